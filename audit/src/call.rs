@@ -1,0 +1,104 @@
+//! What an entry says of a tool call.
+
+use parity_scale_codec::{Decode, Encode};
+use serde::{Deserialize, Serialize};
+use tenzro_primitives::{Did, Digest, Height, Timestamp};
+
+/// The longest name of an upstream or a tool.
+pub const MAX_NAME_BYTES: usize = 256;
+/// The longest approval that a caller can present.
+pub const MAX_APPROVAL_BYTES: usize = 4096;
+
+/// A call, allowed or not. It holds digests of the payloads, never the payloads.
+#[derive(Clone, Debug, PartialEq, Eq, Encode, Decode)]
+pub struct ToolCall {
+    /// When the node decided. A slow call is written after calls that were decided later.
+    pub decided_at: Timestamp,
+    /// The block whose state the decision read.
+    pub decided_height: Height,
+    pub upstream: String,
+    /// The upstream's own name for the tool.
+    pub tool: String,
+    pub surface: Surface,
+    pub arguments_digest: Digest,
+    pub principal: Principal,
+    /// As the caller presented it, valid or not.
+    pub approval: Option<String>,
+    /// The digest of the operator's access policy, if one was in force.
+    pub policy: Option<Digest>,
+    pub outcome: Outcome,
+    /// Absent if the call did not run.
+    pub completion: Option<Completion>,
+    /// Absent if the caller got no result.
+    pub result_digest: Option<Digest>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Surface {
+    Mcp,
+    McpCompact,
+    A2a,
+}
+
+/// On whose authority the agent acted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Principal {
+    pub root_did: Did,
+    pub terms_version: u32,
+    pub approval_digest: Digest,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Encode, Decode, Serialize, Deserialize)]
+#[serde(tag = "status", rename_all = "snake_case", deny_unknown_fields)]
+pub enum Outcome {
+    // The braces make serde refuse unknown members, which it would skip for a unit variant.
+    Allowed {},
+    Refused {
+        reason: RefusalReason,
+        /// The clause of the Terms, or the rule, that refused.
+        rule: String,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum RefusalReason {
+    /// The agent's Terms do not allow the call.
+    Terms,
+    /// The name leads to no upstream of this node.
+    UnknownTool,
+}
+
+/// How a call that ran ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Completion {
+    Ok,
+    /// The tool reported a failure, or could not be reached.
+    Error,
+    /// The caller cancelled or hung up. The tool may have acted.
+    Cancelled,
+    /// The node or the upstream stopped before a result came. The tool may have acted.
+    Interrupted,
+}
+
+impl ToolCall {
+    /// The call as it stands once it has ended.
+    pub fn ended(self, completion: Completion, result_digest: Option<Digest>) -> Self {
+        Self {
+            completion: Some(completion),
+            result_digest,
+            ..self
+        }
+    }
+}
+
+impl Outcome {
+    pub const ALLOWED: Self = Self::Allowed {};
+
+    pub fn is_allowed(&self) -> bool {
+        *self == Self::ALLOWED
+    }
+}

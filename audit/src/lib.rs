@@ -1,0 +1,16 @@
+//! Entries, sessions, epoch commitments and their proofs. `docs/formats.md` gives their bytes.
+
+mod call;
+mod entry;
+mod entry_view;
+mod line;
+mod session;
+pub mod tree;
+
+pub use call::{
+    Completion, MAX_APPROVAL_BYTES, MAX_NAME_BYTES, Outcome, Principal, RefusalReason, Surface,
+    ToolCall,
+};
+pub use entry::{Entry, EntryKind, EntryReference, Event, KeyNumber, Severity, SignedEntry};
+pub use line::{AuditItem, Commit, CommitLine, Inclusion, Line, MAX_COMMIT_LINES};
+pub use session::{Session, SessionId};

@@ -1,0 +1,100 @@
+//! Makes blocks, and checks other people's, against the store's tip.
+
+use std::sync::Arc;
+
+use tenzro_primitives::{Clock, Timestamp};
+use tenzro_runtime::{
+    Applied, Block, Effects, Execution, Header, Transaction, TransactionError,
+    state::{State, StateError},
+};
+use tenzro_store::Store;
+
+#[derive(Clone)]
+pub struct Ledger {
+    store: Arc<Store>,
+    clock: Arc<dyn Clock>,
+}
+
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+pub enum BlockError {
+    #[error("its time is not later than its parent's")]
+    TimeGoesBack,
+    #[error("its transaction {index} is invalid: {cause}")]
+    Transaction {
+        index: usize,
+        cause: TransactionError,
+    },
+    #[error("its header is not the one that executing it gives")]
+    Header,
+    #[error(transparent)]
+    State(#[from] StateError),
+}
+
+impl Ledger {
+    pub fn new(store: Arc<Store>, clock: Arc<dyn Clock>) -> Self {
+        Self { store, clock }
+    }
+
+    /// The next block, with those of the candidates that apply and fit.
+    pub fn propose(&self, candidates: &[Arc<Transaction>]) -> Result<Block, StateError> {
+        let parent = self.store.tip();
+        let state = self.store.state_at(parent.height);
+        let mut execution = Execution::new(
+            self.store.chain(),
+            &state,
+            &parent,
+            self.time_after(&parent),
+        )?;
+        for candidate in candidates {
+            if let Err(TransactionError::State(error)) = execution.apply(candidate) {
+                return Err(error);
+            }
+        }
+        Ok(execution.finish(|changes| state.root_after(changes))?.0)
+    }
+
+    /// Executes a block that claims to be the next. It writes nothing.
+    pub fn execute(&self, block: &Block) -> Result<(Effects, Vec<Applied>), BlockError> {
+        let parent = self.store.tip();
+        if block.header.time <= parent.time {
+            return Err(BlockError::TimeGoesBack);
+        }
+        let state = self.store.state_at(parent.height);
+        let mut execution = Execution::new(self.store.chain(), &state, &parent, block.header.time)?;
+        let mut applied = Vec::new();
+        for (index, transaction) in block.transactions.iter().enumerate() {
+            applied.push(execution.apply(transaction).map_err(|cause| match cause {
+                TransactionError::State(error) => BlockError::State(error),
+                cause => BlockError::Transaction { index, cause },
+            })?);
+        }
+        let (expected, effects) = execution.finish(|changes| state.root_after(changes))?;
+        if expected.header != block.header {
+            return Err(BlockError::Header);
+        }
+        Ok((effects, applied))
+    }
+
+    /// Whether the transaction would apply if it came first in the next block.
+    pub(crate) fn try_out(&self, transaction: &Transaction) -> Result<Applied, TransactionError> {
+        let parent = self.store.tip();
+        let state = self.store.state_at(parent.height);
+        Execution::new(
+            self.store.chain(),
+            &state,
+            &parent,
+            self.time_after(&parent),
+        )?
+        .apply(transaction)
+    }
+
+    pub(crate) fn committee(&self) -> Result<tenzro_genesis::Committee, StateError> {
+        self.store
+            .latest_state()
+            .require(tenzro_runtime::state::keys::Committee {})
+    }
+
+    fn time_after(&self, parent: &Header) -> Timestamp {
+        self.clock.now().max(parent.time.plus_millis(1))
+    }
+}

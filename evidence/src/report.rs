@@ -1,0 +1,197 @@
+//! What the verifier tells an auditor.
+
+use std::fmt;
+
+use serde::Serialize;
+use tenzro_audit::SessionId;
+use tenzro_primitives::{Did, printable};
+
+/// What no pack proves.
+pub(crate) const LIMITS: [&str; 3] = [
+    "what the arguments or results were; only whoever holds them can show that they match",
+    "that a node recorded the calls for which no caller holds a receipt",
+    "that two thirds of some committee, past or present, did not sign a second history",
+];
+
+#[derive(Debug, Serialize)]
+pub struct Report {
+    pub verdict: Verdict,
+    /// The verdict in a sentence, with the subject and the period.
+    pub summary: String,
+    /// How many entries were held against the chain.
+    pub entries: u64,
+    /// A check that did not run to its end is not listed.
+    pub checks: Vec<Check>,
+    pub missing: Vec<Missing>,
+    /// Misconduct or trouble that authentic entries show. It does not change the verdict.
+    pub findings: Vec<Finding>,
+    /// How many findings and missing ranges there are beyond those listed.
+    pub unlisted: u64,
+    pub rests_on: Vec<String>,
+    pub does_not_prove: [&'static str; 3],
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Verdict {
+    /// Authentic, and whole for the subject and period of the summary.
+    Verified,
+    /// Something does not hold.
+    Failed,
+    /// Nothing contradicts the chain, but the chain proves that more exists.
+    Incomplete,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Check {
+    pub name: CheckName,
+    pub status: Status,
+    pub detail: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(into = "&str")]
+pub enum CheckName {
+    Format,
+    Anchor,
+    Certificate,
+    StateProofs,
+    Subject,
+    Age,
+    Commitments,
+    Signatures,
+    ChainLinks,
+    SessionRoots,
+    Completeness,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Status {
+    Pass,
+    Fail,
+}
+
+/// Entries that the chain has fixed and the pack does not show.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Missing {
+    pub session: SessionId,
+    pub node: Did,
+    pub first_seq: u64,
+    pub last_seq: u64,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Finding {
+    pub kind: FindingKind,
+    pub session: SessionId,
+    pub seq: u64,
+    pub detail: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum FindingKind {
+    AllowedOutsideTerms,
+    WrongPrincipal,
+    InterruptedCall,
+}
+
+impl From<CheckName> for &str {
+    fn from(name: CheckName) -> Self {
+        match name {
+            CheckName::Format => "format",
+            CheckName::Anchor => "anchor",
+            CheckName::Certificate => "certificate",
+            CheckName::StateProofs => "state-proofs",
+            CheckName::Subject => "subject",
+            CheckName::Age => "age",
+            CheckName::Commitments => "commitments",
+            CheckName::Signatures => "signatures",
+            CheckName::ChainLinks => "chain-links",
+            CheckName::SessionRoots => "session-roots",
+            CheckName::Completeness => "completeness",
+        }
+    }
+}
+
+impl fmt::Display for Report {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for Check {
+            name,
+            status,
+            detail,
+        } in &self.checks
+        {
+            let status = if *status == Status::Pass {
+                "PASS"
+            } else {
+                "FAIL"
+            };
+            writeln!(
+                formatter,
+                "  {status}  {:<14} {}",
+                <&str>::from(*name),
+                printable(detail)
+            )?;
+        }
+        let verdict = format!("{:?}", self.verdict).to_uppercase();
+        writeln!(formatter, "\n{verdict}: {}", printable(&self.summary))?;
+        list(formatter, "Missing", &self.missing)?;
+        list(formatter, "Findings", &self.findings)?;
+        if self.unlisted > 0 {
+            writeln!(formatter, "  and {} more", self.unlisted)?;
+        }
+        if self.verdict != Verdict::Failed {
+            list(formatter, "This rests on", &self.rests_on)?;
+            list(formatter, "No pack proves", &self.does_not_prove)?;
+        }
+        Ok(())
+    }
+}
+
+impl fmt::Display for Missing {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self {
+            session,
+            node,
+            first_seq,
+            last_seq,
+        } = self;
+        if first_seq == last_seq {
+            write!(formatter, "entry {first_seq}")?;
+        } else {
+            write!(formatter, "entries {first_seq} to {last_seq}")?;
+        }
+        write!(formatter, " of session {session}, held by {node}")
+    }
+}
+
+impl fmt::Display for Finding {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(
+            formatter,
+            "{} (entry {} of session {})",
+            self.detail, self.seq, self.session
+        )
+    }
+}
+
+fn list(
+    formatter: &mut fmt::Formatter<'_>,
+    title: &str,
+    items: &[impl fmt::Display],
+) -> fmt::Result {
+    if !items.is_empty() {
+        writeln!(formatter, "\n{title}:")?;
+    }
+    items
+        .iter()
+        .try_for_each(|item| writeln!(formatter, "  - {}", printable(&item.to_string())))
+}
+
+/// "1 entry", "2 entries".
+pub(crate) fn counted(count: impl TryInto<u64>, one: &str, many: &str) -> String {
+    let count = count.try_into().unwrap_or(u64::MAX);
+    format!("{count} {}", if count == 1 { one } else { many })
+}

@@ -1,0 +1,324 @@
+//! The offline verifier. Each step yields what the next one needs, so none can be skipped: the
+//! anchor gives a certified block, the block proven state, the state the subject's sessions, and the
+//! sessions what the log must hold.
+
+mod findings;
+mod log;
+mod record;
+mod tally;
+
+use std::{
+    fmt::Display,
+    io::{Read, Seek},
+};
+
+use tenzro_genesis::Anchor;
+use tenzro_primitives::{Did, IdentityLevel, Timestamp};
+use tenzro_runtime::{
+    Certified,
+    state::{ProvenState, Witness},
+};
+
+use crate::{
+    Check, CheckName, Head, ReadError, Report, Status, Subject, VERSION, Verdict, read,
+    report::{LIMITS, counted},
+};
+use log::LogCheck;
+use record::Context;
+use tally::Tally;
+
+/// How much of the log is checked at once, on all cores.
+const BATCH_BYTES: usize = 2 << 20;
+
+/// What the auditor trusts, and what they asked for.
+#[derive(Clone, Copy, Debug)]
+pub struct Request {
+    pub anchor: Anchor,
+    pub agent: Option<Did>,
+    /// The pack must be whole at least up to this time.
+    pub whole_through: Option<Timestamp>,
+}
+
+/// Why verification ended early.
+enum Stop {
+    Failed(CheckName, String),
+    Unreadable(ReadError),
+}
+
+#[derive(Default)]
+struct Checks(Vec<Check>);
+
+pub fn verify(mut source: impl Read + Seek, request: &Request) -> Result<Report, ReadError> {
+    let mut checks = Checks::default();
+    match run(&mut source, request, &mut checks) {
+        Ok(report) => Ok(report),
+        Err(Stop::Failed(name, detail)) => Ok(checks.into_failure(name, detail)),
+        Err(Stop::Unreadable(error)) => Err(error),
+    }
+}
+
+fn run(
+    source: &mut (impl Read + Seek),
+    request: &Request,
+    checks: &mut Checks,
+) -> Result<Report, Stop> {
+    let Head {
+        anchor,
+        scope,
+        chain,
+        state,
+        ..
+    } = read::head(source)?;
+    checks.pass(
+        CheckName::Format,
+        format!("evidence pack, format {VERSION}"),
+    );
+    check_anchor(&anchor, &request.anchor, checks)?;
+    let block = chain
+        .verify(&request.anchor)
+        .map_err(failed(CheckName::Certificate))?;
+    checks.pass(
+        CheckName::Certificate,
+        format!(
+            "block {} is certified by {} of {}, after {}",
+            block.header().height,
+            chain.certificate.signers.len(),
+            counted(block.committee().members.len(), "validator", "validators"),
+            counted(
+                chain.handovers.len(),
+                "committee change",
+                "committee changes"
+            ),
+        ),
+    );
+    let (state, subject) = check_subject(block, state, scope.agent_did, request, checks)?;
+    let context = Context {
+        chain: request.anchor.chain(),
+        block,
+        state: &state,
+        subject: &subject,
+    };
+    let tally = check_log(source, &context)?;
+    Ok(conclude(std::mem::take(checks), tally, &context))
+}
+
+fn check_anchor(claimed: &Anchor, trusted: &Anchor, checks: &mut Checks) -> Result<(), Stop> {
+    let differences = [
+        (claimed.chain_id != trusted.chain_id, "chain id"),
+        (claimed.genesis_hash != trusted.genesis_hash, "genesis hash"),
+        (
+            claimed.genesis_committee_root != trusted.genesis_committee_root,
+            "genesis committee root",
+        ),
+    ];
+    if let Some((_, part)) = differences.iter().find(|(differs, _)| *differs) {
+        return Err(Stop::Failed(
+            CheckName::Anchor,
+            format!("the pack is from another chain: its {part} is not the one given"),
+        ));
+    }
+    checks.pass(
+        CheckName::Anchor,
+        format!(
+            "chain {}, genesis {}",
+            trusted.chain_id, trusted.genesis_hash
+        ),
+    );
+    Ok(())
+}
+
+fn check_subject(
+    block: Certified<'_>,
+    witnesses: Vec<Witness>,
+    agent: Did,
+    request: &Request,
+    checks: &mut Checks,
+) -> Result<(ProvenState, Subject), Stop> {
+    let records = witnesses.len();
+    let state = ProvenState::new(block, witnesses).map_err(failed(CheckName::StateProofs))?;
+    checks.pass(
+        CheckName::StateProofs,
+        format!("{records} records reach the certified state root"),
+    );
+    if let Some(asked) = request.agent.filter(|asked| *asked != agent) {
+        return Err(Stop::Failed(
+            CheckName::Subject,
+            format!("the pack is about {agent}, not {asked}"),
+        ));
+    }
+    let subject = Subject::read(&state, agent).map_err(failed(CheckName::Subject))?;
+    if let Some(key) = state.unread() {
+        return Err(Stop::Failed(
+            CheckName::Subject,
+            format!("{key} has nothing to do with the agent"),
+        ));
+    }
+    checks.pass(
+        CheckName::Subject,
+        format!(
+            "the chain lists {}, {} and {} for the agent",
+            counted(subject.terms.len(), "version of Terms", "versions of Terms"),
+            counted(subject.nodes.len(), "node", "nodes"),
+            counted(subject.sessions.len(), "session", "sessions"),
+        ),
+    );
+    if let Some(required) = request.whole_through {
+        let through = subject.closed_through();
+        if through < required {
+            return Err(Stop::Failed(
+                CheckName::Age,
+                format!("the pack ends at {through}, before {required}"),
+            ));
+        }
+        checks.pass(CheckName::Age, format!("the pack ends at {through}"));
+    }
+    Ok((state, subject))
+}
+
+fn check_log(source: &mut (impl Read + Seek), context: &Context<'_>) -> Result<Tally, Stop> {
+    let mut log = LogCheck::new(context);
+    let (mut batch, mut bytes, mut outcome) = (Vec::new(), 0, Ok(()));
+    read::log(source, &mut |record| {
+        // The constant stands for what a record costs besides its text.
+        bytes += record.get().len() + 256;
+        batch.push(record);
+        if bytes >= BATCH_BYTES {
+            outcome = log.take(&std::mem::take(&mut batch));
+            bytes = 0;
+        }
+        outcome.is_ok()
+    })?;
+    outcome?;
+    log.take(&batch)?;
+    log.finish()
+}
+
+fn conclude(mut checks: Checks, tally: Tally, context: &Context<'_>) -> Report {
+    let (subject, header) = (context.subject, context.block.header());
+    let (lines, signed) = (
+        counted(tally.lines, "line", "lines"),
+        counted(tally.signed, "entry", "entries"),
+    );
+    let proven = counted(tally.proven, "entry", "entries");
+    checks.pass(
+        CheckName::Commitments,
+        format!("{lines} committed on chain, and every entry's time fits its line"),
+    );
+    checks.pass(
+        CheckName::Signatures,
+        format!("{signed} signed by certified session keys"),
+    );
+    checks.pass(
+        CheckName::ChainLinks,
+        "every entry links to the one before it, in order of time".into(),
+    );
+    checks.pass(
+        CheckName::SessionRoots,
+        format!("{proven} recomputed to the committed roots"),
+    );
+    let name = subject
+        .terms
+        .first()
+        .map_or("", |record| &record.terms.name);
+    let scope = format!(
+        "agent \"{name}\" ({}), from its creation through {}, as of block {}",
+        subject.agent,
+        subject.closed_through(),
+        header.height
+    );
+    let (verdict, summary) = if tally.missing.is_empty() {
+        checks.pass(
+            CheckName::Completeness,
+            "every entry that the chain has fixed is here".into(),
+        );
+        (
+            Verdict::Verified,
+            format!("{proven}, the whole record of {scope}"),
+        )
+    } else {
+        checks.push(CheckName::Completeness, Status::Fail, tally.shortfall());
+        (
+            Verdict::Incomplete,
+            format!("only a part of the record of {scope}"),
+        )
+    };
+    Report {
+        verdict,
+        summary,
+        entries: tally.proven,
+        checks: checks.0,
+        missing: tally.missing,
+        findings: tally.findings,
+        unlisted: tally.unlisted,
+        rests_on: rests_on(context),
+        does_not_prove: LIMITS,
+    }
+}
+
+fn rests_on(context: &Context<'_>) -> Vec<String> {
+    let (committee, header) = (context.block.committee(), context.block.header());
+    let nodes = context.subject.nodes.iter().map(|node| {
+        let identity = match node.identity {
+            IdentityLevel::Software => "a software key, which whoever reads its disk can copy",
+            IdentityLevel::Declared => "declared to be in hardware, which nothing shows",
+            IdentityLevel::Emulated => "in an emulated TPM, which is software",
+            IdentityLevel::Attested => "attested to be in a TPM",
+        };
+        format!("node {}, whose identity is {identity}", node.key.did())
+    });
+    let size = counted(committee.members.len(), "validator", "validators");
+    let chain = [
+        format!("a committee of {size}, signing with {}", committee.scheme),
+        format!(
+            "block {}, made at {}; the pack says nothing of later",
+            header.height, header.time
+        ),
+    ];
+    nodes.chain(chain).collect()
+}
+
+fn failed<E: Display>(name: CheckName) -> impl FnOnce(E) -> Stop {
+    move |error| Stop::Failed(name, error.to_string())
+}
+
+impl Checks {
+    fn pass(&mut self, name: CheckName, detail: String) {
+        self.push(name, Status::Pass, detail);
+    }
+
+    fn push(&mut self, name: CheckName, status: Status, detail: String) {
+        self.0.retain(|check| check.name != name);
+        self.0.push(Check {
+            name,
+            status,
+            detail,
+        });
+    }
+
+    fn into_failure(mut self, name: CheckName, detail: String) -> Report {
+        self.push(name, Status::Fail, detail);
+        Report {
+            verdict: Verdict::Failed,
+            summary: format!(
+                "the check \"{}\" does not hold; rely on nothing in this pack",
+                <&str>::from(name)
+            ),
+            entries: 0,
+            checks: self.0,
+            missing: Vec::new(),
+            findings: Vec::new(),
+            unlisted: 0,
+            rests_on: Vec::new(),
+            does_not_prove: LIMITS,
+        }
+    }
+}
+
+impl From<ReadError> for Stop {
+    fn from(error: ReadError) -> Self {
+        match error {
+            ReadError::Malformed(detail) => Self::Failed(CheckName::Format, detail),
+            other => Self::Unreadable(other),
+        }
+    }
+}

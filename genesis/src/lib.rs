@@ -1,0 +1,9 @@
+//! The genesis document, and the anchor that stands for it.
+
+mod committee;
+mod document;
+mod rules;
+
+pub use committee::{Committee, CommitteeError, MAX_MEMBERS, Member};
+pub use document::{Allocation, Anchor, DEV_CHAIN_ID, Genesis, GenesisError, GenesisNode};
+pub use rules::{PROTOCOL_VERSION, Rules, RulesError};

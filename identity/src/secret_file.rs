@@ -1,0 +1,101 @@
+//! A secret on disk: `{"version": 1, "kind": …, "secret": HEX}` with mode 0600.
+//!
+//! The file appears whole or not at all, and is never overwritten. No error quotes it.
+
+use std::{
+    fs::{self, File},
+    io::{self, Write},
+    os::unix::fs::PermissionsExt,
+    path::Path,
+};
+
+use serde::{Deserialize, Serialize};
+use tempfile::NamedTempFile;
+
+use crate::IdentityError;
+
+const VERSION: u32 = 1;
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum SecretKind {
+    #[serde(rename = "p256")]
+    P256,
+    #[serde(rename = "ed25519_ml_dsa_65")]
+    Ed25519MlDsa65,
+    #[serde(rename = "hmac_sha256")]
+    HmacSha256,
+}
+
+pub struct SecretFile<'a> {
+    path: &'a Path,
+    kind: SecretKind,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Content {
+    version: u32,
+    kind: SecretKind,
+    #[serde(with = "const_hex::serde::no_prefix")]
+    secret: Vec<u8>,
+}
+
+impl<'a> SecretFile<'a> {
+    pub fn new(path: &'a Path, kind: SecretKind) -> Self {
+        Self { path, kind }
+    }
+
+    pub fn read(&self) -> Result<Vec<u8>, IdentityError> {
+        let metadata = fs::metadata(self.path).map_err(|cause| self.failed(cause))?;
+        if metadata.permissions().mode() & 0o077 != 0 {
+            return Err(IdentityError::Exposed(self.path.into()));
+        }
+        let bytes = fs::read(self.path).map_err(|cause| self.failed(cause))?;
+        match serde_json::from_slice(&bytes) {
+            Ok(Content {
+                version: VERSION,
+                kind,
+                secret,
+            }) if kind == self.kind => Ok(secret),
+            _ => Err(self.malformed()),
+        }
+    }
+
+    pub fn create_if_missing(
+        &self,
+        generate: impl FnOnce() -> Result<Vec<u8>, IdentityError>,
+    ) -> Result<(), IdentityError> {
+        if self.path.try_exists().map_err(|cause| self.failed(cause))? {
+            return Ok(());
+        }
+        let content = Content {
+            version: VERSION,
+            kind: self.kind,
+            secret: generate()?,
+        };
+        let bytes = serde_json::to_vec(&content).map_err(|_| self.malformed())?;
+        write_durably(self.path, &bytes).map_err(|cause| self.failed(cause))
+    }
+
+    pub(crate) fn malformed(&self) -> IdentityError {
+        IdentityError::Malformed(self.path.into())
+    }
+
+    fn failed(&self, cause: io::Error) -> IdentityError {
+        IdentityError::File {
+            path: self.path.into(),
+            cause,
+        }
+    }
+}
+
+/// Makes a new file with mode 0600, which a crash leaves whole or absent.
+pub fn write_durably(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let path = std::path::absolute(path)?;
+    let directory = path.parent().ok_or(io::ErrorKind::IsADirectory)?;
+    let mut file = NamedTempFile::new_in(directory)?;
+    file.write_all(bytes)?;
+    file.as_file().sync_all()?;
+    file.persist_noclobber(&path)?;
+    File::open(directory)?.sync_all()
+}

@@ -1,0 +1,279 @@
+//! The MCP configuration file that people already have for their clients.
+//!
+//! It belongs to other programs too, so members that mean nothing here are passed over, and so are
+//! the comments and trailing commas that editors allow. No error quotes a value, which may be a secret.
+
+use std::{collections::BTreeMap, path::PathBuf};
+
+use reqwest::{
+    Url,
+    header::{HeaderMap, HeaderName, HeaderValue},
+};
+use serde::Deserialize;
+use tenzro_runtime::NODE_UPSTREAM;
+
+use crate::object::Members;
+
+/// Between an upstream's name and its tool's, where `/mcp` serves several.
+const SEPARATOR: &str = "__";
+const MAX_SERVERS: usize = 256;
+const MAX_SERVER_NAME_BYTES: usize = 64;
+
+#[derive(Clone, Default)]
+pub struct Config {
+    servers: BTreeMap<String, Server>,
+}
+
+#[derive(Clone)]
+pub(crate) enum Server {
+    Stdio(Program),
+    Http(Box<Endpoint>),
+}
+
+#[derive(Clone)]
+pub(crate) struct Program {
+    pub(crate) command: String,
+    pub(crate) args: Vec<String>,
+    pub(crate) env: Vec<(String, String)>,
+    pub(crate) cwd: Option<PathBuf>,
+}
+
+#[derive(Clone)]
+pub(crate) struct Endpoint {
+    pub(crate) url: Url,
+    pub(crate) headers: HeaderMap,
+}
+
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+pub enum ConfigError {
+    #[error("it is not an MCP configuration: {0}")]
+    Malformed(String),
+    #[error("it needs one of the members \"mcpServers\" and \"servers\", and not both")]
+    NoServers,
+    #[error("it has more than {MAX_SERVERS} servers")]
+    TooMany,
+    #[error(
+        "rename the server {0:?}: a name has 1 to {MAX_SERVER_NAME_BYTES} ASCII letters, digits, '_', '-' or '.', and is neither \"{NODE_UPSTREAM}\" nor \"compact\""
+    )]
+    Name(String),
+    #[error("rename the server {0:?} or {1:?}: their tools could get the same name")]
+    Clash(String, String),
+    #[error("server {name:?}: {problem}")]
+    Server { name: String, problem: String },
+}
+
+#[derive(Deserialize)]
+struct File {
+    #[serde(rename = "mcpServers")]
+    mcp_servers: Option<Members<Entry>>,
+    servers: Option<Members<Entry>>,
+}
+
+#[derive(Deserialize)]
+struct Entry {
+    #[serde(rename = "type")]
+    transport: Option<String>,
+    command: Option<String>,
+    args: Option<Vec<Scalar>>,
+    env: Option<Members<Scalar>>,
+    cwd: Option<String>,
+    #[serde(alias = "serverUrl", alias = "httpUrl")]
+    url: Option<String>,
+    headers: Option<Members<Scalar>>,
+    disabled: Option<bool>,
+}
+
+/// People write `"PORT": 8080` as readily as `"PORT": "8080"`.
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "expected text, a whole number or a boolean")]
+enum Scalar {
+    Text(String),
+    Number(i64),
+    Flag(bool),
+}
+
+type Variables<'a> = &'a dyn Fn(&str) -> Option<String>;
+
+impl Config {
+    /// `variables` gives the values for `${NAME}` and `${env:NAME}`.
+    pub fn parse(text: &str, variables: Variables<'_>) -> Result<Self, ConfigError> {
+        let file: File = serde_json_lenient::from_str_lenient(text)
+            .map_err(|error| ConfigError::Malformed(without_values(&error.to_string())))?;
+        let entries = file
+            .mcp_servers
+            .xor(file.servers)
+            .ok_or(ConfigError::NoServers)?;
+        if entries.len() > MAX_SERVERS {
+            return Err(ConfigError::TooMany);
+        }
+        let mut config = Self::default();
+        for (name, entry) in entries
+            .into_iter()
+            .filter(|(_, entry)| entry.disabled != Some(true))
+        {
+            config.check_name(&name)?;
+            let server = entry
+                .resolve(variables)
+                .map_err(|problem| ConfigError::Server {
+                    name: name.clone(),
+                    problem,
+                })?;
+            config.servers.insert(name, server);
+        }
+        Ok(config)
+    }
+
+    /// The upstream, and its own name for the tool, behind a name that `/mcp` lists.
+    pub fn route<'a>(&'a self, listed: &'a str) -> Option<(&'a str, &'a str)> {
+        self.servers
+            .keys()
+            .find_map(|name| Some((name.as_str(), listed.strip_prefix(&self.prefix(name))?)))
+    }
+
+    /// What `/mcp` puts before the names of an upstream's tools.
+    pub fn prefix(&self, upstream: &str) -> String {
+        if self.servers.len() == 1 {
+            String::new()
+        } else {
+            format!("{upstream}{SEPARATOR}")
+        }
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.servers.keys().map(String::as_str)
+    }
+
+    pub(crate) fn servers(&self) -> impl Iterator<Item = (&String, &Server)> {
+        self.servers.iter()
+    }
+
+    fn check_name(&self, name: &str) -> Result<(), ConfigError> {
+        let is_plain = name
+            .bytes()
+            .all(|byte| byte.is_ascii_alphanumeric() || b"_-.".contains(&byte));
+        if !is_plain
+            || !(1..=MAX_SERVER_NAME_BYTES).contains(&name.len())
+            || [NODE_UPSTREAM, "compact", ".", ".."].contains(&name)
+        {
+            return Err(ConfigError::Name(name.into()));
+        }
+        let shadows = |short: &str, long: &str| {
+            format!("{long}{SEPARATOR}").starts_with(&format!("{short}{SEPARATOR}"))
+        };
+        match self
+            .servers
+            .keys()
+            .find(|other| shadows(other, name) || shadows(name, other))
+        {
+            Some(other) => Err(ConfigError::Clash(other.clone(), name.into())),
+            None => Ok(()),
+        }
+    }
+}
+
+impl Entry {
+    fn resolve(self, variables: Variables<'_>) -> Result<Server, String> {
+        if self
+            .transport
+            .is_some_and(|transport| transport.eq_ignore_ascii_case("sse"))
+        {
+            return Err(
+                "the HTTP+SSE transport is not supported; use the server's Streamable HTTP URL"
+                    .into(),
+            );
+        }
+        match (self.command, self.url) {
+            (Some(command), None) => Ok(Server::Stdio(Program {
+                command: expand(&command, variables)?,
+                args: self
+                    .args
+                    .into_iter()
+                    .flatten()
+                    .map(|arg| arg.expand(variables))
+                    .collect::<Result<_, _>>()?,
+                env: expand_values(self.env, variables)?,
+                cwd: self
+                    .cwd
+                    .map(|cwd| expand(&cwd, variables).map(PathBuf::from))
+                    .transpose()?,
+            })),
+            (None, Some(url)) => {
+                let url = Url::parse(&expand(&url, variables)?)
+                    .ok()
+                    .filter(|url| ["http", "https"].contains(&url.scheme()));
+                Ok(Server::Http(Box::new(Endpoint {
+                    url: url.ok_or("its \"url\" is not an http or https URL")?,
+                    headers: expand_values(self.headers, variables)?
+                        .into_iter()
+                        .map(header)
+                        .collect::<Result<_, _>>()?,
+                })))
+            }
+            _ => Err("it needs one of \"command\" and \"url\", and not both".into()),
+        }
+    }
+}
+
+impl Scalar {
+    fn expand(self, variables: Variables<'_>) -> Result<String, String> {
+        match self {
+            Self::Text(text) => expand(&text, variables),
+            Self::Number(number) => Ok(number.to_string()),
+            Self::Flag(flag) => Ok(flag.to_string()),
+        }
+    }
+}
+
+fn expand_values(
+    members: Option<Members<Scalar>>,
+    variables: Variables<'_>,
+) -> Result<Vec<(String, String)>, String> {
+    members
+        .into_iter()
+        .flatten()
+        .map(|(name, value)| Ok((name, value.expand(variables)?)))
+        .collect()
+}
+
+/// Takes `${NAME}`, `${env:NAME}` and `${NAME:-default}`.
+fn expand(mut text: &str, variables: Variables<'_>) -> Result<String, String> {
+    let mut expanded = String::new();
+    while let Some((before, after)) = text.split_once("${")
+        && let Some((reference, rest)) = after.split_once('}')
+    {
+        let (name, default) = reference
+            .split_once(":-")
+            .map_or((reference, None), |(name, default)| {
+                (name, Some(default.into()))
+            });
+        let value = variables(name.strip_prefix("env:").unwrap_or(name)).or(default);
+        expanded.extend([
+            before,
+            &value.ok_or_else(|| format!("${{{name}}} is not set in the node's environment"))?,
+        ]);
+        text = rest;
+    }
+    Ok(expanded + text)
+}
+
+fn header((name, value): (String, String)) -> Result<(HeaderName, HeaderValue), String> {
+    let (Ok(parsed), Ok(mut value)) = (name.parse(), HeaderValue::try_from(value)) else {
+        return Err(format!("its header {name:?} is not valid in HTTP"));
+    };
+    value.set_sensitive(true);
+    Ok((parsed, value))
+}
+
+/// serde quotes a string that it did not expect.
+fn without_values(message: &str) -> String {
+    match (
+        message.split_once("string \""),
+        message.rsplit_once("\", expected"),
+    ) {
+        (Some((before, _)), Some((_, after))) => format!("{before}string, expected{after}"),
+        _ => message.into(),
+    }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,152 @@
+//! JSON-RPC 2.0, as both sides of the gateway speak it.
+
+use std::fmt::Display;
+
+use axum::http::StatusCode;
+use serde::Serialize;
+use serde_json::value::RawValue;
+
+use crate::object::{Object, raw};
+
+pub(crate) type Id = Box<RawValue>;
+/// A result, or an error object.
+pub(crate) type Reply = Result<Box<RawValue>, Box<RawValue>>;
+
+const MAX_ID_BYTES: usize = 1024;
+
+pub(crate) enum Message {
+    Request {
+        id: Id,
+        method: String,
+        params: Object,
+    },
+    Notification {
+        method: String,
+        params: Object,
+    },
+    Response {
+        id: Option<Id>,
+        reply: Reply,
+    },
+}
+
+/// A JSON-RPC error, with the HTTP status that it travels under.
+pub(crate) struct RpcError {
+    pub(crate) status: StatusCode,
+    pub(crate) object: Box<RawValue>,
+}
+
+impl Message {
+    pub(crate) fn parse(bytes: &[u8]) -> Result<Self, RpcError> {
+        let mut object: Object = serde_json::from_slice(bytes).map_err(|error| {
+            if error.is_data() {
+                RpcError::invalid_request(
+                    "a message is one object, without a repeated member; batches are not accepted",
+                )
+            } else {
+                RpcError::new(StatusCode::BAD_REQUEST, -32700, "the body is not JSON")
+            }
+        })?;
+        if object.read::<String>("jsonrpc").as_deref() != Some("2.0") {
+            return Err(RpcError::invalid_request("\"jsonrpc\" must be \"2.0\""));
+        }
+        let id = object.take("id");
+        if id.as_ref().is_some_and(|id| !is_id(id.get())) {
+            return Err(RpcError::invalid_request(
+                "an id is a number or a string of at most 1 KiB",
+            ));
+        }
+        let Some(method) = object.read("method") else {
+            let reply = object
+                .take("error")
+                .map(Err)
+                .or_else(|| object.shift_remove("result").map(Ok));
+            let reply =
+                reply.ok_or_else(|| RpcError::invalid_request("the message has no method"))?;
+            return Ok(Self::Response { id, reply });
+        };
+        let params = object
+            .take("params")
+            .map_or(Some(Object::default()), |params| Object::parse(&params));
+        let params = params.ok_or_else(|| {
+            RpcError::invalid_request("params must be an object without a repeated member")
+        })?;
+        Ok(match id {
+            Some(id) => Self::Request { id, method, params },
+            None => Self::Notification { method, params },
+        })
+    }
+}
+
+fn is_id(text: &str) -> bool {
+    text.len() <= MAX_ID_BYTES
+        && text.starts_with(|first: char| first == '"' || first == '-' || first.is_ascii_digit())
+}
+
+/// A request, or a notification if it has no id.
+pub(crate) fn request(id: Option<u64>, method: &str, params: &Object) -> String {
+    let id = id.map(|id| format!("\"id\":{id},")).unwrap_or_default();
+    format!(
+        "{{\"jsonrpc\":\"2.0\",{id}\"method\":{},\"params\":{}}}",
+        raw(&method),
+        raw(params)
+    )
+}
+
+pub(crate) fn response(id: &RawValue, reply: &Reply) -> String {
+    let (member, value) = match reply {
+        Ok(result) => ("result", result),
+        Err(error) => ("error", error),
+    };
+    format!("{{\"jsonrpc\":\"2.0\",\"id\":{id},\"{member}\":{value}}}")
+}
+
+impl RpcError {
+    pub(crate) fn new(status: StatusCode, code: i32, message: impl Display) -> Self {
+        Self::with_data(status, code, message, None::<()>)
+    }
+
+    pub(crate) fn with_data(
+        status: StatusCode,
+        code: i32,
+        message: impl Display,
+        data: Option<impl Serialize>,
+    ) -> Self {
+        let mut object = Object::default()
+            .with("code", &code)
+            .with("message", &message.to_string());
+        if let Some(data) = data {
+            object.set("data", &data);
+        }
+        Self {
+            status,
+            object: raw(&object),
+        }
+    }
+
+    pub(crate) fn invalid_request(message: &str) -> Self {
+        Self::new(StatusCode::BAD_REQUEST, -32600, message)
+    }
+
+    pub(crate) fn method_not_found(status: StatusCode) -> Self {
+        Self::new(status, -32601, "Method not found")
+    }
+
+    pub(crate) fn invalid_params(message: impl Display) -> Self {
+        Self::new(StatusCode::OK, -32602, message)
+    }
+
+    pub(crate) fn internal(message: impl Display) -> Self {
+        Self::new(StatusCode::OK, -32603, message)
+    }
+
+    pub(crate) fn unauthorized(message: impl Display) -> Self {
+        Self::new(StatusCode::UNAUTHORIZED, -32001, message)
+    }
+
+    pub(crate) fn needs_token() -> Self {
+        Self::unauthorized(
+            "this needs an agent's access token, sent as `Authorization: Bearer TOKEN`",
+        )
+    }
+}

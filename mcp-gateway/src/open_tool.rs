@@ -1,0 +1,58 @@
+//! `verify_evidence`, which anyone may call.
+
+use async_trait::async_trait;
+use serde_json::{json, value::RawValue};
+use tenzro_runtime::check::{Answer, MAX_ITEMS};
+
+use crate::object::{Object, raw};
+
+pub(crate) const NAME: &str = "verify_evidence";
+
+/// `tenzro_verifyEvidence`, so that both ways to it give one answer.
+#[async_trait]
+pub trait EvidenceChecker: Send + Sync {
+    /// The error is a message for the caller.
+    async fn verify_evidence(&self, params: &RawValue) -> Result<Answer, String>;
+}
+
+pub(crate) fn definition() -> Object {
+    let item = json!({
+        "type": "object",
+        "description": "An object with one key. {\"audit\": …} is an entry as a pack or tenzro_getAuditProof gives it. \
+            {\"terms\": {\"agent_did\": …}} asks whether an agent's Terms are in force. \
+            {\"document\": {\"kind\": \"mandate\"|\"receipt\"|\"evidence_pack\"|\"delivery\", \"digest\": …}} is never verified.",
+    });
+    let properties = json!({
+        "items": {"type": "array", "minItems": 1, "maxItems": MAX_ITEMS, "items": item},
+        "strict": {"type": "boolean", "description": "Fail the call unless every item holds."},
+        "proof": {"type": "boolean", "description": "Add what it takes to check the answer against the genesis anchor."},
+    });
+    Object::default()
+        .with("name", &NAME)
+        .with("description", &"Checks evidence against the chain, and says for each item whether it is verified_on_chain.")
+        .with("inputSchema", &json!({"type": "object", "properties": properties, "required": ["items"]}))
+        .with("annotations", &json!({"readOnlyHint": true, "openWorldHint": false}))
+}
+
+pub(crate) async fn call(checker: &dyn EvidenceChecker, params: &Object) -> Object {
+    let none = raw(&Object::default());
+    match checker
+        .verify_evidence(params.get("arguments").unwrap_or(&none))
+        .await
+    {
+        Ok(answer) => {
+            let answer = raw(&answer);
+            text_result(answer.get()).with("structuredContent", &answer)
+        }
+        Err(message) => error_result(&message),
+    }
+}
+
+/// A failure that the model is meant to read.
+pub(crate) fn error_result(text: &str) -> Object {
+    text_result(text).with("isError", &true)
+}
+
+fn text_result(text: &str) -> Object {
+    Object::default().with("content", &json!([{"type": "text", "text": text}]))
+}

@@ -1,0 +1,140 @@
+//! The two eras of MCP.
+//!
+//! Up to 2025-11-25 a connection begins with `initialize`. From 2026-07-28 each request carries its
+//! version in `_meta`, and repeats its method and name in headers.
+
+use axum::http::{HeaderMap, StatusCode};
+use base64::{Engine, prelude::BASE64_STANDARD};
+use serde_json::{Value, json};
+
+use crate::{message::RpcError, object::Object};
+
+pub(crate) const STATELESS_VERSION: &str = "2026-07-28";
+/// Newest first.
+pub(crate) const HANDSHAKE_VERSIONS: [&str; 4] =
+    ["2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"];
+
+pub(crate) const VERSION_HEADER: &str = "mcp-protocol-version";
+pub(crate) const METHOD_HEADER: &str = "mcp-method";
+pub(crate) const NAME_HEADER: &str = "mcp-name";
+pub(crate) const SESSION_HEADER: &str = "mcp-session-id";
+
+pub(crate) const VERSION_KEY: &str = "io.modelcontextprotocol/protocolVersion";
+pub(crate) const CAPABILITIES_KEY: &str = "io.modelcontextprotocol/clientCapabilities";
+pub(crate) const CLIENT_KEY: &str = "io.modelcontextprotocol/clientInfo";
+pub(crate) const SERVER_KEY: &str = "io.modelcontextprotocol/serverInfo";
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Era {
+    Handshake,
+    Stateless,
+}
+
+/// How the gateway introduces itself, to either side.
+pub(crate) fn implementation() -> Value {
+    json!({"name": "tenzro-evidence", "version": env!("CARGO_PKG_VERSION")})
+}
+
+impl Era {
+    /// The era of an agent's request. It refuses one whose headers and body could be read differently.
+    pub(crate) fn of_request(
+        headers: &HeaderMap,
+        method: &str,
+        params: &Object,
+    ) -> Result<Self, RpcError> {
+        let meta: Object = params.read("_meta").unwrap_or_default();
+        let announced = single_header(headers, VERSION_HEADER)?;
+        if !meta.contains_key(VERSION_KEY)
+            && announced.is_none_or(|version| HANDSHAKE_VERSIONS.contains(&version))
+        {
+            return Ok(Self::Handshake);
+        }
+        let version = meta
+            .read::<String>(VERSION_KEY)
+            .filter(|_| meta.contains_key(CAPABILITIES_KEY))
+            .ok_or_else(|| {
+                RpcError::new(
+                    StatusCode::BAD_REQUEST,
+                    -32602,
+                    format!("params._meta must have {VERSION_KEY} and {CAPABILITIES_KEY}"),
+                )
+            })?;
+        let name = params
+            .read::<String>("name")
+            .filter(|_| method == "tools/call");
+        if announced != Some(&version) {
+            Err(mismatch(VERSION_HEADER))
+        } else if single_header(headers, METHOD_HEADER)? != Some(method) {
+            Err(mismatch(METHOD_HEADER))
+        } else if name.is_some()
+            && single_header(headers, NAME_HEADER)?.and_then(decode_header) != name
+        {
+            Err(mismatch(NAME_HEADER))
+        } else if version != STATELESS_VERSION {
+            let data = json!({"supported": [STATELESS_VERSION], "requested": version});
+            Err(RpcError::with_data(
+                StatusCode::BAD_REQUEST,
+                -32022,
+                "Unsupported protocol version",
+                Some(data),
+            ))
+        } else {
+            Ok(Self::Stateless)
+        }
+    }
+
+    /// Gives a result the members that this era has, whichever era it came from.
+    pub(crate) fn dress(self, result: &mut Object) {
+        match self {
+            Self::Handshake => drop(result.take("resultType")),
+            Self::Stateless => result.set("resultType", &"complete"),
+        }
+    }
+
+    /// Lists depend on the caller and on upstreams that can change, so nobody may keep one.
+    pub(crate) fn forbid_caching(self, result: Object) -> Object {
+        match self {
+            Self::Handshake => result,
+            Self::Stateless => result.with("ttlMs", &0).with("cacheScope", &"private"),
+        }
+    }
+}
+
+/// Text that would not survive as a header value goes in Base64.
+pub(crate) fn encode_header(text: &str) -> String {
+    let is_plain = text.bytes().all(|byte| (b' '..=b'~').contains(&byte))
+        && text.trim() == text
+        && wrapped(text).is_none();
+    if is_plain {
+        text.into()
+    } else {
+        format!("=?base64?{}?=", BASE64_STANDARD.encode(text))
+    }
+}
+
+fn decode_header(value: &str) -> Option<String> {
+    wrapped(value).map_or(Some(value.into()), |payload| {
+        String::from_utf8(BASE64_STANDARD.decode(payload).ok()?).ok()
+    })
+}
+
+fn wrapped(value: &str) -> Option<&str> {
+    value.strip_prefix("=?base64?")?.strip_suffix("?=")
+}
+
+fn single_header<'a>(headers: &'a HeaderMap, name: &str) -> Result<Option<&'a str>, RpcError> {
+    let mut values = headers.get_all(name).iter();
+    match (values.next().map(|value| value.to_str()), values.next()) {
+        (None, _) => Ok(None),
+        (Some(Ok(value)), None) => Ok(Some(value)),
+        _ => Err(mismatch(name)),
+    }
+}
+
+fn mismatch(header: &str) -> RpcError {
+    RpcError::new(
+        StatusCode::BAD_REQUEST,
+        -32020,
+        format!("the {header} header must be there once, and agree with the body"),
+    )
+}

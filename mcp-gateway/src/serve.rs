@@ -1,0 +1,230 @@
+//! Streamable HTTP towards agents.
+//!
+//! The gateway keeps no state for a connection. The session id that it hands to a client of the
+//! handshake era only tells that client's request ids from another's, for cancelling.
+
+use std::{sync::Arc, time::Duration};
+
+use axum::{
+    Router,
+    extract::{Path, Request, State},
+    http::{HeaderMap, HeaderValue, StatusCode, header},
+    response::{IntoResponse, Response},
+    routing::post,
+};
+use serde_json::{json, value::RawValue};
+use tenzro_access::Caller;
+use tenzro_primitives::Digest;
+
+use crate::{
+    Gateway, MAX_MESSAGE_BYTES,
+    in_flight::CallKey,
+    message::{self, Message, RpcError},
+    object::{Object, raw},
+    revision::{
+        Era, HANDSHAKE_VERSIONS, SERVER_KEY, SESSION_HEADER, STATELESS_VERSION, implementation,
+    },
+};
+
+/// Room for sixteen hybrid items many times over.
+const MAX_ANONYMOUS_BYTES: usize = 1 << 20;
+const BODY_TIMEOUT: Duration = Duration::from_secs(60);
+
+/// Who asks, and at which endpoint.
+#[derive(Clone)]
+pub(crate) struct Visit {
+    pub(crate) caller: Option<Caller>,
+    /// The NAME of `/mcp/NAME`.
+    pub(crate) upstream: Option<String>,
+}
+
+pub(crate) fn router(gateway: Arc<Gateway>) -> Router {
+    Router::new()
+        .route("/mcp", post(serve))
+        .route("/mcp/", post(serve))
+        .route("/mcp/{name}", post(serve))
+        .with_state(gateway)
+}
+
+async fn serve(
+    State(gateway): State<Arc<Gateway>>,
+    name: Option<Path<String>>,
+    request: Request,
+) -> Response {
+    let (parts, body) = request.into_parts();
+    let received = async {
+        let visit = gateway.admit(&parts.headers, name.map(|Path(name)| name))?;
+        let limit = if visit.caller.is_some() {
+            MAX_MESSAGE_BYTES
+        } else {
+            MAX_ANONYMOUS_BYTES
+        };
+        let bytes = tokio::time::timeout(BODY_TIMEOUT, axum::body::to_bytes(body, limit)).await;
+        let bytes = bytes.map_err(|_| {
+            RpcError::new(
+                StatusCode::REQUEST_TIMEOUT,
+                -32005,
+                "the body took over a minute",
+            )
+        })?;
+        let too_large = |_| {
+            RpcError::new(
+                StatusCode::PAYLOAD_TOO_LARGE,
+                -32005,
+                format!(
+                    "the body is cut short, or over the limit of {} MiB",
+                    limit >> 20
+                ),
+            )
+        };
+        Ok((visit, Message::parse(&bytes.map_err(too_large)?)?))
+    };
+    match received.await {
+        Ok((visit, message)) => gateway.receive(visit, &parts.headers, message).await,
+        Err(error) => respond(RawValue::NULL, Err(error)),
+    }
+}
+
+impl Gateway {
+    fn admit(&self, headers: &HeaderMap, upstream: Option<String>) -> Result<Visit, RpcError> {
+        let caller = headers
+            .get(header::AUTHORIZATION)
+            .map(|value| self.authenticate(value))
+            .transpose()?;
+        match &upstream {
+            Some(_) if caller.is_none() => Err(RpcError::needs_token()),
+            Some(name) if !self.upstreams.contains_key(name) => Err(RpcError::new(
+                StatusCode::NOT_FOUND,
+                -32004,
+                "this node has no server of that name",
+            )),
+            _ => Ok(Visit { caller, upstream }),
+        }
+    }
+
+    fn authenticate(&self, value: &HeaderValue) -> Result<Caller, RpcError> {
+        let credentials = value.to_str().ok().and_then(|value| value.split_once(' '));
+        let (_, token) = credentials
+            .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
+            .ok_or_else(RpcError::needs_token)?;
+        self.setup
+            .tokens
+            .authenticate(token.trim(), self.setup.clock.now())
+            .map_err(RpcError::unauthorized)
+    }
+
+    async fn receive(
+        self: Arc<Self>,
+        visit: Visit,
+        headers: &HeaderMap,
+        message: Message,
+    ) -> Response {
+        let key = |id: &RawValue| {
+            Some(CallKey::new(
+                visit.caller?,
+                headers.get(SESSION_HEADER)?,
+                id,
+            ))
+        };
+        match message {
+            Message::Request { id, method, params } => {
+                let answer = self
+                    .answer(&visit, headers, key(&id), &method, params)
+                    .await;
+                let opens_session = method == "initialize" && answer.is_ok();
+                let mut response = respond(&id, answer);
+                response
+                    .headers_mut()
+                    .extend(opens_session.then(session_header).flatten());
+                return response;
+            }
+            Message::Notification { method, params } if method == "notifications/cancelled" => {
+                if let Some(key) = params.get("requestId").and_then(|id| key(id)) {
+                    self.in_flight.cancel(&key);
+                }
+            }
+            Message::Notification { method, .. } if !method.starts_with("notifications/") => {
+                return respond(
+                    RawValue::NULL,
+                    Err(RpcError::invalid_request("a request needs an id")),
+                );
+            }
+            Message::Notification { .. } | Message::Response { .. } => {}
+        }
+        StatusCode::ACCEPTED.into_response()
+    }
+
+    async fn answer(
+        self: Arc<Self>,
+        visit: &Visit,
+        headers: &HeaderMap,
+        key: Option<CallKey>,
+        method: &str,
+        params: Object,
+    ) -> Result<Object, RpcError> {
+        let era = Era::of_request(headers, method, &params)?;
+        let mut result = match (method, era) {
+            ("initialize", Era::Handshake) => initialize(&params),
+            ("ping", Era::Handshake) => Object::default(),
+            ("server/discover", Era::Stateless) => era.forbid_caching(discover()),
+            ("tools/list", _) => {
+                era.forbid_caching(Object::default().with("tools", &self.list_tools(visit).await?))
+            }
+            ("tools/call", _) => self.call_tool(visit, key, params).await?,
+            (_, Era::Handshake) => return Err(RpcError::method_not_found(StatusCode::OK)),
+            (_, Era::Stateless) => return Err(RpcError::method_not_found(StatusCode::NOT_FOUND)),
+        };
+        era.dress(&mut result);
+        Ok(result)
+    }
+}
+
+fn initialize(params: &Object) -> Object {
+    let asked = params
+        .read::<String>("protocolVersion")
+        .filter(|asked| HANDSHAKE_VERSIONS.contains(&asked.as_str()));
+    capabilities()
+        .with(
+            "protocolVersion",
+            &asked.as_deref().unwrap_or(HANDSHAKE_VERSIONS[0]),
+        )
+        .with("serverInfo", &implementation())
+}
+
+fn discover() -> Object {
+    capabilities()
+        .with("supportedVersions", &[STATELESS_VERSION])
+        .with("_meta", &json!({SERVER_KEY: implementation()}))
+}
+
+fn capabilities() -> Object {
+    Object::default().with("capabilities", &json!({"tools": {}}))
+}
+
+fn session_header() -> Option<(header::HeaderName, HeaderValue)> {
+    let id = Digest::from_bytes(tenzro_identity::random_bytes().ok()?);
+    Some((
+        header::HeaderName::from_static(SESSION_HEADER),
+        id.to_string().try_into().ok()?,
+    ))
+}
+
+fn respond(id: &RawValue, answer: Result<Object, RpcError>) -> Response {
+    let (status, reply) = match answer {
+        Ok(result) => (StatusCode::OK, Ok(raw(&result))),
+        Err(error) => (error.status, Err(error.object)),
+    };
+    let mut response = (
+        status,
+        [(header::CONTENT_TYPE, "application/json")],
+        message::response(id, &reply),
+    )
+        .into_response();
+    if status == StatusCode::UNAUTHORIZED {
+        response.headers_mut().insert(
+            header::WWW_AUTHENTICATE,
+            HeaderValue::from_static("Bearer realm=\"tenzro\""),
+        );
+    }
+    response
+}

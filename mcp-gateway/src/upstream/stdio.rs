@@ -1,0 +1,246 @@
+//! A server that is a child process, with one message a line.
+//!
+//! The child gets only the plain variables of the node's environment and those of its configuration.
+//! Its standard error is shown only if it fails to start: later it may quote a payload.
+
+use std::{collections::HashMap, process, sync::Arc, time::Duration};
+
+use futures::StreamExt;
+use parking_lot::Mutex;
+use rustix::process::{Pid, Signal, kill_process_group};
+use tokio::{
+    io::{AsyncReadExt, AsyncWriteExt},
+    process::{Child, ChildStderr, ChildStdin, ChildStdout, Command},
+    sync::{mpsc, oneshot},
+    time::timeout,
+};
+use tokio_util::{
+    codec::{AnyDelimiterCodec, FramedRead},
+    sync::{CancellationToken, DropGuard},
+};
+
+use super::{
+    UpstreamError,
+    connection::{Outgoing, answer_server, request_number},
+};
+use crate::{
+    MAX_MESSAGE_BYTES,
+    config::Program,
+    message::{Message, Reply},
+};
+
+const INHERITED: [&str; 10] = [
+    "PATH", "HOME", "USER", "LOGNAME", "SHELL", "TERM", "LANG", "LC_ALL", "TZ", "TMPDIR",
+];
+const MAX_QUEUED_MESSAGES: usize = 2048;
+const MAX_STARTUP_OUTPUT_BYTES: usize = 2048;
+/// How long a child has to exit by itself.
+const GRACE: Duration = Duration::from_secs(1);
+
+pub(super) struct Stdio {
+    shared: Arc<Shared>,
+    _stop_on_drop: DropGuard,
+}
+
+struct Shared {
+    outbox: mpsc::Sender<String>,
+    /// The requests that wait for a reply, or why none can come.
+    pending: Mutex<Result<HashMap<u64, oneshot::Sender<Reply>>, String>>,
+    /// The end of the child's standard error, until the first call could reach it.
+    startup_output: Mutex<Option<Vec<u8>>>,
+    stop: CancellationToken,
+    gone: CancellationToken,
+}
+
+/// Ends all that the child started, such as the server under an `npx`.
+struct KillGroupOnDrop(Option<Pid>);
+
+impl Stdio {
+    pub(super) fn spawn(name: &str, program: &Program) -> Result<Self, UpstreamError> {
+        let cannot_start = |cause: &dyn std::fmt::Display| {
+            UpstreamError::NotSent(format!("cannot start {:?}: {cause}", program.command))
+        };
+        let mut child = command(program)
+            .spawn()
+            .map_err(|error| cannot_start(&error))?;
+        let (Some(input), Some(output), Some(errors)) =
+            (child.stdin.take(), child.stdout.take(), child.stderr.take())
+        else {
+            return Err(cannot_start(&"it has no pipes"));
+        };
+        let (outbox, queue) = mpsc::channel(MAX_QUEUED_MESSAGES);
+        let shared = Arc::new(Shared {
+            outbox,
+            pending: Mutex::new(Ok(HashMap::new())),
+            startup_output: Mutex::new(Some(Vec::new())),
+            stop: CancellationToken::new(),
+            gone: CancellationToken::new(),
+        });
+        tokio::spawn(
+            shared
+                .stop
+                .clone()
+                .run_until_cancelled_owned(write(queue, input)),
+        );
+        tokio::spawn(shared.clone().watch(name.into(), child, output, errors));
+        Ok(Self {
+            _stop_on_drop: shared.stop.clone().drop_guard(),
+            shared,
+        })
+    }
+
+    pub(super) async fn exchange(&self, outgoing: Outgoing<'_>) -> Result<Reply, UpstreamError> {
+        let (sender, reply) = oneshot::channel();
+        self.shared
+            .pending
+            .lock()
+            .as_mut()
+            .map_err(|reason| UpstreamError::NotSent(reason.clone()))?
+            .insert(outgoing.id, sender);
+        // If nothing writes any more, the child is on its way out, and `watch` ends the wait.
+        _ = self.shared.outbox.send(outgoing.text).await;
+        reply
+            .await
+            .map_err(|_| UpstreamError::Lost(self.closed_because().unwrap_or_default()))
+    }
+
+    /// Sends a message that gets no reply.
+    pub(super) fn tell(&self, text: String) {
+        _ = self.shared.outbox.try_send(text);
+    }
+
+    pub(super) fn abandon(&self, id: u64, notice: String) {
+        if self.shared.take_pending(id).is_some() {
+            self.tell(notice);
+        }
+    }
+
+    pub(super) fn started(&self) {
+        *self.shared.startup_output.lock() = None;
+    }
+
+    pub(super) fn closed_because(&self) -> Option<String> {
+        self.shared.pending.lock().as_ref().err().cloned()
+    }
+
+    pub(super) async fn close(&self) {
+        self.shared.stop.cancel();
+        self.shared.gone.cancelled().await;
+    }
+}
+
+impl Shared {
+    async fn watch(
+        self: Arc<Self>,
+        name: String,
+        mut child: Child,
+        output: ChildStdout,
+        errors: ChildStderr,
+    ) {
+        let group = KillGroupOnDrop(child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?)));
+        let errors = tokio::spawn(self.clone().keep_startup_output(errors));
+        let fault = tokio::select! {
+            fault = self.read(output) => fault,
+            () = self.stop.cancelled() => Some("the node stopped it"),
+            // Something that the child started may hold its output open.
+            () = async { _ = child.wait().await; tokio::time::sleep(GRACE).await } => None,
+        };
+        let was_stopped = self.stop.is_cancelled();
+        self.stop.cancel();
+        let exit = timeout(GRACE, child.wait()).await.ok().and_then(Result::ok);
+        drop(group);
+        _ = child.wait().await;
+        _ = timeout(GRACE, errors).await;
+        let reason = fault
+            .map(String::from)
+            .or(exit.map(|status| format!("it ended with {status}")));
+        let reason = reason.unwrap_or_else(|| "it closed its output".into());
+        if !was_stopped {
+            let output = self.startup_output.lock().take().unwrap_or_default();
+            tracing::warn!(upstream = name, reason, output = ?String::from_utf8_lossy(&output).trim(), "the server has gone");
+        }
+        *self.pending.lock() = Err(reason);
+        self.gone.cancel();
+    }
+
+    /// Ends with the child's output, or with what is wrong with it.
+    async fn read(&self, output: ChildStdout) -> Option<&'static str> {
+        let codec =
+            AnyDelimiterCodec::new_with_max_length(b"\n".into(), Vec::new(), MAX_MESSAGE_BYTES);
+        let mut lines = FramedRead::new(output, codec);
+        while let Some(line) = lines.next().await {
+            let Ok(line) = line else {
+                return Some("it sent a message of more than 16 MiB");
+            };
+            match Message::parse(&line) {
+                Ok(Message::Response { id, reply }) => {
+                    if let Some(waiting) =
+                        request_number(id.as_deref()).and_then(|id| self.take_pending(id))
+                    {
+                        _ = waiting.send(reply);
+                    }
+                }
+                Ok(Message::Request { id, method, .. }) => {
+                    _ = self.outbox.try_send(answer_server(&id, &method))
+                }
+                // Servers do print stray lines.
+                Ok(Message::Notification { .. }) | Err(_) => {}
+            }
+        }
+        None
+    }
+
+    async fn keep_startup_output(self: Arc<Self>, mut errors: ChildStderr) {
+        let mut buffer = vec![0; 8192];
+        while let Ok(count @ 1..) = errors.read(&mut buffer).await {
+            if let Some(kept) = self.startup_output.lock().as_mut() {
+                kept.extend(&buffer[..count]);
+                kept.drain(..kept.len().saturating_sub(MAX_STARTUP_OUTPUT_BYTES));
+            }
+        }
+    }
+
+    fn take_pending(&self, id: u64) -> Option<oneshot::Sender<Reply>> {
+        self.pending.lock().as_mut().ok()?.remove(&id)
+    }
+}
+
+impl Drop for KillGroupOnDrop {
+    fn drop(&mut self) {
+        if let Some(group) = self.0 {
+            _ = kill_process_group(group, Signal::KILL);
+        }
+    }
+}
+
+fn command(program: &Program) -> Command {
+    let mut command = Command::new(&program.command);
+    command
+        .args(&program.args)
+        .env_clear()
+        .envs(
+            INHERITED
+                .into_iter()
+                .filter_map(|name| Some((name, std::env::var_os(name)?))),
+        )
+        .envs(program.env.iter().cloned())
+        .process_group(0)
+        .stdin(process::Stdio::piped())
+        .stdout(process::Stdio::piped())
+        .stderr(process::Stdio::piped());
+    if let Some(directory) = &program.cwd {
+        command.current_dir(directory);
+    }
+    command
+}
+
+async fn write(mut queue: mpsc::Receiver<String>, mut input: ChildStdin) {
+    while let Some(text) = queue.recv().await {
+        // In valid JSON a line end can only be white space. Left in, it would let a caller slip a
+        // second message to the server inside its arguments.
+        let line = text.replace(['\n', '\r'], " ") + "\n";
+        if input.write_all(line.as_bytes()).await.is_err() {
+            return;
+        }
+    }
+}

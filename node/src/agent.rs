@@ -1,0 +1,119 @@
+//! `tenzro agent`.
+
+use std::{process::ExitCode, time::Duration};
+
+use anyhow::{Result, bail};
+use clap::{Args, Subcommand};
+use serde_json::json;
+use tenzro_access::{SignedTokenRequest, TokenRequest};
+use tenzro_identity::{MachineSigner, random_bytes};
+use tenzro_primitives::{Did, Digest};
+use tenzro_rpc::methods::VerifyEvidence;
+use tenzro_runtime::{
+    Action, Terms,
+    check::{Item, TermsItem},
+};
+
+use crate::{cli::Globals, evidence, remote::Remote};
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Put a new agent's Terms on chain, and print its DID
+    Create(Create),
+    /// Print an access token for an agent
+    Token(Token),
+    /// Work with an agent's audit log
+    #[command(subcommand)]
+    Audit(Audit),
+}
+
+#[derive(Subcommand)]
+pub enum Audit {
+    /// Export and check evidence packs
+    #[command(subcommand)]
+    Evidence(evidence::Command),
+}
+
+#[derive(Args)]
+pub struct Create {
+    /// A name that no other agent of this root has
+    name: String,
+    /// The tools that it may call, as `read_*` or `files/read_*`. Quote them against the shell
+    #[arg(long, required = true, num_args = 1.., value_name = "GLOB")]
+    allow: Vec<String>,
+    /// When its Terms end, such as 30d [default: never]
+    #[arg(long, value_name = "DURATION", value_parser = humantime::parse_duration)]
+    expires_in: Option<Duration>,
+}
+
+#[derive(Args)]
+pub struct Token {
+    did: Did,
+    /// How long the token lives, up to 7d
+    #[arg(long, value_name = "DURATION", default_value = "1h", value_parser = humantime::parse_duration)]
+    expires_in: Duration,
+}
+
+impl Command {
+    pub async fn run(self, globals: &Globals) -> Result<ExitCode> {
+        match self {
+            Self::Create(create) => create.run(globals).await?,
+            Self::Token(token) => token.run(globals).await?,
+            Self::Audit(Audit::Evidence(command)) => return command.run(globals).await,
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+}
+
+impl Create {
+    async fn run(self, globals: &Globals) -> Result<()> {
+        let remote = Remote::connect(globals).await?;
+        let root = remote.root()?;
+        let terms = Terms {
+            root_did: root.did(),
+            name: self.name,
+            version: 1,
+            allow: self.allow,
+            nodes: vec![remote.info.node],
+            expires_at: self.expires_in.map(|life| remote.info.time.plus(life)),
+        };
+        let agent_did = terms.agent_did();
+        let item = serde_json::value::to_raw_value(&Item::Terms(TermsItem { agent_did }))?;
+        let known = remote.client.call(&VerifyEvidence::new(vec![item])).await?;
+        if known.items.iter().any(|item| item.digest.is_some()) {
+            bail!(
+                "this root has an agent \"{}\" already: {agent_did}",
+                terms.name
+            );
+        }
+        let applied = remote.submit(&root, Action::PutTerms(terms)).await?;
+        globals.print(
+            &json!({"agent_did": agent_did, "root_did": root.did(), "height": applied.height}),
+            agent_did,
+        )
+    }
+}
+
+impl Token {
+    async fn run(self, globals: &Globals) -> Result<()> {
+        let remote = Remote::connect(globals).await?;
+        let root = remote.root()?;
+        let request = TokenRequest {
+            agent_did: self.did,
+            node: remote.info.node,
+            expires_in: self.expires_in.as_secs(),
+            time: remote.info.time,
+            nonce: Digest::from_bytes(random_bytes()?),
+        };
+        let signature = root.sign(&remote.info.anchor.chain().statement(&request))?;
+        let token = remote
+            .client
+            .call(&SignedTokenRequest {
+                request,
+                key: root.key(),
+                signature,
+            })
+            .await?;
+        globals.print(&token, tenzro_primitives::printable(&token.access_token))
+    }
+}

@@ -1,0 +1,104 @@
+//! The command line's top level, and what every command shares.
+
+use std::{
+    fmt::Display,
+    io::{self, Write},
+    path::PathBuf,
+    process::ExitCode,
+};
+
+use anyhow::{Context, Result};
+use clap::{Args, Parser, Subcommand};
+use serde::Serialize;
+use tenzro_rpc::Client;
+
+use crate::{agent, data_dir::DataDir, demo, genesis, node};
+
+const DEFAULT_RPC: &str = "http://127.0.0.1:8545";
+
+/// Records the tool calls of AI agents as evidence that anyone can check.
+#[derive(Parser)]
+#[command(name = "tenzro", version)]
+pub struct Cli {
+    #[command(flatten)]
+    globals: Globals,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Global options")]
+pub struct Globals {
+    /// The node to ask [default: http://127.0.0.1:8545]
+    #[arg(
+        long,
+        global = true,
+        env = "TENZRO_RPC",
+        value_name = "URL",
+        hide_env_values = true
+    )]
+    pub rpc: Option<String>,
+    /// Where the keys, the genesis and the database are [default: ~/.tenzro]
+    #[arg(long, global = true, env = "TENZRO_DATA_DIR", value_name = "DIR")]
+    pub data_dir: Option<PathBuf>,
+    /// Print one JSON value on standard output, and nothing else
+    #[arg(long, global = true)]
+    pub json: bool,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Tell the whole story on a real node, in a temporary directory
+    Demo(demo::Options),
+    /// Run a node
+    Node(node::Options),
+    /// Create agents, give them tokens, and get their evidence
+    #[command(subcommand)]
+    Agent(agent::Command),
+    /// Work with a chain's genesis
+    #[command(subcommand)]
+    Genesis(genesis::Command),
+    /// The MCP server that the demo stands in front of
+    #[command(hide = true)]
+    DemoServer { directory: PathBuf },
+}
+
+impl Cli {
+    pub async fn run(self) -> Result<ExitCode> {
+        let globals = &self.globals;
+        match self.command {
+            Command::Agent(command) => return command.run(globals).await,
+            Command::Demo(options) => options.run(globals).await?,
+            Command::Node(options) => options.run(globals).await?,
+            Command::Genesis(command) => command.run(globals).await?,
+            Command::DemoServer { directory } => demo::serve_notes(&directory)?,
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+}
+
+impl Globals {
+    pub fn data_dir(&self) -> Result<DataDir> {
+        let path = self
+            .data_dir
+            .clone()
+            .or_else(|| Some(std::env::home_dir()?.join(".tenzro")));
+        Ok(DataDir::new(
+            path.context("there is no home directory; pass --data-dir")?,
+        ))
+    }
+
+    pub fn client(&self) -> Result<Client> {
+        Ok(Client::new(self.rpc.as_deref().unwrap_or(DEFAULT_RPC))?)
+    }
+
+    /// Prints a command's result: `value` for programs, or `text` for people.
+    pub fn print(&self, value: &impl Serialize, text: impl Display) -> Result<()> {
+        let line = if self.json {
+            serde_json::to_string(value)?
+        } else {
+            text.to_string()
+        };
+        Ok(writeln!(io::stdout(), "{line}")?)
+    }
+}

@@ -1,0 +1,106 @@
+//! Where a node keeps what. `docs/formats.md` lists the files.
+
+use std::{
+    fmt,
+    fs::{DirBuilder, File, TryLockError},
+    os::unix::fs::DirBuilderExt,
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, Result, bail};
+use tenzro_genesis::Genesis;
+use tenzro_identity::write_durably;
+
+use crate::text_file;
+
+#[derive(Clone)]
+pub struct DataDir(PathBuf);
+
+/// While it lives, no other node runs on the directory. The system frees it if the process dies.
+pub struct Lock(#[expect(dead_code, reason = "it is held, not read")] File);
+
+impl DataDir {
+    pub fn new(path: PathBuf) -> Self {
+        Self(path)
+    }
+
+    /// Makes the directory if need be, and takes it.
+    pub fn lock(&self) -> Result<Lock> {
+        let file = DirBuilder::new()
+            .recursive(true)
+            .mode(0o700)
+            .create(self.keys())
+            .and_then(|()| File::create(self.0.join("lock")))
+            .with_context(|| format!("cannot use the data directory {self}"))?;
+        match file.try_lock() {
+            Ok(()) => Ok(Lock(file)),
+            Err(TryLockError::WouldBlock) => {
+                bail!("another node is running on {self}; stop it, or pass another --data-dir")
+            }
+            Err(TryLockError::Error(error)) => {
+                Err(error).with_context(|| format!("cannot lock {self}"))
+            }
+        }
+    }
+
+    
+
+    pub fn keys(&self) -> PathBuf {
+        self.0.join("keys")
+    }
+
+    pub fn root_key(&self) -> PathBuf {
+        self.keys().join("root.key")
+    }
+
+    pub fn identity_key(&self) -> PathBuf {
+        self.keys().join("identity.key")
+    }
+
+    pub fn validator_key(&self) -> PathBuf {
+        self.keys().join("validator.key")
+    }
+
+    pub fn token_key(&self) -> PathBuf {
+        self.keys().join("token.key")
+    }
+
+    pub fn database(&self) -> PathBuf {
+        self.0.join("db")
+    }
+
+    pub fn consensus_log(&self) -> PathBuf {
+        self.0.join("consensus.wal")
+    }
+
+    /// `None` until a chain has been made or joined here.
+    pub fn genesis(&self) -> Result<Option<Genesis>> {
+        let path = self.genesis_file();
+        path.exists().then(|| read_genesis(&path)).transpose()
+    }
+
+    pub fn write_genesis(&self, genesis: &Genesis) -> Result<()> {
+        write_genesis(&self.genesis_file(), genesis)
+    }
+
+    fn genesis_file(&self) -> PathBuf {
+        self.0.join("genesis.json")
+    }
+}
+
+pub fn read_genesis(path: &Path) -> Result<Genesis> {
+    Genesis::from_json(&text_file::read(path)?).with_context(|| path.display().to_string())
+}
+
+/// It never replaces a file.
+pub fn write_genesis(path: &Path, genesis: &Genesis) -> Result<()> {
+    genesis.validate()?;
+    let text = serde_json::to_string_pretty(genesis)? + "\n";
+    write_durably(path, text.as_bytes()).with_context(|| format!("cannot write {}", path.display()))
+}
+
+impl fmt::Display for DataDir {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.display().fmt(formatter)
+    }
+}

@@ -1,0 +1,67 @@
+//! What a node prints once it serves.
+
+use std::{fmt, net::SocketAddr};
+
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use tenzro_genesis::Anchor;
+use tenzro_primitives::{Did, IdentityLevel, printable};
+
+use super::wiring::Node;
+use crate::{data_dir::DataDir, genesis::anchor_flags};
+
+#[derive(Serialize, Deserialize)]
+pub struct Banner {
+    pub rpc: String,
+    pub mcp: String,
+    pub anchor: Anchor,
+    pub node: Did,
+    pub identity: IdentityLevel,
+    pub data_dir: String,
+    pub upstreams: Vec<String>,
+}
+
+impl Banner {
+    pub(super) fn new(node: &Node, data_dir: &DataDir, address: SocketAddr) -> Self {
+        Self {
+            rpc: format!("http://{address}"),
+            mcp: format!("http://{address}/mcp"),
+            anchor: node.store.anchor(),
+            node: node.did,
+            identity: IdentityLevel::Software,
+            data_dir: data_dir.to_string(),
+            upstreams: node.gateway.upstream_status().into_keys().collect(),
+        }
+    }
+}
+
+impl fmt::Display for Banner {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { rpc, mcp, node, .. } = self;
+        let (anchor, data_dir) = (anchor_flags(&self.anchor), printable(&self.data_dir));
+        let upstreams = if self.upstreams.is_empty() {
+            "none; pass --mcp-config".into()
+        } else {
+            self.upstreams.join(", ")
+        };
+        let snippet = json!({"mcpServers": {"tenzro": {"type": "http", "url": mcp, "headers": {"Authorization": "Bearer TOKEN"}}}});
+        write!(
+            formatter,
+            "\
+JSON-RPC   {rpc}
+MCP        {mcp}
+Upstreams  {upstreams}
+Data       {data_dir}
+Node       {node}
+Identity   software: a key in a file, which whoever reads this disk can copy
+Anchor     {anchor}
+
+Create an agent and its token, with the same --data-dir if you gave one:
+  tenzro agent create NAME --allow 'read_*' --rpc {rpc}
+  tenzro agent token DID --rpc {rpc}
+
+Paste this into your MCP client, with the token in it:
+{snippet:#}"
+        )
+    }
+}

@@ -1,0 +1,106 @@
+//! The one listener.
+
+use std::{net::IpAddr, sync::Arc, time::Duration};
+
+use anyhow::Result;
+use axum::{
+    Json, Router,
+    extract::{Request, State},
+    http::{HeaderValue, StatusCode, header::ORIGIN},
+    middleware::{self, Next},
+    response::{IntoResponse, Response},
+    routing::get,
+    serve::ListenerExt,
+};
+use reqwest::Url;
+use serde_json::json;
+use tokio::{net::TcpListener, sync::oneshot, time::timeout};
+
+use super::wiring::Node;
+
+/// How long calls in flight may take to end once the node is told to stop.
+const DRAIN: Duration = Duration::from_secs(10);
+/// How long the replies to the calls that were then cut short may take to leave.
+const LAST_WORDS: Duration = Duration::from_secs(1);
+
+/// Serves until `stop`, and returns once every call has its entry and the upstreams have ended.
+pub async fn serve(
+    listener: TcpListener,
+    node: Arc<Node>,
+    stop: impl Future<Output = ()>,
+) -> Result<()> {
+    let router = Router::new()
+        .route("/health", get(health))
+        .with_state(node.clone())
+        .merge(node.rpc.router())
+        .merge(node.gateway.router())
+        .layer(middleware::from_fn(refuse_foreign_origin));
+    let listener = listener.tap_io(|stream| _ = stream.set_nodelay(true));
+    let (stop_accepting, stopping) = oneshot::channel::<()>();
+    let mut server = tokio::spawn(
+        axum::serve(listener, router)
+            .with_graceful_shutdown(async { _ = stopping.await })
+            .into_future(),
+    );
+    stop.await;
+    drop(stop_accepting);
+    let is_drained = timeout(DRAIN, &mut server).await.is_ok();
+    node.gateway.stop().await;
+    if !is_drained {
+        _ = timeout(LAST_WORDS, server).await;
+    }
+    Ok(())
+}
+
+async fn health(State(node): State<Arc<Node>>) -> Response {
+    let halted = || {
+        node.chain
+            .is_halted()
+            .then(|| "the chain makes no blocks".into())
+    };
+    let problem = node
+        .recorder
+        .health()
+        .err()
+        .map(|error| error.to_string())
+        .or_else(halted);
+    let status = if problem.is_none() {
+        StatusCode::OK
+    } else {
+        StatusCode::SERVICE_UNAVAILABLE
+    };
+    let report = json!({
+        "healthy": problem.is_none(),
+        "problem": problem,
+        "height": node.store.tip().height,
+        "upstreams": node.gateway.upstream_status(),
+    });
+    (status, Json(report)).into_response()
+}
+
+/// A web page must not reach a node on its visitor's machine, also not by rebinding its name.
+async fn refuse_foreign_origin(request: Request, next: Next) -> Response {
+    if request.headers().get_all(ORIGIN).iter().all(is_local) {
+        next.run(request).await
+    } else {
+        (
+            StatusCode::FORBIDDEN,
+            "this node serves no web page of another origin\n",
+        )
+            .into_response()
+    }
+}
+
+fn is_local(origin: &HeaderValue) -> bool {
+    let url = origin
+        .to_str()
+        .ok()
+        .and_then(|origin| Url::parse(origin).ok());
+    url.as_ref().and_then(Url::host_str).is_some_and(|host| {
+        host == "localhost"
+            || host
+                .trim_matches(['[', ']'])
+                .parse::<IpAddr>()
+                .is_ok_and(|address| address.is_loopback())
+    })
+}

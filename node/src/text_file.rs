@@ -1,0 +1,28 @@
+//! Reads a file that a person wrote, as their editor saved it.
+
+use std::{fs::File, io::Read, path::Path};
+
+use anyhow::{Context, Result, ensure};
+use encoding_rs_io::DecodeReaderBytesBuilder;
+
+const MAX_BYTES: u64 = 64 << 20;
+
+pub fn read(path: &Path) -> Result<String> {
+    let mut text = String::new();
+    File::open(path)
+        .map(|file| {
+            DecodeReaderBytesBuilder::new()
+                .utf8_passthru(true)
+                .strip_bom(true)
+                .build(file)
+        })
+        .and_then(|decoded| decoded.take(MAX_BYTES + 1).read_to_string(&mut text))
+        .with_context(|| format!("cannot read {}", path.display()))?;
+    ensure!(
+        text.len() as u64 <= MAX_BYTES,
+        "{} has more than {} MiB",
+        path.display(),
+        MAX_BYTES >> 20
+    );
+    Ok(text)
+}

@@ -1,0 +1,184 @@
+//! Payload digests: SHA-256 of the RFC 8785 form of a JSON text.
+//!
+//! There is one departure from the RFC. An integer beyond ±(2^53−1) keeps its digits, or two
+//! different ids would share a digest. That needs the number as it was written, which `serde` does
+//! not hand over, so this walks the text itself. `RawValue` has checked its grammar already.
+//!
+//! No error here quotes the payload.
+
+use std::borrow::Cow;
+
+use serde_json::value::RawValue;
+
+use crate::Digest;
+
+/// The deepest nesting of arrays and objects in a payload.
+pub const MAX_JSON_DEPTH: usize = 128;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum CanonicalError {
+    #[error("an object has the same member twice, so two programs could read it differently")]
+    RepeatedMember,
+    #[error("it is nested more than {MAX_JSON_DEPTH} levels deep")]
+    TooDeep,
+    #[error("a string holds half of a UTF-16 surrogate pair")]
+    LoneSurrogate,
+    #[error("a number is too large for a double")]
+    NumberOutOfRange,
+}
+
+/// The digest of a call's arguments. Missing arguments count as `{}`.
+pub fn arguments_digest(arguments: Option<&RawValue>) -> Result<Digest, CanonicalError> {
+    let text = arguments.map_or("{}", RawValue::get);
+    Ok(Digest::of(canonical(text, &[])?.as_bytes()))
+}
+
+/// The digest of a result, without the top-level members that differ by protocol revision.
+pub fn result_digest(result: &RawValue) -> Result<Digest, CanonicalError> {
+    Ok(Digest::of(
+        canonical(result.get(), &["_meta", "resultType"])?.as_bytes(),
+    ))
+}
+
+fn canonical(text: &str, omit: &[&str]) -> Result<String, CanonicalError> {
+    let mut output = String::with_capacity(text.len());
+    Walker { rest: text }.value(&mut output, 0, omit)?;
+    Ok(output)
+}
+
+struct Walker<'a> {
+    rest: &'a str,
+}
+
+impl<'a> Walker<'a> {
+    fn value(
+        &mut self,
+        output: &mut String,
+        depth: usize,
+        omit: &[&str],
+    ) -> Result<(), CanonicalError> {
+        match self.peek() {
+            Some(b'{' | b'[') if depth == MAX_JSON_DEPTH => Err(CanonicalError::TooDeep),
+            Some(b'{') => self.object(output, depth + 1, omit),
+            Some(b'[') => self.array(output, depth + 1),
+            Some(b'"') => self.string().map(|text| write_string(output, &text)),
+            _ => write_scalar(output, self.scalar()),
+        }
+    }
+
+    fn object(
+        &mut self,
+        output: &mut String,
+        depth: usize,
+        omit: &[&str],
+    ) -> Result<(), CanonicalError> {
+        // Values share one buffer, so that a wide object costs no allocation a member.
+        let mut values = String::new();
+        let mut members = Vec::new();
+        self.advance(1);
+        while self.has_item(b'}') {
+            let name = self.string()?;
+            let start = values.len();
+            self.value(&mut values, depth, &[])?;
+            members.push((name, start..values.len()));
+        }
+        members.sort_unstable_by(|left, right| left.0.encode_utf16().cmp(right.0.encode_utf16()));
+        if members.windows(2).any(|pair| pair[0].0 == pair[1].0) {
+            return Err(CanonicalError::RepeatedMember);
+        }
+        members.retain(|(name, _)| !omit.contains(&name.as_ref()));
+        output.push('{');
+        for (position, (name, value)) in members.into_iter().enumerate() {
+            output.push_str(if position == 0 { "" } else { "," });
+            write_string(output, &name);
+            output.push(':');
+            output.push_str(&values[value]);
+        }
+        output.push('}');
+        Ok(())
+    }
+
+    fn array(&mut self, output: &mut String, depth: usize) -> Result<(), CanonicalError> {
+        self.advance(1);
+        output.push('[');
+        let mut separator = "";
+        while self.has_item(b']') {
+            output.push_str(separator);
+            self.value(output, depth, &[])?;
+            separator = ",";
+        }
+        output.push(']');
+        Ok(())
+    }
+
+    fn string(&mut self) -> Result<Cow<'a, str>, CanonicalError> {
+        let bytes = self.rest.as_bytes();
+        let (mut end, mut escaped) = (1, false);
+        while bytes[end] != b'"' {
+            escaped |= bytes[end] == b'\\';
+            end += if bytes[end] == b'\\' { 2 } else { 1 };
+        }
+        let quoted = self.advance(end + 1);
+        if escaped {
+            serde_json::from_str(quoted)
+                .map(Cow::Owned)
+                .map_err(|_| CanonicalError::LoneSurrogate)
+        } else {
+            Ok(Cow::Borrowed(&quoted[1..end]))
+        }
+    }
+
+    fn scalar(&mut self) -> &'a str {
+        let end = self.rest.find([',', ']', '}', ' ', '\t', '\r', '\n']);
+        self.advance(end.unwrap_or(self.rest.len()))
+    }
+
+    /// Steps over `close` and returns false if it comes next.
+    fn has_item(&mut self, close: u8) -> bool {
+        let closed = self.peek() == Some(close);
+        self.advance(usize::from(closed));
+        !closed
+    }
+
+    /// The first byte of the next token. In valid JSON, commas and colons tell nothing new.
+    fn peek(&mut self) -> Option<u8> {
+        self.rest = self
+            .rest
+            .trim_start_matches([' ', '\t', '\r', '\n', ',', ':']);
+        self.rest.bytes().next()
+    }
+
+    fn advance(&mut self, bytes: usize) -> &'a str {
+        let (taken, rest) = self.rest.split_at(bytes);
+        self.rest = rest;
+        taken
+    }
+}
+
+fn write_string(output: &mut String, text: &str) {
+    if text
+        .bytes()
+        .any(|byte| byte < 0x20 || byte == b'"' || byte == b'\\')
+    {
+        // serde_json escapes exactly as RFC 8785 asks.
+        output.push_str(&serde_json::Value::from(text).to_string());
+    } else {
+        output.extend(["\"", text, "\""]);
+    }
+}
+
+fn write_scalar(output: &mut String, text: &str) -> Result<(), CanonicalError> {
+    let is_word = text.starts_with(['t', 'f', 'n']);
+    let is_integer = !text.contains(['.', 'e', 'E']) && text != "-0";
+    if is_word || is_integer {
+        output.push_str(text);
+        return Ok(());
+    }
+    let number = text.parse::<f64>().ok().filter(|number| number.is_finite());
+    let number = number.ok_or(CanonicalError::NumberOutOfRange)?;
+    output.push_str(ryu_js::Buffer::new().format_finite(number));
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,111 @@
+use std::{fs, path::Path};
+
+use proptest::{prelude::*, test_runner::RngSeed};
+use serde_json::Value;
+
+use super::*;
+
+fn raw(text: &str) -> &RawValue {
+    serde_json::from_str(text).unwrap()
+}
+
+fn form(text: &str) -> Result<String, CanonicalError> {
+    canonical(raw(text).get(), &[])
+}
+
+#[test]
+fn the_published_vectors_give_their_canonical_forms() {
+    let Some(vectors) = std::env::var_os("TENZRO_VECTORS") else {
+        eprintln!("skipped: TENZRO_VECTORS is not set");
+        return;
+    };
+    let folder = Path::new(&vectors).join("jcs");
+    for name in [
+        "arrays",
+        "french",
+        "structures",
+        "unicode",
+        "values",
+        "weird",
+    ] {
+        let read =
+            |side: &str| fs::read_to_string(folder.join(format!("{side}/{name}.json"))).unwrap();
+        assert_eq!(form(&read("input")).unwrap(), read("output"), "{name}");
+    }
+}
+
+#[test]
+fn large_integers_keep_their_digits() {
+    for text in [
+        "[9223372036854775807]",
+        "[9223372036854775806]",
+        "[-123456789012345678901234567890]",
+    ] {
+        assert_eq!(form(text).unwrap(), text);
+    }
+    assert_eq!(
+        form("[1.0, -0, -0.0, 1E2, 1e21]").unwrap(),
+        "[1,0,0,100,1e+21]"
+    );
+}
+
+#[test]
+fn missing_arguments_count_as_an_empty_object() {
+    assert_eq!(arguments_digest(None), Ok(Digest::of(b"{}")));
+}
+
+#[test]
+fn a_result_loses_only_its_top_level_protocol_members() {
+    let result = raw(r#"{"resultType":"complete","_meta":{"a":1},"x":{"_meta":2}}"#);
+    assert_eq!(
+        result_digest(result),
+        Ok(Digest::of(br#"{"x":{"_meta":2}}"#))
+    );
+}
+
+#[test]
+fn json_without_one_meaning_is_refused() {
+    assert_eq!(
+        form(r#"[{"a":1,"\u0061":2}]"#),
+        Err(CanonicalError::RepeatedMember)
+    );
+    assert_eq!(form(r#""\ud800""#), Err(CanonicalError::LoneSurrogate));
+    assert_eq!(form("1e400"), Err(CanonicalError::NumberOutOfRange));
+}
+
+#[test]
+fn nesting_is_limited() {
+    let nested = |depth: usize| "[".repeat(depth) + &"]".repeat(depth);
+    assert!(form(&nested(MAX_JSON_DEPTH)).is_ok());
+    assert_eq!(
+        form(&nested(MAX_JSON_DEPTH + 1)),
+        Err(CanonicalError::TooDeep)
+    );
+}
+
+fn any_json() -> impl Strategy<Value = Value> {
+    let text = || prop::collection::vec(any::<char>(), 0..6).prop_map(String::from_iter);
+    let leaf = prop_oneof![
+        Just(Value::Null),
+        any::<bool>().prop_map(Value::from),
+        any::<i32>().prop_map(Value::from),
+        any::<f64>().prop_map(Value::from),
+        text().prop_map(Value::from),
+    ];
+    leaf.prop_recursive(4, 40, 6, move |inner| {
+        prop_oneof![
+            prop::collection::vec(inner.clone(), 0..6).prop_map(Value::from),
+            prop::collection::vec((text(), inner), 0..6).prop_map(Value::from_iter),
+        ]
+    })
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
+    #[test]
+    fn another_implementation_agrees(value in any_json()) {
+        let expected = serde_json_canonicalizer::to_string(&value).unwrap();
+        prop_assert_eq!(form(&format!("{value:#}")).unwrap(), expected);
+    }
+}

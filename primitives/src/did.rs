@@ -1,0 +1,82 @@
+//! Decentralised identifiers: `did:tenzro:KIND:HEX`.
+
+use std::{fmt, str::FromStr};
+
+use parity_scale_codec::{Decode, Encode};
+use serde_with::{DeserializeFromStr, SerializeDisplay};
+
+use crate::Digest;
+
+/// Names an agent or a machine. The digest derives from what the DID stands for, so nobody
+/// assigns it.
+#[derive(
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Encode,
+    Decode,
+    SerializeDisplay,
+    DeserializeFromStr,
+)]
+pub struct Did {
+    kind: DidKind,
+    digest: Digest,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Encode, Decode)]
+pub enum DidKind {
+    Agent,
+    Machine,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("a DID is did:tenzro:agent: or did:tenzro:machine: followed by 64 hex digits")]
+pub struct DidError;
+
+impl Did {
+    pub const fn new(kind: DidKind, digest: Digest) -> Self {
+        Self { kind, digest }
+    }
+}
+
+impl DidKind {
+    const fn prefix(self) -> &'static str {
+        match self {
+            Self::Agent => "did:tenzro:agent:",
+            Self::Machine => "did:tenzro:machine:",
+        }
+    }
+}
+
+impl FromStr for Did {
+    type Err = DidError;
+
+    fn from_str(text: &str) -> Result<Self, DidError> {
+        let text = text.to_ascii_lowercase();
+        [DidKind::Agent, DidKind::Machine]
+            .into_iter()
+            .find_map(|kind| {
+                Some(Self::new(
+                    kind,
+                    text.strip_prefix(kind.prefix())?.parse().ok()?,
+                ))
+            })
+            .ok_or(DidError)
+    }
+}
+
+impl fmt::Display for Did {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{}{}", self.kind.prefix(), self.digest)
+    }
+}
+
+impl fmt::Debug for Did {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, formatter)
+    }
+}

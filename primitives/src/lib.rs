@@ -1,0 +1,23 @@
+//! The values that every other crate speaks in: digests, DIDs, keys, signatures, times and
+//! canonical JSON. Nothing here reads a clock, a file or the network.
+
+mod canonical;
+mod did;
+mod digest;
+mod hybrid;
+mod machine;
+mod ml_dsa;
+mod statement;
+mod text;
+mod timestamp;
+mod units;
+
+pub use canonical::{CanonicalError, MAX_JSON_DEPTH, arguments_digest, result_digest};
+pub use did::{Did, DidError, DidKind};
+pub use digest::{Digest, DigestError};
+pub use hybrid::{KeyError, PublicKey, Scheme, SecretKey, Signature, SignatureError};
+pub use machine::{IdentityLevel, MachineKey, MachineSignature};
+pub use statement::{ChainIdentity, Statement, Tagged};
+pub use text::printable;
+pub use timestamp::{Clock, Timestamp, TimestampError};
+pub use units::{Amount, Height};

@@ -1,0 +1,37 @@
+//! The end of one session: all that it takes to append to it.
+
+use tenzro_audit::{
+    SessionId,
+    tree::{Frontier, HashSource},
+};
+use tenzro_primitives::Digest;
+use tenzro_runtime::state::{State, keys};
+use tenzro_store::Store;
+
+use crate::RecorderError;
+
+pub(crate) struct Tail {
+    pub(crate) frontier: Frontier,
+    pub(crate) last_hash: Digest,
+    /// Whether the store lists the session as having something to commit.
+    pub(crate) is_pending: bool,
+}
+
+impl Tail {
+    /// Refuses a log that the chain is ahead of. Appending to it would sign a `seq` a second time.
+    pub(crate) fn load(store: &Store, session: SessionId) -> Result<Self, RecorderError> {
+        let last = store.last_entry(session)?;
+        let size = last.as_ref().map_or(0, |last| last.entry.seq + 1);
+        let tree = store.session_tree(session);
+        if let Some(head) = store.latest_state().get(keys::Head { session })?
+            && (head.size > size || tree.frontier(head.size)?.head() != head.tree())
+        {
+            return Err(RecorderError::ChainAhead(session));
+        }
+        Ok(Self {
+            frontier: tree.frontier(size)?,
+            last_hash: last.map_or(Digest::ZERO, |last| last.hash),
+            is_pending: false,
+        })
+    }
+}

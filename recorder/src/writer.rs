@@ -1,0 +1,301 @@
+//! The one thread that appends to the log.
+//!
+//! It takes whatever is waiting, writes it as one batch with one sync, and only then replies. So
+//! concurrent calls share a sync, and a lone call waits for no timer. After a failed write nobody
+//! knows what the disk holds, so it writes nothing more until a restart has read the log again.
+
+use std::{
+    collections::{HashMap, hash_map},
+    sync::{Arc, mpsc},
+    thread,
+};
+
+use tenzro_audit::{Completion, Entry, Event, Session, SignedEntry, ToolCall};
+use tenzro_primitives::{Height, IdentityLevel, Scheme, Timestamp};
+use tenzro_runtime::state::{State, keys};
+use tenzro_store::{Intent, IntentId, LogBatch};
+use tokio::sync::oneshot;
+
+use crate::{RecorderError, Shared, keyring::CertifiedKey, tail::Tail};
+
+const MAX_BATCH: usize = 512;
+
+pub(crate) type Reply<T> = oneshot::Sender<Result<T, RecorderError>>;
+
+pub(crate) enum Command {
+    Intend {
+        session: Session,
+        call: ToolCall,
+        reply: Reply<IntentId>,
+    },
+    Append {
+        session: Session,
+        event: Event,
+        intent: Option<IntentId>,
+        reply: Reply<SignedEntry>,
+    },
+    Seal {
+        reply: Reply<Seal>,
+    },
+    /// These sessions are committed up to these sizes.
+    Settle {
+        sizes: Vec<(Session, u64)>,
+        reply: Reply<()>,
+    },
+}
+
+/// The end of an epoch. Every entry that is not within these sizes is later than `closed_through`.
+pub(crate) struct Seal {
+    pub(crate) closed_through: Timestamp,
+    pub(crate) sizes: Vec<(Session, u64)>,
+}
+
+/// A reply that waits for its batch's sync.
+type Deferred = Box<dyn FnOnce(&Result<(), RecorderError>)>;
+
+pub(crate) struct Writer {
+    shared: Arc<Shared>,
+    /// The sessions that were touched since they were last committed.
+    tails: HashMap<Session, Tail>,
+    /// The earliest time that the next entry may have, whatever the clock says.
+    log_time: Timestamp,
+    next_intent: u64,
+    signing: Option<Signing>,
+}
+
+/// How entries are signed while one block is the latest.
+#[derive(Clone)]
+struct Signing {
+    height: Height,
+    key: Arc<CertifiedKey>,
+    scheme: Scheme,
+    identity: IdentityLevel,
+}
+
+impl Writer {
+    pub(crate) fn spawn(shared: Arc<Shared>) -> Result<mpsc::Sender<Command>, RecorderError> {
+        let store = &shared.setup.store;
+        let closed_through = store
+            .latest_state()
+            .require(keys::Node { node: shared.node })?
+            .closed_through;
+        let log_time = store.log_time()?.max(closed_through.plus_millis(1));
+        let mut writer = Self {
+            shared,
+            tails: HashMap::new(),
+            log_time,
+            next_intent: 0,
+            signing: None,
+        };
+        writer.recover()?;
+        let (commands, inbox) = mpsc::channel();
+        let thread = thread::Builder::new()
+            .name("recorder".into())
+            .spawn(move || writer.run(&inbox));
+        thread.map_err(|_| RecorderError::Stopped)?;
+        Ok(commands)
+    }
+
+    fn recover(&mut self) -> Result<(), RecorderError> {
+        let store = self.shared.setup.store.clone();
+        for session in store.pending_sessions()? {
+            self.tail(session)?.is_pending = true;
+            self.shared.grew.notify_one();
+        }
+        let mut batch = store.log_batch();
+        for Intent { id, session, call } in store.intents()? {
+            let event = Event::ToolCall(call.ended(Completion::Interrupted, None));
+            self.append(&mut batch, session, event, Some(id))?;
+        }
+        Ok(batch.sync()?)
+    }
+
+    fn run(mut self, inbox: &mpsc::Receiver<Command>) {
+        let shared = self.shared.clone();
+        while let Ok(first) = inbox.recv() {
+            let mut batch = shared.setup.store.log_batch();
+            let commands = [first]
+                .into_iter()
+                .chain(inbox.try_iter().take(MAX_BATCH - 1));
+            let replies: Vec<Deferred> = commands
+                .map(|command| self.stage(&mut batch, command))
+                .collect();
+            let synced = shared.check().and_then(|()| Ok(batch.sync()?));
+            if let Err(error) = &synced {
+                shared.fail(error.clone());
+            }
+            replies.into_iter().for_each(|reply| reply(&synced));
+        }
+    }
+
+    fn stage(&mut self, batch: &mut LogBatch<'_>, command: Command) -> Deferred {
+        match command {
+            Command::Intend {
+                session,
+                call,
+                reply,
+            } => self.defer(reply, |writer| writer.intend(batch, session, call)),
+            Command::Append {
+                session,
+                event,
+                intent,
+                reply,
+            } => self.defer(reply, |writer| writer.append(batch, session, event, intent)),
+            Command::Seal { reply } => self.defer(reply, |writer| writer.seal(batch)),
+            Command::Settle { sizes, reply } => {
+                self.defer(reply, |writer| writer.settle(batch, &sizes))
+            }
+        }
+    }
+
+    fn defer<T: 'static>(
+        &mut self,
+        reply: Reply<T>,
+        work: impl FnOnce(&mut Self) -> Result<T, RecorderError>,
+    ) -> Deferred {
+        let staged = self.shared.check().and_then(|()| work(self));
+        match &staged {
+            // Nothing was staged, and a key may yet be certified.
+            Ok(_) | Err(RecorderError::NoKey(_)) => {}
+            Err(error) => self.shared.fail(error.clone()),
+        }
+        // A caller that has gone away changes nothing about what was written.
+        Box::new(move |synced| drop(reply.send(synced.clone().and(staged))))
+    }
+
+    fn intend(
+        &mut self,
+        batch: &mut LogBatch<'_>,
+        session: Session,
+        call: ToolCall,
+    ) -> Result<IntentId, RecorderError> {
+        // A call whose entry could not be written must not reach the tool.
+        self.signing()?;
+        self.tail(session)?;
+        let id = IntentId(self.next_intent);
+        self.next_intent += 1;
+        batch.put_intent(&Intent { id, session, call })?;
+        Ok(id)
+    }
+
+    fn append(
+        &mut self,
+        batch: &mut LogBatch<'_>,
+        session: Session,
+        event: Event,
+        intent: Option<IntentId>,
+    ) -> Result<SignedEntry, RecorderError> {
+        let Signing {
+            height,
+            key,
+            scheme,
+            identity,
+        } = self.signing()?;
+        let Event::ToolCall(call) = &event;
+        let time = self
+            .log_time
+            .max(self.shared.setup.clock.now())
+            .max(call.decided_at);
+        let chain = self.shared.setup.store.chain();
+        let tail = self.tail(session)?;
+        let entry = Entry {
+            session,
+            seq: tail.frontier.size(),
+            previous: tail.last_hash,
+            time,
+            height,
+            key: key.number,
+            identity,
+            severity: event.severity(),
+            event,
+        };
+        let signed = entry.sign(&chain, &key.secret, scheme);
+        batch.put_entry(&signed, &tail.frontier.push(&signed.hash))?;
+        tail.last_hash = signed.hash;
+        if !std::mem::replace(&mut tail.is_pending, true) {
+            batch.put_pending(&session)?;
+        }
+        if let Some(intent) = intent {
+            batch.delete_intent(intent)?;
+        }
+        self.advance_time(batch, time)?;
+        self.shared.grew.notify_one();
+        Ok(signed)
+    }
+
+    /// The new time goes to disk with the seal, or a restart with a slow clock could write into a
+    /// period that a commit still on its way is about to close.
+    fn seal(&mut self, batch: &mut LogBatch<'_>) -> Result<Seal, RecorderError> {
+        let closed_through = self.log_time.max(self.shared.setup.clock.now());
+        self.advance_time(batch, closed_through.plus_millis(1))?;
+        let pending = self.tails.iter().filter(|(_, tail)| tail.is_pending);
+        Ok(Seal {
+            closed_through,
+            sizes: pending
+                .map(|(session, tail)| (*session, tail.frontier.size()))
+                .collect(),
+        })
+    }
+
+    fn settle(
+        &mut self,
+        batch: &mut LogBatch<'_>,
+        sizes: &[(Session, u64)],
+    ) -> Result<(), RecorderError> {
+        for (session, size) in sizes {
+            if self
+                .tails
+                .get(session)
+                .is_some_and(|tail| tail.frontier.size() == *size)
+            {
+                self.tails.remove(session);
+                batch.delete_pending(session)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn advance_time(
+        &mut self,
+        batch: &mut LogBatch<'_>,
+        time: Timestamp,
+    ) -> Result<(), RecorderError> {
+        if time > self.log_time {
+            self.log_time = time;
+            batch.put_log_time(time)?;
+        }
+        Ok(())
+    }
+
+    fn tail(&mut self, session: Session) -> Result<&mut Tail, RecorderError> {
+        Ok(match self.tails.entry(session) {
+            hash_map::Entry::Occupied(slot) => slot.into_mut(),
+            hash_map::Entry::Vacant(slot) => {
+                slot.insert(Tail::load(&self.shared.setup.store, session.id())?)
+            }
+        })
+    }
+
+    fn signing(&mut self) -> Result<Signing, RecorderError> {
+        let state = self.shared.setup.store.latest_state();
+        let height = state.height();
+        if let Some(signing) = self
+            .signing
+            .as_ref()
+            .filter(|signing| signing.height == height)
+        {
+            return Ok(signing.clone());
+        }
+        let signing = Signing {
+            height,
+            key: self.shared.keyring.key_at(height)?,
+            scheme: state.require(keys::Rules {})?.scheme_at(height),
+            identity: state
+                .require(keys::Node {
+                    node: self.shared.node,
+                })?
+                .identity,
+        };
+        Ok(self.signing.insert(signing).clone())
+    }
+}

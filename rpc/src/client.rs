@@ -1,0 +1,193 @@
+//! Talks to one node over HTTP.
+
+use std::{error::Error, net::IpAddr, time::Duration};
+
+use reqwest::{Response, Url};
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    PACK_ROUTE, RpcError,
+    methods::{ExportEvidencePack, Method},
+};
+
+/// Longer than a node waits for a block, so that its own explanation arrives.
+const SILENCE: Duration = Duration::from_secs(90);
+const MAX_REPLY_BYTES: usize = 128 << 20;
+
+#[derive(Clone)]
+pub struct Client {
+    http: reqwest::Client,
+    url: Url,
+    bearer: Option<String>,
+}
+
+/// A pack on its way from the node.
+pub struct PackStream<'a> {
+    client: &'a Client,
+    response: Response,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum ClientError {
+    #[error("a node's URL starts with http:// or https://, as in http://127.0.0.1:8545")]
+    Url,
+    #[error("no answer from the node at {origin}: {cause}. Is it running there?")]
+    Unreachable { origin: String, cause: String },
+    #[error("{origin} does not answer as a node does: {cause}")]
+    Unexpected { origin: String, cause: String },
+    #[error(transparent)]
+    Node(#[from] RpcError),
+}
+
+#[derive(Serialize)]
+struct Request<'a, P> {
+    jsonrpc: &'static str,
+    id: u32,
+    method: &'static str,
+    params: &'a P,
+}
+
+#[derive(Deserialize)]
+struct Reply<T> {
+    result: Option<T>,
+    error: Option<RpcError>,
+}
+
+impl Client {
+    pub fn new(url: &str) -> Result<Self, ClientError> {
+        let url = Url::parse(url)
+            .ok()
+            .filter(|url| ["http", "https"].contains(&url.scheme()));
+        let url = url.ok_or(ClientError::Url)?;
+        let mut builder = reqwest::Client::builder()
+            .read_timeout(SILENCE)
+            .connect_timeout(SILENCE / 9);
+        if is_loopback(&url) {
+            builder = builder.no_proxy();
+        }
+        let http = builder.build().map_err(|error| unreachable(&url, error))?;
+        Ok(Self {
+            http,
+            url,
+            bearer: None,
+        })
+    }
+
+    /// Shows this with each request. A node with private records asks for it.
+    pub fn with_bearer(self, credential: String) -> Self {
+        Self {
+            bearer: Some(credential),
+            ..self
+        }
+    }
+
+    pub async fn call<M: Method>(&self, params: &M) -> Result<M::Output, ClientError> {
+        let request = Request {
+            jsonrpc: "2.0",
+            id: 1,
+            method: M::NAME,
+            params,
+        };
+        self.read_reply::<M>(self.post(self.url.clone(), &request).await?)
+            .await
+    }
+
+    /// A pack of any size.
+    pub async fn stream_pack(
+        &self,
+        params: &ExportEvidencePack,
+    ) -> Result<PackStream<'_>, ClientError> {
+        let mut url = self.url.clone();
+        url.set_path(&format!(
+            "{}{PACK_ROUTE}",
+            self.url.path().trim_end_matches('/')
+        ));
+        let response = self.post(url, params).await?;
+        if response.status().is_success() {
+            return Ok(PackStream {
+                client: self,
+                response,
+            });
+        }
+        self.read_reply::<ExportEvidencePack>(response).await?;
+        Err(self.unexpected("it sent a result with an error status".into()))
+    }
+
+    async fn post(&self, url: Url, body: &impl Serialize) -> Result<Response, ClientError> {
+        let mut request = self.http.post(url).json(body);
+        if let Some(bearer) = &self.bearer {
+            request = request.bearer_auth(bearer);
+        }
+        request
+            .send()
+            .await
+            .map_err(|error| unreachable(&self.url, error))
+    }
+
+    async fn read_reply<M: Method>(
+        &self,
+        mut response: Response,
+    ) -> Result<M::Output, ClientError> {
+        let (status, mut body) = (response.status(), Vec::new());
+        while let Some(chunk) = response
+            .chunk()
+            .await
+            .map_err(|error| unreachable(&self.url, error))?
+        {
+            if body.len() + chunk.len() > MAX_REPLY_BYTES {
+                return Err(
+                    self.unexpected(format!("its reply has over {} MiB", MAX_REPLY_BYTES >> 20))
+                );
+            }
+            body.extend(chunk);
+        }
+        match serde_json::from_slice(&body) {
+            Ok(Reply {
+                error: Some(error), ..
+            }) => Err(error.into()),
+            Ok(Reply {
+                result: Some(result),
+                ..
+            }) => Ok(result),
+            Err(error) if status.is_success() => Err(self.unexpected(error.to_string())),
+            _ => Err(self.unexpected(format!("HTTP {status} without a result"))),
+        }
+    }
+
+    fn unexpected(&self, cause: String) -> ClientError {
+        ClientError::Unexpected {
+            origin: self.url.origin().ascii_serialization(),
+            cause,
+        }
+    }
+}
+
+impl PackStream<'_> {
+    /// `None` once the pack is whole. A pack that breaks off is an error.
+    pub async fn next_chunk(&mut self) -> Result<Option<impl AsRef<[u8]> + use<>>, ClientError> {
+        self.response
+            .chunk()
+            .await
+            .map_err(|error| unreachable(&self.client.url, error))
+    }
+}
+
+/// A proxy from the environment cannot reach this machine's loopback.
+fn is_loopback(url: &Url) -> bool {
+    let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
+    host == "localhost"
+        || host
+            .parse::<IpAddr>()
+            .is_ok_and(|address| address.is_loopback())
+}
+
+/// Names only the origin, since the rest of a URL may hold a key.
+fn unreachable(url: &Url, error: reqwest::Error) -> ClientError {
+    let error = error.without_url();
+    let causes = std::iter::successors(Some(&error as &dyn Error), |cause| (*cause).source());
+    ClientError::Unreachable {
+        origin: url.origin().ascii_serialization(),
+        cause: causes.last().map(ToString::to_string).unwrap_or_default(),
+    }
+}

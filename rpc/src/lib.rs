@@ -1,0 +1,13 @@
+//! A node's JSON-RPC methods, with a typed client. The feature `server` adds the node's side.
+
+mod client;
+mod error;
+pub mod methods;
+#[cfg(feature = "server")]
+pub mod server;
+
+pub use client::{Client, ClientError, PackStream};
+pub use error::RpcError;
+
+/// Takes the params of `tenzro_exportEvidencePack`, and streams a pack of any size.
+const PACK_ROUTE: &str = "/v1/evidence/pack";

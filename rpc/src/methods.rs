@@ -1,0 +1,175 @@
+//! Each method's params, with its name and the type of its result. `docs/api.md` describes them.
+
+use parity_scale_codec::Encode;
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde_json::value::RawValue;
+use tenzro_access::{IssuedToken, SignedTokenRequest};
+use tenzro_audit::{SessionId, SignedEntry};
+use tenzro_genesis::Anchor;
+use tenzro_primitives::{Did, Height, IdentityLevel, Timestamp};
+use tenzro_runtime::{
+    Applied, Transaction,
+    check::{Answer, Item},
+};
+
+pub trait Method: Serialize + DeserializeOwned + Send + 'static {
+    const NAME: &'static str;
+    type Output: Serialize + DeserializeOwned + Send;
+}
+
+macro_rules! methods {
+    ($($name:literal: $params:ty => $output:ty,)*) => {
+        $(impl Method for $params {
+            const NAME: &'static str = $name;
+            type Output = $output;
+        })*
+    };
+}
+
+methods! {
+    "eth_chainId": ChainId => String,
+    "tenzro_blockNumber": BlockNumber => String,
+    "tenzro_getNodeInfo": GetNodeInfo => NodeInfo,
+    "tenzro_submitTransaction": SubmitTransaction => Applied,
+    "tenzro_issueAccessToken": SignedTokenRequest => IssuedToken,
+    "tenzro_verifyEvidence": VerifyEvidence => Answer,
+    "tenzro_getToolCallRecords": GetToolCallRecords => ToolCallRecords,
+    "tenzro_getAuditProof": GetAuditProof => Item,
+    "tenzro_exportEvidencePack": ExportEvidencePack => Box<RawValue>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ChainId {}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct BlockNumber {}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct GetNodeInfo {}
+
+/// What a node says of itself. None of it is proven.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct NodeInfo {
+    pub anchor: Anchor,
+    pub node: Did,
+    /// Null while the chain has no registration of the node.
+    pub identity: Option<IdentityLevel>,
+    pub recording: bool,
+    pub height: Height,
+    pub block_time: Timestamp,
+    /// By the node's clock.
+    pub time: Timestamp,
+    pub version: String,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct SubmitTransaction {
+    /// Its SCALE form.
+    #[serde(with = "const_hex::serde::no_prefix")]
+    pub(crate) transaction: Vec<u8>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct VerifyEvidence {
+    pub items: Vec<Box<RawValue>>,
+    pub strict: Option<bool>,
+    pub proof: Option<bool>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct GetToolCallRecords {
+    pub agent_did: Did,
+    pub limit: Option<usize>,
+    pub from_seq: Option<u64>,
+    pub session: Option<SessionId>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct ToolCallRecords {
+    pub agent_did: Did,
+    pub node: Did,
+    pub recording: bool,
+    /// How many of the agent's calls the node has served without a record.
+    pub unrecorded: u64,
+    pub entries: Vec<SignedEntry>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct GetAuditProof {
+    pub agent_did: Did,
+    pub seq: u64,
+    pub session: Option<SessionId>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct ExportEvidencePack {
+    pub agent_did: Option<Did>,
+    pub root_did: Option<Did>,
+    pub tool_calls: Option<bool>,
+    pub from: Option<String>,
+    pub to: Option<String>,
+    pub purpose: Option<String>,
+}
+
+impl SubmitTransaction {
+    pub fn new(transaction: &Transaction) -> Self {
+        Self {
+            transaction: transaction.encode(),
+        }
+    }
+}
+
+impl VerifyEvidence {
+    pub fn new(items: Vec<Box<RawValue>>) -> Self {
+        Self {
+            items,
+            ..Self::default()
+        }
+    }
+}
+
+impl GetToolCallRecords {
+    pub fn new(agent_did: Did) -> Self {
+        Self {
+            agent_did,
+            limit: None,
+            from_seq: None,
+            session: None,
+        }
+    }
+}
+
+impl GetAuditProof {
+    pub fn new(agent_did: Did, seq: u64) -> Self {
+        Self {
+            agent_did,
+            seq,
+            session: None,
+        }
+    }
+}
+
+impl ExportEvidencePack {
+    /// The agent's whole pack, with its tool calls.
+    pub fn of_agent(agent: Did) -> Self {
+        Self {
+            agent_did: Some(agent),
+            tool_calls: Some(true),
+            ..Self::default()
+        }
+    }
+}

@@ -1,0 +1,82 @@
+//! The methods that tell of the chain, change it, or issue a token.
+
+use parity_scale_codec::DecodeAll;
+use tenzro_access::{IssuedToken, SignedTokenRequest};
+use tenzro_runtime::{
+    Applied, Transaction,
+    state::{State, keys},
+};
+
+use super::{
+    Server, Setup,
+    dispatch::{Bearer, Serves},
+};
+use crate::{
+    RpcError,
+    methods::{BlockNumber, ChainId, GetNodeInfo, NodeInfo, SubmitTransaction},
+};
+
+impl Serves<ChainId> for Server {
+    async fn serve(&self, _: ChainId, _: &Bearer) -> Result<String, RpcError> {
+        Ok(format!("{:#x}", self.setup.store.anchor().chain_id))
+    }
+}
+
+impl Serves<BlockNumber> for Server {
+    async fn serve(&self, _: BlockNumber, _: &Bearer) -> Result<String, RpcError> {
+        Ok(format!("{:#x}", self.setup.store.tip().height.0))
+    }
+}
+
+impl Serves<GetNodeInfo> for Server {
+    async fn serve(&self, _: GetNodeInfo, _: &Bearer) -> Result<NodeInfo, RpcError> {
+        let Setup {
+            node,
+            store,
+            clock,
+            recorder,
+            ..
+        } = &self.setup;
+        let tip = store.tip();
+        let registration = store.state_at(tip.height).get(keys::Node { node: *node })?;
+        Ok(NodeInfo {
+            anchor: store.anchor(),
+            node: *node,
+            identity: registration.map(|registration| registration.identity),
+            recording: recorder.health().is_ok(),
+            height: tip.height,
+            block_time: tip.time,
+            time: clock.now(),
+            version: env!("CARGO_PKG_VERSION").into(),
+        })
+    }
+}
+
+impl Serves<SubmitTransaction> for Server {
+    async fn serve(&self, params: SubmitTransaction, _: &Bearer) -> Result<Applied, RpcError> {
+        let transaction =
+            Transaction::decode_all(&mut params.transaction.as_slice()).map_err(|_| {
+                RpcError::new(
+                    RpcError::BAD_PARAMS,
+                    "these bytes are not a transaction that this node knows",
+                )
+            })?;
+        Ok(self.setup.chain.submit(transaction).await?)
+    }
+}
+
+impl Serves<SignedTokenRequest> for Server {
+    async fn serve(
+        &self,
+        request: SignedTokenRequest,
+        _: &Bearer,
+    ) -> Result<IssuedToken, RpcError> {
+        let Setup {
+            store,
+            clock,
+            tokens,
+            ..
+        } = &self.setup;
+        Ok(tokens.issue(&store.latest_state(), &request, clock.now())?)
+    }
+}

@@ -1,0 +1,131 @@
+//! From a JSON-RPC request to the method that serves it.
+
+use std::sync::Arc;
+
+use axum::{
+    Router,
+    body::Body,
+    extract::Request,
+    http::{HeaderMap, StatusCode, header::AUTHORIZATION},
+    response::IntoResponse,
+    routing::post,
+};
+use jsonrpsee::{
+    Methods, RpcModule,
+    server::{BatchRequestConfig, ServerConfig, stop_channel},
+    types::ErrorObjectOwned,
+};
+use serde::de::DeserializeOwned;
+use serde_json::value::{RawValue, to_raw_value};
+use tower::ServiceExt;
+
+use super::Server;
+use crate::{RpcError, methods::Method};
+
+/// Twice the largest transaction, since it comes as hex, and as much again.
+const MAX_REQUEST_BYTES: u32 = 4 << 20;
+/// Room for 4,096 hybrid entries.
+const MAX_RESPONSE_BYTES: u32 = 64 << 20;
+const MAX_BATCH: u32 = 32;
+const MAX_REQUESTS: u32 = 512;
+
+/// What came as `Authorization: Bearer`, unchecked.
+#[derive(Clone, Default)]
+pub(super) struct Bearer(pub(super) Option<String>);
+
+pub(super) trait Serves<M: Method> {
+    fn serve(
+        &self,
+        params: M,
+        bearer: &Bearer,
+    ) -> impl Future<Output = Result<M::Output, RpcError>> + Send;
+}
+
+pub(super) fn router(server: Arc<Server>) -> Router {
+    let config = ServerConfig::builder()
+        .http_only()
+        .max_request_body_size(MAX_REQUEST_BYTES)
+        .max_response_body_size(MAX_RESPONSE_BYTES)
+        .set_batch_request_config(BatchRequestConfig::Limit(MAX_BATCH))
+        .max_connections(MAX_REQUESTS)
+        .build();
+    // The listener decides when to stop. The handle only has to outlive the service.
+    let (stop, running) = stop_channel();
+    let service = jsonrpsee::server::Server::builder()
+        .set_config(config)
+        .to_service_builder()
+        .build(methods(server), stop);
+    let serve = move |mut request: Request| async move {
+        let _running = running;
+        let bearer = Bearer::of(request.headers());
+        request.extensions_mut().insert(bearer);
+        match service.oneshot(request).await {
+            Ok(response) => response.map(Body::new),
+            Err(_) => StatusCode::INTERNAL_SERVER_ERROR.into_response(),
+        }
+    };
+    Router::new().route("/", post(serve))
+}
+
+fn methods(server: Arc<Server>) -> Methods {
+    use crate::methods::*;
+    let mut module = RpcModule::from_arc(server);
+    register::<ChainId>(&mut module);
+    register::<BlockNumber>(&mut module);
+    register::<GetNodeInfo>(&mut module);
+    register::<SubmitTransaction>(&mut module);
+    register::<tenzro_access::SignedTokenRequest>(&mut module);
+    register::<VerifyEvidence>(&mut module);
+    register::<GetToolCallRecords>(&mut module);
+    register::<GetAuditProof>(&mut module);
+    register::<ExportEvidencePack>(&mut module);
+    module.into()
+}
+
+fn register<M: Method>(module: &mut RpcModule<Server>)
+where
+    Server: Serves<M>,
+{
+    // It fails only for a name that is taken, and each method has its own.
+    _ = module.register_async_method(M::NAME, |params, server, mut extensions| async move {
+        let bearer: Bearer = extensions.remove().unwrap_or_default();
+        let served = async {
+            let output = server
+                .serve(parse::<M>(params.as_str().unwrap_or("{}"))?, &bearer)
+                .await?;
+            to_raw_value(&output).map_err(|error| RpcError::new(RpcError::NOT_COMPLETED, error))
+        };
+        served.await.map_err(|RpcError { code, message }| {
+            ErrorObjectOwned::owned(code, message, None::<()>)
+        })
+    });
+}
+
+/// Takes an object, or the same inside an array.
+pub(super) fn parse<P: DeserializeOwned>(text: &str) -> Result<P, RpcError> {
+    let object = match serde_json::from_str::<Vec<&RawValue>>(text).as_deref() {
+        Ok([]) => "{}",
+        Ok([only]) => only.get(),
+        _ => text.trim_start(),
+    };
+    if !object.starts_with('{') {
+        return Err(RpcError::new(
+            RpcError::BAD_PARAMS,
+            "params are an object, or an array of one object",
+        ));
+    }
+    serde_json::from_str(object).map_err(|error| RpcError::new(RpcError::BAD_PARAMS, error))
+}
+
+impl Bearer {
+    pub(super) fn of(headers: &HeaderMap) -> Self {
+        let credentials = headers
+            .get(AUTHORIZATION)
+            .and_then(|value| value.to_str().ok()?.split_once(' '));
+        Self(
+            credentials
+                .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
+                .map(|(_, token)| token.trim().into()),
+        )
+    }
+}

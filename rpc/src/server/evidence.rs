@@ -1,0 +1,75 @@
+//! `tenzro_verifyEvidence`, over JSON-RPC and as the gateway's open tool.
+
+use std::time::Duration;
+
+use async_trait::async_trait;
+use serde_json::value::RawValue;
+use tenzro_mcp_gateway::EvidenceChecker;
+use tenzro_primitives::Height;
+use tenzro_runtime::{
+    check::{Answer, Item, parse_items},
+    state::State,
+};
+use tokio::task::block_in_place;
+
+use super::{
+    Server,
+    dispatch::{Bearer, Serves, parse},
+};
+use crate::{RpcError, methods::VerifyEvidence};
+
+/// How old the block under a proof of Terms may be. Whoever gets the proof sees only that block.
+const MAX_PROOF_AGE: Duration = Duration::from_secs(5);
+
+impl Serves<VerifyEvidence> for Server {
+    async fn serve(&self, params: VerifyEvidence, _: &Bearer) -> Result<Answer, RpcError> {
+        let (items, with_proof) = (parse_items(&params.items)?, params.proof == Some(true));
+        if self.needs_fresh_block(&items, with_proof)? {
+            self.setup.chain.fresh_block().await?;
+        }
+        let answer =
+            block_in_place(|| tenzro_export::answer(&self.setup.store, items, with_proof))?;
+        let mut reasons = answer
+            .items
+            .iter()
+            .enumerate()
+            .filter_map(|(index, item)| Some((index, item.reason.as_ref()?)));
+        match reasons.next().filter(|_| params.strict == Some(true)) {
+            Some((index, reason)) => Err(RpcError::new(
+                RpcError::NOT_COMPLETED,
+                format!("items[{index}]: {reason}"),
+            )),
+            None => Ok(answer),
+        }
+    }
+}
+
+impl Server {
+    /// An idle chain's time stands still, and answers go by the chain's time.
+    fn needs_fresh_block(&self, items: &[Item], with_proof: bool) -> Result<bool, RpcError> {
+        let (tip, now) = (self.setup.store.tip(), self.setup.clock.now());
+        let state = self.setup.store.state_at(tip.height);
+        for item in items {
+            if let Item::Terms(item) = item
+                && let Some(record) = state.current_terms(item.agent_did)?
+                && (record.terms.has_expired(now) != record.terms.has_expired(tip.time)
+                    || (with_proof && now.since(tip.time) > MAX_PROOF_AGE))
+            {
+                return Ok(true);
+            }
+        }
+        // Nobody certifies genesis.
+        Ok(with_proof && tip.height == Height::GENESIS)
+    }
+}
+
+#[async_trait]
+impl EvidenceChecker for Server {
+    async fn verify_evidence(&self, params: &RawValue) -> Result<Answer, String> {
+        let served = async {
+            self.serve(parse::<VerifyEvidence>(params.get())?, &Bearer::default())
+                .await
+        };
+        served.await.map_err(|error| error.message)
+    }
+}

@@ -1,0 +1,157 @@
+//! Packs: in one reply while they are small, and as a stream at any size.
+
+use std::{
+    io::{self, BufWriter, Write},
+    sync::Arc,
+    time::Duration,
+};
+
+use axum::{
+    Json,
+    body::{Body, Bytes},
+    extract::State,
+    http::{HeaderMap, StatusCode, header::CONTENT_TYPE},
+    response::{IntoResponse, Response},
+};
+use serde_json::{json, value::RawValue};
+use tenzro_export::{Export, ExportError};
+use tokio::{
+    runtime::Handle,
+    sync::{OwnedSemaphorePermit, mpsc},
+    task::block_in_place,
+    time::timeout,
+};
+
+use super::{
+    Server,
+    dispatch::{Bearer, Serves, parse},
+};
+use crate::{PACK_ROUTE, RpcError, methods::ExportEvidencePack};
+
+const MAX_INLINE_BYTES: usize = 8 << 20;
+const CHUNK_BYTES: usize = 64 << 10;
+const COMMIT_TIMEOUT: Duration = Duration::from_secs(30);
+/// A reader that takes nothing for this long loses its export, and frees its place.
+const STALL_TIMEOUT: Duration = Duration::from_secs(60);
+
+struct Chunks(mpsc::Sender<io::Result<Bytes>>);
+
+impl Serves<ExportEvidencePack> for Server {
+    async fn serve(
+        &self,
+        params: ExportEvidencePack,
+        bearer: &Bearer,
+    ) -> Result<Box<RawValue>, RpcError> {
+        let (export, _place) = self.prepare(params, bearer).await?;
+        let mut buffer = io::Cursor::new(vec![0; MAX_INLINE_BYTES].into_boxed_slice());
+        block_in_place(|| export.write(&self.setup.store, &mut buffer)).map_err(|error| match error {
+            ExportError::Write(_) => RpcError::new(
+                RpcError::OVER_LIMIT,
+                format!("the pack has over {} MiB; post the same params to {PACK_ROUTE}, which streams it", MAX_INLINE_BYTES >> 20),
+            ),
+            other => other.into(),
+        })?;
+        serde_json::from_slice(&buffer.get_ref()[..buffer.position() as usize])
+            .map_err(|error| RpcError::new(RpcError::NOT_COMPLETED, error))
+    }
+}
+
+pub(super) async fn stream(
+    State(server): State<Arc<Server>>,
+    headers: HeaderMap,
+    body: String,
+) -> Result<Response, RpcError> {
+    let (export, place) = server.prepare(parse(&body)?, &Bearer::of(&headers)).await?;
+    let (sender, mut chunks) = mpsc::channel(4);
+    let writing = tokio::task::spawn_blocking(move || {
+        let _place = place;
+        export.write(
+            &server.setup.store,
+            &mut BufWriter::with_capacity(CHUNK_BYTES, Chunks(sender)),
+        )
+    });
+    // An export that fails breaks the connection, so that nobody takes a part for the whole.
+    let ending = futures::stream::once(async {
+        writing
+            .await?
+            .map(|()| Bytes::new())
+            .map_err(io::Error::other)
+    });
+    let chunks = futures::stream::poll_fn(move |context| chunks.poll_recv(context));
+    Ok((
+        [(CONTENT_TYPE, "application/json")],
+        Body::from_stream(futures::StreamExt::chain(chunks, ending)),
+    )
+        .into_response())
+}
+
+impl Server {
+    async fn prepare(
+        &self,
+        params: ExportEvidencePack,
+        bearer: &Bearer,
+    ) -> Result<(Export, OwnedSemaphorePermit), RpcError> {
+        let ExportEvidencePack {
+            agent_did: Some(agent),
+            root_did: None,
+            from: None,
+            to: None,
+            purpose: None,
+            tool_calls,
+        } = params
+        else {
+            return Err(RpcError::new(
+                RpcError::BAD_PARAMS,
+                "this version exports the whole record of one \"agent_did\", and takes no \"root_did\", \"from\", \"to\" or \"purpose\"",
+            ));
+        };
+        self.admit_reader(bearer, agent)?;
+        let place = self.exports.clone().try_acquire_owned();
+        let place = place.map_err(|_| {
+            RpcError::new(
+                RpcError::OVER_LIMIT,
+                "too many exports are running; try again shortly",
+            )
+        })?;
+        timeout(COMMIT_TIMEOUT, self.setup.recorder.commit_now())
+            .await
+            .map_err(|_| {
+                RpcError::new(
+                    RpcError::NOT_COMPLETED,
+                    "the chain has not taken the node's latest entries; it may be halted",
+                )
+            })??;
+        Ok((
+            block_in_place(|| Export::prepare(&self.setup.store, agent, tool_calls == Some(true)))?,
+            place,
+        ))
+    }
+}
+
+impl Write for Chunks {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let sent = Handle::current().block_on(
+            self.0
+                .send_timeout(Ok(Bytes::copy_from_slice(bytes)), STALL_TIMEOUT),
+        );
+        sent.map(|()| bytes.len())
+            .map_err(|_| io::ErrorKind::BrokenPipe.into())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+impl IntoResponse for RpcError {
+    fn into_response(self) -> Response {
+        let status = match self.code {
+            Self::BAD_PARAMS => StatusCode::BAD_REQUEST,
+            Self::NOT_YOURS => StatusCode::FORBIDDEN,
+            Self::NOT_FOUND => StatusCode::NOT_FOUND,
+            Self::OVER_LIMIT => StatusCode::TOO_MANY_REQUESTS,
+            _ => StatusCode::SERVICE_UNAVAILABLE,
+        };
+        (status, Json(json!({"error": self}))).into_response()
+    }
+}

@@ -1,0 +1,114 @@
+//! An agent's entries on this node, and their proofs.
+
+use tenzro_audit::SessionId;
+use tenzro_primitives::Did;
+use tenzro_runtime::{check::Item, state::State};
+use tokio::task::block_in_place;
+
+use super::{
+    Server, Setup,
+    dispatch::{Bearer, Serves},
+};
+use crate::{
+    RpcError,
+    methods::{GetAuditProof, GetToolCallRecords, ToolCallRecords},
+};
+
+const DEFAULT_LIMIT: usize = 256;
+const MAX_LIMIT: usize = 4096;
+
+impl Serves<GetToolCallRecords> for Server {
+    async fn serve(
+        &self,
+        params: GetToolCallRecords,
+        bearer: &Bearer,
+    ) -> Result<ToolCallRecords, RpcError> {
+        let limit = params.limit.unwrap_or(DEFAULT_LIMIT);
+        if limit > MAX_LIMIT {
+            return Err(RpcError::new(
+                RpcError::BAD_PARAMS,
+                format!("\"limit\" is at most {MAX_LIMIT}; page with \"from_seq\""),
+            ));
+        }
+        let Setup {
+            node,
+            store,
+            recorder,
+            ..
+        } = &self.setup;
+        self.admit_reader(bearer, params.agent_did)?;
+        let session = self.session_of(params.agent_did, params.session)?;
+        let entries = block_in_place(|| {
+            store
+                .entries(session, params.from_seq.unwrap_or(0))?
+                .take(limit)
+                .collect::<Result<_, _>>()
+        })?;
+        Ok(ToolCallRecords {
+            agent_did: params.agent_did,
+            node: *node,
+            recording: recorder.health().is_ok(),
+            unrecorded: 0,
+            entries,
+        })
+    }
+}
+
+impl Serves<GetAuditProof> for Server {
+    async fn serve(&self, params: GetAuditProof, bearer: &Bearer) -> Result<Item, RpcError> {
+        let GetAuditProof {
+            agent_did,
+            seq,
+            session,
+        } = params;
+        self.admit_reader(bearer, agent_did)?;
+        let (store, session) = (&self.setup.store, self.session_of(agent_did, session)?);
+        if let Some(item) = tenzro_export::audit_item(store, session, seq)? {
+            return Ok(Item::Audit(Box::new(item)));
+        }
+        let message = match store.entry(session, seq)? {
+            Some(_) => format!("entry {seq} is not committed yet; ask again after the next epoch"),
+            None => format!("the session has no entry {seq}"),
+        };
+        Err(RpcError::new(RpcError::NOT_FOUND, message))
+    }
+}
+
+impl Server {
+    /// Whether the agent exists, and its records are the caller's to read.
+    pub(super) fn admit_reader(&self, bearer: &Bearer, agent: Did) -> Result<(), RpcError> {
+        let Setup {
+            store,
+            clock,
+            tokens,
+            readers,
+            ..
+        } = &self.setup;
+        let record = store.latest_state().current_terms(agent)?;
+        let record = record.ok_or_else(|| {
+            RpcError::new(
+                RpcError::NOT_FOUND,
+                format!("the chain knows no agent {agent}"),
+            )
+        })?;
+        Ok(readers.admit(tokens, bearer.0.as_deref(), &record.terms, clock.now())?)
+    }
+
+    fn session_of(&self, agent: Did, asked: Option<SessionId>) -> Result<SessionId, RpcError> {
+        let current = self.setup.recorder.session(agent).id();
+        let session = asked.unwrap_or(current);
+        if session == current
+            || self
+                .setup
+                .store
+                .entry(session, 0)?
+                .is_some_and(|first| first.entry.session.subject == agent)
+        {
+            return Ok(session);
+        }
+        Err(RpcError::new(
+            RpcError::NOT_FOUND,
+            "this node holds no such session of the agent",
+        ))
+    }
+}

@@ -1,0 +1,195 @@
+//! Whether an entry is its node's, and whether the chain has fixed it.
+
+use tenzro_audit::{Entry, Event, Inclusion, KeyNumber, Line, SignedEntry, tree::TreeHead};
+use tenzro_primitives::{ChainIdentity, Digest, Height, IdentityLevel, SignatureError};
+
+use crate::state::{CommitRecord, State, StateError, keys};
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum AuditFault {
+    #[error("the entry's hash is not that of its content")]
+    Hash,
+    #[error("the entry's node is not registered")]
+    UnknownNode,
+    #[error("the entry claims a {claimed} identity, and its node's is {registered}")]
+    Identity {
+        claimed: IdentityLevel,
+        registered: IdentityLevel,
+    },
+    #[error("the node certified no session key {0}")]
+    UnknownKey(KeyNumber),
+    #[error("session key {key} is not certified for height {height}")]
+    KeyNotInForce { key: KeyNumber, height: Height },
+    #[error(transparent)]
+    Signature(#[from] SignatureError),
+    #[error("the entry was written before its decision was made")]
+    DecidedLater,
+    #[error(
+        "the entry is not committed, or this node does not hold its session; send it with its inclusion proof"
+    )]
+    NoInclusion,
+    #[error("the node has made no commit {0}")]
+    UnknownCommit(u64),
+    #[error("the line does not reach the root of the node's commit {0}")]
+    LineNotCommitted(u64),
+    #[error("the entry does not belong to its line")]
+    OutsideLine,
+    #[error("the entry's time does not fit its line's")]
+    TimeOutsideLine,
+    #[error("the entry names a block that came after its commit")]
+    HeightAfterCommit,
+    #[error("the entry does not reach its line's root")]
+    NotInTree,
+    #[error(transparent)]
+    State(#[from] StateError),
+}
+
+/// An entry whose hash and signature held. Only [`check_signature`] makes one.
+pub struct Authentic(SignedEntry);
+
+/// A line that the chain accepted. Only [`check_line`] makes one.
+pub struct CommittedLine {
+    line: Line,
+    commit: CommitRecord,
+}
+
+/// Checks that a key which the entry's node certified for the entry's height signed all of it.
+pub fn check_signature(
+    chain: &ChainIdentity,
+    state: &impl State,
+    signed: SignedEntry,
+) -> Result<Authentic, AuditFault> {
+    let Entry {
+        session,
+        key,
+        height,
+        identity,
+        time,
+        event,
+        ..
+    } = &signed.entry;
+    let (node, key, height) = (session.node, *key, *height);
+    let statement = chain.statement(&signed.entry);
+    if statement.digest() != signed.hash {
+        return Err(AuditFault::Hash);
+    }
+    let registration = state
+        .get(keys::Node { node })?
+        .ok_or(AuditFault::UnknownNode)?;
+    if registration.identity != *identity {
+        return Err(AuditFault::Identity {
+            claimed: *identity,
+            registered: registration.identity,
+        });
+    }
+    if key.0 >= registration.session_keys {
+        return Err(AuditFault::UnknownKey(key));
+    }
+    let session_key = state.require(keys::SessionKey { node, number: key })?;
+    if !session_key.covers(height) {
+        return Err(AuditFault::KeyNotInForce { key, height });
+    }
+    let scheme = state.require(keys::Rules {})?.scheme_at(height);
+    session_key
+        .key
+        .verify(&statement, &signed.signature, scheme)?;
+    let Event::ToolCall(call) = event;
+    if call.decided_at > *time || call.decided_height > height {
+        return Err(AuditFault::DecidedLater);
+    }
+    Ok(Authentic(signed))
+}
+
+/// Checks that `line` is leaf `position` of its node's commit `number`.
+pub fn check_line(
+    chain: &ChainIdentity,
+    state: &impl State,
+    line: Line,
+    number: u64,
+    position: u64,
+    path: &[Digest],
+) -> Result<CommittedLine, AuditFault> {
+    let commit = state
+        .get(keys::Commit {
+            node: line.session.node,
+            number,
+        })?
+        .ok_or(AuditFault::UnknownCommit(number))?;
+    if !commit
+        .tree()
+        .includes(&chain.statement(&line).digest(), position, path)
+    {
+        return Err(AuditFault::LineNotCommitted(number));
+    }
+    Ok(CommittedLine { line, commit })
+}
+
+pub(super) fn check_inclusion(
+    chain: &ChainIdentity,
+    state: &impl State,
+    entry: &Authentic,
+    inclusion: &Inclusion,
+) -> Result<CommittedLine, AuditFault> {
+    let Inclusion {
+        entry_path,
+        line,
+        commit,
+        position,
+        line_path,
+    } = inclusion;
+    let line = check_line(chain, state, line.clone(), *commit, *position, line_path)?;
+    line.admits(entry)?;
+    if !line
+        .tree()
+        .includes(&entry.hash(), entry.entry().seq, entry_path)
+    {
+        return Err(AuditFault::NotInTree);
+    }
+    Ok(line)
+}
+
+impl Authentic {
+    pub fn entry(&self) -> &Entry {
+        &self.0.entry
+    }
+
+    pub fn hash(&self) -> Digest {
+        self.0.hash
+    }
+}
+
+impl CommittedLine {
+    pub fn line(&self) -> &Line {
+        &self.line
+    }
+
+    pub fn commit(&self) -> &CommitRecord {
+        &self.commit
+    }
+
+    pub fn tree(&self) -> TreeHead {
+        TreeHead {
+            size: self.line.end(),
+            root: self.line.root,
+        }
+    }
+
+    /// Holds an entry's place, time and height against the line. The chain sees only the line, so
+    /// this is what stops a back-dated entry inside an honest-looking one.
+    pub fn admits(&self, entry: &Authentic) -> Result<(), AuditFault> {
+        let (entry, line) = (entry.entry(), &self.line);
+        if entry.session != line.session || !line.seqs().contains(&entry.seq) {
+            return Err(AuditFault::OutsideLine);
+        }
+        if !(line.first_time..=line.last_time).contains(&entry.time)
+            || (entry.seq == line.first && entry.time != line.first_time)
+            || (entry.seq + 1 == line.end() && entry.time != line.last_time)
+        {
+            return Err(AuditFault::TimeOutsideLine);
+        }
+        if entry.height >= self.commit.height {
+            return Err(AuditFault::HeightAfterCommit);
+        }
+        Ok(())
+    }
+}

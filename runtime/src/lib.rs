@@ -1,0 +1,24 @@
+//! What the chain is: transactions, state, blocks, the state transition, and the checks that hold
+//! evidence against state.
+//!
+//! All of it is deterministic. There is no clock, float, hash-map order or network here.
+
+mod block;
+mod certificate;
+pub mod check;
+mod execute;
+pub mod state;
+mod terms;
+mod transaction;
+
+pub use block::{Block, Header, MAX_BLOCK_BYTES};
+pub use certificate::{
+    Certificate, CertificateError, Certified, ChainProof, Handover, Signer, Vote, VoteKind,
+};
+pub use execute::{
+    AcceptedCommit, Applied, Effects, Execution, LineRefusal, TransactionError, genesis_effects,
+};
+pub use terms::{NODE_UPSTREAM, Terms, TermsBreach, TermsError};
+pub use transaction::{
+    Action, Authorization, Body, KeyCertificate, MAX_TRANSACTION_BYTES, Transaction, TransactionId,
+};

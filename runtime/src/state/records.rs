@@ -1,0 +1,113 @@
+//! The values in state.
+
+use parity_scale_codec::{Decode, Encode};
+use serde::{Deserialize, Serialize};
+use tenzro_audit::{Principal, tree::TreeHead};
+use tenzro_primitives::{
+    Amount, Did, Digest, Height, IdentityLevel, MachineKey, PublicKey, Tagged, Timestamp,
+};
+
+use crate::Terms;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Encode, Decode, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Account {
+    pub balance: Amount,
+}
+
+/// The counts that make an agent's lists provably whole.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Encode, Decode, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Agent {
+    pub terms_versions: u32,
+    pub sessions: u32,
+    /// Every node that some version of the Terms names. Only they may open a session.
+    pub nodes: Vec<Did>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Encode, Decode, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct TermsRecord {
+    pub terms: Terms,
+    /// The id of the transaction in which the root signed them.
+    pub approval_digest: Digest,
+    /// The block from which they hold.
+    pub height: Height,
+    pub time: Timestamp,
+}
+
+/// How far a session is committed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct SessionHead {
+    pub size: u64,
+    pub root: Digest,
+    pub last_time: Timestamp,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Encode, Decode, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Node {
+    pub key: MachineKey,
+    pub identity: IdentityLevel,
+    pub session_keys: u32,
+    pub commits: u64,
+    /// Every entry up to this time is committed, or never can be.
+    pub closed_through: Timestamp,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Encode, Decode, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct SessionKey {
+    pub key: PublicKey,
+    pub from: Height,
+    pub until: Height,
+}
+
+/// A node's epoch root: the tree over the lines that the chain accepted from one commit.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct CommitRecord {
+    pub lines: u64,
+    pub root: Digest,
+    pub height: Height,
+    pub time: Timestamp,
+}
+
+impl Tagged for TermsRecord {
+    const TAG: &'static str = "tenzro/terms/1";
+}
+
+impl TermsRecord {
+    pub fn principal(&self) -> Principal {
+        Principal {
+            root_did: self.terms.root_did,
+            terms_version: self.terms.version,
+            approval_digest: self.approval_digest,
+        }
+    }
+}
+
+impl SessionHead {
+    pub fn tree(&self) -> TreeHead {
+        TreeHead {
+            size: self.size,
+            root: self.root,
+        }
+    }
+}
+
+impl SessionKey {
+    pub fn covers(&self, height: Height) -> bool {
+        (self.from..=self.until).contains(&height)
+    }
+}
+
+impl CommitRecord {
+    pub fn tree(&self) -> TreeHead {
+        TreeHead {
+            size: self.lines,
+            root: self.root,
+        }
+    }
+}

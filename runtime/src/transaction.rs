@@ -1,0 +1,89 @@
+//! Signed requests to change state.
+//!
+//! There are no nonces. Each action names its place in a sequence of its own (a Terms version, a
+//! key number, a commit number), so none applies twice, and a sender's unrelated transactions do
+//! not queue behind each other.
+
+use std::fmt;
+
+use parity_scale_codec::{Decode, Encode};
+use serde::{Deserialize, Serialize};
+use tenzro_audit::{Commit, KeyNumber};
+use tenzro_primitives::{
+    ChainIdentity, Did, Digest, Height, MachineKey, MachineSignature, PublicKey, Signature, Tagged,
+    Timestamp,
+};
+
+use crate::Terms;
+
+pub const MAX_TRANSACTION_BYTES: usize = 1 << 20;
+
+#[derive(Clone, Debug, PartialEq, Eq, Encode, Decode)]
+pub struct Transaction {
+    pub body: Body,
+    pub authorization: Authorization,
+}
+
+/// The signed part of a transaction.
+#[derive(Clone, Debug, PartialEq, Eq, Encode, Decode)]
+pub struct Body {
+    pub sender: Did,
+    /// No block later than this may hold it.
+    pub valid_until: Timestamp,
+    pub action: Action,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Encode, Decode)]
+pub enum Action {
+    /// By a root: the first or the next version of one of its agents' Terms.
+    PutTerms(Terms),
+    /// By a node's identity key.
+    CertifyKey(KeyCertificate),
+    /// By one of a node's session keys.
+    Commit(Commit),
+}
+
+/// Lets a session key sign for its node over a range of heights.
+#[derive(Clone, Debug, PartialEq, Eq, Encode, Decode)]
+pub struct KeyCertificate {
+    pub number: KeyNumber,
+    pub key: PublicKey,
+    pub from: Height,
+    pub until: Height,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Encode, Decode)]
+pub enum Authorization {
+    /// The key that the sender's DID derives from.
+    Machine {
+        key: MachineKey,
+        signature: MachineSignature,
+    },
+    /// A key that the sending node certified. Commits use it, so they need no hardware.
+    SessionKey {
+        key: KeyNumber,
+        signature: Signature,
+    },
+}
+
+/// The digest of a transaction's body. It leaves out the signature, which ECDSA lets anyone alter.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Encode, Decode, Serialize, Deserialize,
+)]
+pub struct TransactionId(pub Digest);
+
+impl Tagged for Body {
+    const TAG: &'static str = "tenzro/transaction/1";
+}
+
+impl Transaction {
+    pub fn id(&self, chain: &ChainIdentity) -> TransactionId {
+        TransactionId(chain.statement(&self.body).digest())
+    }
+}
+
+impl fmt::Display for TransactionId {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(formatter)
+    }
+}

@@ -1,0 +1,206 @@
+//! Decided blocks, the lines that they committed, and proposals that are not decided yet.
+
+use parity_scale_codec::{Decode, Encode};
+use tenzro_audit::{
+    Line, SessionId,
+    tree::{HashSource, MemoryTree},
+};
+use tenzro_genesis::Genesis;
+use tenzro_primitives::{Digest, Height};
+use tenzro_runtime::{
+    AcceptedCommit, Block, Certificate, ChainProof, Effects, Handover, Header, genesis_effects,
+};
+
+use crate::{
+    Store, StoreError,
+    database::{Batch, Column, Database, numbered, values},
+    state,
+};
+
+const FORMAT: u32 = 1;
+const FORMAT_KEY: &[u8] = b"format";
+const GENESIS_KEY: &[u8] = b"genesis";
+const TIP_KEY: &[u8] = b"tip";
+
+#[derive(Clone, Debug, Encode, Decode)]
+pub struct DecidedBlock {
+    pub block: Block,
+    pub certificate: Certificate,
+}
+
+/// A committed line, with its path to the root of its commit.
+#[derive(Clone, Debug, Encode, Decode)]
+pub struct StoredLine {
+    pub line: Line,
+    pub commit: u64,
+    pub position: u64,
+    pub path: Vec<Digest>,
+}
+
+impl Store {
+    /// Writes a block with its certificate, its state and the new tip, all or nothing.
+    pub fn write_block(&self, decided: &DecidedBlock, effects: &Effects) -> Result<(), StoreError> {
+        let header = &decided.block.header;
+        let key = numbered(&[], header.height.0);
+        let mut batch = self.database.batch();
+        state::stage(&self.database, &mut batch, header.height, &effects.changes)?;
+        for commit in &effects.commits {
+            self.stage_lines(&mut batch, commit)?;
+        }
+        if let Some(next_committee) = effects.new_committee.clone() {
+            let handover = Handover {
+                header: header.clone(),
+                certificate: decided.certificate.clone(),
+                next_committee,
+            };
+            batch.put(Column::Handovers, &key, &handover)?;
+        }
+        for row in self
+            .database
+            .scan::<Vec<u8>>(Column::Proposals, &key, &key)?
+        {
+            batch.delete(Column::Proposals, &row?.0)?;
+        }
+        batch.put(Column::Blocks, &key, decided)?;
+        batch.put(Column::Meta, TIP_KEY, header)?;
+        batch.sync()?;
+        self.tip.send_replace(header.clone());
+        Ok(())
+    }
+
+    pub fn block(&self, height: Height) -> Result<Option<DecidedBlock>, StoreError> {
+        self.database.get(Column::Blocks, &numbered(&[], height.0))
+    }
+
+    /// The way from the genesis anchor to a block that this store holds.
+    pub fn chain_proof(&self, height: Height) -> Result<ChainProof, StoreError> {
+        let decided = self
+            .block(height)?
+            .ok_or_else(|| StoreError::Damaged(format!("block {height}")))?;
+        let mut handovers: Vec<Handover> =
+            values(self.database.scan(Column::Handovers, &[], &[])?).collect::<Result<_, _>>()?;
+        handovers.retain(|handover| handover.header.height < height);
+        Ok(ChainProof {
+            genesis_committee: self.genesis_committee.clone(),
+            handovers,
+            header: decided.block.header,
+            certificate: decided.certificate,
+        })
+    }
+
+    /// A session's committed lines, in order.
+    pub fn lines(
+        &self,
+        session: SessionId,
+    ) -> Result<impl Iterator<Item = Result<StoredLine, StoreError>>, StoreError> {
+        let prefix = session.encode();
+        Ok(values(self.database.scan(
+            Column::Lines,
+            &prefix,
+            &prefix,
+        )?))
+    }
+
+    /// The committed line that holds `seq`.
+    pub fn line_holding(
+        &self,
+        session: SessionId,
+        seq: u64,
+    ) -> Result<Option<StoredLine>, StoreError> {
+        let stored: Option<StoredLine> =
+            self.database
+                .at_or_before(Column::Lines, &session.encode(), seq)?;
+        Ok(stored.filter(|stored| stored.line.seqs().contains(&seq)))
+    }
+
+    /// Keeps a proposal until its height is decided, so that a restart finds what it voted on.
+    pub fn write_proposal(
+        &self,
+        height: Height,
+        id: &impl Encode,
+        proposal: &impl Encode,
+    ) -> Result<(), StoreError> {
+        let mut batch = self.database.batch();
+        batch.put(
+            Column::Proposals,
+            &[numbered(&[], height.0), id.encode()].concat(),
+            &proposal.encode(),
+        )?;
+        batch.sync()
+    }
+
+    pub fn proposals<T: Decode>(&self, height: Height) -> Result<Vec<T>, StoreError> {
+        let prefix = numbered(&[], height.0);
+        let damaged = |_| StoreError::Damaged(format!("a proposal for block {height}"));
+        let rows = values(
+            self.database
+                .scan::<Vec<u8>>(Column::Proposals, &prefix, &prefix)?,
+        );
+        rows.map(|bytes| T::decode(&mut bytes?.as_slice()).map_err(damaged))
+            .collect()
+    }
+
+    fn stage_lines(
+        &self,
+        batch: &mut Batch<'_>,
+        commit: &AcceptedCommit,
+    ) -> Result<(), StoreError> {
+        let chain = self.chain();
+        let tree: MemoryTree = commit
+            .lines
+            .iter()
+            .map(|line| chain.statement(line).digest())
+            .collect();
+        for (position, line) in (0..).zip(&commit.lines) {
+            let path = tree.inclusion_path(position, commit.lines.len() as u64)?;
+            let stored = StoredLine {
+                line: line.clone(),
+                commit: commit.number,
+                position,
+                path,
+            };
+            batch.put(
+                Column::Lines,
+                &numbered(&line.session.id().encode(), line.first),
+                &stored,
+            )?;
+        }
+        Ok(())
+    }
+}
+
+/// Returns the tip, after writing the genesis state if the database is new.
+pub(crate) fn resume(database: &Database, genesis: &Genesis) -> Result<Header, StoreError> {
+    let expected = genesis.anchor().genesis_hash;
+    match database.get(Column::Meta, FORMAT_KEY)? {
+        None => return write_genesis(database, genesis),
+        Some(FORMAT) => {}
+        Some(format) => return Err(StoreError::Format(format)),
+    }
+    let missing = |what: &str| StoreError::Damaged(what.into());
+    let found = database
+        .get(Column::Meta, GENESIS_KEY)?
+        .ok_or_else(|| missing("the genesis hash"))?;
+    if found != expected {
+        return Err(StoreError::AnotherGenesis { found, expected });
+    }
+    database
+        .get(Column::Meta, TIP_KEY)?
+        .ok_or_else(|| missing("the latest block"))
+}
+
+fn write_genesis(database: &Database, genesis: &Genesis) -> Result<Header, StoreError> {
+    let mut batch = database.batch();
+    let root = state::stage(
+        database,
+        &mut batch,
+        Height::GENESIS,
+        &genesis_effects(genesis).changes,
+    )?;
+    let header = Header::genesis(genesis, root);
+    batch.put(Column::Meta, FORMAT_KEY, &FORMAT)?;
+    batch.put(Column::Meta, GENESIS_KEY, &genesis.anchor().genesis_hash)?;
+    batch.put(Column::Meta, TIP_KEY, &header)?;
+    batch.sync()?;
+    Ok(header)
+}

@@ -1,0 +1,202 @@
+//! Typed access to RocksDB. Values are SCALE; numbers in keys are big-endian, so that they sort.
+
+use std::path::Path;
+
+use parity_scale_codec::{Decode, DecodeAll, Encode};
+use rocksdb::{
+    BlockBasedOptions, Cache, ColumnFamily, DB, DBCompressionType, Direction, IteratorMode,
+    LogLevel, Options, ReadOptions, WriteBatch, WriteOptions,
+};
+
+use crate::StoreError;
+
+const CACHE_BYTES: usize = 64 << 20;
+/// Bounds both the memory for unflushed writes and what a restart has to replay.
+const WRITE_BUFFER_BYTES: usize = 64 << 20;
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Column {
+    /// A name → one of the few single values.
+    Meta,
+    /// Height → decided block.
+    Blocks,
+    /// Height → the hand-over in that block.
+    Handovers,
+    /// Height, then a key of the engine's choosing → an undecided proposal.
+    Proposals,
+    /// Node key → node of the state tree, both in Borsh.
+    TreeNodes,
+    /// Key hash, height → state value.
+    Values,
+    /// Session, first `seq` → committed line.
+    Lines,
+    /// Session, `seq` → signed entry.
+    Entries,
+    /// Session, index → hash of the session's tree.
+    Hashes,
+    /// Number → a call that may have reached a tool and has no entry yet.
+    Intents,
+    /// Session id → a session with entries that may not be committed.
+    Pending,
+}
+
+impl Column {
+    /// In the order of the variants.
+    const NAMES: [&str; 11] = [
+        "meta",
+        "blocks",
+        "handovers",
+        "proposals",
+        "tree_nodes",
+        "values",
+        "lines",
+        "entries",
+        "hashes",
+        "intents",
+        "pending",
+    ];
+}
+
+pub(crate) struct Database(DB);
+
+pub(crate) struct Batch<'a> {
+    database: &'a Database,
+    writes: WriteBatch,
+}
+
+pub(crate) type Row<T> = Result<(Box<[u8]>, T), StoreError>;
+
+impl Database {
+    pub(crate) fn open(path: &Path) -> Result<Self, StoreError> {
+        let mut tables = BlockBasedOptions::default();
+        tables.set_block_cache(&Cache::new_lru_cache(CACHE_BYTES));
+        let mut options = Options::default();
+        options.create_if_missing(true);
+        options.create_missing_column_families(true);
+        options.set_block_based_table_factory(&tables);
+        // The default depends on how RocksDB was built, and every build has to read these files.
+        options.set_compression_type(DBCompressionType::Lz4);
+        options.set_db_write_buffer_size(WRITE_BUFFER_BYTES);
+        options.set_max_total_wal_size(WRITE_BUFFER_BYTES as u64);
+        options.set_max_open_files(256);
+        // RocksDB's own statistics would be most of what an idle node writes.
+        options.set_log_level(LogLevel::Warn);
+        options.set_stats_dump_period_sec(0);
+        options.set_stats_persist_period_sec(0);
+        options.set_keep_log_file_num(2);
+        let columns = Column::NAMES.map(|name| (name, options.clone()));
+        Ok(Self(DB::open_cf_with_opts(&options, path, columns)?))
+    }
+
+    pub(crate) fn get<T: Decode>(
+        &self,
+        column: Column,
+        key: &[u8],
+    ) -> Result<Option<T>, StoreError> {
+        let bytes = self.0.get_pinned_cf(self.family(column)?, key)?;
+        bytes.map(|bytes| decode(column, &bytes)).transpose()
+    }
+
+    /// The rows whose keys start with `prefix`, from `start` upwards.
+    pub(crate) fn scan<'a, T: Decode>(
+        &'a self,
+        column: Column,
+        prefix: &[u8],
+        start: &[u8],
+    ) -> Result<impl Iterator<Item = Row<T>> + use<'a, T>, StoreError> {
+        self.rows(
+            column,
+            prefix,
+            IteratorMode::From(start, Direction::Forward),
+        )
+    }
+
+    /// The last row under `prefix` whose number is at most `number`.
+    pub(crate) fn at_or_before<T: Decode>(
+        &self,
+        column: Column,
+        prefix: &[u8],
+        number: u64,
+    ) -> Result<Option<T>, StoreError> {
+        let start = numbered(prefix, number);
+        let mut rows = self.rows(
+            column,
+            prefix,
+            IteratorMode::From(&start, Direction::Reverse),
+        )?;
+        Ok(rows.next().transpose()?.map(|(_, value)| value))
+    }
+
+    pub(crate) fn batch(&self) -> Batch<'_> {
+        Batch {
+            database: self,
+            writes: WriteBatch::default(),
+        }
+    }
+
+    fn rows<'a, T: Decode>(
+        &'a self,
+        column: Column,
+        prefix: &[u8],
+        mode: IteratorMode<'_>,
+    ) -> Result<impl Iterator<Item = Row<T>> + use<'a, T>, StoreError> {
+        let mut options = ReadOptions::default();
+        options.set_iterate_range(rocksdb::PrefixRange(prefix));
+        Ok(self
+            .0
+            .iterator_cf_opt(self.family(column)?, options, mode)
+            .map(move |row| {
+                let (key, value) = row?;
+                Ok((key, decode(column, &value)?))
+            }))
+    }
+
+    fn family(&self, column: Column) -> Result<&ColumnFamily, StoreError> {
+        let name = Column::NAMES[column as usize];
+        self.0
+            .cf_handle(name)
+            .ok_or_else(|| StoreError::Damaged(format!("the column {name}")))
+    }
+}
+
+impl Batch<'_> {
+    pub(crate) fn put(
+        &mut self,
+        column: Column,
+        key: &[u8],
+        value: &impl Encode,
+    ) -> Result<(), StoreError> {
+        self.writes
+            .put_cf(self.database.family(column)?, key, value.encode());
+        Ok(())
+    }
+
+    pub(crate) fn delete(&mut self, column: Column, key: &[u8]) -> Result<(), StoreError> {
+        self.writes.delete_cf(self.database.family(column)?, key);
+        Ok(())
+    }
+
+    /// Returns once the batch is on disk.
+    pub(crate) fn sync(self) -> Result<(), StoreError> {
+        if !self.writes.is_empty() {
+            let mut options = WriteOptions::default();
+            options.set_sync(true);
+            self.database.0.write_opt(self.writes, &options)?;
+        }
+        Ok(())
+    }
+}
+
+pub(crate) fn numbered(prefix: &[u8], number: u64) -> Vec<u8> {
+    [prefix, &number.to_be_bytes()].concat()
+}
+
+pub(crate) fn values<T>(
+    rows: impl Iterator<Item = Row<T>>,
+) -> impl Iterator<Item = Result<T, StoreError>> {
+    rows.map(|row| row.map(|(_, value)| value))
+}
+
+fn decode<T: Decode>(column: Column, mut bytes: &[u8]) -> Result<T, StoreError> {
+    T::decode_all(&mut bytes).map_err(|_| StoreError::Damaged(format!("a row of {column:?}")))
+}
