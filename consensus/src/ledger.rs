@@ -76,7 +76,7 @@ impl Ledger {
     }
 
     /// Whether the transaction would apply if it came first in the next block.
-    pub(crate) fn try_out(&self, transaction: &Transaction) -> Result<Applied, TransactionError> {
+    pub fn try_out(&self, transaction: &Transaction) -> Result<Applied, TransactionError> {
         let parent = self.store.tip();
         let state = self.store.state_at(parent.height);
         Execution::new(

@@ -32,6 +32,7 @@ const BATCH_BYTES: usize = 2 << 20;
 
 /// What the auditor trusts, and what they asked for.
 #[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
 pub struct Request {
     pub anchor: Anchor,
     pub agent: Option<Did>,
@@ -47,6 +48,17 @@ enum Stop {
 
 #[derive(Default)]
 struct Checks(Vec<Check>);
+
+impl Request {
+    /// Asks for nothing but a pack of this chain.
+    pub fn new(anchor: Anchor) -> Self {
+        Self {
+            anchor,
+            agent: None,
+            whole_through: None,
+        }
+    }
+}
 
 pub fn verify(mut source: impl Read + Seek, request: &Request) -> Result<Report, ReadError> {
     let mut checks = Checks::default();

@@ -43,8 +43,6 @@ impl DataDir {
         }
     }
 
-    
-
     pub fn keys(&self) -> PathBuf {
         self.0.join("keys")
     }

@@ -11,7 +11,9 @@ pub enum AuditFault {
     Hash,
     #[error("the entry's node is not registered")]
     UnknownNode,
-    #[error("the entry claims a {claimed} identity, and its node's is {registered}")]
+    #[error(
+        "the entry claims that its identity is {claimed}, and the chain has it as {registered}"
+    )]
     Identity {
         claimed: IdentityLevel,
         registered: IdentityLevel,

@@ -1,0 +1,37 @@
+# A prebuilt RocksDB saves most of the first build. scripts/setup fetches it where micromamba is at hand.
+ROCKSDB_PREFIX := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/tenzro-evidence/rocksdb-11.8.1
+ifneq ($(shell command -v micromamba),)
+export ROCKSDB_LIB_DIR ?= $(ROCKSDB_PREFIX)/lib
+endif
+TENZRO := $(or $(CARGO_TARGET_DIR),target)/debug/tenzro
+PEERS := tests/peers
+
+.PHONY: build demo test lint install setup-build setup-test
+
+build: setup-build
+	cargo build --locked --workspace
+
+demo: build
+	$(TENZRO) demo $(ARGS)
+
+test: setup-test
+	cargo test --locked --workspace
+
+lint: setup-test
+	cargo fmt --all --check
+	cargo clippy --locked --workspace --all-targets -- -D warnings
+	cargo clippy --locked --package tenzro-rpc -- -D warnings
+	$(PEERS)/.venv/bin/ruff check $(PEERS)
+	$(PEERS)/.venv/bin/ruff format --check $(PEERS)
+	cd $(PEERS) && npx eslint .
+	shellcheck .ci/run scripts/*
+
+install: setup-build
+	cargo install --locked --path node
+	cargo install --locked --path evidence
+
+setup-build:
+	@scripts/setup build "$(ROCKSDB_PREFIX)"
+
+setup-test:
+	@scripts/setup test "$(ROCKSDB_PREFIX)"

@@ -1,0 +1,77 @@
+"""An MCP server that misbehaves on request, and appends each message that it gets to a file.
+
+With one argument, that file, it speaks stdio. With a second, the status that it answers a forgotten
+session with, it speaks HTTP and prints its port.
+"""
+
+import json
+import os
+import sys
+import uuid
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+# One tool a page, and a last cursor that leads back to the second page.
+PAGES = {None: ("echo", "b"), "b": ("hang", "c"), "c": ("exit", "b")}
+sessions = set()
+
+
+def call(name, arguments):
+    if name == "exit":
+        os._exit(1)
+    if name == "forget":
+        sessions.clear()
+    if name == "hang":
+        return None
+    if name == "reply":
+        return arguments
+    text = json.dumps(dict(os.environ) if name == "environment" else arguments)
+    return {"result": {"content": [{"type": "text", "text": text}]}}
+
+
+def answer(line):
+    with open(sys.argv[1], "a") as seen:
+        seen.write(line.strip() + "\n")
+    message = json.loads(line)
+    method, params = message.get("method"), message.get("params", {})
+    if "id" not in message:
+        return None
+    if method == "initialize":
+        reply = {"result": {"protocolVersion": "2025-11-25", "capabilities": {"tools": {}}}}
+    elif method == "tools/list":
+        name, cursor = PAGES[params.get("cursor")]
+        reply = {"result": {"tools": [{"name": name, "inputSchema": {}, "x-new": 1}], "nextCursor": cursor}}
+    elif method == "tools/call":
+        reply = call(params["name"], params.get("arguments", {}))
+    else:
+        reply = {"error": {"code": -32601, "message": "Method not found"}}
+    return reply and json.dumps({"jsonrpc": "2.0", "id": message["id"], **reply})
+
+
+class Handler(BaseHTTPRequestHandler):
+    def do_POST(self):
+        body = self.rfile.read(int(self.headers["Content-Length"])).decode()
+        session = self.headers["Mcp-Session-Id"]
+        if json.loads(body).get("method") == "initialize":
+            session = str(uuid.uuid4())
+            sessions.add(session)
+        if session not in sessions:
+            return self.send_error(int(sys.argv[2]))
+        reply = answer(body)
+        self.send_response(200 if reply else 202)
+        self.send_header("Mcp-Session-Id", session)
+        self.send_header("Content-Type", "text/event-stream")
+        self.end_headers()
+        self.wfile.write(f"data: {reply}\n\n".encode() if reply else b"")
+
+    def log_message(self, *_):
+        pass
+
+
+if len(sys.argv) > 2:
+    server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+    print(server.server_port, flush=True)
+    server.serve_forever()
+print("a stray line", flush=True)
+for line in sys.stdin:
+    if reply := answer(line):
+        print(reply, flush=True)

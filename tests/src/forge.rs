@@ -1,0 +1,401 @@
+//! The real runtime, store and exporter in the hands of an operator who holds every key.
+
+use std::{
+    io::Cursor,
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering},
+    },
+};
+
+use serde_json::Value;
+use tempfile::TempDir;
+use tenzro_audit::{tree::*, *};
+use tenzro_consensus::Ledger;
+use tenzro_evidence::{Report, Request, verify};
+use tenzro_export::Export;
+use tenzro_genesis::*;
+use tenzro_identity::{MachineSigner, SoftwareKey};
+use tenzro_primitives::*;
+use tenzro_runtime::{
+    state::{State, keys},
+    *,
+};
+use tenzro_store::{DecidedBlock, Store};
+
+pub const START: Timestamp = Timestamp::from_millis(1_800_000_000_000);
+
+/// Each reading is one millisecond later.
+pub struct Ticks(pub AtomicU64);
+
+pub struct Forge {
+    pub store: Arc<Store>,
+    pub clock: Arc<Ticks>,
+    pub validators: Vec<SecretKey>,
+    pub root: SoftwareKey,
+    pub node: SoftwareKey,
+    /// Registered, and named by no Terms.
+    pub other_node: SoftwareKey,
+    pub session_key: SecretKey,
+    pub terms: Terms,
+    /// The agent's session on `node`.
+    pub log: Vec<SignedEntry>,
+    _directory: TempDir,
+}
+
+impl Clock for Ticks {
+    fn now(&self) -> Timestamp {
+        START.plus_millis(self.0.fetch_add(1, Ordering::Relaxed) + 1)
+    }
+}
+
+impl Forge {
+    /// Four validators, a node with its session key, and an agent that may call `read_*`.
+    pub fn new() -> Self {
+        Self::with_rules(Rules::default())
+    }
+
+    pub fn with_rules(rules: Rules) -> Self {
+        let directory = TempDir::new().unwrap();
+        let [root, node, other_node] = ["root", "node", "other"]
+            .map(|name| SoftwareKey::load_or_create(&directory.path().join(name)).unwrap());
+        let validators: Vec<_> = (1..=4)
+            .map(|seed| SecretKey::generate([seed; 32]))
+            .collect();
+        let members = validators
+            .iter()
+            .map(|key| Member {
+                key: key.public().clone(),
+                power: 1,
+            })
+            .collect();
+        let genesis = Genesis {
+            version: Genesis::VERSION,
+            chain_id: 7,
+            time: START,
+            committee: Committee {
+                number: 0,
+                scheme: rules.scheme_at(Height::GENESIS),
+                members,
+            },
+            rules,
+            nodes: vec![
+                GenesisNode { key: node.key() },
+                GenesisNode {
+                    key: other_node.key(),
+                },
+            ],
+            allocations: vec![Allocation {
+                owner: root.did(),
+                balance: Amount(1_000_000),
+            }],
+        };
+        let terms = Terms {
+            root_did: root.did(),
+            name: "a".into(),
+            version: 1,
+            allow: vec!["read_*".into()],
+            nodes: vec![node.did()],
+            expires_at: None,
+        };
+        let forge = Self {
+            store: Arc::new(Store::open(&directory.path().join("db"), &genesis).unwrap()),
+            clock: Arc::new(Ticks(0.into())),
+            session_key: SecretKey::generate([9; 32]),
+            log: Vec::new(),
+            validators,
+            root,
+            node,
+            other_node,
+            terms, _directory: directory };
+        for node in [&forge.node, &forge.other_node] {
+            forge
+                .submit(node, Action::CertifyKey(forge.key_certificate(0)))
+                .unwrap();
+        }
+        forge
+            .submit(&forge.root, Action::PutTerms(forge.terms.clone()))
+            .unwrap();
+        forge
+    }
+
+    pub fn ledger(&self) -> Ledger {
+        Ledger::new(self.store.clone(), self.clock.clone())
+    }
+
+    pub fn rules(&self) -> Rules {
+        self.store.latest_state().require(keys::Rules {}).unwrap()
+    }
+
+    pub fn key_certificate(&self, number: u32) -> KeyCertificate {
+        let from = self.store.tip().height;
+        KeyCertificate {
+            number: KeyNumber(number),
+            key: self.session_key.public().clone(),
+            from,
+            until: from.plus(self.rules().key_span_blocks - 1),
+        }
+    }
+
+    pub fn signed(&self, sender: &dyn MachineSigner, action: Action) -> Transaction {
+        sender
+            .transaction(
+                &self.store.chain(),
+                action,
+                self.clock.now().plus_millis(60_000),
+            )
+            .unwrap()
+    }
+
+    pub fn submit(
+        &self,
+        sender: &dyn MachineSigner,
+        action: Action,
+    ) -> Result<Applied, TransactionError> {
+        self.apply(self.signed(sender, action))
+    }
+
+    /// Puts the transaction in a block of its own, unless the runtime refuses it.
+    pub fn apply(&self, transaction: Transaction) -> Result<Applied, TransactionError> {
+        let applied = self.ledger().try_out(&transaction)?;
+        self.make_block(&[Arc::new(transaction)]);
+        Ok(applied)
+    }
+
+    pub fn make_block(&self, transactions: &[Arc<Transaction>]) {
+        let block = self.ledger().propose(transactions).unwrap();
+        assert_eq!(block.transactions.len(), transactions.len());
+        let (effects, _) = self.ledger().execute(&block).unwrap();
+        let committee = self
+            .store
+            .latest_state()
+            .require(keys::Committee {})
+            .unwrap();
+        let certificate = self.certify(&block.header, &committee);
+        self.store
+            .write_block(&DecidedBlock { block, certificate }, &effects)
+            .unwrap();
+    }
+
+    /// Every member of the committee signs.
+    pub fn certify(&self, header: &Header, committee: &Committee) -> Certificate {
+        let chain = self.store.chain();
+        let vote = chain.statement(&Vote {
+            kind: VoteKind::Precommit,
+            height: header.height,
+            round: 0,
+            block: Some(header.hash(&chain)),
+        });
+        let signers = (0..)
+            .zip(&committee.members)
+            .map(|(member, Member { key, .. })| {
+                let secret = self
+                    .validators
+                    .iter()
+                    .find(|secret| secret.public() == key)
+                    .unwrap();
+                Signer {
+                    member,
+                    signature: secret.sign(&vote, committee.scheme),
+                }
+            });
+        Certificate {
+            round: 0,
+            signers: signers.collect(),
+        }
+    }
+
+    pub fn session(&self) -> Session {
+        Session {
+            subject: self.terms.agent_did(),
+            node: self.node.did(),
+            generation: 0,
+        }
+    }
+
+    /// Appends an honest entry, after `edit` has had its way with it.
+    pub fn record(&mut self, edit: impl FnOnce(&mut Entry, &mut ToolCall)) {
+        let (time, height, state) = (
+            self.clock.now(),
+            self.store.tip().height,
+            self.store.latest_state(),
+        );
+        let mut call = ToolCall {
+            decided_at: time,
+            decided_height: height,
+            upstream: "files".into(),
+            tool: "read_file".into(),
+            surface: Surface::Mcp,
+            arguments_digest: Digest::of(b"{}"),
+            principal: state
+                .current_terms(self.terms.agent_did())
+                .unwrap()
+                .unwrap()
+                .principal(),
+            approval: None,
+            policy: None,
+            outcome: Outcome::ALLOWED,
+            completion: Some(Completion::Ok),
+            result_digest: Some(Digest::of(b"{}")),
+        };
+        let mut entry = Entry {
+            session: self.session(),
+            seq: self.log.len() as u64,
+            previous: self.log.last().map_or(Digest::ZERO, |last| last.hash),
+            time,
+            height,
+            key: self.newest_key(self.node.did()),
+            identity: IdentityLevel::Software,
+            severity: Severity::Info,
+            event: Event::ToolCall(call.clone()),
+        };
+        edit(&mut entry, &mut call);
+        self.log.push(self.sign(Entry {
+            event: Event::ToolCall(call),
+            ..entry
+        }));
+    }
+
+    pub fn sign(&self, entry: Entry) -> SignedEntry {
+        let scheme = self.rules().scheme_at(entry.height);
+        entry.sign(&self.store.chain(), &self.session_key, scheme)
+    }
+
+    /// Records `count` honest calls, and commits them as one line.
+    pub fn epoch(&mut self, count: usize) {
+        (0..count).for_each(|_| self.record(|_, _| {}));
+        self.commit_log();
+    }
+
+    pub fn commit_log(&self) {
+        assert_eq!(
+            self.commit(self.node.did(), |commit| commit
+                .lines
+                .push(self.next_line()))
+                .unwrap()
+                .refused_lines,
+            []
+        );
+    }
+
+    /// The line from the chain's head to the end of `log`.
+    pub fn next_line(&self) -> CommitLine {
+        let head = self
+            .store
+            .latest_state()
+            .get(keys::Head {
+                session: self.session().id(),
+            })
+            .unwrap();
+        self.next_line_from(head.map_or(0, |head| head.size))
+    }
+
+    pub fn next_line_from(&self, first: u64) -> CommitLine {
+        let session = self.session();
+        let tree: MemoryTree = self.log.iter().map(|signed| signed.hash).collect();
+        let TreeHead { size, root } = tree.head();
+        let (first_time, last_time) = (
+            self.log[first as usize].entry.time,
+            self.log.last().unwrap().entry.time,
+        );
+        CommitLine {
+            line: Line {
+                session,
+                first,
+                count: size - first,
+                root,
+                first_time,
+                last_time,
+            },
+            consistency: tree.consistency_path(first, size).unwrap(),
+        }
+    }
+
+    /// A node's next commit. It is empty, but for what `edit` does.
+    pub fn signed_commit(&self, node: Did, edit: impl FnOnce(&mut Commit)) -> Transaction {
+        let number = self
+            .store
+            .latest_state()
+            .require(keys::Node { node })
+            .unwrap()
+            .commits;
+        let mut commit = Commit {
+            number,
+            closed_through: self.clock.now(),
+            lines: Vec::new(),
+        };
+        edit(&mut commit);
+        let body = Body {
+            sender: node,
+            valid_until: self.clock.now().plus_millis(60_000),
+            action: Action::Commit(commit),
+        };
+        let signature = self.session_key.sign(
+            &self.store.chain().statement(&body),
+            self.rules().scheme_at(self.store.tip().height.next()),
+        );
+        Transaction {
+            body,
+            authorization: Authorization::SessionKey {
+                key: self.newest_key(node),
+                signature,
+            },
+        }
+    }
+
+    pub fn commit(
+        &self,
+        node: Did,
+        edit: impl FnOnce(&mut Commit),
+    ) -> Result<Applied, TransactionError> {
+        self.apply(self.signed_commit(node, edit))
+    }
+
+    /// Stores `log` as it stands, over whatever was there, and exports it.
+    pub fn pack(&self) -> Value {
+        let (mut batch, mut frontier) = (self.store.log_batch(), Frontier::default());
+        for signed in &self.log {
+            batch
+                .put_entry(signed, &frontier.push(&signed.hash))
+                .unwrap();
+        }
+        batch.sync().unwrap();
+        let mut text = Vec::new();
+        Export::prepare(&self.store, self.terms.agent_did(), true)
+            .unwrap()
+            .write(&self.store, &mut text)
+            .unwrap();
+        serde_json::from_slice(&text).unwrap()
+    }
+
+    pub fn verify(&self, pack: &Value) -> Report {
+        verify(
+            Cursor::new(pack.to_string()),
+            &Request::new(self.store.anchor()),
+        )
+        .unwrap()
+    }
+
+    /// The verdict with the last check, as in "Failed: signatures: …".
+    pub fn judge(&self, pack: &Value) -> String {
+        let report = self.verify(pack);
+        let last = report.checks.last().unwrap();
+        format!(
+            "{:?}: {}: {}",
+            report.verdict,
+            <&str>::from(last.name),
+            last.detail
+        )
+    }
+
+    fn newest_key(&self, node: Did) -> KeyNumber {
+        KeyNumber(
+            self.store
+                .latest_state()
+                .require(keys::Node { node })
+                .unwrap()
+                .session_keys
+                - 1,
+        )
+    }
+}

@@ -1,0 +1,92 @@
+//! What the tests of running nodes share.
+
+mod mcp;
+mod node;
+mod process;
+
+use std::{
+    path::{Path, PathBuf},
+    time::{Duration, Instant},
+};
+
+use serde_json::{Value, json};
+
+pub use mcp::{Mcp, entry_of, text_of};
+pub use node::{Agent, Node};
+pub use process::Process;
+
+/// Only a test that has failed waits this long.
+const PATIENCE: Duration = Duration::from_secs(120);
+
+/// Polls until `probe` gives something.
+pub async fn eventually<T>(what: &str, mut probe: impl AsyncFnMut() -> Option<T>) -> T {
+    let start = Instant::now();
+    loop {
+        if let Some(value) = probe().await {
+            return value;
+        }
+        assert!(start.elapsed() < PATIENCE, "it never came true that {what}");
+        tokio::time::sleep(Duration::from_millis(50)).await;
+    }
+}
+
+pub async fn until(what: &str, mut holds: impl AsyncFnMut() -> bool) {
+    eventually(what, async || holds().await.then_some(())).await
+}
+
+/// `cargo test --workspace` builds both binaries, since their packages have tests of their own.
+pub fn binary(name: &str) -> PathBuf {
+    std::env::current_exe()
+        .unwrap()
+        .ancestors()
+        .nth(2)
+        .unwrap()
+        .join(name)
+}
+
+pub fn peer(path: &str) -> String {
+    let path = Path::new(env!("CARGO_MANIFEST_DIR"))
+        .join("peers")
+        .join(path);
+    assert!(
+        path.exists(),
+        "{} is missing; `make test` installs it",
+        path.display()
+    );
+    path.display().to_string()
+}
+
+pub fn python() -> String {
+    peer(".venv/bin/python")
+}
+
+pub fn filesystem_server(directory: &Path) -> Value {
+    json!({"command": "node", "args": [peer("node_modules/@modelcontextprotocol/server-filesystem/dist/index.js"), directory]})
+}
+
+pub fn faulty_server(seen: &Path) -> Value {
+    json!({"command": python(), "args": [peer("faulty_server.py"), seen]})
+}
+
+pub fn http() -> reqwest::Client {
+    static CLIENT: std::sync::LazyLock<reqwest::Client> = std::sync::LazyLock::new(|| {
+        // A pooled connection would belong to the runtime of whichever test opened it.
+        reqwest::Client::builder()
+            .no_proxy()
+            .pool_max_idle_per_host(0)
+            .timeout(PATIENCE)
+            .build()
+            .unwrap()
+    });
+    CLIENT.clone()
+}
+
+pub fn read_json(path: &Path) -> Value {
+    serde_json::from_slice(&std::fs::read(path).unwrap()).unwrap()
+}
+
+#[track_caller]
+pub fn assert_has(text: impl ToString, part: &str) {
+    let text = text.to_string();
+    assert!(text.contains(part), "{part:?} is not in {text}");
+}

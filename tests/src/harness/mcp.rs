@@ -1,0 +1,66 @@
+//! Raw MCP requests, for what the official clients would not send.
+
+use serde_json::{Value, json};
+
+#[derive(Clone)]
+pub struct Mcp {
+    pub url: String,
+    pub token: Option<String>,
+}
+
+impl Mcp {
+    pub fn request(&self, body: impl ToString) -> reqwest::RequestBuilder {
+        let request = super::http()
+            .post(&self.url)
+            .header("content-type", "application/json")
+            .body(body.to_string());
+        match &self.token {
+            Some(token) => request.bearer_auth(token),
+            None => request,
+        }
+    }
+
+    /// The HTTP status and the whole reply, or `None` if the node went away.
+    pub async fn try_send(&self, method: &str, params: Value) -> Option<(u16, Value)> {
+        let response = self
+            .request(json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params}))
+            .send()
+            .await
+            .ok()?;
+        Some((response.status().as_u16(), response.json().await.ok()?))
+    }
+
+    pub async fn try_call(&self, tool: &str, arguments: Value) -> Option<(u16, Value)> {
+        self.try_send("tools/call", json!({"name": tool, "arguments": arguments}))
+            .await
+    }
+
+    pub async fn result(&self, method: &str, params: Value) -> Value {
+        let (_, mut reply) = self.try_send(method, params).await.unwrap();
+        assert!(reply["result"].is_object(), "{reply}");
+        reply["result"].take()
+    }
+
+    pub async fn call(&self, tool: &str, arguments: Value) -> Value {
+        self.result("tools/call", json!({"name": tool, "arguments": arguments}))
+            .await
+    }
+
+    pub async fn tool_names(&self) -> Vec<String> {
+        let listed = self.result("tools/list", json!({})).await;
+        listed["tools"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|tool| tool["name"].as_str().unwrap().into())
+            .collect()
+    }
+}
+
+pub fn entry_of(result: &Value) -> &Value {
+    &result["_meta"]["tenzro/entry"]
+}
+
+pub fn text_of(result: &Value) -> &str {
+    result["content"][0]["text"].as_str().unwrap()
+}

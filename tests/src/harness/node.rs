@@ -1,0 +1,274 @@
+//! A `tenzro node` in a directory of its own, and the commands that a user would run against it.
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+    process::{Command, ExitStatus, Output},
+};
+
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+use super::{Mcp, Process, binary, faulty_server, http};
+
+pub struct Node {
+    process: Option<Process>,
+    directory: TempDir,
+    /// What follows `tenzro node`.
+    pub arguments: Vec<String>,
+    /// A program to run the node under, with its arguments.
+    pub wrapper: Vec<String>,
+    pub url: String,
+    pub banner: Value,
+}
+
+#[derive(Clone)]
+pub struct Agent {
+    pub did: String,
+    pub token: String,
+}
+
+impl Node {
+    /// A dev node in front of the faulty server, not started yet.
+    pub fn new() -> Self {
+        let node = Self {
+            process: None,
+            directory: TempDir::new().unwrap(),
+            arguments: "--dev --listen 127.0.0.1:0 --epoch 100ms --mcp-config mcp.json"
+                .split(' ')
+                .map(String::from)
+                .collect(),
+            wrapper: Vec::new(),
+            url: String::new(),
+            banner: Value::Null,
+        };
+        node.serve(json!({"mock": faulty_server(&node.path("seen"))}));
+        node
+    }
+
+    pub fn dev() -> Self {
+        Self::new().started()
+    }
+
+    pub fn with(mut self, arguments: &str) -> Self {
+        self.arguments
+            .extend(arguments.split(' ').map(String::from));
+        self
+    }
+
+    pub fn started(mut self) -> Self {
+        self.start();
+        self
+    }
+
+    pub fn serve(&self, servers: Value) {
+        fs::write(
+            self.path("mcp.json"),
+            json!({"mcpServers": servers}).to_string(),
+        )
+        .unwrap();
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.directory.path().join(name)
+    }
+
+    pub fn start(&mut self) {
+        let log = fs::File::options()
+            .create(true)
+            .append(true)
+            .open(self.path("log"))
+            .unwrap();
+        let (process, line) = Process::start(
+            self.command(&self.wrapper)
+                .args(["node", "--json"])
+                .args(&self.arguments)
+                .stderr(log),
+        );
+        self.process = Some(process);
+        self.banner = serde_json::from_str(&line).expect("the node starts");
+        self.url = self.banner["rpc"].as_str().unwrap().into();
+    }
+
+    pub fn kill(&mut self) {
+        self.process = None;
+    }
+
+    pub fn terminate(&mut self) -> ExitStatus {
+        self.process.take().unwrap().terminate()
+    }
+
+    pub fn log(&self) -> String {
+        fs::read_to_string(self.path("log")).unwrap_or_default()
+    }
+
+    /// The messages of one method that the faulty server got.
+    pub fn seen(&self, method: &str) -> Vec<String> {
+        let seen = fs::read_to_string(self.path("seen")).unwrap_or_default();
+        seen.lines()
+            .filter(|line| line.contains(&format!("\"method\":\"{method}\"")))
+            .map(String::from)
+            .collect()
+    }
+
+    /// Runs `tenzro`. The line is split at spaces.
+    pub fn run(&self, line: &str) -> Output {
+        self.command(&[]).args(line.split(' ')).output().unwrap()
+    }
+
+    #[track_caller]
+    pub fn json(&self, line: &str) -> Value {
+        let output = self.run(&format!("{line} --json"));
+        assert!(output.status.success(), "{line}: {output:?}");
+        serde_json::from_slice(&output.stdout).unwrap()
+    }
+
+    /// The message of a command that has to end in an error.
+    #[track_caller]
+    pub fn error(&self, line: &str) -> String {
+        let output = self.run(line);
+        assert_eq!(output.status.code(), Some(2), "{line}: {output:?}");
+        String::from_utf8(output.stderr).unwrap()
+    }
+
+    /// `options` follow `--allow`.
+    pub fn agent(&self, name: &str, options: &str) -> Agent {
+        let did = self.json(&format!("agent create {name} --allow {options}"))["agent_did"]
+            .as_str()
+            .unwrap()
+            .to_owned();
+        Agent {
+            token: self.json(&format!("agent token {did}"))["access_token"]
+                .as_str()
+                .unwrap()
+                .into(),
+            did,
+        }
+    }
+
+    pub fn mcp(&self, agent: &Agent) -> Mcp {
+        Mcp {
+            token: Some(agent.token.clone()),
+            ..self.anonymous()
+        }
+    }
+
+    pub fn anonymous(&self) -> Mcp {
+        Mcp {
+            url: format!("{}/mcp", self.url),
+            token: None,
+        }
+    }
+
+    /// The whole reply.
+    pub async fn rpc_as(&self, bearer: Option<&str>, method: &str, params: Value) -> Value {
+        let caller = Mcp {
+            url: self.url.clone(),
+            token: bearer.map(String::from),
+        };
+        let (status, reply) = caller.try_send(method, params).await.unwrap();
+        assert_eq!(status, 200);
+        reply
+    }
+
+    pub async fn rpc(&self, method: &str, params: Value) -> Value {
+        let mut reply = self.rpc_as(None, method, params).await;
+        assert!(reply["error"].is_null(), "{method}: {reply}");
+        reply["result"].take()
+    }
+
+    /// The code and the message of a call that has to fail.
+    pub async fn rpc_error(&self, method: &str, params: Value) -> String {
+        let reply = self.rpc_as(None, method, params).await;
+        format!(
+            "{} {}",
+            reply["error"]["code"],
+            reply["error"]["message"].as_str().expect("an error")
+        )
+    }
+
+    pub async fn entries(&self, agent: &Agent) -> Vec<Value> {
+        let reply = self
+            .rpc_as(
+                Some(&agent.token),
+                "tenzro_getToolCallRecords",
+                json!({"agent_did": agent.did, "limit": 4096}),
+            )
+            .await;
+        reply["result"]["entries"]
+            .as_array()
+            .unwrap_or_else(|| panic!("{reply}"))
+            .clone()
+    }
+
+    pub async fn health(&self) -> (u16, Value) {
+        let response = http()
+            .get(format!("{}/health", self.url))
+            .send()
+            .await
+            .unwrap();
+        (response.status().as_u16(), response.json().await.unwrap())
+    }
+
+    pub fn export(&self, agent: &Agent) -> PathBuf {
+        self.json(&format!(
+            "agent audit evidence export --agent {} --out pack.json",
+            agent.did
+        ));
+        self.path("pack.json")
+    }
+
+    /// The exit code and the report of `tenzro-verify`.
+    pub fn verify(&self, pack: &Path, options: &[&str]) -> (i32, Value) {
+        let anchor = String::from_utf8(self.run("genesis anchor").stdout).unwrap();
+        let output = Command::new(binary("tenzro-verify"))
+            .arg(pack)
+            .args(anchor.split_whitespace())
+            .args(options)
+            .arg("--json")
+            .output()
+            .unwrap();
+        (
+            output.status.code().unwrap(),
+            serde_json::from_slice(&output.stdout).unwrap_or_default(),
+        )
+    }
+
+    /// The report on the agent's pack, which has to verify.
+    #[track_caller]
+    pub fn verified(&self, agent: &Agent) -> Value {
+        let (code, report) = self.verify(&self.export(agent), &[]);
+        assert_eq!(
+            (code, &report["verdict"]),
+            (0, &json!("verified")),
+            "{report}"
+        );
+        report
+    }
+
+    fn command(&self, wrapper: &[String]) -> Command {
+        let tenzro = binary("tenzro").display().to_string();
+        let mut words = wrapper.iter().chain([&tenzro]);
+        let mut command = Command::new(words.next().unwrap());
+        command.args(words).current_dir(self.directory.path());
+        command
+            .env("TENZRO_DATA_DIR", self.path("data"))
+            .env("TENZRO_RPC", &self.url)
+            .env("NODE_SECRET", "s3cret");
+        command
+    }
+}
+
+impl Drop for Node {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            let log = self.log();
+            let lines: Vec<&str> = log.lines().collect();
+            eprintln!(
+                "The log of {} ends:\n{}",
+                self.url,
+                lines[lines.len().saturating_sub(15)..].join("\n")
+            );
+        }
+    }
+}

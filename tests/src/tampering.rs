@@ -1,0 +1,149 @@
+//! A pack has no member that goes unchecked.
+
+use std::io::Cursor;
+
+use serde_json::{Value, json};
+use tenzro_evidence::{Request, Verdict, verify};
+use tenzro_primitives::Timestamp;
+
+use crate::harness::*;
+
+/// Values that differ from `value` and are as well formed as it is, wherever that can be.
+fn changes(value: &Value) -> Vec<Value> {
+    const WORDS: [&[&str]; 6] = [
+        &["software", "declared", "emulated", "attested"],
+        &["info", "warning"],
+        &["mcp", "a2a"],
+        &["ok", "error", "cancelled", "interrupted"],
+        &["classical", "hybrid"],
+        &["terms", "unknown_tool"],
+    ];
+    match value {
+        Value::Null => vec![
+            json!(0),
+            json!(1),
+            json!(""),
+            json!("ok"),
+            json!("0".repeat(64)),
+            json!("2030-01-01T00:00:00Z"),
+        ],
+        Value::Bool(flag) => vec![json!(!flag)],
+        Value::Number(number) => [1, -1]
+            .map(|step| json!(number.as_i64().unwrap() + step))
+            .into(),
+        Value::String(text) => {
+            if let Ok(time) = text.parse::<Timestamp>() {
+                return vec![
+                    json!(time.plus_millis(1)),
+                    json!(Timestamp::from_millis(time.as_millis() - 1)),
+                ];
+            }
+            if let Some(words) = WORDS.iter().find(|words| words.contains(&text.as_str())) {
+                return words
+                    .iter()
+                    .filter(|word| *word != text)
+                    .map(|word| json!(word))
+                    .collect();
+            }
+            let flipped = [0, text.len() / 2, text.len().saturating_sub(1)]
+                .into_iter()
+                .filter(|at| *at < text.len())
+                .map(|at| {
+                    let digit = if &text[at..=at] == "1" { "2" } else { "1" };
+                    json!(format!("{}{digit}{}", &text[..at], &text[at + 1..]))
+                });
+            flipped.chain([json!(format!("{text}00"))]).collect()
+        }
+        Value::Array(items) => {
+            let without = (0..items.len()).map(|at| [&items[..at], &items[at + 1..]].concat());
+            let doubled = (0..items.len()).map(|at| [&items[..=at], &items[at..]].concat());
+            without.chain(doubled).map(Value::Array).collect()
+        }
+        Value::Object(members) => {
+            let without = members.keys().map(|name| {
+                members
+                    .clone()
+                    .into_iter()
+                    .filter(|(other, _)| other != name)
+                    .collect()
+            });
+            let with_more = members
+                .clone()
+                .into_iter()
+                .chain([("extra".into(), json!(1))])
+                .collect();
+            without.chain([with_more]).map(Value::Object).collect()
+        }
+    }
+}
+
+fn pointers(value: &Value, here: String, all: &mut Vec<String>) {
+    match value {
+        Value::Array(items) => items
+            .iter()
+            .enumerate()
+            .for_each(|(index, item)| pointers(item, format!("{here}/{index}"), all)),
+        Value::Object(members) => members
+            .iter()
+            .for_each(|(name, member)| pointers(member, format!("{here}/{name}"), all)),
+        _ => {}
+    }
+    all.push(here);
+}
+
+/// Returns how many changed packs were refused.
+pub fn assert_no_change_verifies(pack: &Value) -> usize {
+    let request = Request::new(serde_json::from_value(pack["anchor"].clone()).unwrap());
+    let verifies = |pack: &Value| {
+        verify(Cursor::new(pack.to_string()), &request)
+            .is_ok_and(|report| report.verdict == Verdict::Verified)
+    };
+    assert!(verifies(pack));
+    let (mut all, mut tried) = (Vec::new(), 0);
+    pointers(pack, String::new(), &mut all);
+    for pointer in all {
+        for change in changes(pack.pointer(&pointer).unwrap()) {
+            let mut changed = pack.clone();
+            *changed.pointer_mut(&pointer).unwrap() = change.clone();
+            assert!(
+                !verifies(&changed),
+                "it still verifies with {pointer} = {:.200}",
+                change.to_string()
+            );
+            tried += 1;
+        }
+    }
+    tried
+}
+
+async fn whole_pack(node: Node) -> Value {
+    let (agent, neighbour) = (
+        node.agent("a", "echo --expires-in 1d"),
+        node.agent("b", "*"),
+    );
+    let mcp = node.mcp(&agent);
+    mcp.result(
+        "tools/call",
+        json!({"name": "echo", "_meta": {"tenzro/approval": "ticket"}}),
+    )
+    .await;
+    node.export(&agent);
+    tokio::join!(
+        mcp.call("exit", json!({})),
+        mcp.call("echo", json!({})),
+        async { node.mcp(&neighbour).call("echo", json!({})).await }
+    );
+    read_json(&node.export(&agent))
+}
+
+#[tokio::test]
+async fn no_pack_verifies_with_a_value_changed_or_a_member_or_element_dropped_or_added() {
+    assert!(assert_no_change_verifies(&whole_pack(Node::dev()).await) > 800);
+}
+
+#[tokio::test]
+async fn nor_does_a_hybrid_one() {
+    assert!(
+        assert_no_change_verifies(&whole_pack(Node::new().with("--hybrid").started()).await) > 800
+    );
+}
