@@ -9,17 +9,17 @@ PEERS := tests/peers
 .PHONY: build demo test lint install setup-build setup-test
 
 build: setup-build
-	cargo build --locked --workspace
+	cargo build --locked --workspace --all-features
 
 demo: build
 	$(TENZRO) demo $(ARGS)
 
 test: setup-test
-	cargo test --locked --workspace
+	cargo test --locked --workspace --all-features
 
 lint: setup-test
 	cargo fmt --all --check
-	cargo clippy --locked --workspace --all-targets -- -D warnings
+	cargo clippy --locked --workspace --all-features --all-targets -- -D warnings
 	cargo clippy --locked --package tenzro-rpc -- -D warnings
 	$(PEERS)/.venv/bin/ruff check $(PEERS)
 	$(PEERS)/.venv/bin/ruff format --check $(PEERS)
@@ -27,7 +27,7 @@ lint: setup-test
 	shellcheck .ci/run scripts/*
 
 install: setup-build
-	cargo install --locked --path node
+	cargo install --locked --path node --features tpm
 	cargo install --locked --path evidence
 
 setup-build:

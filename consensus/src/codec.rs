@@ -1,5 +1,7 @@
 //! The engine's messages as bytes: a version byte, then the SCALE of a plain form of each.
 
+mod network;
+
 use bytes::Bytes;
 use malachite::app::types::{
     ProposedValue, SignedConsensusMsg,

@@ -8,7 +8,9 @@ use malachite::app::types::core::{self, NilOrVal, Round, SignedExtension, VoteTy
 use parity_scale_codec::{Decode, DecodeAll, Encode};
 use tenzro_genesis::Committee;
 use tenzro_primitives::{Digest, Height, PublicKey, Scheme, Signature, Tagged};
-use tenzro_runtime::{Block, VoteKind};
+use tenzro_runtime::VoteKind;
+
+use crate::gossip::Gossip;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Tenzro;
@@ -39,13 +41,6 @@ pub(crate) struct Proposal {
     pub(crate) block: BlockHash,
     pub(crate) valid_round: Option<u32>,
     pub(crate) proposer: Address,
-}
-
-/// A proposal with its block.
-#[derive(Clone, Debug, PartialEq, Eq, Encode, Decode)]
-pub(crate) struct Offer {
-    pub(crate) proposal: Proposal,
-    pub(crate) block: Block,
 }
 
 /// A key with the scheme of its committee, so that the engine cannot check a vote by another.
@@ -132,7 +127,7 @@ impl Validators {
 impl core::Context for Tenzro {
     type Address = Address;
     type Height = BlockHeight;
-    type ProposalPart = Offer;
+    type ProposalPart = Gossip;
     type Proposal = Proposal;
     type Validator = Validator;
     type ValidatorSet = Validators;
@@ -313,16 +308,6 @@ impl core::Proposal<Tenzro> for Proposal {
 
     fn validator_address(&self) -> &Address {
         &self.proposer
-    }
-}
-
-impl core::ProposalPart<Tenzro> for Offer {
-    fn is_first(&self) -> bool {
-        true
-    }
-
-    fn is_last(&self) -> bool {
-        true
     }
 }
 

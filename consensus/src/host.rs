@@ -2,192 +2,294 @@
 
 use std::{sync::Arc, time::Duration};
 
-use malachite::{
-    AppMsg, Channels,
-    app::{
-        engine::host::Next,
-        types::{
-            LocallyProposedValue,
-            core::{CommitCertificate, HeightParams, LinearTimeouts, Round, Validity},
-        },
+use async_trait::async_trait;
+use malachite::app::{
+    engine::host::{HostMsg, Next, SyncedValueOutcome},
+    types::{
+        LocallyProposedValue,
+        core::{CommitCertificate, Height as _, HeightParams, LinearTimeouts, Round},
     },
 };
-use tenzro_runtime::{Certificate, Signer};
-use tenzro_store::{DecidedBlock, Store};
-use tokio::task::block_in_place;
+use parity_scale_codec::DecodeAll;
+use ractor::{Actor, ActorProcessingErr, ActorRef, RpcReplyPort};
+use tenzro_runtime::Block;
+use tenzro_store::DecidedBlock;
+use tokio::{sync::mpsc, task::block_in_place};
 
 use crate::{
-    ConsensusError, Ledger, Setup,
-    codec::proposed_value,
-    context::{Address, BlockHash, BlockHeight, Offer, Proposal, Tenzro, Validators},
+    ConsensusError, Setup,
+    context::{Address, BlockHash, BlockHeight, Proposal, Tenzro},
+    decision,
+    gossip::{Gossip, Publisher},
     mempool::Mempool,
+    offers::{Candidate, Offers},
+    pace::Pace,
+    signing::Prevotes,
 };
 
-/// The engine has no switch for empty blocks. So a lone validator takes up to half of this long to
-/// propose, unless a block is wanted sooner.
-const LONE_TIMEOUT: Duration = Duration::from_secs(24 * 3600);
+/// What a dead proposer costs. Each further round waits half a second longer.
+const PROPOSE_TIMEOUT: Duration = Duration::from_secs(2);
+
+pub(crate) struct HostActor;
 
 pub(crate) struct Host {
-    store: Arc<Store>,
-    ledger: Ledger,
+    setup: Arc<Setup>,
     mempool: Arc<Mempool>,
-    address: Address,
+    pace: Arc<Pace>,
+    publisher: Publisher,
+    offers: Offers,
+    halt: mpsc::Sender<ConsensusError>,
+    /// The chain cannot go on here, and all that is left is to hand out old blocks.
+    has_halted: bool,
+}
+
+#[async_trait]
+impl Actor for HostActor {
+    type Msg = HostMsg<Tenzro>;
+    type State = Host;
+    type Arguments = Host;
+
+    async fn pre_start(
+        &self,
+        _: ActorRef<Self::Msg>,
+        host: Host,
+    ) -> Result<Host, ActorProcessingErr> {
+        Ok(host)
+    }
+
+    async fn handle(
+        &self,
+        _: ActorRef<Self::Msg>,
+        message: Self::Msg,
+        host: &mut Host,
+    ) -> Result<(), ActorProcessingErr> {
+        if let Err(error) = block_in_place(|| host.handle(message)) {
+            host.has_halted = true;
+            _ = host.halt.try_send(error);
+        }
+        Ok(())
+    }
 }
 
 impl Host {
-    pub(crate) fn new(setup: &Setup, ledger: Ledger, mempool: Arc<Mempool>) -> Self {
+    pub(crate) fn new(
+        setup: Arc<Setup>,
+        mempool: Arc<Mempool>,
+        pace: Arc<Pace>,
+        publisher: Publisher,
+        prevotes: Arc<Prevotes>,
+        halt: mpsc::Sender<ConsensusError>,
+    ) -> Self {
         Self {
-            store: setup.store.clone(),
-            ledger,
+            offers: Offers::new(setup.clone(), prevotes),
+            setup,
             mempool,
-            address: Address::of(setup.validator_key.public()),
+            pace,
+            publisher,
+            halt,
+            has_halted: false,
         }
-    }
-
-    pub(crate) async fn run(self, mut channels: Channels<Tenzro>) -> ConsensusError {
-        while let Some(message) = channels.consensus.recv().await {
-            if matches!(message, AppMsg::GetValue { .. })
-                && self.offers().is_ok_and(|offers| offers.is_empty())
-            {
-                _ = tokio::time::timeout(LONE_TIMEOUT / 2, self.mempool.block_wanted()).await;
-            }
-            if let Err(error) = block_in_place(|| self.handle(message)) {
-                return error;
-            }
-        }
-        ConsensusError::Stopped
     }
 
     /// A reply that nobody waits for means that the engine has moved on or stopped, so it is dropped.
-    fn handle(&self, message: AppMsg<Tenzro>) -> Result<(), ConsensusError> {
+    fn handle(&mut self, message: HostMsg<Tenzro>) -> Result<(), ConsensusError> {
+        let next = self.offers.next_height();
         match message {
-            AppMsg::ConsensusReady { reply } => _ = reply.send(self.next_height()?),
-            AppMsg::StartedRound {
-                round, reply_value, ..
-            } => {
-                let offers = self
-                    .offers()?
-                    .into_iter()
-                    .filter(|offer| offer.proposal.round == round.as_u32());
-                _ = reply_value.send(
-                    offers
-                        .map(|offer| proposed_value(&offer.proposal, Validity::Valid))
-                        .collect(),
-                );
+            HostMsg::GetHistoryMinHeight { reply_to } => _ = reply_to.send(BlockHeight::INITIAL),
+            HostMsg::GetDecidedValues { range, reply_to } => {
+                _ = reply_to.send(decision::for_peer(&self.setup.store, range)?)
             }
-            AppMsg::GetValue {
+            _ if self.has_halted => {}
+            HostMsg::ConsensusReady { reply_to } => self.start_first_height(reply_to)?,
+            HostMsg::StartedRound {
                 height,
                 round,
-                reply,
+                reply_to,
                 ..
             } => {
-                let offer = self.own_offer(height, round)?;
-                _ = reply.send(LocallyProposedValue::new(
-                    height,
-                    round,
-                    offer.proposal.block,
-                ));
+                _ = reply_to.send(if height == next {
+                    self.offers.start_round(number(round))?
+                } else {
+                    Vec::new()
+                });
             }
-            AppMsg::Decided {
-                certificate, reply, ..
+            HostMsg::GetValue {
+                height,
+                round,
+                reply_to,
+                ..
+            } if height == next => {
+                let offer = self.offers.own(number(round), &self.mempool.candidates())?;
+                _ = reply_to.send(LocallyProposedValue::new(height, round, offer.block_hash()));
+                self.publisher.publish(Gossip::Offer(offer.into()));
+            }
+            HostMsg::RestreamValue {
+                height,
+                round,
+                valid_round,
+                address,
+                value_id,
+            } if height == next && address == self.offers.address() => {
+                if let Some(block) = self.offers.block(value_id)? {
+                    let offer = self
+                        .offers
+                        .offer(block, number(round), valid_round.as_u32())?;
+                    self.publisher.publish(Gossip::Offer(offer.into()));
+                }
+            }
+            HostMsg::ReceivedProposalPart { part, reply_to, .. } => {
+                if let Some(Gossip::Offer(offer)) = part.content.into_data()
+                    && let Some(value) = self.offers.receive(offer)?
+                {
+                    self.pace.offered(next.0);
+                    _ = reply_to.send(value);
+                }
+            }
+            HostMsg::ProcessSyncedValue {
+                height,
+                round,
+                proposer,
+                value_bytes,
+                reply_to,
+            } if height == next => {
+                _ = reply_to.send(self.take_synced(round, proposer, &value_bytes)?);
+            }
+            HostMsg::Decided {
+                certificate,
+                reply_to,
+                ..
             } => {
                 self.apply(&certificate)?;
-                _ = reply.send(());
+                _ = reply_to.send(());
             }
-            // `Next::Restart` would wipe the write-ahead log, and with it the guard against a double vote.
-            AppMsg::Finalized { reply, .. } => {
-                let (height, parameters) = self.next_height()?;
-                _ = reply.send(Next::Start(height, parameters));
+            HostMsg::Finalized {
+                evidence, reply_to, ..
+            } => {
+                if !evidence.is_empty() {
+                    tracing::warn!(
+                        ?evidence,
+                        "a validator has signed two different things for one round"
+                    );
+                }
+                self.start_next_height(reply_to)?;
             }
-            AppMsg::ExtendVote { reply, .. } => _ = reply.send(None),
-            // The rest come only from peers, or are for them.
+            HostMsg::ExtendVote { reply_to, .. } => _ = reply_to.send(None),
+            // The rest is for a height that is over, or for vote extensions, which this chain has none of.
             _ => {}
         }
         Ok(())
     }
 
-    fn next_height(&self) -> Result<(BlockHeight, HeightParams<Tenzro>), ConsensusError> {
-        let validators = Validators::from(&self.ledger.committee()?);
+    /// The first height starts without a reason, since the log may hold votes that others wait for.
+    fn start_first_height(
+        &self,
+        reply: RpcReplyPort<(BlockHeight, HeightParams<Tenzro>)>,
+    ) -> Result<(), ConsensusError> {
+        let (start, tip) = (
+            (self.offers.next_height(), self.parameters()?),
+            self.setup.store.tip().height,
+        );
+        let (pace, publisher) = (self.pace.clone(), self.publisher.clone());
+        tokio::spawn(async move {
+            pace.warmed_up().await;
+            pace.set_owed(true);
+            publisher.publish(Gossip::Nudge(tip));
+            _ = reply.send(start);
+        });
+        Ok(())
+    }
+
+    /// `Next::Restart` would wipe the write-ahead log, and with it the guard against a double vote.
+    fn start_next_height(
+        &mut self,
+        reply: RpcReplyPort<Next<Tenzro>>,
+    ) -> Result<(), ConsensusError> {
+        self.setup.check_can_go_on()?;
+        let (height, parameters) = (self.offers.next_height(), self.parameters()?);
+        if self.offers.end_height() {
+            self.pace.offered(height.0);
+        }
+        let votes = self
+            .offers
+            .validators()?
+            .0
+            .iter()
+            .any(|validator| validator.address == self.offers.address());
+        let (pace, halt) = (self.pace.clone(), self.halt.clone());
+        tokio::spawn(async move {
+            match pace.block_due().await {
+                Ok(()) => {
+                    pace.set_owed(votes);
+                    _ = reply.send(Next::Start(height, parameters));
+                }
+                Err(error) => _ = halt.try_send(error.into()),
+            }
+        });
+        Ok(())
+    }
+
+    fn parameters(&self) -> Result<HeightParams<Tenzro>, ConsensusError> {
         let timeouts = LinearTimeouts {
-            propose: LONE_TIMEOUT,
-            rebroadcast: LONE_TIMEOUT,
-            max_timeout: LONE_TIMEOUT,
+            propose: PROPOSE_TIMEOUT,
+            rebroadcast: PROPOSE_TIMEOUT,
             ..LinearTimeouts::default()
         };
-        Ok((
-            BlockHeight(self.store.tip().height.next()),
-            HeightParams::new(validators, timeouts, None),
-        ))
+        Ok(HeightParams::new(self.offers.validators()?, timeouts, None))
     }
 
-    fn offers(&self) -> Result<Vec<Offer>, ConsensusError> {
-        Ok(self.store.proposals(self.store.tip().height.next())?)
-    }
-
-    /// The same height and round always get the same block, also after a restart.
-    fn own_offer(&self, height: BlockHeight, round: Round) -> Result<Offer, ConsensusError> {
-        let round = round.as_u32();
-        if let Some(offer) = self
-            .offers()?
-            .into_iter()
-            .find(|offer| offer.proposal.round == round)
-        {
-            return Ok(offer);
-        }
-        let block = self.ledger.propose(&self.mempool.candidates())?;
-        let hash = BlockHash(block.header.hash(&self.store.chain()));
-        let offer = Offer {
-            proposal: Proposal {
-                height,
-                round,
-                block: hash,
-                valid_round: None,
-                proposer: self.address,
-            },
-            block,
+    /// The engine has checked the certificate, and holds the hash that this returns against it.
+    fn take_synced(
+        &self,
+        round: Round,
+        proposer: Address,
+        mut bytes: &[u8],
+    ) -> Result<SyncedValueOutcome<Tenzro>, ConsensusError> {
+        let Some(block) = Block::decode_all(&mut bytes).ok().filter(Block::is_whole) else {
+            return Ok(SyncedValueOutcome::PeerFault);
         };
-        self.store
-            .write_proposal(height.0, &offer.proposal, &offer)?;
-        Ok(offer)
+        let (height, hash) = (
+            self.offers.next_height(),
+            BlockHash(block.header.hash(&self.setup.store.chain())),
+        );
+        let proposal = Proposal {
+            height,
+            round: round.as_u32(),
+            block: hash,
+            valid_round: None,
+            proposer,
+        };
+        self.pace.synced(height.0);
+        self.offers
+            .receive_decided(&Candidate { proposal, block })
+            .map(SyncedValueOutcome::Verdict)
     }
 
     fn apply(&self, decision: &CommitCertificate<Tenzro>) -> Result<(), ConsensusError> {
         let height = decision.height.0;
-        if height <= self.store.tip().height {
+        if decision.height < self.offers.next_height() {
             return Ok(());
         }
-        let offer = self
-            .offers()?
-            .into_iter()
-            .find(|offer| offer.proposal.block.0 == decision.value_id);
-        let block = offer.ok_or(ConsensusError::MissingBlock(height))?.block;
+        let block = self
+            .offers
+            .block(decision.value_id)?
+            .ok_or(ConsensusError::MissingBlock(height))?;
         let (effects, applied) = self
-            .ledger
+            .setup
+            .ledger()
             .execute(&block)
             .map_err(|cause| ConsensusError::Block { height, cause })?;
-        let certificate = certificate(decision, &Validators::from(&self.ledger.committee()?));
-        Ok(self.mempool.settle(applied, || {
-            self.store
-                .write_block(&DecidedBlock { block, certificate }, &effects)
-        })?)
+        let decided = DecidedBlock {
+            block,
+            certificate: decision::certificate(decision, &self.offers.validators()?),
+        };
+        self.mempool
+            .settle(applied, || self.setup.store.write_block(&decided, &effects))?;
+        self.pace.set_owed(false);
+        Ok(())
     }
 }
 
-fn certificate(decision: &CommitCertificate<Tenzro>, validators: &Validators) -> Certificate {
-    let signers = (0..)
-        .zip(validators.0.iter())
-        .filter_map(|(member, validator)| {
-            let vote = decision
-                .commit_signatures
-                .iter()
-                .find(|vote| vote.address == validator.address)?;
-            Some(Signer {
-                member,
-                signature: vote.signature.clone(),
-            })
-        });
-    Certificate {
-        round: decision.round.as_u32().unwrap_or(0),
-        signers: signers.collect(),
-    }
+/// The engine asks only about rounds that have a number.
+fn number(round: Round) -> u32 {
+    round.as_u32().unwrap_or(0)
 }

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use tenzro_primitives::{Clock, Timestamp};
+use tenzro_primitives::{Clock, Height, Timestamp};
 use tenzro_runtime::{
     Applied, Block, Effects, Execution, Header, Transaction, TransactionError,
-    state::{State, StateError},
+    state::{State, StateError, keys},
 };
 use tenzro_store::Store;
 
@@ -19,6 +19,8 @@ pub struct Ledger {
 pub enum BlockError {
     #[error("its time is not later than its parent's")]
     TimeGoesBack,
+    #[error("its time is {seconds} s from this node's clock")]
+    OffTheClock { seconds: u64 },
     #[error("its transaction {index} is invalid: {cause}")]
     Transaction {
         index: usize,
@@ -89,9 +91,27 @@ impl Ledger {
     }
 
     pub(crate) fn committee(&self) -> Result<tenzro_genesis::Committee, StateError> {
-        self.store
-            .latest_state()
-            .require(tenzro_runtime::state::keys::Committee {})
+        self.store.latest_state().require(keys::Committee {})
+    }
+
+    /// Whether an approved proposal waits for a block that is no later than `height`.
+    pub(crate) fn applies_by(&self, height: Height) -> Result<bool, StateError> {
+        let state = self.store.latest_state();
+        for number in state.require(keys::Governance {})?.open {
+            let record = state.require(keys::Proposal { number })?;
+            if record.proposal.at <= Some(height) && record.is_approved(&self.committee()?) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    pub(crate) fn next_height(&self) -> Height {
+        self.store.tip().height.next()
+    }
+
+    pub(crate) fn now(&self) -> Timestamp {
+        self.clock.now()
     }
 
     fn time_after(&self, parent: &Header) -> Timestamp {

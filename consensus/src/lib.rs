@@ -2,38 +2,57 @@
 
 mod codec;
 mod context;
+mod decision;
 mod engine;
+mod gossip;
 mod host;
 mod ledger;
 mod lone_network;
 mod mempool;
+mod offers;
+mod pace;
+mod peers;
 mod signing;
 
 use std::{path::PathBuf, sync::Arc, time::Duration};
 
 use tenzro_primitives::{Clock, Height, SecretKey};
-use tenzro_runtime::{Applied, Transaction, TransactionError, state::StateError};
+use tenzro_runtime::{
+    Applied, Transaction, TransactionError,
+    state::{State, StateError},
+};
 use tenzro_store::{Store, StoreError};
 use tokio::task::JoinHandle;
 
+use gossip::{Gossip, Publisher};
 pub use ledger::{BlockError, Ledger};
 use mempool::Mempool;
+use pace::Pace;
+pub use peers::{Endpoint, EndpointError, Peers};
 
 /// How long a caller waits for a block, and how long the chain may owe one before it counts as halted.
 const PATIENCE: Duration = Duration::from_secs(30);
+/// Peers may have missed a message, or have been a block behind when it came.
+const REPEAT: Duration = Duration::from_secs(2);
 
 pub struct Setup {
     pub store: Arc<Store>,
     pub clock: Arc<dyn Clock>,
+    /// The node votes while this key is in the committee, and only follows otherwise.
     pub validator_key: SecretKey,
     /// Malachite's write-ahead log, which keeps a restarted validator from voting twice.
     pub wal_path: PathBuf,
+    /// Without them the node opens no port, and has to be a quorum by itself.
+    pub peers: Option<Peers>,
 }
 
 /// A handle on the running chain.
 pub struct Chain {
     store: Arc<Store>,
     mempool: Arc<Mempool>,
+    pace: Arc<Pace>,
+    publisher: Publisher,
+    has_network: bool,
 }
 
 /// The chain cannot go on.
@@ -43,6 +62,10 @@ pub enum ConsensusError {
     Start(String),
     #[error("the consensus engine has stopped; the log above says why")]
     Stopped,
+    #[error(
+        "this node cannot make blocks alone; give it a [network] section with its peers, and start it again"
+    )]
+    NeedsPeers,
     #[error("block {0} was decided, and this node does not have it")]
     MissingBlock(Height),
     #[error("block {height} cannot be made or applied here: {cause}")]
@@ -66,43 +89,69 @@ pub enum SubmitError {
 impl Chain {
     /// The task ends only when the chain cannot go on, with the reason.
     pub async fn start(setup: Setup) -> Result<(Self, JoinHandle<ConsensusError>), ConsensusError> {
-        let ledger = Ledger::new(setup.store.clone(), setup.clock.clone());
-        let mempool = Arc::new(Mempool::new(ledger.clone()));
-        let channels = engine::start(&setup).await?;
-        let host = host::Host::new(&setup, ledger, mempool.clone());
-        Ok((
-            Self {
-                store: setup.store,
-                mempool,
-            },
-            tokio::spawn(host.run(channels)),
-        ))
+        setup.check_can_go_on()?;
+        engine::start(Arc::new(setup)).await
     }
 
     /// Returns once the transaction is in a block of this node's store.
     pub async fn submit(&self, transaction: Transaction) -> Result<Applied, SubmitError> {
-        let outcome = tokio::task::block_in_place(|| self.mempool.admit(transaction))?;
-        let outcome = tokio::time::timeout(PATIENCE, outcome)
-            .await
-            .ok()
-            .and_then(Result::ok);
-        Ok(outcome.ok_or(SubmitError::NotYet)??)
+        let transaction = Arc::new(transaction);
+        let outcome = tokio::task::block_in_place(|| self.mempool.admit(transaction.clone()))?;
+        Ok(self
+            .publish_until(Gossip::Transaction(transaction), outcome)
+            .await??)
     }
 
     /// Returns once there is a new block, so that the chain's time is the present.
     pub async fn fresh_block(&self) -> Result<(), SubmitError> {
         let mut tip = self.store.watch_tip();
-        self.mempool.want_block();
-        tokio::time::timeout(PATIENCE, tip.changed())
+        let height = tip.borrow_and_update().height;
+        self.pace.nudge(height);
+        self.publish_until(Gossip::Nudge(height), tip.changed())
             .await
-            .ok()
-            .and_then(Result::ok)
-            .ok_or(SubmitError::NotYet)
     }
 
     /// Whether a block is overdue. A damaged write-ahead log hangs the engine without ending it, and
     /// this is how that shows.
     pub fn is_halted(&self) -> bool {
-        self.mempool.owed_for() > PATIENCE
+        self.pace.owed_for() > PATIENCE
+    }
+
+    /// How many nodes this one hears from, or `None` if it has no network.
+    pub fn peers(&self) -> Option<usize> {
+        self.has_network.then(|| self.pace.peers())
+    }
+
+    async fn publish_until<T, E>(
+        &self,
+        message: Gossip,
+        done: impl Future<Output = Result<T, E>>,
+    ) -> Result<T, SubmitError> {
+        let repeat = async {
+            for _ in 0..PATIENCE.as_secs() / REPEAT.as_secs() {
+                self.publisher.publish(message.clone());
+                tokio::time::sleep(REPEAT).await;
+            }
+        };
+        tokio::select! {
+            outcome = done => outcome.map_err(|_| SubmitError::NotYet),
+            () = repeat => Err(SubmitError::NotYet),
+        }
+    }
+}
+
+impl Setup {
+    fn ledger(&self) -> Ledger {
+        Ledger::new(self.store.clone(), self.clock.clone())
+    }
+
+    fn check_can_go_on(&self) -> Result<(), ConsensusError> {
+        self.store.latest_state().known_rules()?;
+        let has_quorum = self.peers.is_some()
+            || self
+                .ledger()
+                .committee()?
+                .is_ruled_by(self.validator_key.public().validator_did());
+        has_quorum.then_some(()).ok_or(ConsensusError::NeedsPeers)
     }
 }

@@ -1,140 +1,205 @@
 //! The transactions that wait for a block, and the callers that wait for them.
+//!
+//! Free and paid transactions have half of the room each, so money cannot crowd out the evidence.
 
-use std::{
-    sync::Arc,
-    time::{Duration, Instant},
-};
+use std::sync::Arc;
 
 use indexmap::IndexMap;
 use parity_scale_codec::Encode;
 use parking_lot::Mutex;
 use tenzro_runtime::{Applied, Transaction, TransactionError, TransactionId};
-use tokio::sync::{Notify, oneshot};
+use tokio::sync::oneshot;
 
-use crate::{Ledger, SubmitError};
+use crate::{Ledger, SubmitError, pace::Pace};
 
-const MAX_TRANSACTIONS: usize = 1024;
-const MAX_BYTES: usize = 32 << 20;
+/// For each of the two kinds.
+const LANE: Room = Room {
+    transactions: 1024,
+    bytes: 32 << 20,
+};
+const FREE_PER_SENDER: Room = Room {
+    transactions: 16,
+    bytes: 4 << 20,
+};
+const PAID_PER_SENDER: Room = Room {
+    transactions: 256,
+    bytes: 4 << 20,
+};
 
 type Outcome = Result<Applied, TransactionError>;
 
 pub(crate) struct Mempool {
     ledger: Ledger,
-    pool: Mutex<Pool>,
-    work: Notify,
-}
-
-#[derive(Default)]
-struct Pool {
+    pace: Arc<Pace>,
     /// Oldest first.
-    waiting: IndexMap<TransactionId, Waiting>,
-    /// Since when a block has been wanted without one being made.
-    owed_since: Option<Instant>,
+    waiting: Mutex<IndexMap<TransactionId, Waiting>>,
 }
 
 struct Waiting {
     transaction: Arc<Transaction>,
     bytes: usize,
+    is_free: bool,
     callers: Vec<oneshot::Sender<Outcome>>,
 }
 
+struct Room {
+    transactions: usize,
+    bytes: usize,
+}
+
 impl Mempool {
-    pub(crate) fn new(ledger: Ledger) -> Self {
+    pub(crate) fn new(ledger: Ledger, pace: Arc<Pace>) -> Self {
         Self {
             ledger,
-            pool: Mutex::default(),
-            work: Notify::new(),
+            pace,
+            waiting: Mutex::default(),
         }
     }
 
     /// Takes a transaction that would apply now.
     pub(crate) fn admit(
         &self,
-        transaction: Transaction,
+        transaction: Arc<Transaction>,
     ) -> Result<oneshot::Receiver<Outcome>, SubmitError> {
-        let id = self.ledger.try_out(&transaction)?.transaction_id;
-        let bytes = transaction.encoded_size();
-        let mut pool = self.pool.lock();
-        if !pool.waiting.contains_key(&id) && !pool.has_room(bytes) {
+        let Applied {
+            transaction_id,
+            free,
+            height,
+            ..
+        } = self.ledger.try_out(&transaction)?;
+        let mut pool = self.waiting.lock();
+        if height != self.ledger.next_height() {
+            // The block that came meanwhile may hold it.
+            self.ledger.try_out(&transaction)?;
+        }
+        let now = self.ledger.now();
+        // While the chain is halted, nothing else clears these out.
+        pool.retain(|_, waiting| waiting.transaction.body.valid_until >= now);
+        let new = Waiting {
+            bytes: transaction.encoded_size(),
+            transaction,
+            is_free: free,
+            callers: Vec::new(),
+        };
+        if !pool.contains_key(&transaction_id) && !new.fits_beside(pool.values()) {
             return Err(SubmitError::Full);
         }
         let (caller, outcome) = oneshot::channel();
-        let waiting = pool.waiting.entry(id).or_insert_with(|| Waiting {
-            transaction: Arc::new(transaction),
-            bytes,
-            callers: Vec::new(),
-        });
-        waiting.callers.retain(|caller| !caller.is_closed());
-        waiting.callers.push(caller);
-        drop(pool);
-        self.want_block();
+        let callers = &mut pool.entry(transaction_id).or_insert(new).callers;
+        callers.retain(|caller| !caller.is_closed());
+        callers.push(caller);
+        self.pace.set_has_transactions(true);
         Ok(outcome)
     }
 
-    pub(crate) fn want_block(&self) {
-        self.pool.lock().owed_since.get_or_insert_with(Instant::now);
-        self.work.notify_one();
-    }
-
-    /// Returns once there is a reason to make a block.
-    pub(crate) async fn block_wanted(&self) {
-        while self.pool.lock().owed_since.is_none() {
-            self.work.notified().await;
-        }
-    }
-
-    pub(crate) fn owed_for(&self) -> Duration {
-        self.pool
-            .lock()
-            .owed_since
-            .map_or(Duration::ZERO, |since| since.elapsed())
-    }
-
     pub(crate) fn candidates(&self) -> Vec<Arc<Transaction>> {
-        self.pool
+        self.waiting
             .lock()
-            .waiting
             .values()
             .map(|waiting| waiting.transaction.clone())
             .collect()
     }
 
     /// Runs `write`, which stores a block, and then answers those whom the block has served or has
-    /// made hopeless. The lock spans both, so that a block wanted after the write is still owed.
+    /// made hopeless. The lock spans both, so that nothing is admitted on the state before it.
     pub(crate) fn settle<E>(
         &self,
         applied: Vec<Applied>,
         write: impl FnOnce() -> Result<(), E>,
     ) -> Result<(), E> {
-        let mut pool = self.pool.lock();
+        let mut pool = self.waiting.lock();
         write()?;
         for applied in applied {
-            if let Some(mut waiting) = pool.waiting.shift_remove(&applied.transaction_id) {
+            if let Some(mut waiting) = pool.shift_remove(&applied.transaction_id) {
                 waiting.answer(&Ok(applied));
             }
         }
-        pool.waiting.retain(|_, waiting| {
+        pool.retain(|_, waiting| {
             self.ledger
                 .try_out(&waiting.transaction)
                 .map_err(|error| waiting.answer(&Err(error)))
                 .is_ok()
         });
-        pool.owed_since = (!pool.waiting.is_empty()).then(Instant::now);
+        self.pace.set_has_transactions(!pool.is_empty());
         Ok(())
     }
 }
 
-impl Pool {
-    fn has_room(&self, bytes: usize) -> bool {
-        let used: usize = self.waiting.values().map(|waiting| waiting.bytes).sum();
-        self.waiting.len() < MAX_TRANSACTIONS && used + bytes <= MAX_BYTES
-    }
-}
-
 impl Waiting {
+    fn fits_beside<'a>(&'a self, others: impl Iterator<Item = &'a Self> + Clone) -> bool {
+        let lane = others
+            .filter(|other| other.is_free == self.is_free)
+            .chain([self]);
+        let own = lane
+            .clone()
+            .filter(|other| other.transaction.body.sender == self.transaction.body.sender);
+        LANE.holds(lane)
+            && if self.is_free {
+                FREE_PER_SENDER
+            } else {
+                PAID_PER_SENDER
+            }
+            .holds(own)
+    }
+
     fn answer(&mut self, outcome: &Outcome) {
         self.callers
             .drain(..)
             .for_each(|caller| drop(caller.send(outcome.clone())));
+    }
+}
+
+impl Room {
+    fn holds<'a>(&self, waiting: impl Iterator<Item = &'a Waiting> + Clone) -> bool {
+        waiting.clone().count() <= self.transactions
+            && waiting.map(|waiting| waiting.bytes).sum::<usize>() <= self.bytes
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use tenzro_primitives::{Did, DidKind, Digest, MachineKey, MachineSignature, Timestamp};
+    use tenzro_runtime::{Action, Authorization, Body};
+
+    use super::*;
+
+    fn waiting(sender: usize, is_free: bool, bytes: usize) -> Waiting {
+        let sender = Did::new(DidKind::Machine, Digest::of(&sender.to_le_bytes()));
+        let transaction = Transaction {
+            body: Body {
+                sender,
+                valid_until: Timestamp::MAX,
+                action: Action::RetireNode,
+            },
+            authorization: Authorization::Machine {
+                key: MachineKey::P256([0; 65]),
+                signature: MachineSignature([0; 64]),
+            },
+        };
+        Waiting {
+            transaction: Arc::new(transaction),
+            bytes,
+            is_free,
+            callers: Vec::new(),
+        }
+    }
+
+    #[test]
+    fn paid_transactions_fill_only_their_own_room() {
+        for (count, bytes) in [(1024, 1), (32, 1 << 20)] {
+            let pool: Vec<Waiting> = (0..count)
+                .map(|sender| waiting(sender, false, bytes))
+                .collect();
+            assert!(waiting(0, false, 1).fits_beside(pool[1..].iter()));
+            assert!(!waiting(0, false, 1).fits_beside(pool.iter()));
+            assert!(waiting(0, true, 1).fits_beside(pool.iter()));
+        }
+    }
+
+    #[test]
+    fn one_sender_leaves_room_for_others() {
+        let pool: Vec<Waiting> = (0..16).map(|_| waiting(0, true, 1)).collect();
+        assert!(!waiting(0, true, 1).fits_beside(pool.iter()));
+        assert!(waiting(1, true, 1).fits_beside(pool.iter()));
     }
 }

@@ -1,34 +1,76 @@
 //! Signs and checks the engine's messages by the same rule as a pack's certificate.
 
-use std::sync::Arc;
+use std::{
+    collections::{BTreeMap, VecDeque},
+    sync::Arc,
+};
 
 use async_trait::async_trait;
-use malachite::app::types::core::{SignedMessage, ValidatorProof, VoteExtensionScope};
+use malachite::app::types::core::{
+    NilOrVal, SignedMessage, Validator, ValidatorProof, ValidatorSet, VoteExtensionScope, VoteType,
+};
 use malachite_signing::{Error, Signer, VerificationResult, Verifier};
-use tenzro_primitives::{ChainIdentity, Height, SecretKey, Signature, Tagged};
-use tenzro_runtime::state::{State, keys};
-use tenzro_store::Store;
+use parking_lot::Mutex;
+use tenzro_primitives::{ChainIdentity, Digest, Height, Signature, Tagged};
+use tenzro_runtime::state::{State, StateError, keys};
 
-use crate::context::{Proposal, Tenzro, Vote, VotingKey};
+use crate::{
+    Setup,
+    context::{Address, BlockHeight, Proposal, Tenzro, Validators, Vote, VotingKey},
+};
 
-pub(crate) struct VoteSigner {
-    pub(crate) store: Arc<Store>,
-    pub(crate) key: SecretKey,
+const PREVOTES_KEPT: usize = 16;
+
+pub(crate) struct VoteSigner(pub(crate) Arc<Setup>);
+
+pub(crate) struct VoteVerifier {
+    pub(crate) chain: ChainIdentity,
+    pub(crate) prevotes: Arc<Prevotes>,
 }
 
-pub(crate) struct VoteVerifier(pub(crate) ChainIdentity);
+/// The blocks that each validator has lately been seen to prevote for.
+#[derive(Default)]
+pub(crate) struct Prevotes(Mutex<BTreeMap<Address, VecDeque<(BlockHeight, Digest)>>>);
 
 impl VoteSigner {
     /// Signs as the committee of block `height` does.
-    fn sign(&self, height: Height, message: &impl Tagged) -> Result<Signature, Error> {
-        let parent = self.store.state_at(Height(height.0.saturating_sub(1)));
-        let scheme = parent
-            .require(keys::Committee {})
-            .map_err(Error::from_source)?
+    pub(crate) fn sign(
+        &self,
+        height: Height,
+        message: &impl Tagged,
+    ) -> Result<Signature, StateError> {
+        let Setup {
+            store,
+            validator_key,
+            ..
+        } = &*self.0;
+        let scheme = store
+            .state_at(Height(height.0.saturating_sub(1)))
+            .require(keys::Committee {})?
             .scheme;
-        Ok(self
-            .key
-            .sign(&self.store.chain().statement(message), scheme))
+        Ok(validator_key.sign(&store.chain().statement(message), scheme))
+    }
+}
+
+impl Prevotes {
+    /// Whether more than a third of the power has prevoted for the proposal's block.
+    pub(crate) fn back(&self, proposal: &Proposal, validators: &Validators) -> bool {
+        let (seen, block) = (self.0.lock(), (proposal.height, proposal.block.0));
+        let backers = validators.0.iter().filter(|validator| {
+            seen.get(&validator.address)
+                .is_some_and(|blocks| blocks.contains(&block))
+        });
+        backers.map(Validator::voting_power).sum::<u64>() * 3 > validators.total_voting_power()
+    }
+
+    fn note(&self, vote: &Vote) {
+        if let (VoteType::Prevote, NilOrVal::Val(hash)) = (vote.kind, vote.block) {
+            let mut seen = self.0.lock();
+            let blocks = seen.entry(vote.voter).or_default();
+            blocks.retain(|block| *block != (vote.height, hash));
+            blocks.push_front((vote.height, hash));
+            blocks.truncate(PREVOTES_KEPT);
+        }
     }
 }
 
@@ -41,7 +83,7 @@ impl VoteVerifier {
     ) -> VerificationResult {
         VerificationResult::from_bool(
             key.key
-                .verify(&self.0.statement(message), signature, key.scheme)
+                .verify(&self.chain.statement(message), signature, key.scheme)
                 .is_ok(),
         )
     }
@@ -50,7 +92,9 @@ impl VoteVerifier {
 #[async_trait]
 impl Signer<Tenzro> for VoteSigner {
     async fn sign_vote(&self, vote: Vote) -> Result<SignedMessage<Tenzro, Vote>, Error> {
-        let signature = self.sign(vote.height.0, &vote.signed_part())?;
+        let signature = self
+            .sign(vote.height.0, &vote.signed_part())
+            .map_err(Error::from_source)?;
         Ok(SignedMessage::new(vote, signature))
     }
 
@@ -58,7 +102,9 @@ impl Signer<Tenzro> for VoteSigner {
         &self,
         proposal: Proposal,
     ) -> Result<SignedMessage<Tenzro, Proposal>, Error> {
-        let signature = self.sign(proposal.height.0, &proposal)?;
+        let signature = self
+            .sign(proposal.height.0, &proposal)
+            .map_err(Error::from_source)?;
         Ok(SignedMessage::new(proposal, signature))
     }
 
@@ -88,7 +134,11 @@ impl Verifier<Tenzro> for VoteVerifier {
         signature: &Signature,
         key: &VotingKey,
     ) -> Result<VerificationResult, Error> {
-        Ok(self.check(&vote.signed_part(), signature, key))
+        let result = self.check(&vote.signed_part(), signature, key);
+        if result.is_valid() {
+            self.prevotes.note(vote);
+        }
+        Ok(result)
     }
 
     async fn verify_signed_proposal(

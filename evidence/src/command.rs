@@ -18,7 +18,7 @@ pub const EXIT_CODES: &str =
     "Exit codes: 0 VERIFIED, 1 FAILED, 2 wrong usage or an unreadable or newer file, 3 INCOMPLETE.";
 
 #[derive(clap::Args)]
-pub struct VerifyOptions {
+pub struct AnchorOptions {
     /// From the genesis anchor. Get all three from a source that you trust, never from the pack
     #[arg(long, value_name = "N")]
     chain_id: u32,
@@ -28,12 +28,31 @@ pub struct VerifyOptions {
     /// From the genesis anchor
     #[arg(long, value_name = "HEX")]
     genesis_committee_root: Digest,
+}
+
+#[derive(clap::Args)]
+pub struct VerifyOptions {
+    #[command(flatten)]
+    anchor: AnchorOptions,
     /// The agent that you asked for; a pack about another one fails
     #[arg(long, value_name = "DID")]
     agent: Option<Did>,
     /// How far back the pack's period may end, such as 24h; an older pack fails
     #[arg(long, value_name = "DURATION", value_parser = humantime::parse_duration)]
     max_age: Option<Duration>,
+    /// Fail unless every entry, and the certificate of the pack's block, carries ML-DSA-65 too
+    #[arg(long)]
+    require_hybrid: bool,
+}
+
+impl AnchorOptions {
+    pub fn anchor(&self) -> Anchor {
+        Anchor {
+            chain_id: self.chain_id,
+            genesis_hash: self.genesis_hash,
+            genesis_committee_root: self.genesis_committee_root,
+        }
+    }
 }
 
 impl VerifyOptions {
@@ -64,12 +83,9 @@ impl VerifyOptions {
 
     fn report(&self, file: &Path) -> Result<Report, ReadError> {
         let request = Request {
-            anchor: Anchor {
-                chain_id: self.chain_id,
-                genesis_hash: self.genesis_hash,
-                genesis_committee_root: self.genesis_committee_root,
-            },
+            anchor: self.anchor.anchor(),
             agent: self.agent,
+            require_hybrid: self.require_hybrid,
             whole_through: self.max_age.map(|age| {
                 SystemTime::now()
                     .checked_sub(age)

@@ -13,6 +13,8 @@ mod verify;
 pub use items::audit_items;
 pub use pack::{FORMAT, Head, LineRecord, Record, Scope, VERSION};
 pub use read::ReadError;
-pub use report::{Check, CheckName, Finding, FindingKind, Missing, Report, Status, Verdict};
+pub use report::{
+    Check, CheckName, Disowned, Finding, FindingKind, Missing, Report, Status, Verdict,
+};
 pub use subject::Subject;
 pub use verify::{Request, verify};

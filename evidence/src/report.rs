@@ -3,8 +3,9 @@
 use std::fmt;
 
 use serde::Serialize;
-use tenzro_audit::SessionId;
+use tenzro_audit::{KeyNumber, SessionId};
 use tenzro_primitives::{Did, printable};
+use tenzro_runtime::state::Compromise;
 
 /// What no pack proves.
 pub(crate) const LIMITS: [&str; 3] = [
@@ -23,9 +24,11 @@ pub struct Report {
     /// A check that did not run to its end is not listed.
     pub checks: Vec<Check>,
     pub missing: Vec<Missing>,
+    /// Entries whose key is declared compromised. A thief may have signed them, so the pack fails.
+    pub disowned: Vec<Disowned>,
     /// Misconduct or trouble that authentic entries show. It does not change the verdict.
     pub findings: Vec<Finding>,
-    /// How many findings and missing ranges there are beyond those listed.
+    /// How many findings and ranges there are beyond those listed.
     pub unlisted: u64,
     pub rests_on: Vec<String>,
     pub does_not_prove: [&'static str; 3],
@@ -63,6 +66,8 @@ pub enum CheckName {
     ChainLinks,
     SessionRoots,
     Completeness,
+    Hybrid,
+    KeyCompromise,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -81,6 +86,15 @@ pub struct Missing {
     pub last_seq: u64,
 }
 
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Disowned {
+    pub session: SessionId,
+    pub key: KeyNumber,
+    pub compromise: Compromise,
+    pub first_seq: u64,
+    pub last_seq: u64,
+}
+
 #[derive(Debug, Serialize)]
 pub struct Finding {
     pub kind: FindingKind,
@@ -95,6 +109,8 @@ pub enum FindingKind {
     AllowedOutsideTerms,
     WrongPrincipal,
     InterruptedCall,
+    BarredIdentity,
+    LateClassicalEntry,
 }
 
 impl From<CheckName> for &str {
@@ -111,6 +127,8 @@ impl From<CheckName> for &str {
             CheckName::ChainLinks => "chain-links",
             CheckName::SessionRoots => "session-roots",
             CheckName::Completeness => "completeness",
+            CheckName::Hybrid => "hybrid",
+            CheckName::KeyCompromise => "key-compromise",
         }
     }
 }
@@ -138,11 +156,12 @@ impl fmt::Display for Report {
         let verdict = format!("{:?}", self.verdict).to_uppercase();
         writeln!(formatter, "\n{verdict}: {}", printable(&self.summary))?;
         list(formatter, "Missing", &self.missing)?;
+        list(formatter, "Signed by a compromised key", &self.disowned)?;
         list(formatter, "Findings", &self.findings)?;
         if self.unlisted > 0 {
             writeln!(formatter, "  and {} more", self.unlisted)?;
         }
-        if self.verdict != Verdict::Failed {
+        if !self.rests_on.is_empty() {
             list(formatter, "This rests on", &self.rests_on)?;
             list(formatter, "No pack proves", &self.does_not_prove)?;
         }
@@ -158,12 +177,36 @@ impl fmt::Display for Missing {
             first_seq,
             last_seq,
         } = self;
-        if first_seq == last_seq {
-            write!(formatter, "entry {first_seq}")?;
-        } else {
-            write!(formatter, "entries {first_seq} to {last_seq}")?;
-        }
-        write!(formatter, " of session {session}, held by {node}")
+        write!(
+            formatter,
+            "{} of session {session}, held by {node}",
+            entries(*first_seq, *last_seq)
+        )
+    }
+}
+
+impl fmt::Display for Disowned {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self {
+            session,
+            key,
+            compromise: Compromise { since, declared },
+            first_seq,
+            last_seq,
+        } = self;
+        let entries = entries(*first_seq, *last_seq);
+        write!(
+            formatter,
+            "{entries} of session {session}: block {declared} declares key {key} compromised since block {since}"
+        )
+    }
+}
+
+fn entries(first: u64, last: u64) -> String {
+    if first == last {
+        format!("entry {first}")
+    } else {
+        format!("entries {first} to {last}")
     }
 }
 

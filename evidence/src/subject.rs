@@ -4,17 +4,17 @@
 //! Every key follows from the agent's DID and from counts that were proven before it.
 
 use tenzro_audit::{KeyNumber, Session};
-use tenzro_genesis::Rules;
+
 use tenzro_primitives::{Did, Timestamp};
-use tenzro_runtime::state::{Node, SessionHead, State, StateError, TermsRecord, keys};
+use tenzro_runtime::state::{Eras, Node, SessionHead, State, StateError, TermsRecord, keys};
 
 pub struct Subject {
     pub agent: Did,
-    pub rules: Rules,
+    pub eras: Eras,
     /// Every version, oldest first.
     pub terms: Vec<TermsRecord>,
-    /// Every node that some version names.
-    pub nodes: Vec<Node>,
+    /// Every node that some version names, with its registration if it has one.
+    pub nodes: Vec<(Did, Option<Node>)>,
     /// Every session, in the chain's order.
     pub sessions: Vec<(Session, SessionHead)>,
 }
@@ -24,7 +24,10 @@ impl Subject {
         let record = state.require(keys::Agent { agent })?;
         let terms = (1..=record.terms_versions)
             .map(|version| state.require(keys::Terms { agent, version }));
-        let nodes = record.nodes.iter().map(|node| read_node(state, *node));
+        let nodes = record
+            .nodes
+            .iter()
+            .map(|node| Ok((*node, read_node(state, *node)?)));
         let sessions = (0..record.sessions).map(|index| {
             let session = state.require(keys::AgentSession { agent, index })?;
             Ok((
@@ -36,26 +39,31 @@ impl Subject {
         });
         Ok(Self {
             agent,
-            rules: state.require(keys::Rules {})?,
+            eras: state.require(keys::Eras {})?,
             terms: terms.collect::<Result<_, _>>()?,
-            nodes: nodes.collect::<Result<_, _>>()?,
+            nodes: nodes.collect::<Result<_, StateError>>()?,
             sessions: sessions.collect::<Result<_, StateError>>()?,
         })
     }
 
     /// The time up to which none of the agent's nodes can add an entry.
-    pub fn closed_through(&self) -> Timestamp {
-        self.nodes
+    ///
+    /// A retired node never can. One that is enrolled later starts after the block that does it.
+    pub fn closed_through(&self, block_time: Timestamp) -> Timestamp {
+        let active = self
+            .nodes
             .iter()
+            .filter_map(|(_, node)| node.as_ref())
+            .filter(|node| node.retirement.is_none());
+        active
             .map(|node| node.closed_through)
-            .min()
-            .unwrap_or_default()
+            .fold(block_time, Timestamp::min)
     }
 }
 
-fn read_node(state: &impl State, node: Did) -> Result<Node, StateError> {
-    let record = state.require(keys::Node { node })?;
-    for number in (0..record.session_keys).map(KeyNumber) {
+fn read_node(state: &impl State, node: Did) -> Result<Option<Node>, StateError> {
+    let record = state.get(keys::Node { node })?;
+    for number in (0..record.as_ref().map_or(0, |record| record.session_keys)).map(KeyNumber) {
         state.require(keys::SessionKey { node, number })?;
     }
     Ok(record)

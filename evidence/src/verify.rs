@@ -2,6 +2,7 @@
 //! anchor gives a certified block, the block proven state, the state the subject's sessions, and the
 //! sessions what the log must hold.
 
+mod conclusion;
 mod findings;
 mod log;
 mod record;
@@ -13,7 +14,7 @@ use std::{
 };
 
 use tenzro_genesis::Anchor;
-use tenzro_primitives::{Did, IdentityLevel, Timestamp};
+use tenzro_primitives::{Did, Timestamp};
 use tenzro_runtime::{
     Certified,
     state::{ProvenState, Witness},
@@ -38,6 +39,8 @@ pub struct Request {
     pub agent: Option<Did>,
     /// The pack must be whole at least up to this time.
     pub whole_through: Option<Timestamp>,
+    /// Every entry, and the certificate of the pack's block, must carry both legs.
+    pub require_hybrid: bool,
 }
 
 /// Why verification ended early.
@@ -56,6 +59,7 @@ impl Request {
             anchor,
             agent: None,
             whole_through: None,
+            require_hybrid: false,
         }
     }
 }
@@ -111,7 +115,7 @@ fn run(
         subject: &subject,
     };
     let tally = check_log(source, &context)?;
-    Ok(conclude(std::mem::take(checks), tally, &context))
+    conclusion::conclude(checks, tally, &context, &chain, request)
 }
 
 fn check_anchor(claimed: &Anchor, trusted: &Anchor, checks: &mut Checks) -> Result<(), Stop> {
@@ -175,7 +179,7 @@ fn check_subject(
         ),
     );
     if let Some(required) = request.whole_through {
-        let through = subject.closed_through();
+        let through = subject.closed_through(block.header().time);
         if through < required {
             return Err(Stop::Failed(
                 CheckName::Age,
@@ -203,90 +207,6 @@ fn check_log(source: &mut (impl Read + Seek), context: &Context<'_>) -> Result<T
     outcome?;
     log.take(&batch)?;
     log.finish()
-}
-
-fn conclude(mut checks: Checks, tally: Tally, context: &Context<'_>) -> Report {
-    let (subject, header) = (context.subject, context.block.header());
-    let (lines, signed) = (
-        counted(tally.lines, "line", "lines"),
-        counted(tally.signed, "entry", "entries"),
-    );
-    let proven = counted(tally.proven, "entry", "entries");
-    checks.pass(
-        CheckName::Commitments,
-        format!("{lines} committed on chain, and every entry's time fits its line"),
-    );
-    checks.pass(
-        CheckName::Signatures,
-        format!("{signed} signed by certified session keys"),
-    );
-    checks.pass(
-        CheckName::ChainLinks,
-        "every entry links to the one before it, in order of time".into(),
-    );
-    checks.pass(
-        CheckName::SessionRoots,
-        format!("{proven} recomputed to the committed roots"),
-    );
-    let name = subject
-        .terms
-        .first()
-        .map_or("", |record| &record.terms.name);
-    let scope = format!(
-        "agent \"{name}\" ({}), from its creation through {}, as of block {}",
-        subject.agent,
-        subject.closed_through(),
-        header.height
-    );
-    let (verdict, summary) = if tally.missing.is_empty() {
-        checks.pass(
-            CheckName::Completeness,
-            "every entry that the chain has fixed is here".into(),
-        );
-        (
-            Verdict::Verified,
-            format!("{proven}, the whole record of {scope}"),
-        )
-    } else {
-        checks.push(CheckName::Completeness, Status::Fail, tally.shortfall());
-        (
-            Verdict::Incomplete,
-            format!("only a part of the record of {scope}"),
-        )
-    };
-    Report {
-        verdict,
-        summary,
-        entries: tally.proven,
-        checks: checks.0,
-        missing: tally.missing,
-        findings: tally.findings,
-        unlisted: tally.unlisted,
-        rests_on: rests_on(context),
-        does_not_prove: LIMITS,
-    }
-}
-
-fn rests_on(context: &Context<'_>) -> Vec<String> {
-    let (committee, header) = (context.block.committee(), context.block.header());
-    let nodes = context.subject.nodes.iter().map(|node| {
-        let identity = match node.identity {
-            IdentityLevel::Software => "a software key, which whoever reads its disk can copy",
-            IdentityLevel::Declared => "declared to be in hardware, which nothing shows",
-            IdentityLevel::Emulated => "in an emulated TPM, which is software",
-            IdentityLevel::Attested => "attested to be in a TPM",
-        };
-        format!("node {}, whose identity is {identity}", node.key.did())
-    });
-    let size = counted(committee.members.len(), "validator", "validators");
-    let chain = [
-        format!("a committee of {size}, signing with {}", committee.scheme),
-        format!(
-            "block {}, made at {}; the pack says nothing of later",
-            header.height, header.time
-        ),
-    ];
-    nodes.chain(chain).collect()
 }
 
 fn failed<E: Display>(name: CheckName) -> impl FnOnce(E) -> Stop {
@@ -318,6 +238,7 @@ impl Checks {
             entries: 0,
             checks: self.0,
             missing: Vec::new(),
+            disowned: Vec::new(),
             findings: Vec::new(),
             unlisted: 0,
             rests_on: Vec::new(),

@@ -2,7 +2,7 @@
 
 use parity_scale_codec::{Decode, Encode};
 use serde::{Deserialize, Serialize};
-use tenzro_primitives::{Digest, PublicKey, Scheme, Tagged};
+use tenzro_primitives::{Did, Digest, PublicKey, Scheme, Tagged};
 
 /// A hybrid certificate takes 3.4 KB a signer, and has to fit one message.
 pub const MAX_MEMBERS: usize = 100;
@@ -43,6 +43,18 @@ impl Tagged for Committee {
 impl Committee {
     pub fn root(&self) -> Digest {
         self.chainless_digest()
+    }
+
+    pub fn member(&self, validator: Did) -> Option<&Member> {
+        self.members
+            .iter()
+            .find(|member| member.key.validator_did() == validator)
+    }
+
+    /// Whether this validator decides by itself.
+    pub fn is_ruled_by(&self, validator: Did) -> bool {
+        self.member(validator)
+            .is_some_and(|member| self.is_quorum(member.power.into()))
     }
 
     pub fn total_power(&self) -> u64 {

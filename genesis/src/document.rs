@@ -4,9 +4,11 @@ use std::collections::BTreeSet;
 
 use parity_scale_codec::Encode;
 use serde::{Deserialize, Serialize};
-use tenzro_primitives::{Amount, ChainIdentity, Did, Digest, MachineKey, Tagged, Timestamp};
+use tenzro_primitives::{
+    Amount, ChainIdentity, Did, Digest, IdentityLevel, MachineKey, Tagged, Timestamp,
+};
 
-use crate::{Committee, CommitteeError, Rules, RulesError};
+use crate::{Committee, CommitteeError, MAX_TPM_ROOTS, Rules, RulesError, TpmRoot};
 
 pub const DEV_CHAIN_ID: u32 = 1337;
 
@@ -18,16 +20,21 @@ pub struct Genesis {
     pub chain_id: u32,
     pub time: Timestamp,
     pub rules: Rules,
+    /// The identities that may record.
+    pub recording_levels: Vec<IdentityLevel>,
+    pub tpm_roots: Vec<TpmRoot>,
     pub committee: Committee,
     pub nodes: Vec<GenesisNode>,
     pub allocations: Vec<Allocation>,
 }
 
-/// A node that is registered from the start. Nothing attests its key, so it counts as software.
+/// A node that is registered from the start. Nobody can challenge it before there is a chain, so
+/// its identity is software or declared.
 #[derive(Clone, Debug, PartialEq, Eq, Encode, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct GenesisNode {
     pub key: MachineKey,
+    pub identity: IdentityLevel,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Encode, Serialize, Deserialize)]
@@ -54,10 +61,14 @@ pub enum GenesisError {
     Version(u32),
     #[error("the first committee has the number 0")]
     CommitteeNumber,
+    #[error("at least one level of identity must be allowed to record")]
+    NoLevels,
     #[error(
-        "the committee's scheme and the rules' hybrid_from must both be hybrid from height 0, or neither"
+        "node {0} cannot be in the genesis: its level is not software or declared, or may not record"
     )]
-    Scheme,
+    NodeLevel(Did),
+    #[error("a chain trusts at most {MAX_TPM_ROOTS} TPM roots")]
+    TpmRoots,
     #[error("{0} is listed twice")]
     Repeated(Did),
     #[error("the balances add up to more than 2^128")]
@@ -95,9 +106,18 @@ impl Genesis {
         if self.committee.number != 0 {
             return Err(GenesisError::CommitteeNumber);
         }
-        let hybrid = self.committee.scheme == tenzro_primitives::Scheme::Hybrid;
-        if self.rules.hybrid_from != hybrid.then_some(tenzro_primitives::Height::GENESIS) {
-            return Err(GenesisError::Scheme);
+        if self.recording_levels.is_empty() {
+            return Err(GenesisError::NoLevels);
+        }
+        let is_misplaced = |node: &&GenesisNode| {
+            node.identity > IdentityLevel::Declared
+                || !self.recording_levels.contains(&node.identity)
+        };
+        if let Some(node) = self.nodes.iter().find(is_misplaced) {
+            return Err(GenesisError::NodeLevel(node.key.did()));
+        }
+        if self.tpm_roots.len() > MAX_TPM_ROOTS {
+            return Err(GenesisError::TpmRoots);
         }
         require_distinct(self.nodes.iter().map(|node| node.key.did()))?;
         require_distinct(self.allocations.iter().map(|allocation| allocation.owner))?;

@@ -1,7 +1,12 @@
 //! The keys that a node or a root holds, and the files that keep them.
 
+mod challenge;
+mod location;
+mod pkcs11;
 mod secret_file;
 mod software;
+#[cfg(feature = "tpm")]
+mod tpm;
 
 use std::{
     io,
@@ -9,10 +14,13 @@ use std::{
 };
 
 use tenzro_primitives::{
-    ChainIdentity, Did, MachineKey, MachineSignature, SecretKey, Statement, Timestamp,
+    ChainIdentity, Did, Digest, MachineKey, MachineSignature, Scheme, SecretKey, Statement,
+    Timestamp,
 };
-use tenzro_runtime::{Action, Authorization, Body, Transaction};
+use tenzro_runtime::{Action, Authorization, Body, Claim, Enrolment, Transaction};
 
+pub use challenge::Challenge;
+pub use location::Location;
 pub use secret_file::{SecretFile, SecretKind, write_durably};
 pub use software::SoftwareKey;
 
@@ -28,6 +36,12 @@ pub enum IdentityError {
     Randomness,
     #[error("the identity key cannot sign: {0}")]
     Signing(String),
+    #[error("an identity is software, none, tpm:TCTI or pkcs11:URI")]
+    Location,
+    #[error("the TPM: {0}")]
+    Tpm(String),
+    #[error("the PKCS#11 token: {0}")]
+    Token(String),
 }
 
 /// The holder of a key that a machine DID derives from.
@@ -36,6 +50,24 @@ pub trait MachineSigner: Send + Sync {
 
     /// It may block on a device.
     fn sign(&self, statement: &Statement) -> Result<MachineSignature, IdentityError>;
+
+    /// Where the key is. A TPM is asked to `attest` to that only if the chain trusts any maker.
+    fn claim(&self, chain: &ChainIdentity, attest: bool) -> Result<Claim, IdentityError>;
+
+    fn answer(&self, _challenge: &Challenge) -> Result<Digest, IdentityError> {
+        Err(IdentityError::Tpm(
+            "this node's identity is not in one".into(),
+        ))
+    }
+
+    fn enrolment(&self, chain: &ChainIdentity, attest: bool) -> Result<Enrolment, IdentityError> {
+        let (key, claim) = (self.key(), self.claim(chain, attest)?);
+        Ok(Enrolment {
+            signature: self.sign(&claim.statement(chain, &key))?,
+            key,
+            claim,
+        })
+    }
 
     fn did(&self) -> Did {
         self.key().did()
@@ -60,6 +92,26 @@ pub trait MachineSigner: Send + Sync {
                 signature,
             },
         })
+    }
+}
+
+/// A proposal or a vote. `scheme` is that of the committee in office.
+pub fn validator_transaction(
+    key: &SecretKey,
+    scheme: Scheme,
+    chain: &ChainIdentity,
+    action: Action,
+    valid_until: Timestamp,
+) -> Transaction {
+    let body = Body {
+        sender: key.public().validator_did(),
+        valid_until,
+        action,
+    };
+    let signature = key.sign(&chain.statement(&body), scheme);
+    Transaction {
+        body,
+        authorization: Authorization::Validator { signature },
     }
 }
 

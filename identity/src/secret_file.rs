@@ -24,6 +24,11 @@ pub enum SecretKind {
     Ed25519MlDsa65,
     #[serde(rename = "hmac_sha256")]
     HmacSha256,
+    #[serde(rename = "ed25519")]
+    Ed25519,
+    /// What a TPM derives the node's keys from, together with its own seed.
+    #[serde(rename = "tpm_unique")]
+    TpmUnique,
 }
 
 pub struct SecretFile<'a> {
@@ -46,12 +51,7 @@ impl<'a> SecretFile<'a> {
     }
 
     pub fn read(&self) -> Result<Vec<u8>, IdentityError> {
-        let metadata = fs::metadata(self.path).map_err(|cause| self.failed(cause))?;
-        if metadata.permissions().mode() & 0o077 != 0 {
-            return Err(IdentityError::Exposed(self.path.into()));
-        }
-        let bytes = fs::read(self.path).map_err(|cause| self.failed(cause))?;
-        match serde_json::from_slice(&bytes) {
+        match serde_json::from_slice(&read_private(self.path)?) {
             Ok(Content {
                 version: VERSION,
                 kind,
@@ -77,6 +77,12 @@ impl<'a> SecretFile<'a> {
         write_durably(self.path, &bytes).map_err(|cause| self.failed(cause))
     }
 
+    /// For a secret that is 32 random bytes.
+    pub fn read_or_draw(&self) -> Result<[u8; 32], IdentityError> {
+        self.create_if_missing(|| Ok(crate::random_bytes()?.into()))?;
+        self.read()?.try_into().map_err(|_| self.malformed())
+    }
+
     pub(crate) fn malformed(&self) -> IdentityError {
         IdentityError::Malformed(self.path.into())
     }
@@ -87,6 +93,17 @@ impl<'a> SecretFile<'a> {
             cause,
         }
     }
+}
+
+pub(crate) fn read_private(path: &Path) -> Result<Vec<u8>, IdentityError> {
+    let failed = |cause| IdentityError::File {
+        path: path.into(),
+        cause,
+    };
+    if fs::metadata(path).map_err(failed)?.permissions().mode() & 0o077 != 0 {
+        return Err(IdentityError::Exposed(path.into()));
+    }
+    fs::read(path).map_err(failed)
 }
 
 /// Makes a new file with mode 0600, which a crash leaves whole or absent.

@@ -6,7 +6,8 @@ use aws_lc_rs::{
     rand::SystemRandom,
     signature::{ECDSA_P256_SHA256_FIXED_SIGNING, EcdsaKeyPair, KeyPair},
 };
-use tenzro_primitives::{MachineKey, MachineSignature, Statement};
+use tenzro_primitives::{ChainIdentity, MachineKey, MachineSignature, Statement};
+use tenzro_runtime::Claim;
 
 use crate::{IdentityError, MachineSigner, SecretFile, SecretKind};
 
@@ -49,6 +50,10 @@ impl SoftwareKey {
 impl MachineSigner for SoftwareKey {
     fn key(&self) -> MachineKey {
         self.public.clone()
+    }
+
+    fn claim(&self, _: &ChainIdentity, _: bool) -> Result<Claim, IdentityError> {
+        Ok(Claim::Software)
     }
 
     fn sign(&self, statement: &Statement) -> Result<MachineSignature, IdentityError> {

@@ -24,6 +24,7 @@ use crate::{
 use request::{CallRequest, OWN_PREFIX, RECEIPT_KEY};
 
 const ENTRY_KEY: &str = "tenzro/entry";
+const RECORDING_KEY: &str = "tenzro/recording";
 const CALL_TIMEOUT: Duration = Duration::from_secs(3600);
 
 /// How a call that was allowed came out.
@@ -101,7 +102,7 @@ impl Gateway {
                 )
             }
         };
-        Ok(with_entry(result, &entry, wants_receipt))
+        Ok(with_entry(result, entry, wants_receipt))
     }
 
     async fn run(&self, call: &ToolCall, params: Object) -> Ending {
@@ -195,17 +196,22 @@ impl Ending {
     }
 }
 
-/// Tells the caller where its entry is. An upstream cannot speak in the node's name.
-fn with_entry(mut result: Object, entry: &SignedEntry, wants_receipt: bool) -> Object {
+/// Tells the caller where its entry is, or that there is none. An upstream cannot speak in the node's name.
+fn with_entry(mut result: Object, entry: Option<SignedEntry>, wants_receipt: bool) -> Object {
     let mut meta = result
         .take("_meta")
         .as_deref()
         .and_then(|meta: &RawValue| Object::parse(meta))
         .unwrap_or_default();
     meta.retain(|key, _| !key.starts_with(OWN_PREFIX));
-    meta.set(ENTRY_KEY, &entry.reference());
-    if wants_receipt {
-        meta.set(RECEIPT_KEY, entry);
+    match entry {
+        Some(entry) if wants_receipt => {
+            meta = meta
+                .with(ENTRY_KEY, &entry.reference())
+                .with(RECEIPT_KEY, &entry)
+        }
+        Some(entry) => meta.set(ENTRY_KEY, &entry.reference()),
+        None => meta.set(RECORDING_KEY, &false),
     }
     result.with("_meta", &meta)
 }

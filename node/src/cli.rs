@@ -12,7 +12,9 @@ use clap::{Args, Parser, Subcommand};
 use serde::Serialize;
 use tenzro_rpc::Client;
 
-use crate::{agent, data_dir::DataDir, demo, genesis, node};
+use crate::{
+    account, agent, data_dir::DataDir, demo, devnet, genesis, governance, identity, init, node,
+};
 
 const DEFAULT_RPC: &str = "http://127.0.0.1:8545";
 
@@ -50,14 +52,28 @@ pub struct Globals {
 enum Command {
     /// Tell the whole story on a real node, in a temporary directory
     Demo(demo::Options),
+    /// Set up a node for real use: on a chain of its own, or to join others
+    Init(init::Options),
     /// Run a node
     Node(node::Options),
+    /// Run a dev network on this machine
+    Devnet(devnet::Options),
     /// Create agents, give them tokens, and get their evidence
     #[command(subcommand)]
     Agent(agent::Command),
     /// Work with a chain's genesis
     #[command(subcommand)]
     Genesis(genesis::Command),
+    /// Propose and vote on changes to the chain, and see what was decided
+    #[command(subcommand)]
+    Governance(governance::Command),
+    /// See and change a node's identity and session keys
+    #[command(subcommand)]
+    Identity(identity::Command),
+    /// Print the root's DID and balance. It makes a root key if there is none
+    Account,
+    /// Pay from the root's account
+    Pay(account::Pay),
     /// The MCP server that the demo stands in front of
     #[command(hide = true)]
     DemoServer { directory: PathBuf },
@@ -68,6 +84,12 @@ impl Cli {
         let globals = &self.globals;
         match self.command {
             Command::Agent(command) => return command.run(globals).await,
+            Command::Governance(command) => return command.run(globals).await,
+            Command::Init(options) => options.run(globals)?,
+            Command::Devnet(options) => options.run(globals).await?,
+            Command::Identity(command) => command.run(globals).await?,
+            Command::Account => account::show(globals).await?,
+            Command::Pay(pay) => pay.run(globals).await?,
             Command::Demo(options) => options.run(globals).await?,
             Command::Node(options) => options.run(globals).await?,
             Command::Genesis(command) => command.run(globals).await?,

@@ -3,13 +3,13 @@
 use std::{
     fmt,
     fs::{DirBuilder, File, TryLockError},
+    io,
     os::unix::fs::DirBuilderExt,
     path::{Path, PathBuf},
 };
 
 use anyhow::{Context, Result, bail};
 use tenzro_genesis::Genesis;
-use tenzro_identity::write_durably;
 
 use crate::text_file;
 
@@ -24,12 +24,17 @@ impl DataDir {
         Self(path)
     }
 
-    /// Makes the directory if need be, and takes it.
-    pub fn lock(&self) -> Result<Lock> {
-        let file = DirBuilder::new()
+    pub fn create(&self) -> io::Result<()> {
+        DirBuilder::new()
             .recursive(true)
             .mode(0o700)
             .create(self.keys())
+    }
+
+    /// Makes the directory if need be, and takes it.
+    pub fn lock(&self) -> Result<Lock> {
+        let file = self
+            .create()
             .and_then(|()| File::create(self.0.join("lock")))
             .with_context(|| format!("cannot use the data directory {self}"))?;
         match file.try_lock() {
@@ -51,8 +56,16 @@ impl DataDir {
         self.keys().join("root.key")
     }
 
-    pub fn identity_key(&self) -> PathBuf {
-        self.keys().join("identity.key")
+    pub fn peer_key(&self) -> PathBuf {
+        self.keys().join("peer.key")
+    }
+
+    pub fn settings(&self) -> PathBuf {
+        self.0.join("node.toml")
+    }
+
+    pub fn join(&self, name: &str) -> PathBuf {
+        self.0.join(name)
     }
 
     pub fn validator_key(&self) -> PathBuf {
@@ -81,7 +94,7 @@ impl DataDir {
         write_genesis(&self.genesis_file(), genesis)
     }
 
-    fn genesis_file(&self) -> PathBuf {
+    pub fn genesis_file(&self) -> PathBuf {
         self.0.join("genesis.json")
     }
 }
@@ -90,11 +103,9 @@ pub fn read_genesis(path: &Path) -> Result<Genesis> {
     Genesis::from_json(&text_file::read(path)?).with_context(|| path.display().to_string())
 }
 
-/// It never replaces a file.
 pub fn write_genesis(path: &Path, genesis: &Genesis) -> Result<()> {
     genesis.validate()?;
-    let text = serde_json::to_string_pretty(genesis)? + "\n";
-    write_durably(path, text.as_bytes()).with_context(|| format!("cannot write {}", path.display()))
+    text_file::create(path, &(serde_json::to_string_pretty(genesis)? + "\n"))
 }
 
 impl fmt::Display for DataDir {

@@ -37,7 +37,7 @@ impl Options {
             told = story::tell(&mut stage, &script) => Some(told),
             () = stop_signal()? => None,
         };
-        stage.stop_node().await?;
+        stage.stop_node().await;
         let Some(report) = told.transpose()? else {
             bail!("the demo was interrupted")
         };

@@ -59,7 +59,9 @@ impl Command {
 
 impl Export {
     async fn run(self, globals: &Globals) -> Result<()> {
-        let client = Remote::connect(globals).await?.reader()?;
+        let client = Remote::connect(globals)
+            .await?
+            .client_for(tenzro_access::Right::Read)?;
         let cannot_write = || format!("cannot write {}", self.out.display());
         let mut file = staging_file(&self.out).with_context(cannot_write)?;
         let bytes = download(

@@ -1,13 +1,22 @@
 //! `tenzro`: the node, and the commands that talk to one.
 
+mod account;
 mod agent;
+mod certificates;
 mod cli;
 mod data_dir;
 mod demo;
+mod devnet;
 mod evidence;
 mod genesis;
+mod governance;
+mod identity;
+mod init;
+mod member;
+mod new_chain;
 mod node;
 mod remote;
+mod settings;
 mod text_file;
 
 use std::process::ExitCode;

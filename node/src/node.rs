@@ -3,6 +3,7 @@
 mod banner;
 mod clock;
 mod dev;
+pub mod enrolment;
 mod http;
 mod wiring;
 
@@ -10,75 +11,152 @@ use std::{
     io::IsTerminal,
     net::SocketAddr,
     path::{Path, PathBuf},
-    time::Duration,
 };
 
 use anyhow::{Context, Result};
-use clap::{Args, ValueEnum};
+use clap::{ArgGroup, Args};
+use rustix::process::{Pid, Signal, kill_process};
+use tenzro_identity::Location;
 use tenzro_mcp_gateway::Config;
 use tokio::{
     net::TcpListener,
+    process::Child,
     signal::unix::{SignalKind, signal},
 };
 use tracing_subscriber::EnvFilter;
 
-use crate::{cli::Globals, text_file};
+use crate::{
+    cli::Globals,
+    data_dir::DataDir,
+    new_chain::ChainOptions,
+    settings::{Records, Settings, socket_address},
+    text_file,
+};
 pub use banner::Banner;
 use wiring::Node;
 
 #[derive(Args)]
+#[command(group(ArgGroup::new("kind").required(true)))]
 pub struct Options {
     /// Run one validator on a chain of its own, with records that anyone may read
-    #[arg(long, required = true)]
+    #[arg(long, group = "kind")]
     dev: bool,
-    /// Where to serve JSON-RPC and MCP. Port 0 takes a free one
-    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:8545", value_parser = socket_address)]
-    listen: SocketAddr,
+    /// Run the node that `tenzro init` set up. The file's directory is the data directory, unless another is given
+    #[arg(
+        long,
+        group = "kind",
+        value_name = "FILE",
+        conflicts_with = "new_chain"
+    )]
+    config: Option<PathBuf>,
+    #[command(flatten)]
+    node: NodeOptions,
+    #[command(flatten)]
+    chain: ChainOptions,
+}
+
+/// The settings that can also be given as flags.
+#[derive(Args)]
+pub struct NodeOptions {
+    /// Where to serve JSON-RPC and MCP. Port 0 takes a free one [default: 127.0.0.1:8545]
+    #[arg(long, value_name = "ADDR", value_parser = socket_address)]
+    listen: Option<SocketAddr>,
     /// The MCP servers to stand in front of, as {"mcpServers": {...}}
     #[arg(long, value_name = "FILE")]
     mcp_config: Option<PathBuf>,
-    /// How often a busy node commits. It is fixed at the first start [default: 1s]
-    #[arg(long, value_name = "DURATION", value_parser = humantime::parse_duration)]
-    epoch: Option<Duration>,
-    /// Sign entries and votes with ML-DSA-65 as well. It is fixed at the first start
+    /// Where the node's identity key lives: software, none, tpm:TCTI or pkcs11:URI [default: software]
+    // As text, since clap would print a value that it cannot parse, and this one may hold a PIN.
     #[arg(long)]
-    hybrid: bool,
-    /// Where the node's identity key lives
-    #[arg(long, default_value = "software")]
-    identity: Identity,
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-enum Identity {
-    Software,
+    identity: Option<String>,
+    /// The certificates between this TPM's and its maker's root, in a PEM file
+    #[arg(long, value_name = "FILE")]
+    tpm_intermediate: Vec<PathBuf>,
+    /// With no identity, refuse calls instead of serving them unrecorded
+    #[arg(long)]
+    require_recording: bool,
 }
 
 impl Options {
     pub async fn run(self, globals: &Globals) -> Result<()> {
         start_logging();
-        let upstreams = self
+        let (settings, data_dir) = self.settings(globals)?;
+        let upstreams = settings
             .mcp_config
             .as_deref()
             .map(read_mcp_config)
             .transpose()?
             .unwrap_or_default();
-        let data_dir = globals.data_dir()?;
         let _lock = data_dir.lock()?;
-        let listener = TcpListener::bind(self.listen).await;
-        let listener = listener
-            .with_context(|| format!("cannot listen on {}; pass another --listen", self.listen))?;
-        let genesis = dev::genesis(&data_dir, self.epoch, self.hybrid)?;
-        let stop = stop_signal()?;
-        let (node, halt) = Node::start(&data_dir, &genesis, upstreams).await?;
-        let banner = Banner::new(&node, &data_dir, listener.local_addr()?);
+        let listener = TcpListener::bind(settings.listen).await;
+        let listener = listener.with_context(|| {
+            format!(
+                "cannot listen on {}; pass another --listen",
+                settings.listen
+            )
+        })?;
+        let genesis = if self.dev {
+            dev::genesis(&data_dir, &settings.identity, &self.chain)?
+        } else {
+            data_dir.genesis()?.with_context(|| {
+                format!(
+                    "there is no {}; save the chain's genesis there",
+                    data_dir.genesis_file().display()
+                )
+            })?
+        };
+        let (node, halt) = Node::start(&data_dir, &genesis, &settings, upstreams).await?;
+        let (stop, banner) = (
+            stop_signal()?,
+            Banner::new(&node, &data_dir, listener.local_addr()?),
+        );
         globals.print(&banner, &banner)?;
-        tokio::select! {
-            served = http::serve(listener, node.clone(), stop) => served,
-            cause = halt => {
-                node.gateway.stop().await;
-                Err(cause?.into())
+        http::serve(listener, node, async {
+            tokio::select! {
+                () = stop => Ok(()),
+                cause = halt => Err(cause?.into()),
             }
+        })
+        .await
+    }
+
+    fn settings(&self, globals: &Globals) -> Result<(Settings, DataDir)> {
+        let mut settings = self
+            .config
+            .as_deref()
+            .map(Settings::read)
+            .transpose()?
+            .unwrap_or_default();
+        if self.dev {
+            settings.records = Records::Open;
         }
+        self.node.apply(&mut settings)?;
+        let beside_config = self
+            .config
+            .as_deref()
+            .filter(|_| globals.data_dir.is_none())
+            .map(std::path::absolute)
+            .transpose()?;
+        match beside_config.as_deref().and_then(Path::parent) {
+            Some(directory) => Ok((settings, DataDir::new(directory.into()))),
+            None => Ok((settings, globals.data_dir()?)),
+        }
+    }
+}
+
+impl NodeOptions {
+    pub fn apply(&self, settings: &mut Settings) -> Result<()> {
+        settings.listen = self.listen.unwrap_or(settings.listen);
+        settings.require_recording |= self.require_recording;
+        if let Some(path) = &self.mcp_config {
+            settings.mcp_config = Some(std::path::absolute(path)?);
+        }
+        if let Some(identity) = &self.identity {
+            settings.identity = identity.parse::<Location>()?;
+        }
+        for path in &self.tpm_intermediate {
+            settings.tpm_intermediates.push(std::path::absolute(path)?);
+        }
+        Ok(())
     }
 }
 
@@ -101,10 +179,12 @@ pub fn stop_signal() -> Result<impl Future<Output = ()>> {
     })
 }
 
-fn socket_address(text: &str) -> Result<SocketAddr, String> {
-    text.replace("localhost:", "127.0.0.1:")
-        .parse()
-        .map_err(|_| "write an IP address and a port, as in 127.0.0.1:8545".into())
+/// Lets a node that this process started end in good order.
+pub async fn terminate(node: &mut Child) {
+    if let Some(pid) = node.id().and_then(|id| Pid::from_raw(id.try_into().ok()?)) {
+        _ = kill_process(pid, Signal::TERM);
+    }
+    _ = node.wait().await;
 }
 
 /// `TENZRO_LOG` can raise the level, but not for the libraries that would log what a request holds.

@@ -1,4 +1,4 @@
-//! Reads a file that a person wrote, as their editor saved it.
+//! Files that people read and write.
 
 use std::{fs::File, io::Read, path::Path};
 
@@ -7,6 +7,7 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 
 const MAX_BYTES: u64 = 64 << 20;
 
+/// Reads a file as an editor saved it.
 pub fn read(path: &Path) -> Result<String> {
     let mut text = String::new();
     File::open(path)
@@ -25,4 +26,11 @@ pub fn read(path: &Path) -> Result<String> {
         MAX_BYTES >> 20
     );
     Ok(text)
+}
+
+/// Makes a file that a crash leaves whole or absent. It never replaces one.
+pub fn create(path: &Path, text: &str) -> Result<()> {
+    ensure!(!path.exists(), "{} exists already", path.display());
+    tenzro_identity::write_durably(path, text.as_bytes())
+        .with_context(|| format!("cannot write {}", path.display()))
 }

@@ -7,7 +7,7 @@ use serde_with::{DeserializeFromStr, SerializeDisplay};
 
 use crate::Digest;
 
-/// Names an agent or a machine. The digest derives from what the DID stands for, so nobody
+/// Names an agent, a machine or a validator. The digest derives from what the DID stands for, so nobody
 /// assigns it.
 #[derive(
     Clone,
@@ -31,15 +31,26 @@ pub struct Did {
 pub enum DidKind {
     Agent,
     Machine,
+    Validator,
 }
 
 #[derive(Debug, thiserror::Error)]
-#[error("a DID is did:tenzro:agent: or did:tenzro:machine: followed by 64 hex digits")]
+#[error(
+    "a DID is did:tenzro:agent:, did:tenzro:machine: or did:tenzro:validator: followed by 64 hex digits"
+)]
 pub struct DidError;
 
 impl Did {
     pub const fn new(kind: DidKind, digest: Digest) -> Self {
         Self { kind, digest }
+    }
+
+    pub const fn kind(&self) -> DidKind {
+        self.kind
+    }
+
+    pub const fn digest(&self) -> Digest {
+        self.digest
     }
 }
 
@@ -48,6 +59,7 @@ impl DidKind {
         match self {
             Self::Agent => "did:tenzro:agent:",
             Self::Machine => "did:tenzro:machine:",
+            Self::Validator => "did:tenzro:validator:",
         }
     }
 }
@@ -57,7 +69,7 @@ impl FromStr for Did {
 
     fn from_str(text: &str) -> Result<Self, DidError> {
         let text = text.to_ascii_lowercase();
-        [DidKind::Agent, DidKind::Machine]
+        [DidKind::Agent, DidKind::Machine, DidKind::Validator]
             .into_iter()
             .find_map(|kind| {
                 Some(Self::new(

@@ -10,7 +10,7 @@ use ed25519_dalek::{Signer, SigningKey, VerifyingKey};
 use parity_scale_codec::{Decode, Encode};
 use serde::{Deserialize, Serialize};
 
-use crate::{Statement, Tagged, ml_dsa};
+use crate::{Did, DidKind, Statement, Tagged, ml_dsa};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -70,6 +70,11 @@ impl Tagged for PublicKey {
 }
 
 impl PublicKey {
+    /// The name of the validator that votes with this key.
+    pub fn validator_did(&self) -> Did {
+        Did::new(DidKind::Validator, self.chainless_digest())
+    }
+
     /// Whether both legs could ever verify a signature.
     pub fn is_well_formed(&self) -> bool {
         self.ml_dsa_65.len() == ml_dsa::PUBLIC_KEY_BYTES
@@ -101,6 +106,17 @@ impl PublicKey {
                 Ok(())
             }
             (Scheme::Hybrid, Some(_)) => Err(SignatureError::MlDsa),
+        }
+    }
+}
+
+impl Signature {
+    /// The legs that it has, whether or not they hold.
+    pub fn scheme(&self) -> Scheme {
+        if self.ml_dsa_65.is_some() {
+            Scheme::Hybrid
+        } else {
+            Scheme::Classical
         }
     }
 }

@@ -1,6 +1,6 @@
 //! The long-lived keys that machine DIDs derive from.
 
-use std::fmt;
+use std::{fmt, str::FromStr};
 
 use aws_lc_rs::signature::{ECDSA_P256_SHA256_FIXED, UnparsedPublicKey};
 use parity_scale_codec::{Decode, Encode};
@@ -53,6 +53,36 @@ impl MachineKey {
             && UnparsedPublicKey::new(&ECDSA_P256_SHA256_FIXED, point)
                 .verify(statement.as_bytes(), &signature.0)
                 .is_ok()
+    }
+}
+
+impl IdentityLevel {
+    pub const ALL: [Self; 4] = [
+        Self::Software,
+        Self::Declared,
+        Self::Emulated,
+        Self::Attested,
+    ];
+
+    /// What the level says of a key, to follow "its identity is".
+    pub const fn meaning(self) -> &'static str {
+        match self {
+            Self::Software => "a software key, which whoever reads its disk can copy",
+            Self::Declared => "declared to be in hardware, which nothing shows",
+            Self::Emulated => "in an emulated TPM, which is software",
+            Self::Attested => "attested to be in a TPM",
+        }
+    }
+}
+
+impl FromStr for IdentityLevel {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let level = Self::ALL
+            .into_iter()
+            .find(|level| level.to_string().eq_ignore_ascii_case(text));
+        level.ok_or("a level is software, declared, emulated or attested")
     }
 }
 

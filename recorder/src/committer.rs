@@ -70,7 +70,8 @@ impl Committer {
         loop {
             match self.commit_epoch().await {
                 Ok(()) => return true,
-                Err(error @ (RecorderError::Submit(_) | RecorderError::NoKey(_))) => {
+                Err(_) if self.shared.can_commit().is_ok_and(|can| !can) => return true,
+                Err(error) if error.can_pass() => {
                     tracing::warn!(%error, "the epoch is not committed yet");
                     sleep(RETRY_PAUSE).await;
                 }
@@ -136,7 +137,7 @@ impl Committer {
         };
         let height = state.height().next();
         let key = self.shared.keyring.key_at(height)?;
-        let scheme = state.require(keys::Rules {})?.scheme_at(height);
+        let scheme = state.require(keys::Committee {})?.scheme;
         let signature = key
             .secret
             .sign(&setup.store.chain().statement(&body), scheme);

@@ -2,7 +2,7 @@
 
 use tenzro_audit::{SessionId, tree::TreeError};
 use tenzro_identity::IdentityError;
-use tenzro_primitives::Height;
+use tenzro_primitives::{Height, IdentityLevel};
 use tenzro_runtime::{LineRefusal, state::StateError};
 use tenzro_store::StoreError;
 
@@ -28,6 +28,38 @@ pub enum RecorderError {
     },
     #[error("the recorder has stopped")]
     Stopped,
+    #[error("the recorder is starting")]
+    Starting,
+    #[error("the node has no identity, so it records nothing")]
+    NoIdentity,
+    #[error(
+        "the node is not enrolled; its validators do that with `tenzro governance propose enrol`"
+    )]
+    NotEnrolled,
+    #[error("the node's identity is retired; start the node with another")]
+    Retired,
+    #[error("{0} identities may not record on this chain")]
+    Barred(IdentityLevel),
+    #[error(
+        "the node's latest block is {age_s} s old, and max_state_age is {limit_s} s; it is catching up or cut off, or the chain is halted"
+    )]
+    Stale { age_s: u64, limit_s: u64 },
+    #[error("calls are still under way, or the chain is halted; nothing has changed")]
+    Busy,
+}
+
+impl RecorderError {
+    /// Whether it leaves the log as it was, so that the next attempt may do better.
+    pub(crate) fn can_pass(&self) -> bool {
+        !matches!(
+            self,
+            Self::Storage(_)
+                | Self::Identity(_)
+                | Self::ChainAhead(_)
+                | Self::LineRefused { .. }
+                | Self::Stopped
+        )
+    }
 }
 
 impl From<StoreError> for RecorderError {

@@ -1,9 +1,10 @@
 //! The node's session keys.
 //!
-//! A key is certified for a range of heights, and the next one when half of that range is used. The
-//! ranges overlap, so a rotation stops no call; and a halted chain uses up no heights.
+//! A key is certified for a range of heights, and the next one when half of that range or all of its
+//! time is used. The old key is retired only once the new one signs, so a rotation stops no call; and
+//! a halted chain uses up no heights.
 
-use std::{path::PathBuf, sync::Arc, time::Duration};
+use std::{fs, path::PathBuf, sync::Arc, time::Duration};
 
 use parking_lot::RwLock;
 use tenzro_audit::KeyNumber;
@@ -13,14 +14,19 @@ use tenzro_runtime::{
     Action, KeyCertificate,
     state::{SessionKey, State, keys},
 };
+use tokio::{sync::Mutex, task::block_in_place};
 
-use crate::{RecorderError, Shared, TRANSACTION_LIFE};
+use crate::{RecorderError, Shared, standing};
 
-const RETRY_PAUSE: Duration = Duration::from_secs(2);
+const RETRY_PAUSE: Duration = Duration::from_secs(5);
 
-/// Holds the newest key that the chain has certified.
 #[derive(Default)]
-pub(crate) struct Keyring(RwLock<Option<Arc<CertifiedKey>>>);
+pub(crate) struct Keyring {
+    /// The newest key that the chain has certified.
+    newest: RwLock<Option<Arc<CertifiedKey>>>,
+    /// Held while keys are changed.
+    changing: Mutex<()>,
+}
 
 pub(crate) struct CertifiedKey {
     pub(crate) number: KeyNumber,
@@ -30,16 +36,16 @@ pub(crate) struct CertifiedKey {
 
 impl Keyring {
     pub(crate) fn key_at(&self, height: Height) -> Result<Arc<CertifiedKey>, RecorderError> {
-        self.0
-            .read()
-            .clone()
-            .filter(|key| key.record.covers(height))
+        let newest = self.newest.read().clone();
+        newest
+            .filter(|key| key.record.covers(height) && key.record.compromise.is_none())
             .ok_or(RecorderError::NoKey(height))
     }
 }
 
-/// Returns once there is a key to sign with, and keeps it so.
-pub(crate) async fn start(shared: &Arc<Shared>) -> Result<(), RecorderError> {
+/// Returns once there is a key to sign with.
+pub(crate) async fn ensure_key(shared: &Shared) -> Result<(), RecorderError> {
+    let _changing = shared.keyring.changing.lock().await;
     load_newest(shared)?;
     if shared
         .keyring
@@ -48,65 +54,127 @@ pub(crate) async fn start(shared: &Arc<Shared>) -> Result<(), RecorderError> {
     {
         certify_next(shared).await?;
     }
-    tokio::spawn(rotate_on_schedule(shared.clone()));
     Ok(())
 }
 
-async fn rotate_on_schedule(shared: Arc<Shared>) {
+pub(crate) async fn rotate_on_schedule(shared: Arc<Shared>) {
     let mut tip = shared.setup.store.watch_tip();
     while tip.changed().await.is_ok() {
-        while let Err(error) = rotate_if_due(&shared).await {
-            tracing::warn!(%error, "the next session key is not certified yet");
+        if let Err(error) = rotate_if_due(&shared).await {
+            tracing::warn!(%error, "the session key is due for rotation, and stays for now");
             tokio::time::sleep(RETRY_PAUSE).await;
         }
     }
 }
 
-async fn rotate_if_due(shared: &Shared) -> Result<(), RecorderError> {
-    // A certificate that was given up on may have landed since.
-    load_newest(shared)?;
-    let height = shared.setup.store.tip().height;
-    let is_fresh =
-        |key: Arc<CertifiedKey>| height.0 < key.record.from.0.midpoint(key.record.until.0);
-    if !shared.keyring.key_at(height).is_ok_and(is_fresh) {
-        certify_next(shared).await?;
-    }
-    Ok(())
+/// Returns the number of the new key.
+pub(crate) async fn rotate(shared: &Shared) -> Result<KeyNumber, RecorderError> {
+    let _changing = shared.keyring.changing.lock().await;
+    let number = certify_next(shared).await?;
+    retire_previous(shared).await?;
+    Ok(number)
 }
 
-async fn certify_next(shared: &Shared) -> Result<(), RecorderError> {
-    let setup = &shared.setup;
-    let transaction = tokio::task::block_in_place(|| {
-        let state = setup.store.latest_state();
-        let number = KeyNumber(
-            state
-                .require(keys::Node { node: shared.node })?
-                .session_keys,
-        );
-        let span = state.require(keys::Rules {})?.key_span_blocks;
-        // The secret is on disk before the chain hears of it.
-        let key = load_or_create_signing_key(&key_path(shared, number))?
-            .public()
-            .clone();
-        let certificate = KeyCertificate {
+pub(crate) async fn revoke(
+    shared: &Shared,
+    number: KeyNumber,
+    since: Height,
+) -> Result<(), RecorderError> {
+    let _changing = shared.keyring.changing.lock().await;
+    let is_in_use = shared
+        .keyring
+        .newest
+        .read()
+        .as_ref()
+        .is_some_and(|key| key.number == number);
+    // A node that can get no new key must still be able to disown this one.
+    if is_in_use && let Err(error) = certify_next(shared).await {
+        tracing::warn!(%error, "the compromised key has no successor");
+    }
+    shared
+        .submit(Action::EndKey {
             number,
-            key,
-            from: state.height(),
-            until: state.height().plus(span - 1),
-        };
-        let valid_until = setup.clock.now().plus(TRANSACTION_LIFE);
-        Ok::<_, RecorderError>(setup.identity.transaction(
-            &setup.store.chain(),
-            Action::CertifyKey(certificate),
-            valid_until,
-        )?)
-    })?;
-    setup
-        .submitter
-        .submit(transaction)
-        .await
-        .map_err(RecorderError::Submit)?;
+            compromised_since: Some(since),
+        })
+        .await?;
     load_newest(shared)
+}
+
+async fn rotate_if_due(shared: &Shared) -> Result<(), RecorderError> {
+    let _changing = shared.keyring.changing.lock().await;
+    // A certificate that was given up on may have landed since.
+    load_newest(shared)?;
+    if standing::check(shared).is_err() {
+        return Ok(());
+    }
+    let tip = shared.setup.store.tip();
+    let is_fresh = |key: Arc<CertifiedKey>| {
+        let SessionKey {
+            from,
+            until,
+            certified_at,
+            ..
+        } = key.record;
+        tip.height.0 < from.0.midpoint(until.0)
+            && tip.time.since(certified_at) < shared.setup.key_life
+    };
+    if !shared.keyring.key_at(tip.height).is_ok_and(is_fresh) {
+        certify_next(shared).await?;
+    }
+    retire_previous(shared).await
+}
+
+async fn certify_next(shared: &Shared) -> Result<KeyNumber, RecorderError> {
+    let state = shared.setup.store.latest_state();
+    let number = KeyNumber(standing::registration(shared)?.session_keys);
+    let span = state.require(keys::Rules {})?.key_span_blocks;
+    // The secret is on disk before the chain hears of it.
+    let key = block_in_place(|| load_or_create_signing_key(&key_path(shared, number)))?
+        .public()
+        .clone();
+    let certificate = KeyCertificate {
+        number,
+        key,
+        from: state.height(),
+        until: state.height().plus(span - 1),
+    };
+    shared.submit(Action::CertifyKey(certificate)).await?;
+    load_newest(shared).map(|()| number)
+}
+
+/// The old secret goes last, so that a crash on the way is taken up again.
+async fn retire_previous(shared: &Shared) -> Result<(), RecorderError> {
+    let previous = shared
+        .keyring
+        .newest
+        .read()
+        .as_ref()
+        .and_then(|key| key.number.0.checked_sub(1));
+    let Some(number) = previous
+        .map(KeyNumber)
+        .filter(|number| key_path(shared, *number).exists())
+    else {
+        return Ok(());
+    };
+    let state = shared.setup.store.latest_state();
+    if state
+        .require(keys::SessionKey {
+            node: shared.node,
+            number,
+        })?
+        .until
+        > state.height().next()
+    {
+        shared
+            .submit(Action::EndKey {
+                number,
+                compromised_since: None,
+            })
+            .await?;
+    }
+    fs::remove_file(key_path(shared, number)).map_err(|error| {
+        RecorderError::Identity(format!("session key {number} cannot be erased: {error}"))
+    })
 }
 
 fn load_newest(shared: &Shared) -> Result<(), RecorderError> {
@@ -119,16 +187,16 @@ fn load_newest(shared: &Shared) -> Result<(), RecorderError> {
     else {
         return Ok(());
     };
+    let record = state.require(keys::SessionKey { node, number })?;
     if shared
         .keyring
-        .0
+        .newest
         .read()
         .as_ref()
-        .is_some_and(|key| key.number == number)
+        .is_some_and(|key| key.record == record)
     {
         return Ok(());
     }
-    let record = state.require(keys::SessionKey { node, number })?;
     let path = key_path(shared, number);
     let secret = load_signing_key(&path)?;
     if *secret.public() != record.key {
@@ -137,7 +205,7 @@ fn load_newest(shared: &Shared) -> Result<(), RecorderError> {
             path.display()
         )));
     }
-    *shared.keyring.0.write() = Some(Arc::new(CertifiedKey {
+    *shared.keyring.newest.write() = Some(Arc::new(CertifiedKey {
         number,
         secret,
         record,
@@ -145,9 +213,10 @@ fn load_newest(shared: &Shared) -> Result<(), RecorderError> {
     Ok(())
 }
 
+/// The name has the start of the node's DID in it, since a node can move to another identity.
 fn key_path(shared: &Shared, number: KeyNumber) -> PathBuf {
-    shared
-        .setup
-        .key_directory
-        .join(format!("session-{number}.key"))
+    shared.setup.key_directory.join(format!(
+        "session-{:.16}-{number}.key",
+        shared.node.digest().to_string()
+    ))
 }

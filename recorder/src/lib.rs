@@ -1,32 +1,34 @@
 //! Turns calls into signed entries, and entries into commits.
 //!
-//! The promise: once [`Recorder::record`] or [`Recorder::finish`] returns, the entry is on disk; and
-//! once [`Recorder::begin`] returns, the call will have exactly one entry, even after a crash.
+//! The promise: once [`Recorder::record`] or [`Recorder::finish`] returns an entry, it is on disk; and
+//! once [`Recorder::begin`] returns, the call will have exactly one entry, even after a crash. A node
+//! without an identity makes no entries, and counts its calls instead.
 
 mod committer;
 mod error;
 mod keyring;
+mod lifecycle;
+mod standing;
 mod tail;
 mod writer;
 
 use std::{
     path::PathBuf,
-    sync::{Arc, OnceLock, mpsc},
+    sync::{Arc, OnceLock, atomic::AtomicBool, mpsc},
     time::Duration,
 };
 
 use async_trait::async_trait;
-use tenzro_audit::{Completion, Event, Session, SignedEntry, ToolCall};
+use tenzro_audit::{Completion, Event, KeyNumber, Session, SignedEntry, ToolCall};
 use tenzro_identity::MachineSigner;
-use tenzro_primitives::{Clock, Did, Digest};
-use tenzro_runtime::{Applied, Transaction};
+use tenzro_primitives::{Clock, Did, Digest, Height};
+use tenzro_runtime::{Action, Applied, Transaction};
 use tenzro_store::{IntentId, Store};
-use tokio::sync::{Notify, oneshot};
+use tokio::sync::{Notify, oneshot, watch};
 
-use committer::Committer;
 pub use error::RecorderError;
 use keyring::Keyring;
-use writer::{Command, Writer};
+use writer::Command;
 
 /// How long the recorder's own transactions stay good.
 const TRANSACTION_LIFE: Duration = Duration::from_secs(120);
@@ -43,20 +45,33 @@ pub struct Setup {
     pub clock: Arc<dyn Clock>,
     pub submitter: Arc<dyn Submitter>,
     pub identity: Arc<dyn MachineSigner>,
+    pub mode: Mode,
     /// Where the session keys are kept.
     pub key_directory: PathBuf,
+    /// How long one session key signs.
+    pub key_life: Duration,
+    /// How old the latest block may be for a call to be decided on it. A lone validator's state is never stale.
+    pub max_state_age: Option<Duration>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Mode {
+    Record,
+    /// The node has no identity, and serves calls all the same.
+    Count,
+    /// The node has no identity, and its operator wants no call to go unrecorded.
+    Refuse,
 }
 
 pub struct Recorder {
     shared: Arc<Shared>,
-    commands: Commands,
-    flushes: tokio::sync::mpsc::Sender<oneshot::Sender<()>>,
 }
 
-/// A call whose intent is on disk. Hand it to [`Recorder::finish`].
+/// A call that may go upstream. Hand it to [`Recorder::finish`].
 #[must_use]
 pub struct OpenCall {
-    intent: IntentId,
+    /// Absent if the call is only counted.
+    intent: Option<IntentId>,
     session: Session,
     call: ToolCall,
 }
@@ -66,6 +81,9 @@ struct Shared {
     setup: Setup,
     node: Did,
     keyring: Keyring,
+    /// What came of the latest attempt to start.
+    started: watch::Sender<Option<Result<Running, RecorderError>>>,
+    is_retiring: AtomicBool,
     /// Wakes the committer.
     grew: Notify,
     /// Why nothing more is recorded until a restart.
@@ -73,28 +91,42 @@ struct Shared {
 }
 
 #[derive(Clone)]
+struct Running {
+    commands: Commands,
+    flushes: tokio::sync::mpsc::Sender<oneshot::Sender<()>>,
+}
+
+#[derive(Clone)]
 struct Commands(mpsc::Sender<Command>);
 
 impl Recorder {
-    /// Gets a session key certified if there is none, and gives each call that a crash cut short
-    /// its entry.
-    pub async fn start(setup: Setup) -> Result<Self, RecorderError> {
+    /// Starts to record as soon as the node can. Until then calls are refused.
+    pub fn start(setup: Setup) -> Self {
+        let records = setup.mode == Mode::Record;
         let shared = Arc::new(Shared {
             node: setup.identity.did(),
             setup,
             keyring: Keyring::default(),
+            started: watch::Sender::new((!records).then_some(Err(RecorderError::NoIdentity))),
+            is_retiring: AtomicBool::new(false),
             grew: Notify::new(),
             failure: OnceLock::new(),
         });
-        keyring::start(&shared).await?;
-        let commands = Commands(Writer::spawn(shared.clone())?);
-        let (flushes, requests) = tokio::sync::mpsc::channel(256);
-        tokio::spawn(Committer::new(shared.clone(), commands.clone()).run(requests));
-        Ok(Self {
-            shared,
-            commands,
-            flushes,
-        })
+        if records {
+            tokio::spawn(lifecycle::start_when_possible(shared.clone()));
+        }
+        Self { shared }
+    }
+
+    /// Returns after the first attempt to start, with a failure that no waiting will mend.
+    pub async fn first_attempt(&self) -> Result<(), RecorderError> {
+        _ = self
+            .shared
+            .started
+            .subscribe()
+            .wait_for(Option::is_some)
+            .await;
+        self.shared.check()
     }
 
     /// The session that `subject`'s entries go into.
@@ -107,23 +139,31 @@ impl Recorder {
     }
 
     /// Records something that has no effect outside the node, such as a refusal.
-    pub async fn record(&self, subject: Did, event: Event) -> Result<SignedEntry, RecorderError> {
-        let session = self.session(subject);
-        self.commands
-            .ask(|reply| Command::Append {
-                session,
-                event,
-                intent: None,
-                reply,
-            })
+    pub async fn record(
+        &self,
+        subject: Did,
+        event: Event,
+    ) -> Result<Option<SignedEntry>, RecorderError> {
+        if self.count(subject)? {
+            return Ok(None);
+        }
+        self.append(self.session(subject), event, None)
             .await
+            .map(Some)
     }
 
     /// Notes on disk that a call is about to go upstream.
     pub async fn begin(&self, subject: Did, call: ToolCall) -> Result<OpenCall, RecorderError> {
         let session = self.session(subject);
-        let intent = self
-            .commands
+        if self.count(subject)? {
+            return Ok(OpenCall {
+                intent: None,
+                session,
+                call,
+            });
+        }
+        let commands = self.shared.running()?.commands;
+        let intent = commands
             .ask(|reply| Command::Intend {
                 session,
                 call: call.clone(),
@@ -131,7 +171,7 @@ impl Recorder {
             })
             .await?;
         Ok(OpenCall {
-            intent,
+            intent: Some(intent),
             session,
             call,
         })
@@ -142,45 +182,128 @@ impl Recorder {
         open: OpenCall,
         completion: Completion,
         result_digest: Option<Digest>,
-    ) -> Result<SignedEntry, RecorderError> {
+    ) -> Result<Option<SignedEntry>, RecorderError> {
         let OpenCall {
-            intent,
+            intent: intent @ Some(_),
             session,
             call,
-        } = open;
-        let event = Event::ToolCall(call.ended(completion, result_digest));
-        self.commands
-            .ask(|reply| Command::Append {
-                session,
-                event,
-                intent: Some(intent),
-                reply,
-            })
-            .await
+        } = open
+        else {
+            return Ok(None);
+        };
+        self.append(
+            session,
+            Event::ToolCall(call.ended(completion, result_digest)),
+            intent,
+        )
+        .await
+        .map(Some)
     }
 
     /// Returns once the chain holds every entry that was written before this call, and the node's
-    /// closed-through time has reached it. While the chain is halted it does not return.
+    /// closed-through time has reached it; or at once if the node can never commit. While the chain
+    /// is halted it does not return.
     pub async fn commit_now(&self) -> Result<(), RecorderError> {
+        if self.shared.setup.mode != Mode::Record || !self.shared.can_commit()? {
+            return Ok(());
+        }
         let (reply, done) = oneshot::channel();
-        self.flushes
+        self.shared
+            .running()?
+            .flushes
             .send(reply)
             .await
             .map_err(|_| self.shared.stopped())?;
         done.await.map_err(|_| self.shared.stopped())
     }
 
-    /// Whether a call could be recorded now.
+    /// Has the next session key certified and retires the old one. Returns the new one's number.
+    pub async fn rotate_key(&self) -> Result<KeyNumber, RecorderError> {
+        self.shared.running()?;
+        keyring::rotate(&self.shared).await
+    }
+
+    /// Disowns what a session key signed, as far as it was committed at `since` or later.
+    pub async fn revoke_key(&self, number: KeyNumber, since: Height) -> Result<(), RecorderError> {
+        self.shared.running()?;
+        keyring::revoke(&self.shared, number, since).await
+    }
+
+    /// Whether a call would be recorded now.
     pub fn health(&self) -> Result<(), RecorderError> {
         self.shared.check()?;
+        self.shared.running()?;
+        standing::check(&self.shared)?;
         self.shared
             .keyring
             .key_at(self.shared.setup.store.tip().height)
             .map(drop)
     }
+
+    async fn append(
+        &self,
+        session: Session,
+        event: Event,
+        intent: Option<IntentId>,
+    ) -> Result<SignedEntry, RecorderError> {
+        self.shared
+            .running()?
+            .commands
+            .ask(|reply| Command::Append {
+                session,
+                event,
+                intent,
+                reply,
+            })
+            .await
+    }
+
+    /// True if the call is counted in place of an entry.
+    fn count(&self, subject: Did) -> Result<bool, RecorderError> {
+        let counts = self.shared.setup.mode == Mode::Count;
+        if counts {
+            standing::check_moment(&self.shared)?;
+            self.shared.setup.store.count_unrecorded(subject)?;
+        }
+        Ok(counts)
+    }
 }
 
 impl Shared {
+    fn running(&self) -> Result<Running, RecorderError> {
+        self.started
+            .borrow()
+            .clone()
+            .unwrap_or(Err(RecorderError::Starting))
+    }
+
+    fn can_commit(&self) -> Result<bool, RecorderError> {
+        match standing::registration(self) {
+            Err(RecorderError::NotEnrolled | RecorderError::Retired) => Ok(false),
+            registration => registration.map(|_| true),
+        }
+    }
+
+    /// Signs with the node's identity, and returns once the action is on chain.
+    async fn submit(&self, action: Action) -> Result<(), RecorderError> {
+        let Setup {
+            identity,
+            store,
+            clock,
+            submitter,
+            ..
+        } = &self.setup;
+        let valid_until = clock.now().plus(TRANSACTION_LIFE);
+        let transaction = tokio::task::block_in_place(|| {
+            identity.transaction(&store.chain(), action, valid_until)
+        })?;
+        submitter
+            .submit(transaction)
+            .await
+            .map(drop)
+            .map_err(RecorderError::Submit)
+    }
+
     fn check(&self) -> Result<(), RecorderError> {
         self.failure
             .get()

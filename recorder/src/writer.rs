@@ -16,7 +16,7 @@ use tenzro_runtime::state::{State, keys};
 use tenzro_store::{Intent, IntentId, LogBatch};
 use tokio::sync::oneshot;
 
-use crate::{RecorderError, Shared, keyring::CertifiedKey, tail::Tail};
+use crate::{RecorderError, Shared, keyring::CertifiedKey, standing, tail::Tail};
 
 const MAX_BATCH: usize = 512;
 
@@ -70,6 +70,7 @@ struct Signing {
     key: Arc<CertifiedKey>,
     scheme: Scheme,
     identity: IdentityLevel,
+    takes_calls: Result<(), RecorderError>,
 }
 
 impl Writer {
@@ -98,12 +99,27 @@ impl Writer {
 
     fn recover(&mut self) -> Result<(), RecorderError> {
         let store = self.shared.setup.store.clone();
-        for session in store.pending_sessions()? {
+        let (mut pending, mut intents, node) = (
+            store.pending_sessions()?,
+            store.intents()?,
+            self.shared.node,
+        );
+        self.next_intent = intents.last().map_or(0, |intent| intent.id.0 + 1);
+        if let Some(session) = pending
+            .iter()
+            .chain(intents.iter().map(|intent| &intent.session))
+            .find(|session| session.node != node)
+        {
+            tracing::warn!(identity = %session.node, "an earlier identity has calls that are not committed; start the node with it once more, and retire it");
+        }
+        pending.retain(|session| session.node == node);
+        intents.retain(|intent| intent.session.node == node);
+        for session in pending {
             self.tail(session)?.is_pending = true;
             self.shared.grew.notify_one();
         }
         let mut batch = store.log_batch();
-        for Intent { id, session, call } in store.intents()? {
+        for Intent { id, session, call } in intents {
             let event = Event::ToolCall(call.ended(Completion::Interrupted, None));
             self.append(&mut batch, session, event, Some(id))?;
         }
@@ -155,9 +171,8 @@ impl Writer {
     ) -> Deferred {
         let staged = self.shared.check().and_then(|()| work(self));
         match &staged {
-            // Nothing was staged, and a key may yet be certified.
-            Ok(_) | Err(RecorderError::NoKey(_)) => {}
-            Err(error) => self.shared.fail(error.clone()),
+            Err(error) if !error.can_pass() => self.shared.fail(error.clone()),
+            _ => {}
         }
         // A caller that has gone away changes nothing about what was written.
         Box::new(move |synced| drop(reply.send(synced.clone().and(staged))))
@@ -170,7 +185,7 @@ impl Writer {
         call: ToolCall,
     ) -> Result<IntentId, RecorderError> {
         // A call whose entry could not be written must not reach the tool.
-        self.signing()?;
+        self.admit()?;
         self.tail(session)?;
         let id = IntentId(self.next_intent);
         self.next_intent += 1;
@@ -185,11 +200,15 @@ impl Writer {
         event: Event,
         intent: Option<IntentId>,
     ) -> Result<SignedEntry, RecorderError> {
+        if intent.is_none() {
+            self.admit()?;
+        }
         let Signing {
             height,
             key,
             scheme,
             identity,
+            ..
         } = self.signing()?;
         let Event::ToolCall(call) = &event;
         let time = self
@@ -276,20 +295,27 @@ impl Writer {
         })
     }
 
+    fn admit(&mut self) -> Result<(), RecorderError> {
+        standing::check_moment(&self.shared)?;
+        self.signing()?.takes_calls
+    }
+
     fn signing(&mut self) -> Result<Signing, RecorderError> {
         let state = self.shared.setup.store.latest_state();
         let height = state.height();
+        let key = self.shared.keyring.key_at(height)?;
         if let Some(signing) = self
             .signing
             .as_ref()
-            .filter(|signing| signing.height == height)
+            .filter(|signing| signing.height == height && signing.key.number == key.number)
         {
             return Ok(signing.clone());
         }
         let signing = Signing {
             height,
-            key: self.shared.keyring.key_at(height)?,
-            scheme: state.require(keys::Rules {})?.scheme_at(height),
+            key,
+            scheme: state.require(keys::Eras {})?.at(height).scheme,
+            takes_calls: standing::check_level(&self.shared),
             identity: state
                 .require(keys::Node {
                     node: self.shared.node,

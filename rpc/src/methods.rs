@@ -4,12 +4,14 @@ use parity_scale_codec::Encode;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::value::RawValue;
 use tenzro_access::{IssuedToken, SignedTokenRequest};
-use tenzro_audit::{SessionId, SignedEntry};
+use tenzro_audit::{KeyNumber, SessionId, SignedEntry};
 use tenzro_genesis::Anchor;
-use tenzro_primitives::{Did, Height, IdentityLevel, Timestamp};
+use tenzro_identity::Challenge;
+use tenzro_primitives::{Did, Digest, Height, IdentityLevel, Timestamp};
 use tenzro_runtime::{
-    Applied, Transaction,
+    Applied, Enrolment, Transaction,
     check::{Answer, Item},
+    state::{CertifiedState, StateKey},
 };
 
 pub trait Method: Serialize + DeserializeOwned + Send + 'static {
@@ -36,6 +38,12 @@ methods! {
     "tenzro_getToolCallRecords": GetToolCallRecords => ToolCallRecords,
     "tenzro_getAuditProof": GetAuditProof => Item,
     "tenzro_exportEvidencePack": ExportEvidencePack => Box<RawValue>,
+    "tenzro_getState": GetState => CertifiedState,
+    "tenzro_getEnrolment": GetEnrolment => Enrolment,
+    "tenzro_answerChallenge": Challenge => Digest,
+    "tenzro_rotateSessionKey": RotateSessionKey => KeyNumber,
+    "tenzro_revokeSessionKey": RevokeSessionKey => Done,
+    "tenzro_retireNode": RetireNode => Done,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -59,6 +67,10 @@ pub struct NodeInfo {
     /// Null while the chain has no registration of the node.
     pub identity: Option<IdentityLevel>,
     pub recording: bool,
+    /// How many calls it has served without a record.
+    pub unrecorded: u64,
+    /// Null for a node that has no network.
+    pub peers: Option<usize>,
     pub height: Height,
     pub block_time: Timestamp,
     /// By the node's clock.
@@ -123,6 +135,46 @@ pub struct ExportEvidencePack {
     pub from: Option<String>,
     pub to: Option<String>,
     pub purpose: Option<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct GetState {
+    pub(crate) keys: Vec<StateKey>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct GetEnrolment {}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct RotateSessionKey {}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct RevokeSessionKey {
+    pub key: KeyNumber,
+    pub compromised_since: Height,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct RetireNode {}
+
+/// It is on chain, in this block or one before.
+#[derive(Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Done {
+    pub height: Height,
+}
+
+impl GetState {
+    pub const MAX_KEYS: usize = 256;
+
+    pub fn new(keys: Vec<StateKey>) -> Self {
+        Self { keys }
+    }
 }
 
 impl SubmitTransaction {

@@ -4,14 +4,16 @@ mod chain;
 mod dispatch;
 mod errors;
 mod evidence;
+mod identity;
 mod pack;
 mod records;
 
 use std::sync::Arc;
 
 use axum::{Router, routing::post};
-use tenzro_access::{Readers, Tokens};
+use tenzro_access::{Doorkeeper, Tokens};
 use tenzro_consensus::Chain;
+use tenzro_identity::MachineSigner;
 use tenzro_primitives::{Clock, Did};
 use tenzro_recorder::Recorder;
 use tenzro_store::Store;
@@ -28,12 +30,16 @@ pub struct Setup {
     pub chain: Arc<Chain>,
     pub recorder: Arc<Recorder>,
     pub tokens: Arc<Tokens>,
-    pub readers: Readers,
+    pub doorkeeper: Doorkeeper,
+    /// Absent on a node that has none.
+    pub identity: Option<Arc<dyn MachineSigner>>,
 }
 
 pub struct Server {
     setup: Setup,
     exports: Arc<Semaphore>,
+    /// Strangers get one request at a time to the identity's device.
+    device: Semaphore,
 }
 
 impl Server {
@@ -41,6 +47,7 @@ impl Server {
         Arc::new(Self {
             setup,
             exports: Arc::new(Semaphore::new(MAX_EXPORTS)),
+            device: Semaphore::new(1),
         })
     }
 

@@ -3,6 +3,7 @@
 
 mod answer;
 mod audit;
+mod doubt;
 mod item;
 
 pub use answer::{
@@ -10,6 +11,7 @@ pub use answer::{
     answer,
 };
 pub use audit::{AuditFault, Authentic, CommittedLine, check_line, check_signature};
+pub use doubt::Doubt;
 pub use item::{
     Document, DocumentKind, Item, ItemError, ItemKind, MAX_ITEMS, TermsItem, parse_items,
 };

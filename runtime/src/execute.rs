@@ -4,34 +4,42 @@
 
 mod authorize;
 mod commit;
+mod enact;
 mod error;
+mod fees;
+mod genesis;
 mod nodes;
 mod overlay;
 mod put_terms;
+mod voting;
 
 use parity_scale_codec::Encode;
 use serde::{Deserialize, Serialize};
 use tenzro_audit::{Line, SessionId};
-use tenzro_genesis::{Committee, Genesis, Rules};
-use tenzro_primitives::{Amount, ChainIdentity, Did, Digest, Height, IdentityLevel, Timestamp};
+use tenzro_genesis::{Committee, Rules};
+use tenzro_primitives::{ChainIdentity, Did, Digest, Height, Timestamp};
 
-pub use error::{LineRefusal, TransactionError};
+pub use error::{ChangeError, LineRefusal, TransactionError};
+pub use genesis::genesis_effects;
 use overlay::Overlay;
 
 use crate::{
     Action, Block, Header, MAX_BLOCK_BYTES, MAX_TRANSACTION_BYTES, Transaction, TransactionId,
     block::transactions_root,
-    state::{Account, Changes, Key, Node, State, StateError, keys},
+    state::{Changes, State, StateError, keys},
 };
+
+/// The rest of a block is kept for free transactions, so that money cannot crowd out the evidence.
+const MAX_PAID_BYTES: usize = MAX_BLOCK_BYTES / 2;
 
 /// One block in the making. Proposers and validators run the same one.
 pub struct Execution<'a, S> {
     context: Context,
     parent: Digest,
-    committee_number: u32,
     state: Overlay<'a, S>,
     transactions: Vec<Transaction>,
     bytes: usize,
+    paid_bytes: usize,
     commits: Vec<AcceptedCommit>,
 }
 
@@ -40,8 +48,10 @@ struct Context {
     chain: ChainIdentity,
     height: Height,
     time: Timestamp,
-    /// As they stood before the block.
+    /// As they stood before the block, so that an old block replays under its own.
     rules: Rules,
+    /// The one that certifies the block.
+    committee: Committee,
 }
 
 /// What came of a transaction.
@@ -49,6 +59,8 @@ struct Context {
 pub struct Applied {
     pub transaction_id: TransactionId,
     pub height: Height,
+    /// Whether it came out of its sender's free quota.
+    pub free: bool,
     /// The lines of a commit that the chain did not take.
     pub refused_lines: Vec<(SessionId, LineRefusal)>,
 }
@@ -83,13 +95,15 @@ impl<'a, S: State> Execution<'a, S> {
                 chain,
                 height: parent.height.next(),
                 time,
-                rules: state.require(keys::Rules {})?,
+                rules: state.known_rules()?,
+                committee: state.require(keys::Committee {})?,
             },
             parent: parent.hash(&chain),
-            committee_number: state.require(keys::Committee {})?.number,
+
             state: Overlay::new(state),
             transactions: Vec::new(),
             bytes: 0,
+            paid_bytes: 0,
             commits: Vec::new(),
         })
     }
@@ -108,37 +122,60 @@ impl<'a, S: State> Execution<'a, S> {
         let (context, sender) = (&self.context, transaction.body.sender);
         let mut state = Overlay::new(&self.state);
         let transaction_id = authorize::authorize(context, &state, transaction)?;
-        let mut refused_lines = Vec::new();
+        let (mut refused_lines, mut accepted) = (Vec::new(), None);
         match &transaction.body.action {
             Action::PutTerms(terms) => {
-                charge(context, &mut state, sender, bytes)?;
-                put_terms::put_terms(context, &mut state, sender, terms, transaction_id)?;
+                put_terms::put_terms(context, &mut state, sender, terms, transaction_id)?
             }
             Action::CertifyKey(certificate) => {
                 nodes::certify_key(context, &mut state, sender, certificate)?
             }
             Action::Commit(commit) => {
-                let accepted =
-                    commit::commit(context, &mut state, sender, commit, &mut refused_lines)?;
-                self.commits.push(accepted);
+                accepted = Some(commit::commit(
+                    context,
+                    &mut state,
+                    sender,
+                    commit,
+                    &mut refused_lines,
+                )?)
+            }
+            Action::EndKey {
+                number,
+                compromised_since,
+            } => nodes::end_key(context, &mut state, sender, *number, *compromised_since)?,
+            Action::RetireNode => nodes::retire(context, &mut state, sender)?,
+            Action::Pay(payment) => fees::pay(&mut state, sender, payment)?,
+            Action::Propose(proposal) => voting::propose(context, &mut state, sender, proposal)?,
+            Action::Vote { proposal, approve } => {
+                voting::vote(context, &mut state, sender, *proposal, *approve)?
             }
         }
+        let free = fees::charge(context, &mut state, &transaction.body, bytes)?;
+        let paid_bytes = self.paid_bytes + if free { 0 } else { bytes };
+        if paid_bytes > MAX_PAID_BYTES {
+            return Err(TransactionError::BlockFull);
+        }
         let changes = state.into_changes();
+        self.paid_bytes = paid_bytes;
+        self.commits.extend(accepted);
         self.state.extend(changes);
         self.transactions.push(transaction.clone());
         self.bytes += bytes;
         Ok(Applied {
             transaction_id,
             height: self.context.height,
+            free,
             refused_lines,
         })
     }
 
     /// Ends the block. `root_after` gives the root that the state would have after some changes.
     pub fn finish(
-        self,
+        mut self,
         root_after: impl FnOnce(&Changes) -> Result<Digest, StateError>,
     ) -> Result<(Block, Effects), StateError> {
+        voting::decide(&self.context, &mut self.state)?;
+        let committee_number = self.context.committee.number;
         let next_committee = self.state.require(keys::Committee {})?;
         let changes = self.state.into_changes();
         let header = Header {
@@ -148,11 +185,10 @@ impl<'a, S: State> Execution<'a, S> {
             parent: self.parent,
             transactions_root: transactions_root(&self.transactions),
             state_root: root_after(&changes)?,
-            committee_number: self.committee_number,
+            committee_number,
             next_committee_root: next_committee.root(),
         };
-        let new_committee =
-            (next_committee.number != self.committee_number).then_some(next_committee);
+        let new_committee = (next_committee.number != committee_number).then_some(next_committee);
         Ok((
             Block {
                 header,
@@ -165,58 +201,4 @@ impl<'a, S: State> Execution<'a, S> {
             },
         ))
     }
-}
-
-/// The state that a chain starts with.
-pub fn genesis_effects(genesis: &Genesis) -> Effects {
-    let mut changes = Changes::from([
-        keys::Rules {}.entry(genesis.rules.clone()),
-        keys::Committee {}.entry(genesis.committee.clone()),
-        keys::Fees {}.entry(Amount(0)),
-    ]);
-    changes.extend(genesis.allocations.iter().map(|allocation| {
-        keys::Account {
-            owner: allocation.owner,
-        }
-        .entry(Account {
-            balance: allocation.balance,
-        })
-    }));
-    changes.extend(genesis.nodes.iter().map(|node| {
-        keys::Node {
-            node: node.key.did(),
-        }
-        .entry(Node {
-            key: node.key.clone(),
-            identity: IdentityLevel::Software,
-            session_keys: 0,
-            commits: 0,
-            closed_through: genesis.time,
-        })
-    }));
-    Effects {
-        changes,
-        ..Effects::default()
-    }
-}
-
-fn charge(
-    context: &Context,
-    state: &mut Overlay<'_, impl State>,
-    owner: Did,
-    bytes: usize,
-) -> Result<(), TransactionError> {
-    let fee = Amount(context.rules.fee_per_byte.0.saturating_mul(bytes as u128));
-    let balance = state
-        .get(keys::Account { owner })?
-        .unwrap_or_default()
-        .balance;
-    let rest = balance
-        .checked_sub(fee)
-        .ok_or(TransactionError::Fee { fee, balance })?;
-    // Genesis bounds the supply, and the fee comes out of it, so this sum cannot overflow.
-    let collected = Amount(state.require(keys::Fees {})?.0 + fee.0);
-    state.put(keys::Account { owner }, Account { balance: rest });
-    state.put(keys::Fees {}, collected);
-    Ok(())
 }

@@ -6,7 +6,9 @@
 mod block;
 mod certificate;
 pub mod check;
+mod enrolment;
 mod execute;
+mod governance;
 pub mod state;
 mod terms;
 mod transaction;
@@ -15,10 +17,14 @@ pub use block::{Block, Header, MAX_BLOCK_BYTES};
 pub use certificate::{
     Certificate, CertificateError, Certified, ChainProof, Handover, Signer, Vote, VoteKind,
 };
+pub use enrolment::{Claim, Enrolment, EnrolmentError, TpmEvidence, TpmFault, check_tpm_root};
 pub use execute::{
-    AcceptedCommit, Applied, Effects, Execution, LineRefusal, TransactionError, genesis_effects,
+    AcceptedCommit, Applied, ChangeError, Effects, Execution, LineRefusal, TransactionError,
+    genesis_effects,
 };
+pub use governance::{Change, FinalityProgram, Proposal, Setting};
 pub use terms::{NODE_UPSTREAM, Terms, TermsBreach, TermsError};
 pub use transaction::{
-    Action, Authorization, Body, KeyCertificate, MAX_TRANSACTION_BYTES, Transaction, TransactionId,
+    Action, Authorization, Body, KeyCertificate, MAX_TRANSACTION_BYTES, Payment, Transaction,
+    TransactionId,
 };

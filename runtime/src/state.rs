@@ -3,15 +3,26 @@
 //! The tree hashes its keys, so it cannot prove "all keys under a prefix". Every list therefore has
 //! a count in one record and numbered items under keys of their own.
 
+mod decisions;
+mod eras;
 pub mod keys;
 mod records;
 mod witness;
 
 use std::collections::BTreeMap;
 
+use tenzro_genesis::{PROTOCOL_VERSION, Rules};
+
+pub use decisions::{Ballot, Governance, ProposalRecord, ProposalStatus};
+pub use eras::{Era, Eras};
 pub use keys::{Key, StateKey, StateValue};
-pub use records::{Account, Agent, CommitRecord, Node, SessionHead, SessionKey, TermsRecord};
-pub use witness::{ProvenState, Prover, Recording, StateProof, Witness, WitnessError};
+pub use records::{
+    Account, Agent, CommitRecord, Compromise, Node, Retirement, SessionHead, SessionKey,
+    TermsRecord, Usage,
+};
+pub use witness::{
+    CertifiedState, ProvenState, Prover, Recording, StateProof, Witness, WitnessError,
+};
 
 /// Writes to state. Nothing is ever deleted.
 pub type Changes = BTreeMap<StateKey, StateValue>;
@@ -26,6 +37,10 @@ pub enum StateError {
     Absent(StateKey),
     #[error("the value of {0} is of another kind")]
     WrongKind(StateKey),
+    #[error(
+        "the chain has moved to protocol version {0}, and this program knows {PROTOCOL_VERSION}; upgrade it, and start it on the same data directory"
+    )]
+    UnknownProtocol(u32),
 }
 
 /// The state after one block.
@@ -43,6 +58,15 @@ pub trait State {
     /// For a record that has to exist.
     fn require<K: Key>(&self, key: K) -> Result<K::Value, StateError> {
         self.get(key)?.ok_or_else(|| StateError::Absent(key.into()))
+    }
+
+    /// The rules of the next block, if this program can follow them.
+    fn known_rules(&self) -> Result<Rules, StateError> {
+        let rules = self.require(keys::Rules {})?;
+        match rules.protocol_version {
+            1..=PROTOCOL_VERSION => Ok(rules),
+            unknown => Err(StateError::UnknownProtocol(unknown)),
+        }
     }
 
     /// The newest version of an agent's Terms.

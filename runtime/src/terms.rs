@@ -47,7 +47,7 @@ pub enum TermsError {
     Name,
     #[error("Terms hold at most {MAX_GLOBS} globs, each of 1 to {max} bytes", max = 2 * MAX_NAME_BYTES)]
     Globs,
-    #[error("Terms name 1 to {MAX_NODES} nodes")]
+    #[error("Terms name 1 to {MAX_NODES} nodes, each by its did:tenzro:machine")]
     Nodes,
     #[error("Terms expire before the year 9999")]
     Expiry,
@@ -101,7 +101,12 @@ impl Terms {
             Err(TermsError::Name)
         } else if self.allow.len() > MAX_GLOBS || !self.allow.iter().all(is_glob) {
             Err(TermsError::Globs)
-        } else if !(1..=MAX_NODES).contains(&self.nodes.len()) {
+        } else if !(1..=MAX_NODES).contains(&self.nodes.len())
+            || self
+                .nodes
+                .iter()
+                .any(|node| node.kind() != DidKind::Machine)
+        {
             Err(TermsError::Nodes)
         } else if self.expires_at > Some(Timestamp::MAX) {
             Err(TermsError::Expiry)

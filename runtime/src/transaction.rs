@@ -1,8 +1,8 @@
 //! Signed requests to change state.
 //!
 //! There are no nonces. Each action names its place in a sequence of its own (a Terms version, a
-//! key number, a commit number), so none applies twice, and a sender's unrelated transactions do
-//! not queue behind each other.
+//! key number, a commit number) or can hold only once (a vote, a retirement). So none applies twice,
+//! and a sender's unrelated transactions do not queue behind each other.
 
 use std::fmt;
 
@@ -10,11 +10,11 @@ use parity_scale_codec::{Decode, Encode};
 use serde::{Deserialize, Serialize};
 use tenzro_audit::{Commit, KeyNumber};
 use tenzro_primitives::{
-    ChainIdentity, Did, Digest, Height, MachineKey, MachineSignature, PublicKey, Signature, Tagged,
-    Timestamp,
+    Amount, ChainIdentity, Did, Digest, Height, MachineKey, MachineSignature, PublicKey, Signature,
+    Tagged, Timestamp,
 };
 
-use crate::Terms;
+use crate::{Proposal, Terms};
 
 pub const MAX_TRANSACTION_BYTES: usize = 1 << 20;
 
@@ -41,6 +41,28 @@ pub enum Action {
     CertifyKey(KeyCertificate),
     /// By one of a node's session keys.
     Commit(Commit),
+    /// By a node's identity key: a session key signs nothing after this block.
+    EndKey {
+        number: KeyNumber,
+        /// The key is not just retired. It may have signed for a thief in what was committed from this height on.
+        compromised_since: Option<Height>,
+    },
+    /// By a node's identity key: the node commits nothing more, for good.
+    RetireNode,
+    /// By the owner of an account.
+    Pay(Payment),
+    /// By a validator. It counts as that validator's approval.
+    Propose(Box<Proposal>),
+    /// By a validator, once a proposal.
+    Vote { proposal: u32, approve: bool },
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Encode, Decode)]
+pub struct Payment {
+    /// How many payments the sender has made before.
+    pub number: u64,
+    pub to: Did,
+    pub amount: Amount,
 }
 
 /// Lets a session key sign for its node over a range of heights.
@@ -64,6 +86,8 @@ pub enum Authorization {
         key: KeyNumber,
         signature: Signature,
     },
+    /// The key with which the sender sits in the committee.
+    Validator { signature: Signature },
 }
 
 /// The digest of a transaction's body. It leaves out the signature, which ECDSA lets anyone alter.

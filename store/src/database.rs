@@ -176,6 +176,10 @@ impl Batch<'_> {
         Ok(())
     }
 
+    pub(crate) fn write_unsynced(self) -> Result<(), StoreError> {
+        Ok(self.database.0.write(self.writes)?)
+    }
+
     /// Returns once the batch is on disk.
     pub(crate) fn sync(self) -> Result<(), StoreError> {
         if !self.writes.is_empty() {

@@ -1,12 +1,13 @@
 //! One RocksDB database for the chain and the node's log.
 //!
-//! Every write is one batch that is synced before it returns, and that no reader sees earlier. State
+//! Every write of a block or the log is one batch that is synced before it returns, and that no reader sees earlier. State
 //! is versioned by height and the log only grows, so a reader needs no snapshot to see one moment.
 
 mod blocks;
 mod database;
 mod log;
 mod state;
+mod unrecorded;
 
 use std::path::Path;
 
@@ -25,6 +26,8 @@ pub struct Store {
     anchor: Anchor,
     genesis_committee: Committee,
     tip: watch::Sender<Header>,
+    /// Held while a count is raised.
+    counting: parking_lot::Mutex<()>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -55,6 +58,7 @@ impl Store {
             anchor: genesis.anchor(),
             genesis_committee: genesis.committee.clone(),
             tip: watch::Sender::new(tip),
+            counting: parking_lot::Mutex::default(),
         })
     }
 

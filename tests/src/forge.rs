@@ -52,10 +52,10 @@ impl Clock for Ticks {
 impl Forge {
     /// Four validators, a node with its session key, and an agent that may call `read_*`.
     pub fn new() -> Self {
-        Self::with_rules(Rules::default())
+        Self::with(|_| {})
     }
 
-    pub fn with_rules(rules: Rules) -> Self {
+    pub fn with(edit: impl FnOnce(&mut Genesis)) -> Self {
         let directory = TempDir::new().unwrap();
         let [root, node, other_node] = ["root", "node", "other"]
             .map(|name| SoftwareKey::load_or_create(&directory.path().join(name)).unwrap());
@@ -69,27 +69,30 @@ impl Forge {
                 power: 1,
             })
             .collect();
-        let genesis = Genesis {
+        let mut genesis = Genesis {
             version: Genesis::VERSION,
             chain_id: 7,
             time: START,
             committee: Committee {
                 number: 0,
-                scheme: rules.scheme_at(Height::GENESIS),
+                scheme: Scheme::Classical,
                 members,
             },
-            rules,
-            nodes: vec![
-                GenesisNode { key: node.key() },
-                GenesisNode {
-                    key: other_node.key(),
-                },
-            ],
+            rules: Rules::default(),
+            recording_levels: IdentityLevel::ALL.into(),
+            tpm_roots: Vec::new(),
+            nodes: [&node, &other_node]
+                .map(|node| GenesisNode {
+                    key: node.key(),
+                    identity: IdentityLevel::Software,
+                })
+                .into(),
             allocations: vec![Allocation {
                 owner: root.did(),
                 balance: Amount(1_000_000),
             }],
         };
+        edit(&mut genesis);
         let terms = Terms {
             root_did: root.did(),
             name: "a".into(),
@@ -107,7 +110,9 @@ impl Forge {
             root,
             node,
             other_node,
-            terms, _directory: directory };
+            terms,
+            _directory: directory,
+        };
         for node in [&forge.node, &forge.other_node] {
             forge
                 .submit(node, Action::CertifyKey(forge.key_certificate(0)))
@@ -123,8 +128,66 @@ impl Forge {
         Ledger::new(self.store.clone(), self.clock.clone())
     }
 
-    pub fn rules(&self) -> Rules {
-        self.store.latest_state().require(keys::Rules {}).unwrap()
+    pub fn get<K: state::Key>(&self, key: K) -> K::Value {
+        self.store.latest_state().require(key).unwrap()
+    }
+
+    pub fn committee(&self) -> Committee {
+        self.get(keys::Committee {})
+    }
+
+    pub fn pass_time(&self, duration: std::time::Duration) {
+        self.clock
+            .0
+            .fetch_add(duration.as_millis() as u64, Ordering::Relaxed);
+    }
+
+    pub fn as_validator(&self, index: usize, action: Action) -> Result<Applied, TransactionError> {
+        self.apply(self.validator_transaction(index, action))
+    }
+
+    pub fn validator_transaction(&self, index: usize, action: Action) -> Transaction {
+        let valid_until = self.clock.now().plus_millis(60_000);
+        tenzro_identity::validator_transaction(
+            &self.validators[index],
+            self.committee().scheme,
+            &self.store.chain(),
+            action,
+            valid_until,
+        )
+    }
+
+    /// The first validator proposes.
+    pub fn propose(&self, change: Change, at: Option<Height>) -> Result<u32, TransactionError> {
+        let number = self.get(keys::Governance {}).proposals;
+        self.as_validator(
+            0,
+            Action::Propose(Box::new(Proposal { number, change, at })),
+        )
+        .map(|_| number)
+    }
+
+    pub fn vote(
+        &self,
+        index: usize,
+        proposal: u32,
+        approve: bool,
+    ) -> Result<Applied, TransactionError> {
+        self.as_validator(index, Action::Vote { proposal, approve })
+    }
+
+    pub fn status(&self, number: u32) -> state::ProposalStatus {
+        self.get(keys::Proposal { number }).status
+    }
+
+    /// Proposes a change, and has the members vote until it applies.
+    pub fn decide(&self, change: Change) {
+        let number = self.propose(change, None).unwrap();
+        (1..self.validators.len()).for_each(|index| _ = self.vote(index, number, true));
+        assert!(matches!(
+            self.status(number),
+            state::ProposalStatus::Applied(_)
+        ));
     }
 
     pub fn key_certificate(&self, number: u32) -> KeyCertificate {
@@ -133,7 +196,7 @@ impl Forge {
             number: KeyNumber(number),
             key: self.session_key.public().clone(),
             from,
-            until: from.plus(self.rules().key_span_blocks - 1),
+            until: from.plus(self.get(keys::Rules {}).key_span_blocks - 1),
         }
     }
 
@@ -166,12 +229,7 @@ impl Forge {
         let block = self.ledger().propose(transactions).unwrap();
         assert_eq!(block.transactions.len(), transactions.len());
         let (effects, _) = self.ledger().execute(&block).unwrap();
-        let committee = self
-            .store
-            .latest_state()
-            .require(keys::Committee {})
-            .unwrap();
-        let certificate = self.certify(&block.header, &committee);
+        let certificate = self.certify(&block.header, &self.committee());
         self.store
             .write_block(&DecidedBlock { block, certificate }, &effects)
             .unwrap();
@@ -257,7 +315,7 @@ impl Forge {
     }
 
     pub fn sign(&self, entry: Entry) -> SignedEntry {
-        let scheme = self.rules().scheme_at(entry.height);
+        let scheme = self.get(keys::Eras {}).at(entry.height).scheme;
         entry.sign(&self.store.chain(), &self.session_key, scheme)
     }
 
@@ -332,7 +390,7 @@ impl Forge {
         };
         let signature = self.session_key.sign(
             &self.store.chain().statement(&body),
-            self.rules().scheme_at(self.store.tip().height.next()),
+            self.committee().scheme,
         );
         Transaction {
             body,

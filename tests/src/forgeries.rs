@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use tenzro_audit::*;
 use tenzro_evidence::{FindingKind, Verdict};
-use tenzro_genesis::Rules;
+
 use tenzro_identity::MachineSigner;
 use tenzro_primitives::*;
 use tenzro_runtime::{
@@ -227,10 +227,7 @@ fn a_line_whose_times_are_not_those_of_its_edges_fails() {
 
 #[test]
 fn a_signature_by_another_key_or_without_a_required_leg_fails() {
-    let mut forge = Forge::with_rules(Rules {
-        hybrid_from: Some(Height::GENESIS),
-        ..Rules::default()
-    });
+    let mut forge = Forge::with(|genesis| genesis.committee.scheme = Scheme::Hybrid);
     forge.epoch(1);
     let (entry, chain) = (forge.log[0].entry.clone(), forge.store.chain());
     for (key, scheme, expected) in [

@@ -1,8 +1,10 @@
 //! What the tests of running nodes share.
 
 mod mcp;
+mod network;
 mod node;
 mod process;
+mod swtpm;
 
 use std::{
     path::{Path, PathBuf},
@@ -12,11 +14,13 @@ use std::{
 use serde_json::{Value, json};
 
 pub use mcp::{Mcp, entry_of, text_of};
+pub use network::{decide, found, free_ports, network};
 pub use node::{Agent, Node};
 pub use process::Process;
+pub use swtpm::Swtpm;
 
 /// Only a test that has failed waits this long.
-const PATIENCE: Duration = Duration::from_secs(120);
+const PATIENCE: Duration = Duration::from_secs(60);
 
 /// Polls until `probe` gives something.
 pub async fn eventually<T>(what: &str, mut probe: impl AsyncFnMut() -> Option<T>) -> T {
@@ -79,6 +83,21 @@ pub fn http() -> reqwest::Client {
             .unwrap()
     });
     CLIENT.clone()
+}
+
+/// Runs an outside program, which has to succeed. The line is split at spaces.
+#[track_caller]
+pub fn outside(directory: &Path, line: &str) {
+    let (program, arguments) = line.split_once(' ').unwrap();
+    let mut command = std::process::Command::new(program);
+    command
+        .args(arguments.split(' '))
+        .current_dir(directory)
+        .env("SOFTHSM2_CONF", directory.join("softhsm.conf"));
+    let output = command
+        .output()
+        .unwrap_or_else(|error| panic!("{program}: {error}; `make test` installs it"));
+    assert!(output.status.success(), "{line}: {output:?}");
 }
 
 pub fn read_json(path: &Path) -> Value {

@@ -2,10 +2,15 @@
 
 use tenzro_audit::{Completion, Entry, Event};
 
+use tenzro_runtime::check::Doubt;
+
 use super::tally::Tally;
 use crate::{Finding, FindingKind, Subject};
 
-pub(super) fn judge(subject: &Subject, entry: &Entry, tally: &mut Tally) {
+pub(super) fn judge(subject: &Subject, entry: &Entry, doubt: Option<Doubt>, tally: &mut Tally) {
+    if let Some(Doubt::Compromised(compromise)) = doubt {
+        tally.disown(entry, compromise);
+    }
     let Event::ToolCall(call) = &entry.event;
     let mut find = |kind, what: &str| {
         let detail = format!("the call of {}/{} {what}", call.upstream, call.tool);
@@ -40,6 +45,17 @@ pub(super) fn judge(subject: &Subject, entry: &Entry, tally: &mut Tally) {
             FindingKind::AllowedOutsideTerms,
             &format!("was allowed, though {breach}"),
         );
+    }
+    match doubt {
+        Some(doubt @ Doubt::Barred(_)) => find(
+            FindingKind::BarredIdentity,
+            &format!("is in doubt: {doubt}"),
+        ),
+        Some(doubt @ Doubt::LateClassical) => find(
+            FindingKind::LateClassicalEntry,
+            &format!("is in doubt: {doubt}"),
+        ),
+        Some(Doubt::Compromised(_)) | None => {}
     }
     if call.completion == Some(Completion::Interrupted) {
         find(

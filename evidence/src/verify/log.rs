@@ -5,8 +5,8 @@
 use rayon::prelude::*;
 use serde_json::value::RawValue;
 use tenzro_audit::{Session, tree::Frontier};
-use tenzro_primitives::{Digest, Height, Timestamp};
-use tenzro_runtime::check::{Authentic, CommittedLine};
+use tenzro_primitives::{Digest, Height, Scheme, Timestamp};
+use tenzro_runtime::check::{Authentic, CommittedLine, Doubt};
 
 use super::{
     Stop, findings,
@@ -130,6 +130,7 @@ impl<'a> LogCheck<'a> {
             .map_err(|fault| fail(CheckName::Commitments, &fault.to_string()))?;
         open.frontier.push(&authentic.hash());
         open.shown += 1;
+        let doubt = Doubt::of(authentic, &open.line, &self.context.subject.eras);
         if entry.seq < self.cursor.next_seq {
             return Err(fail(
                 CheckName::ChainLinks,
@@ -157,7 +158,8 @@ impl<'a> LogCheck<'a> {
             height: entry.height,
         };
         self.tally.signed += 1;
-        findings::judge(self.context.subject, entry, &mut self.tally);
+        self.tally.classical += u64::from(authentic.scheme() == Scheme::Classical);
+        findings::judge(self.context.subject, entry, doubt, &mut self.tally);
         Ok(())
     }
 

@@ -2,11 +2,12 @@
 
 use std::ops::Range;
 
-use tenzro_audit::Session;
+use tenzro_audit::{Entry, Session};
+use tenzro_runtime::state::Compromise;
 
-use crate::{Finding, Missing, report::counted};
+use crate::{Disowned, Finding, Missing, report::counted};
 
-/// The most findings, and the most missing ranges, that a report lists.
+/// The most findings, and the most ranges of each kind, that a report lists.
 const MAX_LISTED: usize = 1000;
 
 #[derive(Default)]
@@ -16,7 +17,11 @@ pub(super) struct Tally {
     pub(super) signed: u64,
     /// Those of them that also reached a committed root.
     pub(super) proven: u64,
+    /// Those of them that have no ML-DSA-65 leg.
+    pub(super) classical: u64,
     pub(super) missing: Vec<Missing>,
+    pub(super) disowned: Vec<Disowned>,
+    pub(super) disowned_entries: u64,
     pub(super) findings: Vec<Finding>,
     pub(super) unlisted: u64,
     missing_entries: u64,
@@ -38,6 +43,25 @@ impl Tally {
                 last.last_seq = gap.last_seq
             }
             _ if has_room => self.missing.push(gap),
+            _ => self.unlisted += 1,
+        }
+    }
+
+    pub(super) fn disown(&mut self, entry: &Entry, compromise: Compromise) {
+        self.disowned_entries += 1;
+        let (session, key, seq) = (entry.session.id(), entry.key, entry.seq);
+        let has_room = self.disowned.len() < MAX_LISTED;
+        match self.disowned.last_mut() {
+            Some(last) if (last.session, last.key, last.last_seq + 1) == (session, key, seq) => {
+                last.last_seq = seq
+            }
+            _ if has_room => self.disowned.push(Disowned {
+                session,
+                key,
+                compromise,
+                first_seq: seq,
+                last_seq: seq,
+            }),
             _ => self.unlisted += 1,
         }
     }

@@ -8,7 +8,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
-use rustix::process::{Pid, Signal, kill_process};
+
 use serde::Serialize;
 use serde_json::Value;
 use tenzro_primitives::printable;
@@ -17,7 +17,7 @@ use tokio::{
     process::{Child, Command},
 };
 
-use crate::node::Banner;
+use crate::node::{Banner, terminate};
 
 pub struct Stage {
     pub directory: PathBuf,
@@ -72,14 +72,10 @@ impl Stage {
         Ok(banner)
     }
 
-    pub async fn stop_node(&mut self) -> Result<()> {
+    pub async fn stop_node(&mut self) {
         if let Some(mut node) = self.node.take() {
-            if let Some(pid) = node.id().and_then(|id| Pid::from_raw(id.try_into().ok()?)) {
-                kill_process(pid, Signal::TERM)?;
-            }
-            node.wait().await?;
+            terminate(&mut node).await;
         }
-        Ok(())
     }
 
     /// Shows a command, and returns its output if it ends with `exit_code`.

@@ -68,7 +68,7 @@ pub async fn tell(stage: &mut Stage, script: &Script) -> Result<Report> {
         "5. Export the evidence, stop the node, and verify with nothing but the genesis anchor.",
     );
     export(stage, &agent).await?;
-    stage.stop_node().await?;
+    stage.stop_node().await;
     verify(stage, &anchor, "pack.json", 0)
         .await?
         .lines()
@@ -86,7 +86,7 @@ pub async fn tell(stage: &mut Stage, script: &Script) -> Result<Report> {
         next.seq, script.refused.tool
     ));
     export(stage, &agent).await?;
-    stage.stop_node().await?;
+    stage.stop_node().await;
     say_verdict(stage, &verify(stage, &anchor, "pack.json", 0).await?);
 
     stage

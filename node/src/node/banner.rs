@@ -16,7 +16,11 @@ pub struct Banner {
     pub mcp: String,
     pub anchor: Anchor,
     pub node: Did,
-    pub identity: IdentityLevel,
+    /// Null while the node is not enrolled.
+    pub identity: Option<IdentityLevel>,
+    /// Why the node does not record yet.
+    pub problem: Option<String>,
+    pub validator: Did,
     pub data_dir: String,
     pub upstreams: Vec<String>,
 }
@@ -28,7 +32,9 @@ impl Banner {
             mcp: format!("http://{address}/mcp"),
             anchor: node.store.anchor(),
             node: node.did,
-            identity: IdentityLevel::Software,
+            identity: node.level(),
+            problem: node.recorder.health().err().map(|error| error.to_string()),
+            validator: node.validator,
             data_dir: data_dir.to_string(),
             upstreams: node.gateway.upstream_status().into_keys().collect(),
         }
@@ -37,7 +43,17 @@ impl Banner {
 
 impl fmt::Display for Banner {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { rpc, mcp, node, .. } = self;
+        let Self {
+            rpc,
+            mcp,
+            node,
+            validator,
+            ..
+        } = self;
+        let identity = self.identity.map_or("not enrolled", IdentityLevel::meaning);
+        let recording = self.problem.as_ref().map_or("yes".into(), |problem| {
+            format!("not now: {}", printable(problem))
+        });
         let (anchor, data_dir) = (anchor_flags(&self.anchor), printable(&self.data_dir));
         let upstreams = if self.upstreams.is_empty() {
             "none; pass --mcp-config".into()
@@ -53,7 +69,9 @@ MCP        {mcp}
 Upstreams  {upstreams}
 Data       {data_dir}
 Node       {node}
-Identity   software: a key in a file, which whoever reads this disk can copy
+Identity   {identity}
+Recording  {recording}
+Validator  {validator}
 Anchor     {anchor}
 
 Create an agent and its token, with the same --data-dir if you gave one:

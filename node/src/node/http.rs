@@ -27,7 +27,7 @@ const LAST_WORDS: Duration = Duration::from_secs(1);
 pub async fn serve(
     listener: TcpListener,
     node: Arc<Node>,
-    stop: impl Future<Output = ()>,
+    stop: impl Future<Output = Result<()>>,
 ) -> Result<()> {
     let router = Router::new()
         .route("/health", get(health))
@@ -42,22 +42,21 @@ pub async fn serve(
             .with_graceful_shutdown(async { _ = stopping.await })
             .into_future(),
     );
-    stop.await;
+    let cause = stop.await;
     drop(stop_accepting);
     let is_drained = timeout(DRAIN, &mut server).await.is_ok();
     node.gateway.stop().await;
     if !is_drained {
         _ = timeout(LAST_WORDS, server).await;
     }
-    Ok(())
+    cause
 }
 
 async fn health(State(node): State<Arc<Node>>) -> Response {
-    let halted = || {
-        node.chain
-            .is_halted()
-            .then(|| "the chain makes no blocks".into())
-    };
+    // A network's halt counts once the state is stale, which the recorder knows. A lone node has nobody to wait for.
+    let is_halted = node.chain.is_halted();
+    let halted =
+        || (is_halted && node.chain.peers().is_none()).then(|| "the chain makes no blocks".into());
     let problem = node
         .recorder
         .health()
@@ -73,6 +72,9 @@ async fn health(State(node): State<Arc<Node>>) -> Response {
         "healthy": problem.is_none(),
         "problem": problem,
         "height": node.store.tip().height,
+        "block_time": node.store.tip().time,
+        "chain_halted": is_halted,
+        "peers": node.chain.peers(),
         "upstreams": node.gateway.upstream_status(),
     });
     (status, Json(report)).into_response()

@@ -2,27 +2,35 @@
 
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use async_trait::async_trait;
-use tenzro_access::{Readers, Tokens};
-use tenzro_consensus::{Chain, ConsensusError};
+use tenzro_access::{Doorkeeper, Tokens};
+use tenzro_consensus::{Chain, ConsensusError, Peers};
 use tenzro_genesis::Genesis;
 use tenzro_identity::{
-    MachineSigner, SecretFile, SecretKind, SoftwareKey, load_signing_key, random_bytes,
+    Location, MachineSigner, SecretFile, SecretKind, SoftwareKey, load_signing_key,
 };
 use tenzro_mcp_gateway::{Config, Gateway};
-use tenzro_primitives::{Clock, Did};
-use tenzro_recorder::{Recorder, Submitter};
+use tenzro_primitives::{Clock, Did, IdentityLevel};
+use tenzro_recorder::{Mode, Recorder, Submitter};
 use tenzro_rpc::server::Server;
-use tenzro_runtime::{Applied, Transaction};
+use tenzro_runtime::{
+    Applied, Transaction,
+    state::{State, keys},
+};
 use tenzro_store::Store;
 use tokio::task::JoinHandle;
 
-use super::clock::SteadyClock;
-use crate::data_dir::DataDir;
+use super::{clock::SteadyClock, enrolment::enrol_alone};
+use crate::{
+    certificates,
+    data_dir::DataDir,
+    settings::{Network, Records, Settings},
+};
 
 pub struct Node {
     pub did: Did,
+    pub validator: Did,
     pub store: Arc<Store>,
     pub chain: Arc<Chain>,
     pub recorder: Arc<Recorder>,
@@ -37,32 +45,51 @@ impl Node {
     pub async fn start(
         data_dir: &DataDir,
         genesis: &Genesis,
+        settings: &Settings,
         upstreams: Config,
     ) -> Result<(Arc<Self>, JoinHandle<ConsensusError>)> {
-        let identity = Arc::new(SoftwareKey::load(&data_dir.identity_key())?);
-        let did = identity.did();
+        let (identity, mode) = (settings.open_identity(data_dir)?, settings.mode());
+        let (did, validator_key) = (identity.did(), load_signing_key(&data_dir.validator_key())?);
         let store = Arc::new(
             Store::open(&data_dir.database(), genesis).with_context(|| data_dir.to_string())?,
         );
         let clock: Arc<dyn Clock> =
             Arc::new(SteadyClock::new(store.log_time()?, store.watch_tip()));
+        let max_state_age = settings.max_state_age(&store)?;
         let (chain, halt) = Chain::start(tenzro_consensus::Setup {
             store: store.clone(),
             clock: clock.clone(),
-            validator_key: load_signing_key(&data_dir.validator_key())?,
+            validator_key: validator_key.clone(),
             wal_path: data_dir.consensus_log(),
+            peers: settings
+                .network
+                .as_ref()
+                .map(|network| peers(data_dir, network))
+                .transpose()?,
         })
         .await?;
         let chain = Arc::new(chain);
-        let recorder = Recorder::start(tenzro_recorder::Setup {
+        if mode == Mode::Record {
+            enrol_alone(&store, &chain, &*identity, &validator_key, clock.now()).await?;
+        }
+        let recorder = Arc::new(Recorder::start(tenzro_recorder::Setup {
             store: store.clone(),
             clock: clock.clone(),
             submitter: Arc::new(ChainSubmitter(chain.clone())),
-            identity,
+            identity: identity.clone(),
+            mode,
             key_directory: data_dir.keys(),
-        });
-        let recorder = Arc::new(recorder.await?);
-        let tokens = Arc::new(Tokens::new(store.chain(), did, &token_secret(data_dir)?)?);
+            key_life: settings.rotate_keys_every,
+            max_state_age,
+        }));
+        if settings.network.is_none() {
+            recorder.first_attempt().await?;
+        }
+        let tokens = Arc::new(Tokens::new(
+            store.chain(),
+            did,
+            &SecretFile::new(&data_dir.token_key(), SecretKind::HmacSha256).read_or_draw()?,
+        )?);
         let rpc = Server::new(tenzro_rpc::server::Setup {
             node: did,
             store: store.clone(),
@@ -70,7 +97,8 @@ impl Node {
             chain: chain.clone(),
             recorder: recorder.clone(),
             tokens: tokens.clone(),
-            readers: Readers::Anyone,
+            doorkeeper: settings.doorkeeper(data_dir)?,
+            identity: (mode == Mode::Record).then_some(identity),
         });
         let setup = tenzro_mcp_gateway::Setup {
             node: did,
@@ -80,10 +108,14 @@ impl Node {
             recorder: recorder.clone(),
             checker: rpc.clone(),
         };
-        let gateway = Gateway::start(setup, upstreams);
+        let (gateway, validator) = (
+            Gateway::start(setup, upstreams),
+            validator_key.public().validator_did(),
+        );
         Ok((
             Arc::new(Self {
                 did,
+                validator,
                 store,
                 chain,
                 recorder,
@@ -93,13 +125,71 @@ impl Node {
             halt,
         ))
     }
+
+    pub fn level(&self) -> Option<IdentityLevel> {
+        Some(
+            self.store
+                .latest_state()
+                .get(keys::Node { node: self.did })
+                .ok()??
+                .identity,
+        )
+    }
 }
 
-fn token_secret(data_dir: &DataDir) -> Result<Vec<u8>> {
-    let path = data_dir.token_key();
-    let file = SecretFile::new(&path, SecretKind::HmacSha256);
-    file.create_if_missing(|| Ok(random_bytes()?.to_vec()))?;
-    Ok(file.read()?)
+impl Settings {
+    pub fn open_identity(&self, data_dir: &DataDir) -> Result<Arc<dyn MachineSigner>> {
+        Ok(self.identity.open(
+            &data_dir.keys(),
+            certificates::read_all(&self.tpm_intermediates)?,
+        )?)
+    }
+
+    fn mode(&self) -> Mode {
+        match (&self.identity, self.require_recording) {
+            (Location::None, true) => Mode::Refuse,
+            (Location::None, false) => Mode::Count,
+            _ => Mode::Record,
+        }
+    }
+
+    fn max_state_age(&self, store: &Store) -> Result<Option<std::time::Duration>> {
+        let least = store.latest_state().require(keys::Rules {})?.idle_block() * 2;
+        let is_enough = self.network.is_none() || self.max_state_age >= least;
+        ensure!(
+            is_enough,
+            "max_state_age must be at least {}, twice the time between an idle network's blocks",
+            humantime::format_duration(least)
+        );
+        Ok(self.network.as_ref().map(|_| self.max_state_age))
+    }
+
+    fn doorkeeper(&self, data_dir: &DataDir) -> Result<Doorkeeper> {
+        let root = data_dir
+            .root_key()
+            .exists()
+            .then(|| SoftwareKey::load(&data_dir.root_key()))
+            .transpose()?;
+        let operators = self
+            .operators
+            .iter()
+            .copied()
+            .chain(root.map(|root| root.did()))
+            .collect();
+        Ok(Doorkeeper {
+            has_open_records: self.records == Records::Open,
+            operators,
+        })
+    }
+}
+
+fn peers(data_dir: &DataDir, network: &Network) -> Result<Peers> {
+    let seed = SecretFile::new(&data_dir.peer_key(), SecretKind::Ed25519).read_or_draw()?;
+    Ok(Peers {
+        listen: network.listen,
+        dial: network.peers.clone(),
+        seed,
+    })
 }
 
 #[async_trait]

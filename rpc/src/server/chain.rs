@@ -2,9 +2,10 @@
 
 use parity_scale_codec::DecodeAll;
 use tenzro_access::{IssuedToken, SignedTokenRequest};
+use tenzro_primitives::Height;
 use tenzro_runtime::{
     Applied, Transaction,
-    state::{State, keys},
+    state::{CertifiedState, Prover, State, keys},
 };
 
 use super::{
@@ -13,7 +14,7 @@ use super::{
 };
 use crate::{
     RpcError,
-    methods::{BlockNumber, ChainId, GetNodeInfo, NodeInfo, SubmitTransaction},
+    methods::{BlockNumber, ChainId, GetNodeInfo, GetState, NodeInfo, SubmitTransaction},
 };
 
 impl Serves<ChainId> for Server {
@@ -34,6 +35,7 @@ impl Serves<GetNodeInfo> for Server {
             node,
             store,
             clock,
+            chain,
             recorder,
             ..
         } = &self.setup;
@@ -44,10 +46,41 @@ impl Serves<GetNodeInfo> for Server {
             node: *node,
             identity: registration.map(|registration| registration.identity),
             recording: recorder.health().is_ok(),
+            unrecorded: store.unrecorded(None)?,
+            peers: chain.peers(),
             height: tip.height,
             block_time: tip.time,
             time: clock.now(),
             version: env!("CARGO_PKG_VERSION").into(),
+        })
+    }
+}
+
+impl Serves<GetState> for Server {
+    async fn serve(&self, params: GetState, _: &Bearer) -> Result<CertifiedState, RpcError> {
+        let Setup { store, chain, .. } = &self.setup;
+        if params.keys.len() > GetState::MAX_KEYS {
+            return Err(RpcError::new(
+                RpcError::BAD_PARAMS,
+                format!("a call reads at most {} keys", GetState::MAX_KEYS),
+            ));
+        }
+        // Nobody certifies genesis.
+        if store.tip().height == Height::GENESIS {
+            chain.fresh_block().await?;
+        }
+        let (state, keys) = (
+            store.latest_state(),
+            std::collections::BTreeSet::from_iter(params.keys),
+        );
+        let witnesses = tokio::task::block_in_place(|| {
+            keys.iter()
+                .map(|key| state.prove(key))
+                .collect::<Result<_, _>>()
+        })?;
+        Ok(CertifiedState {
+            chain: store.chain_proof(state.height())?,
+            state: witnesses,
         })
     }
 }

@@ -79,6 +79,12 @@ fn methods(server: Arc<Server>) -> Methods {
     register::<GetToolCallRecords>(&mut module);
     register::<GetAuditProof>(&mut module);
     register::<ExportEvidencePack>(&mut module);
+    register::<GetState>(&mut module);
+    register::<GetEnrolment>(&mut module);
+    register::<tenzro_identity::Challenge>(&mut module);
+    register::<RotateSessionKey>(&mut module);
+    register::<RevokeSessionKey>(&mut module);
+    register::<RetireNode>(&mut module);
     module.into()
 }
 

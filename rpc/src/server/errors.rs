@@ -1,8 +1,9 @@
 //! The code that each failure travels under.
 
-use tenzro_access::{ReadRefusal, TokenError};
+use tenzro_access::{PassRefusal, TokenError};
 use tenzro_consensus::SubmitError;
 use tenzro_export::ExportError;
+use tenzro_identity::IdentityError;
 use tenzro_recorder::RecorderError;
 use tenzro_runtime::{check::ItemError, state::StateError};
 use tenzro_store::StoreError;
@@ -24,7 +25,8 @@ macro_rules! codes {
 
 codes! {
     ItemError { _ => BAD_PARAMS, }
-    ReadRefusal { _ => NOT_YOURS, }
+    IdentityError { _ => NOT_COMPLETED, }
+    PassRefusal { _ => NOT_YOURS, }
     RecorderError { _ => NOT_COMPLETED, }
     StateError { _ => NOT_COMPLETED, }
     StoreError { _ => NOT_COMPLETED, }

@@ -48,7 +48,7 @@ impl Serves<GetToolCallRecords> for Server {
             agent_did: params.agent_did,
             node: *node,
             recording: recorder.health().is_ok(),
-            unrecorded: 0,
+            unrecorded: store.unrecorded(Some(params.agent_did))?,
             entries,
         })
     }
@@ -81,7 +81,7 @@ impl Server {
             store,
             clock,
             tokens,
-            readers,
+            doorkeeper,
             ..
         } = &self.setup;
         let record = store.latest_state().current_terms(agent)?;
@@ -91,7 +91,7 @@ impl Server {
                 format!("the chain knows no agent {agent}"),
             )
         })?;
-        Ok(readers.admit(tokens, bearer.0.as_deref(), &record.terms, clock.now())?)
+        Ok(doorkeeper.admit_reader(tokens, bearer.0.as_deref(), &record.terms, clock.now())?)
     }
 
     fn session_of(&self, agent: Did, asked: Option<SessionId>) -> Result<SessionId, RpcError> {

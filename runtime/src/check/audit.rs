@@ -1,9 +1,10 @@
 //! Whether an entry is its node's, and whether the chain has fixed it.
 
 use tenzro_audit::{Entry, Event, Inclusion, KeyNumber, Line, SignedEntry, tree::TreeHead};
-use tenzro_primitives::{ChainIdentity, Digest, Height, IdentityLevel, SignatureError};
+use tenzro_primitives::{ChainIdentity, Digest, Height, IdentityLevel, Scheme, SignatureError};
 
-use crate::state::{CommitRecord, State, StateError, keys};
+use super::Doubt;
+use crate::state::{CommitRecord, Compromise, State, StateError, keys};
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum AuditFault {
@@ -43,11 +44,17 @@ pub enum AuditFault {
     #[error("the entry does not reach its line's root")]
     NotInTree,
     #[error(transparent)]
+    Doubt(#[from] Doubt),
+    #[error(transparent)]
     State(#[from] StateError),
 }
 
 /// An entry whose hash and signature held. Only [`check_signature`] makes one.
-pub struct Authentic(SignedEntry);
+pub struct Authentic {
+    signed: SignedEntry,
+    /// The earliest that touches its key.
+    pub(super) compromise: Option<Compromise>,
+}
 
 /// A line that the chain accepted. Only [`check_line`] makes one.
 pub struct CommittedLine {
@@ -91,7 +98,7 @@ pub fn check_signature(
     if !session_key.covers(height) {
         return Err(AuditFault::KeyNotInForce { key, height });
     }
-    let scheme = state.require(keys::Rules {})?.scheme_at(height);
+    let scheme = state.require(keys::Eras {})?.at(height).scheme;
     session_key
         .key
         .verify(&statement, &signed.signature, scheme)?;
@@ -99,7 +106,12 @@ pub fn check_signature(
     if call.decided_at > *time || call.decided_height > height {
         return Err(AuditFault::DecidedLater);
     }
-    Ok(Authentic(signed))
+    let compromise = registration
+        .compromise
+        .into_iter()
+        .chain(session_key.compromise)
+        .min();
+    Ok(Authentic { signed, compromise })
 }
 
 /// Checks that `line` is leaf `position` of its node's commit `number`.
@@ -147,16 +159,23 @@ pub(super) fn check_inclusion(
     {
         return Err(AuditFault::NotInTree);
     }
+    if let Some(doubt) = Doubt::of(entry, &line, &state.require(keys::Eras {})?) {
+        return Err(doubt.into());
+    }
     Ok(line)
 }
 
 impl Authentic {
     pub fn entry(&self) -> &Entry {
-        &self.0.entry
+        &self.signed.entry
+    }
+
+    pub fn scheme(&self) -> Scheme {
+        self.signed.signature.scheme()
     }
 
     pub fn hash(&self) -> Digest {
-        self.0.hash
+        self.signed.hash
     }
 }
 

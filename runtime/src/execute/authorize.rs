@@ -15,7 +15,11 @@ pub(super) fn authorize(
     let statement = context.chain.statement(&transaction.body);
     match (&transaction.body.action, &transaction.authorization) {
         (
-            Action::PutTerms(_) | Action::CertifyKey(_),
+            Action::PutTerms(_)
+            | Action::CertifyKey(_)
+            | Action::EndKey { .. }
+            | Action::RetireNode
+            | Action::Pay(_),
             Authorization::Machine { key, signature },
         ) => {
             if key.did() != sender {
@@ -31,11 +35,21 @@ pub(super) fn authorize(
                 node: sender,
                 number: *key,
             })?;
-            let record = record.filter(|record| record.covers(height));
+            let record =
+                record.filter(|record| record.covers(height) && record.compromise.is_none());
             let record = record.ok_or(TransactionError::KeyNotInForce { key: *key, height })?;
             record
                 .key
-                .verify(&statement, signature, context.rules.scheme_at(height))?;
+                .verify(&statement, signature, context.committee.scheme)?;
+        }
+        (Action::Propose(_) | Action::Vote { .. }, Authorization::Validator { signature }) => {
+            let member = context
+                .committee
+                .member(sender)
+                .ok_or(TransactionError::NotInCommittee(sender))?;
+            member
+                .key
+                .verify(&statement, signature, context.committee.scheme)?;
         }
         _ => return Err(TransactionError::WrongKindOfKey),
     }

@@ -20,7 +20,7 @@ pub(super) fn commit(
     commit: &Commit,
     refused: &mut Vec<(SessionId, LineRefusal)>,
 ) -> Result<AcceptedCommit, TransactionError> {
-    let record = state.require(keys::Node { node })?;
+    let record = super::nodes::active_node(state, node)?;
     check_commit(context, &record, commit)?;
     let mut lines = Vec::new();
     for candidate in &commit.lines {

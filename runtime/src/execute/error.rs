@@ -2,9 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 use tenzro_audit::{KeyNumber, MAX_COMMIT_LINES};
-use tenzro_primitives::{Amount, Did, Height, SignatureError};
+use tenzro_genesis::{CommitteeError, MAX_TPM_ROOTS, RulesError};
+use tenzro_primitives::{Amount, Did, Height, IdentityLevel, SignatureError};
 
-use crate::{MAX_TRANSACTION_BYTES, TermsError, state::StateError};
+use crate::{EnrolmentError, MAX_TRANSACTION_BYTES, TermsError, TpmFault, state::StateError};
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum TransactionError {
@@ -57,8 +58,85 @@ pub enum TransactionError {
     Reopens,
     #[error("the commit names a time too far ahead of the block's; check the node's clock")]
     AheadOfTheChain,
+    #[error(
+        "the sender has used this minute's free quota, and cannot pay a fee of {0}; try again in a minute"
+    )]
+    OverQuota(Amount),
+    #[error("the sender has {0}, which is less than the payment")]
+    Funds(Amount),
+    #[error("the sender's next payment is {expected}, not {found}; send it again")]
+    PaymentNumber { expected: u64, found: u64 },
+    #[error(
+        "a payment is of more than nothing, and goes to a did:tenzro:machine or did:tenzro:validator"
+    )]
+    Payee,
+    #[error("the node has retired")]
+    Retired,
+    #[error("{0} identities may not record on this chain")]
+    Barred(IdentityLevel),
+    #[error("the node has no session key {0}, or that key has ended already")]
+    NoKeyToEnd(KeyNumber),
+    #[error("a compromise cannot begin after the block that declares it")]
+    FutureCompromise,
+    #[error("{0} is not in the committee")]
+    NotInCommittee(Did),
+    #[error("the next proposal is {expected}, not {found}; propose it again")]
+    ProposalNumber { expected: u32, found: u32 },
+    #[error("the height at which it applies must be {0} or later")]
+    PastHeight(Height),
+    #[error("a validator has at most {0} open proposals")]
+    TooManyProposals(usize),
+    #[error("proposal {0} is not open")]
+    NotOpen(u32),
+    #[error("this validator has voted on proposal {0} already")]
+    VotedAlready(u32),
+    #[error(transparent)]
+    Change(ChangeError),
     #[error(transparent)]
     State(#[from] StateError),
+}
+
+/// Why a change cannot be made to the state as it stands.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum ChangeError {
+    #[error("it would change nothing")]
+    NoEffect,
+    #[error("{0} is not in the committee")]
+    NotAMember(Did),
+    #[error(transparent)]
+    Committee(#[from] CommitteeError),
+    #[error(transparent)]
+    Rules(#[from] RulesError),
+    #[error("the protocol version only rises, and it is {0}")]
+    Downgrade(u32),
+    #[error("at least one level of identity must be allowed to record")]
+    NoLevels,
+    #[error("a chain trusts at most {MAX_TPM_ROOTS} TPM roots")]
+    TooManyRoots,
+    #[error(transparent)]
+    TpmRoot(#[from] TpmFault),
+
+    #[error(transparent)]
+    Enrolment(#[from] EnrolmentError),
+    #[error("{0} identities may not record on this chain")]
+    Barred(IdentityLevel),
+    #[error("{0} is enrolled already")]
+    Enrolled(Did),
+    #[error("{0} is not a registered node")]
+    UnknownNode(Did),
+    #[error("a compromise cannot begin after the block that declares it")]
+    FutureCompromise,
+    #[error(transparent)]
+    State(#[from] StateError),
+}
+
+impl From<ChangeError> for TransactionError {
+    fn from(error: ChangeError) -> Self {
+        match error {
+            ChangeError::State(error) => Self::State(error),
+            other => Self::Change(other),
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]

@@ -1,12 +1,12 @@
-//! A node's identity certifies its session keys.
+//! What a node's identity key does: it certifies and ends session keys, and retires the node.
 
 use tenzro_audit::KeyNumber;
-use tenzro_primitives::Did;
+use tenzro_primitives::{Did, Height};
 
 use super::{Context, Overlay, TransactionError};
 use crate::{
     KeyCertificate,
-    state::{SessionKey, State, keys},
+    state::{Compromise, Node, Retirement, SessionKey, State, keys},
 };
 
 pub(super) fn certify_key(
@@ -21,9 +21,14 @@ pub(super) fn certify_key(
         from,
         until,
     } = certificate.clone();
-    let mut record = state
-        .get(keys::Node { node })?
-        .ok_or(TransactionError::UnknownNode(node))?;
+    let mut record = active_node(state, node)?;
+    if !state
+        .require(keys::Eras {})?
+        .at(context.height)
+        .admits(record.identity)
+    {
+        return Err(TransactionError::Barred(record.identity));
+    }
     let expected = KeyNumber(record.session_keys);
     if number != expected {
         return Err(TransactionError::KeyNumber {
@@ -46,7 +51,71 @@ pub(super) fn certify_key(
     state.put(keys::Node { node }, record);
     state.put(
         keys::SessionKey { node, number },
-        SessionKey { key, from, until },
+        SessionKey {
+            key,
+            from,
+            until,
+            certified_at: context.time,
+            compromise: None,
+        },
     );
     Ok(())
+}
+
+/// A retired key's entries stay good: its range is cut at this block, never before.
+pub(super) fn end_key(
+    context: &Context,
+    state: &mut Overlay<'_, impl State>,
+    node: Did,
+    number: KeyNumber,
+    compromised_since: Option<Height>,
+) -> Result<(), TransactionError> {
+    if compromised_since > Some(context.height) {
+        return Err(TransactionError::FutureCompromise);
+    }
+    let before = state
+        .get(keys::SessionKey { node, number })?
+        .ok_or(TransactionError::NoKeyToEnd(number))?;
+    let declared = compromised_since.map(|since| Compromise {
+        since,
+        declared: context.height,
+    });
+    let after = SessionKey {
+        until: before.until.min(context.height),
+        compromise: before.compromise.into_iter().chain(declared).min(),
+        ..before.clone()
+    };
+    if after == before {
+        return Err(TransactionError::NoKeyToEnd(number));
+    }
+    state.put(keys::SessionKey { node, number }, after);
+    Ok(())
+}
+
+pub(super) fn retire(
+    context: &Context,
+    state: &mut Overlay<'_, impl State>,
+    node: Did,
+) -> Result<(), TransactionError> {
+    let retirement = Some(Retirement {
+        height: context.height,
+        forced_by: None,
+    });
+    let record = Node {
+        retirement,
+        ..active_node(state, node)?
+    };
+    state.put(keys::Node { node }, record);
+    Ok(())
+}
+
+pub(super) fn active_node(state: &impl State, node: Did) -> Result<Node, TransactionError> {
+    let record = state
+        .get(keys::Node { node })?
+        .ok_or(TransactionError::UnknownNode(node))?;
+    record
+        .retirement
+        .is_none()
+        .then_some(record)
+        .ok_or(TransactionError::Retired)
 }

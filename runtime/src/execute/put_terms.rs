@@ -33,9 +33,6 @@ pub(super) fn put_terms(
         });
     }
     for &node in &terms.nodes {
-        state
-            .get(keys::Node { node })?
-            .ok_or(TransactionError::UnknownNode(node))?;
         if !record.nodes.contains(&node) {
             record.nodes.push(node);
         }
@@ -44,6 +41,20 @@ pub(super) fn put_terms(
         return Err(TransactionError::TooManyNodes(MAX_NODES_EVER));
     }
     state.put(keys::Agent { agent }, record);
+    if terms.version == 1 {
+        let mut account = state
+            .get(keys::Account { owner: sender })?
+            .unwrap_or_default();
+        state.put(
+            keys::RootAgent {
+                root: sender,
+                index: account.agents,
+            },
+            agent,
+        );
+        account.agents += 1;
+        state.put(keys::Account { owner: sender }, account);
+    }
     state.put(
         keys::Terms {
             agent,

@@ -80,6 +80,14 @@ keys! {
     Node { node: Did } => records::Node,
     SessionKey { node: Did, number: KeyNumber } => records::SessionKey,
     Commit { node: Did, number: u64 } => records::CommitRecord,
+    /// A root's agents, in the order in which they were made.
+    RootAgent { root: Did, index: u32 } => Did,
+    Usage { sender: Did } => records::Usage,
+    Eras {} => super::Eras,
+    TpmRoots {} => Vec<tenzro_genesis::TpmRoot>,
+    FinalityProgram {} => Option<Box<crate::FinalityProgram>>,
+    Governance {} => super::Governance,
+    Proposal { number: u32 } => super::ProposalRecord,
 }
 
 impl Tagged for StateKey {

@@ -3,6 +3,7 @@
 use parity_scale_codec::{Decode, Encode};
 use serde::{Deserialize, Serialize};
 use tenzro_audit::{Principal, tree::TreeHead};
+use tenzro_genesis::Quotas;
 use tenzro_primitives::{
     Amount, Did, Digest, Height, IdentityLevel, MachineKey, PublicKey, Tagged, Timestamp,
 };
@@ -13,6 +14,18 @@ use crate::Terms;
 #[serde(deny_unknown_fields)]
 pub struct Account {
     pub balance: Amount,
+    /// How many payments its owner has made.
+    pub payments: u64,
+    /// How many agents its owner is the root of.
+    pub agents: u32,
+}
+
+/// How much of its free quotas a sender has used in one minute of block time.
+#[derive(Clone, Debug, PartialEq, Eq, Encode, Decode, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Usage {
+    pub minute: u64,
+    pub used: Quotas,
 }
 
 /// The counts that make an agent's lists provably whole.
@@ -54,6 +67,36 @@ pub struct Node {
     pub commits: u64,
     /// Every entry up to this time is committed, or never can be.
     pub closed_through: Timestamp,
+    /// The decision that enrolled it. A node of the genesis has none.
+    #[serde(deserialize_with = "Option::deserialize")]
+    pub enrolled_by: Option<u32>,
+    /// The validators who approved that decision, and so vouch for what the chain cannot check.
+    pub vouched_by: Vec<Did>,
+    #[serde(deserialize_with = "Option::deserialize")]
+    pub retirement: Option<Retirement>,
+    /// Of the identity key, and so of every session key.
+    #[serde(deserialize_with = "Option::deserialize")]
+    pub compromise: Option<Compromise>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Retirement {
+    pub height: Height,
+    /// The decision that forced it. A node that retires by itself commits its backlog first.
+    #[serde(deserialize_with = "Option::deserialize")]
+    pub forced_by: Option<u32>,
+}
+
+/// A key may have signed for a thief. This goes by the commit's height, since a thief can give an entry any.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Encode, Decode, Serialize, Deserialize,
+)]
+#[serde(deny_unknown_fields)]
+pub struct Compromise {
+    pub since: Height,
+    /// The block in which that was said.
+    pub declared: Height,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Encode, Decode, Serialize, Deserialize)]
@@ -62,6 +105,9 @@ pub struct SessionKey {
     pub key: PublicKey,
     pub from: Height,
     pub until: Height,
+    pub certified_at: Timestamp,
+    #[serde(deserialize_with = "Option::deserialize")]
+    pub compromise: Option<Compromise>,
 }
 
 /// A node's epoch root: the tree over the lines that the chain accepted from one commit.
@@ -84,6 +130,22 @@ impl TermsRecord {
             root_did: self.terms.root_did,
             terms_version: self.terms.version,
             approval_digest: self.approval_digest,
+        }
+    }
+}
+
+impl Node {
+    pub(crate) fn new(key: MachineKey, identity: IdentityLevel, time: Timestamp) -> Self {
+        Self {
+            key,
+            identity,
+            session_keys: 0,
+            commits: 0,
+            closed_through: time,
+            enrolled_by: None,
+            vouched_by: Vec::new(),
+            retirement: None,
+            compromise: None,
         }
     }
 }

@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 use sha2::Sha256;
 
 use super::{State, StateError, StateKey, StateValue};
-use crate::Certified;
+use crate::{Certified, ChainProof};
 
 /// A value, or its absence, with the proof.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -31,6 +31,14 @@ pub struct Witness {
 /// A `jmt` proof in its Borsh form.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct StateProof(#[serde(with = "const_hex::serde::no_prefix")] pub Vec<u8>);
+
+/// Some of a block's state, with all that it takes to check it from the genesis anchor.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct CertifiedState {
+    pub chain: ChainProof,
+    pub state: Vec<Witness>,
+}
 
 /// State that can prove what it reads.
 pub trait Prover: State {

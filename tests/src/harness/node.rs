@@ -50,6 +50,58 @@ impl Node {
         Self::new().started()
     }
 
+    /// A node that `tenzro init` has set up with these options, not started yet.
+    pub fn init(options: &str) -> Self {
+        let mut node = Self::new();
+        node.banner =
+            node.json(format!("init --listen 127.0.0.1:0 --mcp-config mcp.json {options}").trim());
+        node.arguments = vec!["--config".into(), "data/node.toml".into()];
+        node
+    }
+
+    /// Sets members of `node.toml`.
+    pub fn configure(&self, settings: &str) {
+        let mut table: toml::Table = fs::read_to_string(self.path("data/node.toml"))
+            .unwrap()
+            .parse()
+            .unwrap();
+        table.extend(settings.parse::<toml::Table>().unwrap());
+        fs::write(self.path("data/node.toml"), table.to_string()).unwrap();
+    }
+
+    pub fn did(&self) -> &str {
+        self.banner["node"].as_str().unwrap()
+    }
+
+    pub fn pid(&self) -> u32 {
+        self.process.as_ref().unwrap().id()
+    }
+
+    pub async fn height(&self) -> u64 {
+        self.health().await.1["height"].as_u64().unwrap()
+    }
+
+    pub async fn until_recording(&self) {
+        super::until("the node records", async || self.health().await.0 == 200).await
+    }
+
+    pub async fn until_level_with(&self, other: &Self) {
+        let height = other.height().await;
+        super::until("the node catches up", async || {
+            self.height().await >= height
+        })
+        .await
+    }
+
+    /// Waits for the node to end by itself, and returns its exit code.
+    pub async fn ending(&mut self) -> Option<i32> {
+        super::eventually("the node ends", async || {
+            self.process.as_mut().unwrap().exit_status()
+        })
+        .await
+        .code()
+    }
+
     pub fn with(mut self, arguments: &str) -> Self {
         self.arguments
             .extend(arguments.split(' ').map(String::from));
@@ -246,7 +298,7 @@ impl Node {
         report
     }
 
-    fn command(&self, wrapper: &[String]) -> Command {
+    pub fn command(&self, wrapper: &[String]) -> Command {
         let tenzro = binary("tenzro").display().to_string();
         let mut words = wrapper.iter().chain([&tenzro]);
         let mut command = Command::new(words.next().unwrap());
@@ -255,6 +307,7 @@ impl Node {
             .env("TENZRO_DATA_DIR", self.path("data"))
             .env("TENZRO_RPC", &self.url)
             .env("NODE_SECRET", "s3cret");
+        command.env("SOFTHSM2_CONF", self.path("softhsm.conf"));
         command
     }
 }

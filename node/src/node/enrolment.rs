@@ -1,0 +1,88 @@
+//! Vouching for a node, and a lone validator's enrolment of its own.
+
+use anyhow::{Context, Result, ensure};
+use tenzro_consensus::Chain;
+use tenzro_genesis::Genesis;
+use tenzro_identity::{Challenge, MachineSigner, validator_transaction};
+use tenzro_primitives::{Digest, IdentityLevel, SecretKey, Timestamp};
+use tenzro_runtime::{
+    Action, Change, Claim, Proposal, TpmEvidence,
+    state::{State, keys},
+};
+use tenzro_store::Store;
+
+/// Shows the challenger, and nobody else, that the attestation key sits in the endorsed TPM.
+pub async fn challenge(
+    evidence: &TpmEvidence,
+    ask: impl AsyncFnOnce(&Challenge) -> Result<Digest>,
+) -> Result<()> {
+    let (challenge, expected) = Challenge::new(evidence)?;
+    let answer = ask(&challenge)
+        .await
+        .context("the node did not answer the challenge to its TPM")?;
+    ensure!(
+        answer == expected,
+        "the node's TPM gave a wrong answer to the challenge"
+    );
+    Ok(())
+}
+
+/// The level that a new chain will give its founder's node. A level is for good, so mistakes should show now.
+pub fn expected_level(identity: &dyn MachineSigner, genesis: &Genesis) -> Result<IdentityLevel> {
+    let (chain, roots) = (genesis.anchor().chain(), &genesis.tpm_roots);
+    let level =
+        identity
+            .enrolment(&chain, !roots.is_empty())?
+            .level(&chain, roots, genesis.time)?;
+    ensure!(
+        genesis.recording_levels.contains(&level),
+        "this node's identity is {level}, which --recording-levels leaves out"
+    );
+    Ok(level)
+}
+
+/// A validator that decides alone has nobody else to ask. The record shows that it vouched for itself.
+pub(super) async fn enrol_alone(
+    store: &Store,
+    chain: &Chain,
+    identity: &dyn MachineSigner,
+    validator: &SecretKey,
+    now: Timestamp,
+) -> Result<()> {
+    let state = store.latest_state();
+    let committee = state.require(keys::Committee {})?;
+    if state
+        .get(keys::Node {
+            node: identity.did(),
+        })?
+        .is_some()
+        || !committee.is_ruled_by(validator.public().validator_did())
+    {
+        return Ok(());
+    }
+    let enrolment = identity.enrolment(
+        &store.chain(),
+        !state.require(keys::TpmRoots {})?.is_empty(),
+    )?;
+    if let Claim::Tpm(evidence) = &enrolment.claim {
+        challenge(evidence, async |challenge| Ok(identity.answer(challenge)?)).await?;
+    }
+    let proposal = Proposal {
+        number: state.require(keys::Governance {})?.proposals,
+        change: Change::Enrol(Box::new(enrolment)),
+        at: None,
+    };
+    let valid_until = now.plus(crate::remote::SIGNATURE_LIFE);
+    let transaction = validator_transaction(
+        validator,
+        committee.scheme,
+        &store.chain(),
+        Action::Propose(Box::new(proposal)),
+        valid_until,
+    );
+    chain
+        .submit(transaction)
+        .await
+        .context("the node cannot be enrolled")
+        .map(drop)
+}

@@ -1,0 +1,146 @@
+//! `node.toml`. `docs/operating.md` describes each setting.
+
+use std::{
+    net::SocketAddr,
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use anyhow::{Context, Result, anyhow, ensure};
+use serde::{Deserialize, Serialize};
+use serde_with::{DisplayFromStr, serde_as};
+use tenzro_consensus::Endpoint;
+use tenzro_identity::Location;
+use tenzro_primitives::Did;
+
+use crate::text_file;
+
+const VERSION: u32 = 1;
+
+#[serde_as]
+#[derive(Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Settings {
+    version: u32,
+    #[serde(deserialize_with = "read_address")]
+    pub listen: SocketAddr,
+    #[serde_as(as = "DisplayFromStr")]
+    pub identity: Location,
+    pub tpm_intermediates: Vec<PathBuf>,
+    pub mcp_config: Option<PathBuf>,
+    pub records: Records,
+    pub require_recording: bool,
+    /// Beside the root whose key is in the data directory.
+    pub operators: Vec<Did>,
+    #[serde(with = "humantime_serde")]
+    pub max_state_age: Duration,
+    #[serde(with = "humantime_serde")]
+    pub rotate_keys_every: Duration,
+    pub network: Option<Network>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Records {
+    Private,
+    Open,
+}
+
+#[serde_as]
+#[derive(Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Network {
+    #[serde(deserialize_with = "read_address")]
+    pub listen: SocketAddr,
+    #[serde_as(as = "Vec<DisplayFromStr>")]
+    pub peers: Vec<Endpoint>,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            version: VERSION,
+            listen: ([127, 0, 0, 1], 8545).into(),
+            identity: Location::Software,
+            tpm_intermediates: Vec::new(),
+            mcp_config: None,
+            records: Records::Private,
+            require_recording: false,
+            operators: Vec::new(),
+            max_state_age: Duration::from_secs(600),
+            rotate_keys_every: Duration::from_secs(30 * 24 * 3600),
+            network: None,
+        }
+    }
+}
+
+impl Default for Network {
+    fn default() -> Self {
+        Self {
+            listen: ([127, 0, 0, 1], 26656).into(),
+            peers: Vec::new(),
+        }
+    }
+}
+
+impl Settings {
+    /// Paths in the file start from its own directory.
+    pub fn read(path: &Path) -> Result<Self> {
+        let text = text_file::read(path)?;
+        // The library's own message quotes the line, which may hold a PIN.
+        let mut settings: Self = toml::from_str(&text).map_err(|error| {
+            let line = text
+                .bytes()
+                .take(error.span().map_or(0, |span| span.start))
+                .filter(|byte| *byte == b'\n')
+                .count()
+                + 1;
+            anyhow!(
+                "{}, line {line}: {}",
+                path.display(),
+                error.message().trim()
+            )
+        })?;
+        ensure!(
+            settings.version == VERSION,
+            "{} has format {}, and this program reads format {VERSION}",
+            path.display(),
+            settings.version
+        );
+        ensure!(
+            settings.rotate_keys_every >= Duration::from_secs(1),
+            "{}: rotate_keys_every is at least 1s",
+            path.display()
+        );
+        let directory = path.parent().context("the settings are not a file")?;
+        for file in settings
+            .mcp_config
+            .iter_mut()
+            .chain(&mut settings.tpm_intermediates)
+        {
+            *file = directory.join(&*file);
+        }
+        Ok(settings)
+    }
+
+    pub fn create(&self, path: &Path) -> Result<()> {
+        text_file::create(
+            path,
+            &format!(
+                "# A node reads this when it starts. docs/operating.md describes each setting.\n{}",
+                toml::to_string(self)?
+            ),
+        )
+    }
+}
+
+pub fn socket_address(text: &str) -> Result<SocketAddr, &'static str> {
+    text.to_ascii_lowercase()
+        .replace("localhost:", "127.0.0.1:")
+        .parse()
+        .map_err(|_| "write an IP address and a port, as in 127.0.0.1:8545")
+}
+
+fn read_address<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<SocketAddr, D::Error> {
+    socket_address(&String::deserialize(deserializer)?).map_err(serde::de::Error::custom)
+}

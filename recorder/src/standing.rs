@@ -1,0 +1,60 @@
+//! Whether the node may take on a new call. One that is under way gets its entry regardless.
+
+use std::sync::atomic::Ordering;
+
+use tenzro_runtime::state::{Node, State, keys};
+
+use crate::{RecorderError, Shared};
+
+pub(crate) fn check(shared: &Shared) -> Result<(), RecorderError> {
+    check_moment(shared)?;
+    check_level(shared)
+}
+
+/// What can change between two blocks.
+pub(crate) fn check_moment(shared: &Shared) -> Result<(), RecorderError> {
+    if shared.is_retiring.load(Ordering::SeqCst) {
+        return Err(RecorderError::Retired);
+    }
+    let setup = &shared.setup;
+    let age = setup
+        .max_state_age
+        .map(|limit| (setup.clock.now().since(setup.store.tip().time), limit));
+    match age {
+        Some((age, limit)) if age > limit => Err(RecorderError::Stale {
+            age_s: age.as_secs(),
+            limit_s: limit.as_secs(),
+        }),
+        _ => Ok(()),
+    }
+}
+
+/// What only a block can change.
+pub(crate) fn check_level(shared: &Shared) -> Result<(), RecorderError> {
+    let (level, state) = (
+        registration(shared)?.identity,
+        shared.setup.store.latest_state(),
+    );
+    let is_admitted = state
+        .require(keys::Eras {})?
+        .at(state.height())
+        .admits(level);
+    is_admitted
+        .then_some(())
+        .ok_or(RecorderError::Barred(level))
+}
+
+/// The node's record, while it may commit.
+pub(crate) fn registration(shared: &Shared) -> Result<Node, RecorderError> {
+    let record = shared
+        .setup
+        .store
+        .latest_state()
+        .get(keys::Node { node: shared.node })?
+        .ok_or(RecorderError::NotEnrolled)?;
+    record
+        .retirement
+        .is_none()
+        .then_some(record)
+        .ok_or(RecorderError::Retired)
+}
