@@ -6,7 +6,7 @@ endif
 TENZRO := $(or $(CARGO_TARGET_DIR),target)/debug/tenzro
 PEERS := tests/peers
 
-.PHONY: build demo test lint install setup-build setup-test
+.PHONY: build demo test figures lint install setup-build setup-test
 
 build: setup-build
 	cargo build --locked --workspace --all-features
@@ -16,6 +16,9 @@ demo: build
 
 test: setup-test
 	cargo test --locked --workspace --all-features
+
+figures: setup-test
+	cargo test --locked --workspace --all-features --release figures:: -- --ignored --nocapture --test-threads 1
 
 lint: setup-test
 	cargo fmt --all --check

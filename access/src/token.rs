@@ -19,6 +19,8 @@ const MAX_RECENT_REQUESTS: usize = 100_000;
 pub struct Tokens {
     pub(crate) chain: ChainIdentity,
     pub(crate) node: Did,
+    /// The roots whose agents this node serves. Anyone on the chain can name a node in Terms, and must not get its tools by that.
+    roots: Option<Vec<Did>>,
     encoding: EncodingKey,
     decoding: DecodingKey,
     validation: Validation,
@@ -71,6 +73,10 @@ pub enum TokenError {
     NotTheRoot,
     #[error("the request or the agent's Terms do not name this node")]
     AnotherNode,
+    #[error(
+        "this node does not serve the agents of {0}; its operator can add that to `roots` in node.toml"
+    )]
+    ForeignRoot(Did),
     #[error("a token lives from one second to seven days")]
     Life,
     #[error("the request's time is more than two minutes from the node's; check both clocks")]
@@ -86,6 +92,7 @@ pub enum TokenError {
 #[derive(Serialize, Deserialize)]
 struct Claims {
     sub: Did,
+    root: Did,
     aud: Did,
     exp: u64,
     jti: Digest,
@@ -102,7 +109,13 @@ impl Caller {
 }
 
 impl Tokens {
-    pub fn new(chain: ChainIdentity, node: Did, secret: &[u8]) -> Result<Self, TokenError> {
+    /// Without `roots` it serves any root's agents.
+    pub fn new(
+        chain: ChainIdentity,
+        node: Did,
+        secret: &[u8],
+        roots: Option<Vec<Did>>,
+    ) -> Result<Self, TokenError> {
         let mut validation = Validation::new(Algorithm::HS256);
         validation.set_audience(&[node]);
         // `authenticate` does it, by the clock that is passed in.
@@ -110,6 +123,7 @@ impl Tokens {
         Ok(Self {
             chain,
             node,
+            roots,
             encoding: EncodingKey::from_secret(secret).map_err(|_| TokenError::Secret)?,
             decoding: DecodingKey::from_secret(secret).map_err(|_| TokenError::Secret)?,
             validation,
@@ -140,6 +154,7 @@ impl Tokens {
         if request.node != self.node || !terms.nodes.contains(&self.node) {
             return Err(TokenError::AnotherNode);
         }
+        self.check_root(terms.root_did)?;
         if !(1..=MAX_LIFE_S).contains(&request.expires_in) {
             return Err(TokenError::Life);
         }
@@ -147,6 +162,7 @@ impl Tokens {
         let exp = now.as_millis().div_ceil(1000) + request.expires_in;
         let claims = Claims {
             sub: agent,
+            root: terms.root_did,
             aud: self.node,
             exp,
             jti: statement.digest(),
@@ -165,7 +181,15 @@ impl Tokens {
         if now.as_millis() / 1000 >= claims.exp {
             return Err(TokenError::Expired);
         }
-        Ok(Caller(claims.sub))
+        self.check_root(claims.root).map(|()| Caller(claims.sub))
+    }
+
+    fn check_root(&self, root: Did) -> Result<(), TokenError> {
+        self.roots
+            .as_ref()
+            .is_none_or(|roots| roots.contains(&root))
+            .then_some(())
+            .ok_or(TokenError::ForeignRoot(root))
     }
 
     fn use_once(&self, time: Timestamp, id: Digest, now: Timestamp) -> Result<(), TokenError> {

@@ -9,6 +9,9 @@ pub const MAX_NAME_BYTES: usize = 256;
 /// The longest approval that a caller can present.
 pub const MAX_APPROVAL_BYTES: usize = 4096;
 
+/// A node gives up on a call after this long.
+pub const MAX_CALL_TIME: std::time::Duration = std::time::Duration::from_secs(3600);
+
 /// A call, allowed or not. It holds digests of the payloads, never the payloads.
 #[derive(Clone, Debug, PartialEq, Eq, Encode, Decode)]
 pub struct ToolCall {

@@ -8,8 +8,8 @@ mod session;
 pub mod tree;
 
 pub use call::{
-    Completion, MAX_APPROVAL_BYTES, MAX_NAME_BYTES, Outcome, Principal, RefusalReason, Surface,
-    ToolCall,
+    Completion, MAX_APPROVAL_BYTES, MAX_CALL_TIME, MAX_NAME_BYTES, Outcome, Principal,
+    RefusalReason, Surface, ToolCall,
 };
 pub use entry::{Entry, EntryKind, EntryReference, Event, KeyNumber, Severity, SignedEntry};
 pub use line::{AuditItem, Commit, CommitLine, Inclusion, Line, MAX_COMMIT_LINES};

@@ -1,6 +1,8 @@
 //! The engine's messages as bytes: a version byte, then the SCALE of a plain form of each.
 
 mod network;
+#[cfg(test)]
+mod tests;
 
 use bytes::Bytes;
 use malachite::app::types::{

@@ -180,7 +180,8 @@ impl Host {
         Ok(())
     }
 
-    /// The first height starts without a reason, since the log may hold votes that others wait for.
+    /// In a network the first height starts without a reason, since the log may hold votes that others
+    /// wait for. Alone it waits for one, so that merely starting with a wrong clock dates no block.
     fn start_first_height(
         &self,
         reply: RpcReplyPort<(BlockHeight, HeightParams<Tenzro>)>,
@@ -190,8 +191,13 @@ impl Host {
             self.setup.store.tip().height,
         );
         let (pace, publisher) = (self.pace.clone(), self.publisher.clone());
+        let waits = self.setup.peers.is_none() && !self.offers.holds_any()?;
         tokio::spawn(async move {
             pace.warmed_up().await;
+            if waits {
+                // State that cannot be read stops the block too, and is reported there.
+                _ = pace.block_due().await;
+            }
             pace.set_owed(true);
             publisher.publish(Gossip::Nudge(tip));
             _ = reply.send(start);

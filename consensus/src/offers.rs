@@ -47,6 +47,8 @@ pub(crate) struct Offers {
     round: u32,
     /// For a height or a round that this node has not reached.
     early: Vec<Arc<Offer>>,
+    /// Those for the next height that failed their execution, so that a proposer cannot have it run without end.
+    refused: Vec<Proposal>,
 }
 
 impl Tagged for Offered<'_> {
@@ -60,6 +62,7 @@ impl Offers {
             prevotes,
             round: 0,
             early: Vec::new(),
+            refused: Vec::new(),
         }
     }
 
@@ -69,10 +72,21 @@ impl Offers {
         offer: Arc<Offer>,
     ) -> Result<Option<ProposedValue<Tenzro>>, ConsensusError> {
         let (Candidate { proposal, block }, next) = (&offer.candidate, self.next_height());
+        let refused_in_round = self
+            .refused
+            .iter()
+            .filter(|refused| (refused.height, refused.round) == (proposal.height, proposal.round))
+            .count();
+        if proposal.height < next
+            || refused_in_round >= MAX_PER_ROUND
+            || self.refused.contains(proposal)
+        {
+            return Ok(None);
+        }
         let validators = self.validators()?;
         let Some(round) = proposal
             .round
-            .filter(|_| proposal.height >= next && self.is_authentic(&offer, &validators))
+            .filter(|_| self.is_authentic(&offer, &validators))
         else {
             return Ok(None);
         };
@@ -108,7 +122,12 @@ impl Offers {
         } else {
             self.check_clock(block)
         };
-        self.judge(&offer.candidate, timely).map(Some)
+        let is_executed = timely.is_ok();
+        let value = self.judge(&offer.candidate, timely)?;
+        if is_executed && !value.validity.is_valid() {
+            self.refused.push(proposal.clone());
+        }
+        Ok(Some(value))
     }
 
     /// The verdict on a block that has its certificate already, so that its time is not held against the clock.
@@ -141,6 +160,7 @@ impl Offers {
     /// Returns whether a block is on offer for the height that follows already.
     pub(crate) fn end_height(&mut self) -> bool {
         self.round = 0;
+        self.refused.clear();
         self.early
             .iter()
             .any(|offer| offer.candidate.proposal.height == self.next_height())
@@ -186,6 +206,10 @@ impl Offers {
             .into_iter()
             .find(|held| held.proposal.block.0 == hash)
             .map(|held| held.block))
+    }
+
+    pub(crate) fn holds_any(&self) -> Result<bool, ConsensusError> {
+        Ok(!self.held()?.is_empty())
     }
 
     pub(crate) fn address(&self) -> Address {

@@ -108,6 +108,7 @@ pub struct Finding {
 pub enum FindingKind {
     AllowedOutsideTerms,
     WrongPrincipal,
+    StaleDecision,
     InterruptedCall,
     BarredIdentity,
     LateClassicalEntry,

@@ -3,10 +3,14 @@
 //! The exporter reads it from the store and the verifier from the pack's proofs, both by this code.
 //! Every key follows from the agent's DID and from counts that were proven before it.
 
-use tenzro_audit::{KeyNumber, Session};
+use std::time::Duration;
+
+use tenzro_audit::Session;
 
 use tenzro_primitives::{Did, Timestamp};
-use tenzro_runtime::state::{Eras, Node, SessionHead, State, StateError, TermsRecord, keys};
+use tenzro_runtime::state::{
+    Eras, NamedNode, Node, SessionHead, State, StateError, TermsRecord, keys,
+};
 
 pub struct Subject {
     pub agent: Did,
@@ -14,7 +18,7 @@ pub struct Subject {
     /// Every version, oldest first.
     pub terms: Vec<TermsRecord>,
     /// Every node that some version names, with its registration if it has one.
-    pub nodes: Vec<(Did, Option<Node>)>,
+    pub nodes: Vec<(NamedNode, Option<Node>)>,
     /// Every session, in the chain's order.
     pub sessions: Vec<(Session, SessionHead)>,
 }
@@ -27,7 +31,7 @@ impl Subject {
         let nodes = record
             .nodes
             .iter()
-            .map(|node| Ok((*node, read_node(state, *node)?)));
+            .map(|named| Ok((*named, state.get(keys::Node { node: named.node })?)));
         let sessions = (0..record.sessions).map(|index| {
             let session = state.require(keys::AgentSession { agent, index })?;
             Ok((
@@ -48,23 +52,15 @@ impl Subject {
 
     /// The time up to which none of the agent's nodes can add an entry.
     ///
-    /// A retired node never can. One that is enrolled later starts after the block that does it.
+    /// A retired node never can. One that is named or enrolled later starts with the block that does it.
     pub fn closed_through(&self, block_time: Timestamp) -> Timestamp {
-        let active = self
-            .nodes
-            .iter()
-            .filter_map(|(_, node)| node.as_ref())
-            .filter(|node| node.retirement.is_none());
-        active
-            .map(|node| node.closed_through)
-            .fold(block_time, Timestamp::min)
+        let closed = self.nodes.iter().filter_map(|(named, node)| {
+            let node = node.as_ref().filter(|node| node.retirement.is_none())?;
+            Some(
+                node.closed_through
+                    .max(named.since.minus(Duration::from_millis(1))),
+            )
+        });
+        closed.fold(block_time, Timestamp::min)
     }
-}
-
-fn read_node(state: &impl State, node: Did) -> Result<Option<Node>, StateError> {
-    let record = state.get(keys::Node { node })?;
-    for number in (0..record.as_ref().map_or(0, |record| record.session_keys)).map(KeyNumber) {
-        state.require(keys::SessionKey { node, number })?;
-    }
-    Ok(record)
 }

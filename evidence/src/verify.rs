@@ -163,12 +163,7 @@ fn check_subject(
         ));
     }
     let subject = Subject::read(&state, agent).map_err(failed(CheckName::Subject))?;
-    if let Some(key) = state.unread() {
-        return Err(Stop::Failed(
-            CheckName::Subject,
-            format!("{key} has nothing to do with the agent"),
-        ));
-    }
+
     checks.pass(
         CheckName::Subject,
         format!(

@@ -2,12 +2,12 @@
 
 mod request;
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
 use axum::http::StatusCode;
 use serde_json::value::RawValue;
 use tenzro_access::{Call, Caller, Decision};
-use tenzro_audit::{Completion, Event, SignedEntry, Surface, ToolCall};
+use tenzro_audit::{Completion, Event, MAX_CALL_TIME, SignedEntry, Surface, ToolCall};
 use tenzro_primitives::{Digest, result_digest};
 use tenzro_recorder::RecorderError;
 use tenzro_runtime::NODE_UPSTREAM;
@@ -25,7 +25,6 @@ use request::{CallRequest, OWN_PREFIX, RECEIPT_KEY};
 
 const ENTRY_KEY: &str = "tenzro/entry";
 const RECORDING_KEY: &str = "tenzro/recording";
-const CALL_TIMEOUT: Duration = Duration::from_secs(3600);
 
 /// How a call that was allowed came out.
 struct Ending {
@@ -91,7 +90,7 @@ impl Gateway {
                     biased;
                     () = place.cancelled.cancelled() => Ending::without_result(Completion::Cancelled, "The call was cancelled"),
                     ending = self.run(&call, request.params) => ending,
-                    () = tokio::time::sleep(CALL_TIMEOUT) => Ending::without_result(Completion::Interrupted, "No result came within an hour"),
+                    () = tokio::time::sleep(MAX_CALL_TIME) => Ending::without_result(Completion::Interrupted, "No result came within an hour"),
                 };
                 let entry = recorder
                     .finish(open, ending.completion, ending.digest)

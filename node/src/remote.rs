@@ -76,7 +76,8 @@ impl Remote {
 
     /// Returns once the action is on chain.
     pub async fn submit(&self, sender: &dyn MachineSigner, action: Action) -> Result<Applied> {
-        let transaction = sender.transaction(&self.anchor()?.chain(), action, valid_until())?;
+        let transaction =
+            sender.transaction(&self.anchor()?.chain(), action, self.valid_until())?;
         Ok(self
             .client
             .call(&SubmitTransaction::new(&transaction))
@@ -90,7 +91,7 @@ impl Remote {
             scheme,
             &self.anchor()?.chain(),
             action,
-            valid_until(),
+            self.valid_until(),
         );
         Ok(self
             .client
@@ -116,6 +117,12 @@ impl Remote {
             .with_bearer(pass.with_signature(&root.key(), &signature)))
     }
 
+    fn valid_until(&self) -> Timestamp {
+        Timestamp::from(SystemTime::now())
+            .max(self.info.block_time)
+            .plus(SIGNATURE_LIFE)
+    }
+
     fn anchor(&self) -> Result<Anchor> {
         let data_dir = &self.data_dir;
         let is_same_chain = data_dir
@@ -134,8 +141,4 @@ pub fn proven(proof: &CertifiedState, anchor: &Anchor) -> Result<ProvenState> {
         proof.chain.verify(anchor)?,
         proof.state.clone(),
     )?)
-}
-
-fn valid_until() -> Timestamp {
-    Timestamp::from(SystemTime::now()).plus(SIGNATURE_LIFE)
 }

@@ -32,6 +32,8 @@ pub struct Settings {
     pub require_recording: bool,
     /// Beside the root whose key is in the data directory.
     pub operators: Vec<Did>,
+    /// Whose agents the node serves, beside its operators'.
+    pub roots: Vec<Did>,
     #[serde(with = "humantime_serde")]
     pub max_state_age: Duration,
     #[serde(with = "humantime_serde")]
@@ -67,6 +69,7 @@ impl Default for Settings {
             records: Records::Private,
             require_recording: false,
             operators: Vec::new(),
+            roots: Vec::new(),
             max_state_age: Duration::from_secs(600),
             rotate_keys_every: Duration::from_secs(30 * 24 * 3600),
             network: None,
@@ -110,6 +113,11 @@ impl Settings {
         ensure!(
             settings.rotate_keys_every >= Duration::from_secs(1),
             "{}: rotate_keys_every is at least 1s",
+            path.display()
+        );
+        ensure!(
+            settings.max_state_age >= Duration::from_secs(6),
+            "{}: max_state_age is at least 6s",
             path.display()
         );
         let directory = path.parent().context("the settings are not a file")?;

@@ -6,6 +6,7 @@
 use std::{sync::Arc, time::Duration};
 
 use tenzro_audit::{Commit, CommitLine, Line, MAX_COMMIT_LINES, Session, tree::HashSource};
+use tenzro_genesis::Rules;
 use tenzro_primitives::Timestamp;
 use tenzro_runtime::{
     Action, Authorization, Body, Transaction,
@@ -21,8 +22,7 @@ use crate::{Commands, RecorderError, Shared, TRANSACTION_LIFE, writer::Command};
 
 /// How often an idle node raises its closed-through time.
 const IDLE_PERIOD: Duration = Duration::from_secs(3600);
-/// Exports that come faster than this share a commit.
-const MIN_PAUSE: Duration = Duration::from_millis(100);
+
 const RETRY_PAUSE: Duration = Duration::from_secs(1);
 
 pub(crate) struct Committer {
@@ -44,7 +44,9 @@ impl Committer {
                 () = sleep_until(last + IDLE_PERIOD) => {}
                 count = requests.recv_many(&mut waiting, 1) => if count == 0 { return },
             }
-            sleep_until(last + MIN_PAUSE).await;
+            // Exports that come faster share a commit, so that they take at most half of the free quota.
+            sleep_until(last + Duration::from_secs(120) / self.rules().free_per_minute.commits)
+                .await;
             waiting.extend(std::iter::from_fn(|| requests.try_recv().ok()));
             last = Instant::now();
             if self.commit_until_done().await {
@@ -55,14 +57,17 @@ impl Committer {
 
     async fn epoch_with_entries(&self, last: Instant) {
         self.shared.grew.notified().await;
-        let rules = self
-            .shared
+        sleep_until(last + self.rules().epoch()).await;
+    }
+
+    /// If the state cannot be read, the commit will fail and say so.
+    fn rules(&self) -> Rules {
+        self.shared
             .setup
             .store
             .latest_state()
-            .require(keys::Rules {});
-        // If the state cannot be read, the commit will fail and say so.
-        sleep_until(last + rules.map_or(Duration::ZERO, |rules| rules.epoch())).await;
+            .require(keys::Rules {})
+            .unwrap_or_default()
     }
 
     /// False if the recorder has stopped.

@@ -144,37 +144,40 @@ async fn certify_next(shared: &Shared) -> Result<KeyNumber, RecorderError> {
 
 /// The old secret goes last, so that a crash on the way is taken up again.
 async fn retire_previous(shared: &Shared) -> Result<(), RecorderError> {
-    let previous = shared
+    let newest = shared
         .keyring
         .newest
         .read()
         .as_ref()
-        .and_then(|key| key.number.0.checked_sub(1));
-    let Some(number) = previous
+        .map_or(0, |key| key.number.0);
+    let kept: Vec<_> = (0..newest)
+        .rev()
         .map(KeyNumber)
-        .filter(|number| key_path(shared, *number).exists())
-    else {
-        return Ok(());
-    };
-    let state = shared.setup.store.latest_state();
-    if state
-        .require(keys::SessionKey {
-            node: shared.node,
-            number,
-        })?
-        .until
-        > state.height().next()
-    {
-        shared
-            .submit(Action::EndKey {
+        .take_while(|number| key_path(shared, *number).exists())
+        .collect();
+    for number in kept.into_iter().rev() {
+        let state = shared.setup.store.latest_state();
+        if state
+            .require(keys::SessionKey {
+                node: shared.node,
                 number,
-                compromised_since: None,
-            })
-            .await?;
+            })?
+            .until
+            > state.height().next()
+        {
+            shared
+                .submit(Action::EndKey {
+                    number,
+                    compromised_since: None,
+                })
+                .await?;
+        }
+        let erased = fs::remove_file(key_path(shared, number));
+        erased.map_err(|error| {
+            RecorderError::Identity(format!("session key {number} cannot be erased: {error}"))
+        })?;
     }
-    fs::remove_file(key_path(shared, number)).map_err(|error| {
-        RecorderError::Identity(format!("session key {number} cannot be erased: {error}"))
-    })
+    Ok(())
 }
 
 fn load_newest(shared: &Shared) -> Result<(), RecorderError> {

@@ -67,6 +67,7 @@ pub(crate) struct Writer {
 #[derive(Clone)]
 struct Signing {
     height: Height,
+    block_time: Timestamp,
     key: Arc<CertifiedKey>,
     scheme: Scheme,
     identity: IdentityLevel,
@@ -205,6 +206,7 @@ impl Writer {
         }
         let Signing {
             height,
+            block_time,
             key,
             scheme,
             identity,
@@ -214,7 +216,8 @@ impl Writer {
         let time = self
             .log_time
             .max(self.shared.setup.clock.now())
-            .max(call.decided_at);
+            .max(call.decided_at)
+            .max(block_time);
         let chain = self.shared.setup.store.chain();
         let tail = self.tail(session)?;
         let entry = Entry {
@@ -301,8 +304,8 @@ impl Writer {
     }
 
     fn signing(&mut self) -> Result<Signing, RecorderError> {
-        let state = self.shared.setup.store.latest_state();
-        let height = state.height();
+        let tip = self.shared.setup.store.tip();
+        let (state, height) = (self.shared.setup.store.state_at(tip.height), tip.height);
         let key = self.shared.keyring.key_at(height)?;
         if let Some(signing) = self
             .signing
@@ -313,6 +316,7 @@ impl Writer {
         }
         let signing = Signing {
             height,
+            block_time: tip.time,
             key,
             scheme: state.require(keys::Eras {})?.at(height).scheme,
             takes_calls: standing::check_level(&self.shared),

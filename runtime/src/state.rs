@@ -17,7 +17,7 @@ pub use decisions::{Ballot, Governance, ProposalRecord, ProposalStatus};
 pub use eras::{Era, Eras};
 pub use keys::{Key, StateKey, StateValue};
 pub use records::{
-    Account, Agent, CommitRecord, Compromise, Node, Retirement, SessionHead, SessionKey,
+    Account, Agent, CommitRecord, Compromise, NamedNode, Node, Retirement, SessionHead, SessionKey,
     TermsRecord, Usage,
 };
 pub use witness::{

@@ -41,7 +41,7 @@ async fn check_asks_the_node_about_every_entry_of_a_pack_or_item_of_a_list() {
 #[tokio::test]
 async fn a_pack_verifies_however_it_was_saved_and_only_for_what_was_asked() {
     let (node, stranger) = (Node::dev(), Node::dev());
-    let (agent, other) = (node.agent("a\u{202e}", "*"), node.agent("b", "*"));
+    let (agent, other) = (node.agent("a\"\u{202e}", "*"), node.agent("b", "*"));
     node.mcp(&agent).call("\u{1b}[2J", json!({})).await;
     let path = node.export(&agent);
     let mut pack = read_json(&path);
@@ -64,8 +64,12 @@ async fn a_pack_verifies_however_it_was_saved_and_only_for_what_was_asked() {
     .unwrap();
     assert_has(
         &report,
-        "\nVERIFIED: 1 entry, the whole record of agent \"a\\u{202e}\"",
+        &format!(
+            "\nVERIFIED: 1 entry, the whole record of {}, from",
+            agent.did
+        ),
     );
+    assert_has(&report, r#"calls it "a\"\u{202e}""#);
     assert_eq!(report.matches("  PASS  ").count(), 10);
 
     let failed = |(code, report): (i32, Value)| {

@@ -210,7 +210,7 @@ fn a_committed_session_that_does_not_link_or_goes_back_fails() {
 #[test]
 fn a_line_whose_times_are_not_those_of_its_edges_fails() {
     let widenings: [fn(&mut Line); 2] = [
-        |line| line.first_time = START.plus_millis(1),
+        |line| line.first_time = line.first_time.minus(std::time::Duration::from_millis(1)),
         |line| line.last_time = line.last_time.plus_millis(1),
     ];
     for widen in widenings {
@@ -456,4 +456,50 @@ fn misconduct_in_an_authentic_pack_is_a_finding() {
             ]
         )
     );
+}
+
+#[test]
+fn naming_an_old_decision_hides_neither_an_expiry_nor_newer_terms() {
+    for (is_replaced, expected) in [
+        (false, FindingKind::AllowedOutsideTerms),
+        (true, FindingKind::StaleDecision),
+    ] {
+        let mut forge = Forge::new();
+        let expires_at = (!is_replaced).then(|| START.plus_millis(60_000));
+        forge
+            .submit(
+                &forge.root,
+                Action::PutTerms(Terms {
+                    version: 2,
+                    expires_at,
+                    ..forge.terms.clone()
+                }),
+            )
+            .unwrap();
+        forge.epoch(1);
+        let Event::ToolCall(old) = forge.log[0].entry.event.clone();
+        if is_replaced {
+            forge
+                .submit(
+                    &forge.root,
+                    Action::PutTerms(Terms {
+                        version: 3,
+                        allow: Vec::new(),
+                        ..forge.terms.clone()
+                    }),
+                )
+                .unwrap();
+        }
+        forge.pass_time(std::time::Duration::from_secs(7200));
+        forge.record(|_, call| *call = old);
+        forge.commit_log();
+        let findings = forge.verify(&forge.pack()).findings;
+        assert_eq!(
+            findings
+                .iter()
+                .map(|finding| (finding.seq, finding.kind))
+                .collect::<Vec<_>>(),
+            [(1, expected)]
+        );
+    }
 }

@@ -196,6 +196,10 @@ fn a_change_that_could_not_apply_is_not_put_to_the_vote() {
             Change::Set(Setting::FreePerMinute(Quotas::default())),
             "could stop the evidence",
         ),
+        (
+            Change::RecordingLevels(vec![IdentityLevel::Software; 70_000]),
+            "at most 65536 bytes",
+        ),
         (Change::RecordingLevels(Vec::new()), "at least one level"),
         (
             Change::TrustTpmRoot(tenzro_genesis::TpmRoot {
@@ -394,7 +398,7 @@ fn no_part_of_a_pack_with_handovers_and_retirements_goes_unchecked() {
 
 #[test]
 fn commits_are_free_within_their_quota_and_paid_for_past_it() {
-    let forge = Forge::with(|genesis| genesis.rules.free_per_minute.commits = 2);
+    let mut forge = Forge::with(|genesis| genesis.rules.free_per_minute.commits = 2);
     let node = forge.node.did();
     let commit = || forge.commit(node, |_| {}).map(|applied| applied.free);
     assert_eq!((commit(), commit()), (Ok(true), Ok(true)));
@@ -413,6 +417,20 @@ fn commits_are_free_within_their_quota_and_paid_for_past_it() {
     assert_eq!(commit(), Ok(false));
     forge.pass_time(Duration::from_secs(60));
     assert_eq!(commit(), Ok(true));
+
+    forge.pass_time(Duration::from_secs(60));
+    forge.record(|_, _| {});
+    let padded = tenzro_audit::CommitLine {
+        consistency: vec![Digest::ZERO; 3000],
+        ..forge.next_line()
+    };
+    assert!(
+        forge
+            .commit(node, |commit| commit.lines.push(padded))
+            .unwrap()
+            .free
+    );
+    assert!(!forge.commit(node, |_| {}).unwrap().free);
 }
 
 #[test]

@@ -173,6 +173,7 @@ fn a_retired_key_keeps_its_entries_and_signs_no_later_one() {
     forge.epoch(1);
     assert_eq!(findings(&forge), []);
     forge.record(|entry, _| entry.key = KeyNumber(0));
+    forge.record(|_, _| {});
     forge.commit_log();
     assert_has(
         forge.judge(&forge.pack()),
@@ -213,6 +214,9 @@ fn a_compromise_goes_by_the_commit_whatever_height_the_entry_names() {
             ),
             (Verdict::Failed, 1, 1)
         );
+        let mut part = forge.pack();
+        part["log"].as_array_mut().unwrap().remove(1);
+        assert_has(forge.verify(&part).summary, "and maybe more");
         assert_eq!(live_reason(&forge, item(&forge, 0)), None);
         assert_has(
             live_reason(&forge, item(&forge, 1)).unwrap(),
@@ -239,9 +243,23 @@ fn a_retired_node_commits_nothing_and_holds_back_no_pack() {
         forge.submit(&forge.node, Action::CertifyKey(forge.key_certificate(1))),
         Err(TransactionError::Retired)
     );
+    assert_eq!(
+        end_key(&forge, 0, Some(Height(1))),
+        Err(TransactionError::Retired)
+    );
     assert_has(
         forge.verify(&forge.pack()).summary,
         &format!("through {}", forge.store.tip().time),
+    );
+
+    let forge = Forge::new();
+    forge.decide(Change::RetireNode {
+        node: forge.node.did(),
+        compromised_since: None,
+    });
+    assert_has(
+        forge.verify(&forge.pack()).summary,
+        &format!("recorded after {} may be lost", crate::forge::START),
     );
 }
 

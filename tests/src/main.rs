@@ -3,9 +3,11 @@
 mod clients;
 mod commands;
 mod durability;
+mod figures;
 mod forge;
 mod forgeries;
 mod gateway;
+mod golden;
 mod governance;
 mod hardware;
 mod harness;

@@ -7,7 +7,7 @@ use rustix::process::{Pid, Signal, kill_process, test_kill_process};
 use serde_json::{Value, json};
 use tenzro_audit::tree::MemoryTree;
 use tenzro_consensus::Ledger;
-use tenzro_genesis::Genesis;
+
 use tenzro_identity::{MachineSigner, SoftwareKey, load_signing_key};
 use tenzro_primitives::*;
 use tenzro_runtime::{Action, Block, Payment};
@@ -170,19 +170,13 @@ async fn every_node_stops_at_a_protocol_version_that_it_does_not_know() {
         assert_eq!(node.ending().await, Some(2));
         assert_has(node.log(), "the chain has moved to protocol version 2");
         assert_has(node.error("node --config data/node.toml"), "upgrade it");
-        assert_eq!(open_store(node).tip().height, Height(at));
+        assert_eq!(node.store().tip().height, Height(at));
     }
-}
-
-fn open_store(node: &Node) -> Arc<Store> {
-    let genesis =
-        Genesis::from_json(&fs::read_to_string(node.path("data/genesis.json")).unwrap()).unwrap();
-    Arc::new(Store::open(&node.path("data/db"), &genesis).unwrap())
 }
 
 /// A proposer offers again whatever it has stored for its height and round, so this makes one dishonest.
 fn plant_block(node: &Node, spoil: fn(&mut Block, &Node, &Store)) -> (Height, Digest) {
-    let store = open_store(node);
+    let store = node.store();
     let mut block = Ledger::new(store.clone(), Arc::new(Ticks(0.into())))
         .propose(&[])
         .unwrap();
@@ -261,7 +255,7 @@ async fn a_block_with_a_wrong_state_root_a_wrong_time_or_a_forged_transaction_ge
         planted.push((height, hash, refusal.is_none()));
     }
     nodes[0].terminate();
-    let store = open_store(&nodes[0]);
+    let store = nodes[0].store();
     for (height, hash, is_sound) in planted {
         assert_eq!(
             store

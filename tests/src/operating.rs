@@ -120,7 +120,7 @@ async fn a_node_moves_to_a_tpm_and_takes_in_outside_validators_under_the_same_an
 
 #[tokio::test]
 async fn private_records_are_for_the_agent_its_root_and_the_operator() {
-    let node = Node::init("").started();
+    let mut node = Node::init("").started();
     let own = node.agent("own", "*");
     let [tenant, stranger] = ["tenant", "stranger"].map(|name| {
         node.json(&format!(
@@ -135,6 +135,16 @@ async fn private_records_are_for_the_agent_its_root_and_the_operator() {
         .as_str()
         .unwrap()
         .to_owned();
+    assert_has(
+        node.error(&format!("agent token {did} {tenant}")),
+        "does not serve the agents of",
+    );
+    node.configure(&format!(
+        "roots = [{}]",
+        node.json(&format!("account {tenant}"))["root_did"]
+    ));
+    node.kill();
+    node.start();
     let token = node.json(&format!("agent token {did} {tenant}"))["access_token"]
         .as_str()
         .unwrap()
@@ -186,6 +196,18 @@ async fn private_records_are_for_the_agent_its_root_and_the_operator() {
         node.rpc_as(Some(&token), "tenzro_retireNode", json!({}))
             .await["error"]["code"],
         -32001
+    );
+
+    node.configure("roots = []");
+    node.kill();
+    node.start();
+    assert_eq!(
+        node.mcp(&Agent { did, token })
+            .try_call("echo", json!({}))
+            .await
+            .unwrap()
+            .0,
+        401
     );
 }
 
@@ -287,7 +309,7 @@ async fn without_an_identity_calls_are_served_and_counted_or_refused() {
     }
     assert_has(
         &node.verified(&agent)["summary"],
-        "1 node may serve it and cannot record",
+        "may serve it and cannot record",
     );
     node.kill();
     let node = node.with("--require-recording").started();
@@ -388,8 +410,8 @@ fn each_mistake_in_the_settings_is_named() {
             "a peer is a host and a port",
         ),
         (
-            "listen = 'localhost:0'\nmax_state_age = '1m'\n[network]",
-            "at least 2m",
+            "listen = 'localhost:0'\nmax_state_age = '1s'",
+            "at least 6s",
         ),
         ("version = 2", "has format 2"),
     ] {
@@ -400,4 +422,35 @@ fn each_mistake_in_the_settings_is_named() {
             "{error}"
         );
     }
+}
+
+#[tokio::test]
+async fn a_node_asks_an_idle_network_for_a_block_before_its_state_turns_stale() {
+    let mut node = Node::init(&format!(
+        "--idle-block 1h --p2p-listen 127.0.0.1:{}",
+        free_ports(1)
+    ));
+    node.configure("max_state_age = '6s'");
+    node.start();
+    node.until_recording().await;
+    let height = node.height().await;
+    until("blocks come without work", async || {
+        node.height().await >= height + 2
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn a_node_whose_chain_is_ahead_of_its_clock_goes_on_in_order() {
+    let node = Node::init("--epoch 100ms");
+    let mut genesis = node.genesis();
+    genesis.time = genesis.time.plus_millis(3_600_000);
+    fs::write(node.path("data/genesis.json"), json!(genesis).to_string()).unwrap();
+    let node = node.started();
+    let agent = node.agent("a", "*");
+    for count in 1..=2 {
+        node.mcp(&agent).call("echo", json!({})).await;
+        assert_eq!(node.verified(&agent)["entries"], count);
+    }
+    assert_has(node.log(), "stands still");
 }

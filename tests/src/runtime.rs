@@ -116,6 +116,55 @@ fn a_line_that_does_not_go_on_from_the_head_is_refused_and_the_others_are_taken(
 }
 
 #[test]
+fn a_node_that_is_named_late_cannot_date_entries_before_that_nor_open_sessions_without_end() {
+    let mut forge = Forge::new();
+    forge.epoch(1);
+    let (late, early) = (forge.other_node.did(), forge.log[0].entry.time);
+    forge
+        .submit(
+            &forge.root,
+            Action::PutTerms(Terms {
+                version: 2,
+                nodes: vec![late],
+                ..forge.terms.clone()
+            }),
+        )
+        .unwrap();
+    let opening = |generation, time| {
+        let session = Session {
+            node: late,
+            generation,
+            ..forge.session()
+        };
+        CommitLine {
+            line: Line {
+                session,
+                first: 0,
+                count: 1,
+                root: Digest::ZERO,
+                first_time: time,
+                last_time: time,
+            },
+            consistency: Vec::new(),
+        }
+    };
+    assert_eq!(
+        refusals(&forge, late, vec![opening(0, early)]),
+        [LineRefusal::BeforeNamed]
+    );
+    assert_eq!(
+        refusals(
+            &forge,
+            late,
+            (0..65)
+                .map(|generation| opening(generation, forge.clock.now()))
+                .collect()
+        ),
+        [LineRefusal::TooManyGenerations]
+    );
+}
+
+#[test]
 fn a_node_cannot_commit_a_rewritten_history() {
     let mut forge = Forge::new();
     forge.epoch(3);

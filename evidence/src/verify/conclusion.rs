@@ -3,7 +3,7 @@
 use tenzro_primitives::{Did, Scheme};
 use tenzro_runtime::{
     ChainProof,
-    state::{Node, Retirement},
+    state::{NamedNode, Node, Retirement},
 };
 
 use super::{Checks, Request, Stop, record::Context, tally::Tally};
@@ -45,6 +45,13 @@ pub(super) fn conclude(
             "every entry and the block's certificate carry both legs".into(),
         );
     }
+    // A pack that lacks entries may still hold their keys.
+    if let Some(key) = context.state.unread().filter(|_| tally.missing.is_empty()) {
+        return Err(Stop::Failed(
+            CheckName::Subject,
+            format!("{key} has nothing to do with the agent"),
+        ));
+    }
     let scope = scope(context);
     let (mut verdict, mut summary) = if tally.missing.is_empty() {
         checks.pass(
@@ -69,9 +76,14 @@ pub(super) fn conclude(
             Status::Fail,
             format!("{disowned} committed while the key may have been a thief's"),
         );
+        let extent = if tally.missing.is_empty() {
+            "and no other, in the record"
+        } else {
+            "and maybe more, in this part of the record"
+        };
         (verdict, summary) = (
             Verdict::Failed,
-            format!("a thief may have signed {disowned}, and no other, in the record of {scope}"),
+            format!("a thief may have signed {disowned}, {extent} of {scope}"),
         );
     }
     Ok(Report {
@@ -102,29 +114,38 @@ fn check_hybrid(tally: &Tally, context: &Context<'_>) -> Result<(), Stop> {
     ))
 }
 
+/// The name is anyone's to choose, so it comes last and in quotes that it cannot close.
 fn scope(context: &Context<'_>) -> String {
     let (subject, header) = (context.subject, context.block.header());
-    let name = subject
-        .terms
-        .first()
-        .map_or("", |record| &record.terms.name);
-    let through = subject.closed_through(header.time);
-    let scope = format!(
-        "agent \"{name}\" ({}), from its creation through {through}, as of block {}",
-        subject.agent, header.height
+    let mut scope = format!(
+        "{}, from its creation through {}, as of block {}",
+        subject.agent,
+        subject.closed_through(header.time),
+        header.height
     );
-    match subject
-        .nodes
-        .iter()
-        .filter(|(_, node)| node.is_none())
-        .count()
-    {
-        0 => scope,
-        count => format!(
-            "{scope}; {} may serve it and cannot record",
-            counted(count, "node", "nodes")
-        ),
+    for (NamedNode { node, .. }, record) in &subject.nodes {
+        match record {
+            None => scope += &format!("; {node} may serve it and cannot record"),
+            Some(Node {
+                retirement:
+                    Some(Retirement {
+                        forced_by: Some(_), ..
+                    }),
+                closed_through,
+                ..
+            }) => {
+                scope += &format!("; what {node} recorded after {closed_through} may be lost");
+            }
+            Some(_) => {}
+        }
     }
+    let naming = subject.terms.first().map(|record| {
+        format!(
+            ". Its root {} calls it {:?}",
+            record.terms.root_did, record.terms.name
+        )
+    });
+    scope + &naming.unwrap_or_default()
 }
 
 fn rests_on(context: &Context<'_>, chain: &ChainProof) -> Vec<String> {
@@ -133,7 +154,7 @@ fn rests_on(context: &Context<'_>, chain: &ChainProof) -> Vec<String> {
         .subject
         .nodes
         .iter()
-        .map(|(did, node)| describe(*did, node.as_ref()))
+        .map(|(named, node)| describe(named.node, node.as_ref()))
         .collect();
     grounds.push(format!(
         "a committee of {}, signing with {}",
@@ -189,12 +210,7 @@ fn describe(did: Did, node: Option<&Node>) -> String {
         Some(Retirement {
             forced_by: Some(decision),
             ..
-        }) => {
-            format!(
-                "; decision {decision} retired it, and what it recorded after {} may be lost",
-                node.closed_through
-            )
-        }
+        }) => format!("; decision {decision} retired it"),
     };
     format!(
         "node {did}, whose identity is {}; {vouchers}{ending}",

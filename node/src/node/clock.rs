@@ -40,10 +40,14 @@ struct Reading {
 impl SteadyClock {
     /// `floor` is the latest time that the node has used before.
     pub fn new(floor: Timestamp, tip: watch::Receiver<Header>) -> Self {
+        let trusted = Reading::take();
+        if floor.since(trusted.wall) > TOLERANCE {
+            tracing::warn!(system = %trusted.wall, node = %floor, "the node has used a later time than the system's, so its own stands still until then");
+        }
         Self {
             tip,
             reckoning: Mutex::new(Reckoning {
-                trusted: Reading::take(),
+                trusted,
                 latest: floor,
                 is_astray: false,
             }),

@@ -1,12 +1,12 @@
 //! Starts a node's parts, each on those before it.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use async_trait::async_trait;
 use tenzro_access::{Doorkeeper, Tokens};
 use tenzro_consensus::{Chain, ConsensusError, Peers};
-use tenzro_genesis::Genesis;
+use tenzro_genesis::{DEV_CHAIN_ID, Genesis};
 use tenzro_identity::{
     Location, MachineSigner, SecretFile, SecretKind, SoftwareKey, load_signing_key,
 };
@@ -53,9 +53,11 @@ impl Node {
         let store = Arc::new(
             Store::open(&data_dir.database(), genesis).with_context(|| data_dir.to_string())?,
         );
-        let clock: Arc<dyn Clock> =
-            Arc::new(SteadyClock::new(store.log_time()?, store.watch_tip()));
-        let max_state_age = settings.max_state_age(&store)?;
+        let clock: Arc<dyn Clock> = Arc::new(SteadyClock::new(
+            store.log_time()?.max(store.tip().time),
+            store.watch_tip(),
+        ));
+        let max_state_age = settings.network.as_ref().map(|_| settings.max_state_age);
         let (chain, halt) = Chain::start(tenzro_consensus::Setup {
             store: store.clone(),
             clock: clock.clone(),
@@ -69,6 +71,14 @@ impl Node {
         })
         .await?;
         let chain = Arc::new(chain);
+        if let Some(limit) = max_state_age {
+            tokio::spawn(keep_current(
+                store.clone(),
+                chain.clone(),
+                clock.clone(),
+                limit / 2,
+            ));
+        }
         if mode == Mode::Record {
             enrol_alone(&store, &chain, &*identity, &validator_key, clock.now()).await?;
         }
@@ -85,11 +95,12 @@ impl Node {
         if settings.network.is_none() {
             recorder.first_attempt().await?;
         }
-        let tokens = Arc::new(Tokens::new(
-            store.chain(),
-            did,
-            &SecretFile::new(&data_dir.token_key(), SecretKind::HmacSha256).read_or_draw()?,
-        )?);
+        let doorkeeper = settings.doorkeeper(data_dir)?;
+        let roots = (genesis.chain_id != DEV_CHAIN_ID)
+            .then(|| [&*doorkeeper.operators, &settings.roots].concat());
+        let secret =
+            SecretFile::new(&data_dir.token_key(), SecretKind::HmacSha256).read_or_draw()?;
+        let tokens = Arc::new(Tokens::new(store.chain(), did, &secret, roots)?);
         let rpc = Server::new(tenzro_rpc::server::Setup {
             node: did,
             store: store.clone(),
@@ -97,7 +108,7 @@ impl Node {
             chain: chain.clone(),
             recorder: recorder.clone(),
             tokens: tokens.clone(),
-            doorkeeper: settings.doorkeeper(data_dir)?,
+            doorkeeper,
             identity: (mode == Mode::Record).then_some(identity),
         });
         let setup = tenzro_mcp_gateway::Setup {
@@ -153,17 +164,6 @@ impl Settings {
         }
     }
 
-    fn max_state_age(&self, store: &Store) -> Result<Option<std::time::Duration>> {
-        let least = store.latest_state().require(keys::Rules {})?.idle_block() * 2;
-        let is_enough = self.network.is_none() || self.max_state_age >= least;
-        ensure!(
-            is_enough,
-            "max_state_age must be at least {}, twice the time between an idle network's blocks",
-            humantime::format_duration(least)
-        );
-        Ok(self.network.as_ref().map(|_| self.max_state_age))
-    }
-
     fn doorkeeper(&self, data_dir: &DataDir) -> Result<Doorkeeper> {
         let root = data_dir
             .root_key()
@@ -180,6 +180,17 @@ impl Settings {
             has_open_records: self.records == Records::Open,
             operators,
         })
+    }
+}
+
+/// Asks for a block before the state turns stale, in case an idle network makes them less often than that.
+async fn keep_current(store: Arc<Store>, chain: Arc<Chain>, clock: Arc<dyn Clock>, age: Duration) {
+    loop {
+        let rest = age.saturating_sub(clock.now().since(store.tip().time));
+        if rest.is_zero() {
+            _ = chain.fresh_block().await;
+        }
+        tokio::time::sleep(rest.max(Duration::from_secs(1))).await;
     }
 }
 

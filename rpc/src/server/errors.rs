@@ -40,7 +40,7 @@ codes! {
     }
     TokenError {
         TokenError::UnknownAgent(_) => NOT_FOUND,
-        TokenError::NotTheRoot => NOT_YOURS,
+        TokenError::NotTheRoot | TokenError::ForeignRoot(_) => NOT_YOURS,
         TokenError::AnotherNode => OUTSIDE_TERMS,
         TokenError::Life => BAD_PARAMS,
         TokenError::Busy => OVER_LIMIT,

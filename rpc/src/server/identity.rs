@@ -3,6 +3,7 @@
 use tenzro_audit::KeyNumber;
 use tenzro_identity::{Challenge, IdentityError, MachineSigner};
 use tenzro_primitives::Digest;
+use tenzro_recorder::RecorderError;
 use tenzro_runtime::{
     Enrolment,
     state::{State, keys},
@@ -34,17 +35,21 @@ impl Serves<Challenge> for Server {
 impl Serves<RotateSessionKey> for Server {
     async fn serve(&self, _: RotateSessionKey, bearer: &Bearer) -> Result<KeyNumber, RpcError> {
         self.admit_operator(bearer)?;
-        Ok(self.setup.recorder.rotate_key().await?)
+        let recorder = self.setup.recorder.clone();
+        to_the_end(async move { recorder.rotate_key().await }).await
     }
 }
 
 impl Serves<RevokeSessionKey> for Server {
     async fn serve(&self, params: RevokeSessionKey, bearer: &Bearer) -> Result<Done, RpcError> {
         self.admit_operator(bearer)?;
-        self.setup
-            .recorder
-            .revoke_key(params.key, params.compromised_since)
-            .await?;
+        let recorder = self.setup.recorder.clone();
+        to_the_end(async move {
+            recorder
+                .revoke_key(params.key, params.compromised_since)
+                .await
+        })
+        .await?;
         Ok(Done {
             height: self.setup.store.tip().height,
         })
@@ -54,7 +59,8 @@ impl Serves<RevokeSessionKey> for Server {
 impl Serves<RetireNode> for Server {
     async fn serve(&self, _: RetireNode, bearer: &Bearer) -> Result<Done, RpcError> {
         self.admit_operator(bearer)?;
-        self.setup.recorder.retire().await?;
+        let recorder = self.setup.recorder.clone();
+        to_the_end(async move { recorder.retire().await }).await?;
         Ok(Done {
             height: self.setup.store.tip().height,
         })
@@ -101,4 +107,13 @@ impl Server {
         } = &self.setup;
         Ok(doorkeeper.admit_operator(tokens, bearer.0.as_deref(), clock.now())?)
     }
+}
+
+/// Work of several steps must not end halfway because its caller hangs up.
+async fn to_the_end<T: Send + 'static>(
+    work: impl Future<Output = Result<T, RecorderError>> + Send + 'static,
+) -> Result<T, RpcError> {
+    Ok(tokio::spawn(work)
+        .await
+        .unwrap_or(Err(RecorderError::Stopped))?)
 }

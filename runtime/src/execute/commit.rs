@@ -13,6 +13,9 @@ use tenzro_primitives::{Did, Timestamp};
 use super::{AcceptedCommit, Context, LineRefusal, Overlay, TransactionError};
 use crate::state::{CommitRecord, Node, SessionHead, State, StateError, keys};
 
+/// Every session is listed in every pack of its agent, so no node may open them without end.
+const MAX_GENERATIONS: u32 = 64;
+
 pub(super) fn commit(
     context: &Context,
     state: &mut Overlay<'_, impl State>,
@@ -115,7 +118,7 @@ fn take_line(
     } else if goes_back(line, old.as_ref()) {
         Err(LineRefusal::TimeGoesBack)
     } else if old.is_none() {
-        open_session(state, line.session)?
+        open_session(state, line)?
     } else {
         Ok(())
     };
@@ -129,13 +132,18 @@ fn goes_back(line: &Line, head: Option<&SessionHead>) -> bool {
 /// A stranger who could open a session would make the agent's packs incomplete forever.
 fn open_session(
     state: &mut Overlay<'_, impl State>,
-    session: Session,
+    line: &Line,
 ) -> Result<Result<(), LineRefusal>, StateError> {
-    let agent = session.subject;
-    let record = state.get(keys::Agent { agent })?;
-    let Some(mut record) = record.filter(|record| record.nodes.contains(&session.node)) else {
-        return Ok(Err(LineRefusal::NotNamed));
-    };
+    let (session, agent) = (line.session, line.session.subject);
+    let mut record = state.get(keys::Agent { agent })?.unwrap_or_default();
+    match record.named(session.node) {
+        None => return Ok(Err(LineRefusal::NotNamed)),
+        Some(named) if line.first_time < named.since => return Ok(Err(LineRefusal::BeforeNamed)),
+        Some(_) if session.generation >= MAX_GENERATIONS => {
+            return Ok(Err(LineRefusal::TooManyGenerations));
+        }
+        Some(_) => {}
+    }
     if let Some(generation) = session.generation.checked_sub(1) {
         let earlier = Session {
             generation,

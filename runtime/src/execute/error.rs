@@ -86,6 +86,8 @@ pub enum TransactionError {
     PastHeight(Height),
     #[error("a validator has at most {0} open proposals")]
     TooManyProposals(usize),
+    #[error("a proposal has at most {0} bytes")]
+    LargeProposal(usize),
     #[error("proposal {0} is not open")]
     NotOpen(u32),
     #[error("this validator has voted on proposal {0} already")]
@@ -146,6 +148,10 @@ pub enum LineRefusal {
     AnotherNode,
     #[error("no version of the agent's Terms names this node")]
     NotNamed,
+    #[error("the line starts before the agent's Terms first named this node")]
+    BeforeNamed,
+    #[error("the node has opened as many sessions for this agent as it may")]
+    TooManyGenerations,
     #[error("the generation before this one was never opened")]
     SkipsGeneration,
     #[error("the line does not start where the session's committed head ends")]

@@ -11,6 +11,9 @@ use crate::{
     state::{Account, State, StateError, Usage, keys},
 };
 
+/// A free transaction counts once for each of these that it begins.
+const QUOTA_UNIT_BYTES: usize = 64 << 10;
+
 type Counter = fn(&mut Quotas) -> &mut u32;
 
 /// Takes the transaction out of its sender's quota and returns true, or else takes its fee.
@@ -22,7 +25,7 @@ pub(super) fn charge(
 ) -> Result<bool, TransactionError> {
     let (owner, counter) = (body.sender, counter(&body.action));
     if let Some(counter) = counter
-        && take_from_quota(context, state, owner, counter)?
+        && take_from_quota(context, state, owner, counter, bytes)?
     {
         return Ok(true);
     }
@@ -103,6 +106,7 @@ fn take_from_quota(
     state: &mut Overlay<'_, impl State>,
     sender: Did,
     counter: Counter,
+    bytes: usize,
 ) -> Result<bool, StateError> {
     let minute = context.time.as_millis() / 60_000;
     let usage = state
@@ -115,7 +119,9 @@ fn take_from_quota(
     if *counter(&mut used) >= *counter(&mut allowed) {
         return Ok(false);
     }
-    *counter(&mut used) += 1;
+    // The last one may overdraw, so that a small quota still lets a large commit through.
+    *counter(&mut used) =
+        counter(&mut used).saturating_add(bytes.div_ceil(QUOTA_UNIT_BYTES) as u32);
     state.put(keys::Usage { sender }, Usage { minute, used });
     Ok(true)
 }

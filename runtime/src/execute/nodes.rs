@@ -70,6 +70,8 @@ pub(super) fn end_key(
     number: KeyNumber,
     compromised_since: Option<Height>,
 ) -> Result<(), TransactionError> {
+    // Otherwise whoever stole a retired identity could disown all that it ever signed.
+    active_node(state, node)?;
     if compromised_since > Some(context.height) {
         return Err(TransactionError::FutureCompromise);
     }

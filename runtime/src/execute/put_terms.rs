@@ -5,10 +5,10 @@ use tenzro_primitives::Did;
 use super::{Context, Overlay, TransactionError};
 use crate::{
     Terms, TransactionId,
-    state::{State, TermsRecord, keys},
+    state::{NamedNode, State, TermsRecord, keys},
 };
 
-/// Each of them adds its keys to the agent's packs.
+/// Each of them adds its registration to the agent's packs.
 const MAX_NODES_EVER: usize = 256;
 
 pub(super) fn put_terms(
@@ -33,8 +33,11 @@ pub(super) fn put_terms(
         });
     }
     for &node in &terms.nodes {
-        if !record.nodes.contains(&node) {
-            record.nodes.push(node);
+        if record.named(node).is_none() {
+            record.nodes.push(NamedNode {
+                node,
+                since: context.time,
+            });
         }
     }
     if record.nodes.len() > MAX_NODES_EVER {

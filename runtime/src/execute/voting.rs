@@ -4,6 +4,7 @@
 
 use std::time::Duration;
 
+use parity_scale_codec::Encode;
 use tenzro_primitives::Did;
 
 use super::{ChangeError, Context, Overlay, TransactionError, enact::enact};
@@ -15,6 +16,8 @@ use crate::{
 const VOTING_TIME: Duration = Duration::from_secs(14 * 24 * 3600);
 /// Every block looks at every open proposal.
 const MAX_OPEN_PER_VALIDATOR: usize = 8;
+/// State keeps it for good.
+const MAX_PROPOSAL_BYTES: usize = 64 << 10;
 
 pub(super) fn propose(
     context: &Context,
@@ -31,6 +34,9 @@ pub(super) fn propose(
     }
     if proposal.at.is_some_and(|at| at < context.height) {
         return Err(TransactionError::PastHeight(context.height));
+    }
+    if proposal.encoded_size() > MAX_PROPOSAL_BYTES {
+        return Err(TransactionError::LargeProposal(MAX_PROPOSAL_BYTES));
     }
     let mut open = 0;
     for &number in &governance.open {

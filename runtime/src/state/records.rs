@@ -35,7 +35,15 @@ pub struct Agent {
     pub terms_versions: u32,
     pub sessions: u32,
     /// Every node that some version of the Terms names. Only they may open a session.
-    pub nodes: Vec<Did>,
+    pub nodes: Vec<NamedNode>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct NamedNode {
+    pub node: Did,
+    /// When Terms first named it. Its entries are no earlier, or they could land in a period that a pack showed as whole.
+    pub since: Timestamp,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Encode, Decode, Serialize, Deserialize)]
@@ -131,6 +139,12 @@ impl TermsRecord {
             terms_version: self.terms.version,
             approval_digest: self.approval_digest,
         }
+    }
+}
+
+impl Agent {
+    pub(crate) fn named(&self, node: Did) -> Option<NamedNode> {
+        self.nodes.iter().copied().find(|named| named.node == node)
     }
 }
 

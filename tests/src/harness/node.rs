@@ -4,10 +4,16 @@ use std::{
     fs,
     path::{Path, PathBuf},
     process::{Command, ExitStatus, Output},
+    sync::Arc,
 };
+
+use parity_scale_codec::Encode;
 
 use serde_json::{Value, json};
 use tempfile::TempDir;
+use tenzro_genesis::Genesis;
+use tenzro_runtime::Transaction;
+use tenzro_store::Store;
 
 use super::{Mcp, Process, binary, faulty_server, http};
 
@@ -71,6 +77,23 @@ impl Node {
 
     pub fn did(&self) -> &str {
         self.banner["node"].as_str().unwrap()
+    }
+
+    pub fn genesis(&self) -> Genesis {
+        Genesis::from_json(&fs::read_to_string(self.path("data/genesis.json")).unwrap()).unwrap()
+    }
+
+    /// The database of a node that is not running.
+    pub fn store(&self) -> Arc<Store> {
+        Arc::new(Store::open(&self.path("data/db"), &self.genesis()).unwrap())
+    }
+
+    pub async fn submit(&self, transaction: &Transaction) -> Value {
+        self.rpc(
+            "tenzro_submitTransaction",
+            json!({"transaction": const_hex::encode(transaction.encode())}),
+        )
+        .await
     }
 
     pub fn pid(&self) -> u32 {

@@ -1,0 +1,333 @@
+//! What users have stored keeps opening. `tests/golden/1` is a node's directory in format 1, with its
+//! database as text, and the files that it handed out. Its keys guard nothing else.
+
+use std::{
+    fmt::Write,
+    fs,
+    os::unix::fs::PermissionsExt,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use parity_scale_codec::Encode;
+use rocksdb::{DB, IteratorMode, Options};
+use serde_json::json;
+use tenzro_consensus::Ledger;
+use tenzro_identity::{Location, load_signing_key, validator_transaction};
+use tenzro_primitives::*;
+use tenzro_runtime::{Action, Change, Proposal, Setting};
+use tenzro_store::Store;
+
+use crate::{forge::Ticks, harness::*};
+
+const HANDED_OUT: [&str; 3] = ["pack.json", "decision.json", "item.json"];
+const KEPT: [&str; 4] = [
+    "data/genesis.json",
+    "data/member.json",
+    "data/node.toml",
+    "data/consensus.wal",
+];
+
+fn golden(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+        .join("golden/1")
+        .join(name)
+}
+
+fn copy_files(from: impl Fn(&str) -> PathBuf, to: impl Fn(&str) -> PathBuf) {
+    fs::create_dir_all(to("data/keys")).unwrap();
+    let keys = fs::read_dir(from("data/keys"))
+        .unwrap()
+        .map(|key| format!("data/keys/{}", key.unwrap().file_name().display()));
+    for name in keys.chain(KEPT.into_iter().chain(HANDED_OUT).map(String::from)) {
+        fs::copy(from(&name), to(&name)).unwrap();
+        fs::set_permissions(to(&name), PermissionsExt::from_mode(0o600)).unwrap();
+    }
+}
+
+/// The golden node, not started yet.
+fn restored() -> Node {
+    let mut node = Node::new();
+    copy_files(golden, |name| node.path(name));
+    let mut options = Options::default();
+    options.create_if_missing(true);
+    let mut database = DB::open(&options, node.path("data/db")).unwrap();
+    for row in fs::read_to_string(golden("database.txt")).unwrap().lines() {
+        let [column, key, value] = row.split(' ').collect::<Vec<_>>()[..] else {
+            panic!("a row")
+        };
+        if database.cf_handle(column).is_none() {
+            database.create_cf(column, &options).unwrap();
+        }
+        database
+            .put_cf(
+                database.cf_handle(column).unwrap(),
+                const_hex::decode(key).unwrap(),
+                const_hex::decode(value).unwrap(),
+            )
+            .unwrap();
+    }
+    node.arguments = "--config data/node.toml --mcp-config mcp.json"
+        .split(' ')
+        .map(String::from)
+        .collect();
+    node
+}
+
+#[test]
+fn the_files_that_were_handed_out_still_verify() {
+    let node = restored();
+    assert_eq!(
+        node.json("genesis anchor"),
+        read_json(&golden("pack.json"))["anchor"]
+    );
+    let (code, report) = node.verify(&golden("pack.json"), &[]);
+    assert_eq!((code, &report["entries"]), (0, &json!(3)), "{report}");
+    let anchor = String::from_utf8(node.run("genesis anchor").stdout).unwrap();
+    assert!(
+        node.json(&format!(
+            "governance verify decision.json {}",
+            anchor.trim()
+        ))["record"]["proposal"]["change"]["enrol"]
+            .is_object()
+    );
+    node.json("genesis build data/member.json --out other.json");
+}
+
+#[test]
+fn the_blocks_replay_to_the_same_headers_and_give_the_same_pack() {
+    let node = restored();
+    let (stored, replayed) = (
+        node.store(),
+        Arc::new(Store::open(&node.path("replayed"), &node.genesis()).unwrap()),
+    );
+    for height in (1..=stored.tip().height.0).map(Height) {
+        let decided = stored.block(height).unwrap().unwrap();
+        stored
+            .chain_proof(height)
+            .unwrap()
+            .verify(&stored.anchor())
+            .unwrap();
+        let (effects, _) = Ledger::new(replayed.clone(), Arc::new(Ticks(0.into())))
+            .execute(&decided.block)
+            .unwrap();
+        replayed.write_block(&decided, &effects).unwrap();
+    }
+    let (expected, mut text) = (fs::read(golden("pack.json")).unwrap(), Vec::new());
+    let agent =
+        serde_json::from_value(read_json(&golden("pack.json"))["scope"]["agent_did"].clone())
+            .unwrap();
+    tenzro_export::Export::prepare(&stored, agent, true)
+        .unwrap()
+        .write(&stored, &mut text)
+        .unwrap();
+    assert!(text == expected);
+}
+
+#[tokio::test]
+async fn the_node_starts_on_its_directory_and_the_session_goes_on() {
+    let node = restored().started();
+    let did = read_json(&golden("pack.json"))["scope"]["agent_did"]
+        .as_str()
+        .unwrap()
+        .to_owned();
+    let agent = Agent {
+        token: node.json(&format!("agent token {did}"))["access_token"]
+            .as_str()
+            .unwrap()
+            .into(),
+        did,
+    };
+    node.mcp(&agent).call("echo", json!({})).await;
+    let completions: Vec<_> = node
+        .entries(&agent)
+        .await
+        .iter()
+        .map(|entry| entry["completion"].clone())
+        .collect();
+    assert_eq!(
+        json!(completions),
+        json!(["ok", null, "ok", "ok", "interrupted", "ok"])
+    );
+    assert_eq!(node.verified(&agent)["entries"], 6);
+    assert_eq!(
+        node.json("agent audit evidence check --items item.json")["verified"],
+        1
+    );
+    assert_eq!(
+        node.rpc("tenzro_getNodeInfo", json!({})).await["unrecorded"],
+        1
+    );
+}
+
+#[test]
+fn the_actions_that_the_golden_chain_lacks_keep_their_bytes() {
+    let (did, zeros) = (Did::new(DidKind::Validator, Digest::ZERO), "00".repeat(32));
+    let quotas = tenzro_genesis::Quotas {
+        commits: 1,
+        keys: 2,
+        votes: 3,
+    };
+    for (bytes, expected) in [
+        (Action::RetireNode.encode(), "04".to_owned()),
+        (
+            Action::Vote {
+                proposal: 2,
+                approve: true,
+            }
+            .encode(),
+            "070200000001".into(),
+        ),
+        (
+            Change::Committee {
+                remove: vec![did],
+                add: Vec::new(),
+            }
+            .encode(),
+            format!("000402{zeros}00"),
+        ),
+        (
+            Change::Set(Setting::ProtocolVersion(2)).encode(),
+            "020002000000".into(),
+        ),
+        (
+            Change::Set(Setting::IdleBlockMs(1)).encode(),
+            "02020100000000000000".into(),
+        ),
+        (
+            Change::Set(Setting::FeePerByte(Amount(1))).encode(),
+            format!("020301{}", &zeros[..30]),
+        ),
+        (
+            Change::Set(Setting::FreePerMinute(quotas)).encode(),
+            "0204010000000200000003000000".into(),
+        ),
+        (
+            Change::DistrustTpmRoot(Digest::ZERO).encode(),
+            format!("05{zeros}"),
+        ),
+        (Change::FinalityProgram(None).encode(), "0600".into()),
+    ] {
+        assert_eq!(const_hex::encode(bytes), expected);
+    }
+}
+
+/// Only for a format that no release has written yet.
+#[tokio::test]
+#[ignore = "it replaces the golden files"]
+async fn write_the_golden_files() {
+    let tpm = Swtpm::start().await;
+    let mut node = Node::init(&format!(
+        "--epoch 1h --emulated-tpm-root {}",
+        tpm.root().display()
+    ))
+    .with("--identity none")
+    .started();
+    let agent = node.agent("clerk", "echo mock/hang");
+    node.mcp(&agent).call("echo", json!({})).await;
+    node.kill();
+    node.arguments.truncate(2);
+    node.start();
+    node.mcp(&agent)
+        .result(
+            "tools/call",
+            json!({"name": "echo", "_meta": {"tenzro/approval": "ticket 9"}}),
+        )
+        .await;
+    node.mcp(&agent).call("exit", json!({})).await;
+    node.export(&agent);
+
+    let (chain, home) = (node.genesis().anchor().chain(), node.path(""));
+    outside(
+        &home,
+        &format!(
+            "openssl x509 -in {} -outform der -out issuer.der",
+            tpm.intermediate().display()
+        ),
+    );
+    let guest = tpm
+        .identity
+        .parse::<Location>()
+        .unwrap()
+        .open(&home, vec![fs::read(node.path("issuer.der")).unwrap()])
+        .unwrap();
+    let proposal = Proposal {
+        number: 0,
+        change: Change::Enrol(Box::new(guest.enrolment(&chain, true).unwrap())),
+        at: None,
+    };
+    let validator = load_signing_key(&node.path("data/keys/validator.key")).unwrap();
+    node.submit(&validator_transaction(
+        &validator,
+        Scheme::Classical,
+        &chain,
+        Action::Propose(Box::new(proposal)),
+        Timestamp::MAX,
+    ))
+    .await;
+    for command in [
+        "governance show 0 --out decision.json".into(),
+        format!(
+            "governance propose retire-node {} --compromised-since 1",
+            guest.did()
+        ),
+        format!(
+            "governance propose trust-tpm-root {}",
+            tpm.intermediate().display()
+        ),
+        "governance propose recording-levels software,attested".into(),
+        "governance propose epoch 59m".into(),
+        format!("pay --to {} --amount 5", guest.did()),
+        "identity rotate-key".into(),
+        "governance propose require-hybrid".to_owned(),
+    ] {
+        node.json(&command);
+    }
+    let mcp = node.mcp(&agent);
+    mcp.call("echo", json!({})).await;
+    node.export(&agent);
+    let item = node
+        .rpc_as(
+            Some(&agent.token),
+            "tenzro_getAuditProof",
+            json!({"agent_did": agent.did, "seq": 1}),
+        )
+        .await;
+    fs::write(node.path("item.json"), item["result"].to_string()).unwrap();
+
+    // One entry that is not committed, and one call that has only its intent.
+    mcp.call("echo", json!({})).await;
+    tokio::spawn(async move { mcp.try_call("hang", json!({})).await });
+    until("the call arrives", async || {
+        node.seen("tools/call").len() == 5
+    })
+    .await;
+    node.kill();
+    node.configure("mcp_config = 'mcp.json'");
+    _ = fs::remove_dir_all(golden(""));
+    copy_files(|name| node.path(name), golden);
+    fs::write(golden("database.txt"), rows(&node.path("data/db"))).unwrap();
+}
+
+fn rows(path: &Path) -> String {
+    let columns = DB::list_cf(&Options::default(), path).unwrap();
+    let (database, mut text) = (
+        DB::open_cf(&Options::default(), path, &columns).unwrap(),
+        String::new(),
+    );
+    for column in columns {
+        for (key, value) in database
+            .iterator_cf(database.cf_handle(&column).unwrap(), IteratorMode::Start)
+            .map(Result::unwrap)
+        {
+            writeln!(
+                text,
+                "{column} {} {}",
+                const_hex::encode(key),
+                const_hex::encode(value)
+            )
+            .unwrap();
+        }
+    }
+    text
+}
