@@ -32,8 +32,9 @@ pub use peers::{Endpoint, EndpointError, Peers};
 
 /// How long a caller waits for a block, and how long the chain may owe one before it counts as halted.
 const PATIENCE: Duration = Duration::from_secs(30);
-/// Peers may have missed a message, or have been a block behind when it came.
-const REPEAT: Duration = Duration::from_secs(2);
+/// Peers may have been a block behind when a message came, or have missed it. So it is repeated, ever less often.
+const FIRST_REPEAT: Duration = Duration::from_millis(50);
+const SLOWEST_REPEAT: Duration = Duration::from_secs(2);
 
 pub struct Setup {
     pub store: Arc<Store>,
@@ -127,15 +128,17 @@ impl Chain {
         message: Gossip,
         done: impl Future<Output = Result<T, E>>,
     ) -> Result<T, SubmitError> {
-        let repeat = async {
-            for _ in 0..PATIENCE.as_secs() / REPEAT.as_secs() {
+        let repeat = tokio::time::timeout(PATIENCE, async {
+            for pause in std::iter::successors(Some(FIRST_REPEAT), |pause| {
+                Some(SLOWEST_REPEAT.min(*pause * 2))
+            }) {
                 self.publisher.publish(message.clone());
-                tokio::time::sleep(REPEAT).await;
+                tokio::time::sleep(pause).await;
             }
-        };
+        });
         tokio::select! {
             outcome = done => outcome.map_err(|_| SubmitError::NotYet),
-            () = repeat => Err(SubmitError::NotYet),
+            _ = repeat => Err(SubmitError::NotYet),
         }
     }
 }
