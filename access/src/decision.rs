@@ -1,116 +1,216 @@
-//! The one decision on a call.
+//! The one decision on a call, with the entries that it leaves.
 
-use tenzro_audit::{Outcome, RefusalReason, Surface, ToolCall};
-use tenzro_primitives::{Did, Digest, Height, Timestamp};
-use tenzro_runtime::{
-    TermsBreach,
-    state::{State, StateError, TermsRecord, keys},
-};
+use std::sync::Arc;
 
-use crate::Caller;
+use tenzro_audit::{Event, Outcome, RefusalReason, SignedEntry, Violation};
+use tenzro_primitives::{Did, Digest};
+use tenzro_recorder::OpenCall;
 
-/// What an agent may do on one node, as of one block and one moment.
-pub struct Mandate {
-    record: TermsRecord,
-    node: Did,
-    height: Height,
-    time: Timestamp,
-}
+use crate::{Access, AccessError, Call, Definition, Mandate, Notice, Policy, mandate::Refusal};
 
-/// A call, as far as the decision and the entry need to know it.
-pub struct Call {
-    /// Absent if the tool's name leads to none.
-    pub upstream: Option<String>,
-    pub tool: String,
-    pub surface: Surface,
-    pub arguments_digest: Digest,
-    pub approval: Option<String>,
-}
+/// A tool that changes with every listing must not fill the memory. Past this, changes are noted anew.
+const MAX_VIOLATIONS_REMEMBERED: usize = 100_000;
 
-/// Either way it holds what is to be recorded.
 pub enum Decision {
-    Allowed(ToolCall),
-    /// `advice` is for the model that made the call.
-    Refused {
-        call: ToolCall,
+    /// Its intent is on disk.
+    Allowed(Box<OpenCall>),
+    /// It is refused or held, and recorded so.
+    Stopped {
+        entry: Option<Box<SignedEntry>>,
+        /// For the model that made the call.
         advice: String,
+        /// What to present once a person has approved.
+        reference: Option<Digest>,
     },
 }
 
-impl Mandate {
-    /// `state` is the state at `height`.
-    pub fn read(
-        state: &impl State,
-        height: Height,
-        time: Timestamp,
-        node: Did,
-        caller: &Caller,
-    ) -> Result<Self, StateError> {
-        let agent = caller.agent();
-        let record = state
-            .current_terms(agent)?
-            .ok_or(StateError::Absent(keys::Agent { agent }.into()))?;
-        Ok(Self {
-            record,
-            node,
-            height,
-            time,
+/// What a call would meet.
+pub struct Verdict {
+    pub outcome: Outcome,
+    pub explanation: String,
+    pub policy: Option<Digest>,
+}
+
+impl Access {
+    /// It must run to its end, so do not drop it when a caller hangs up.
+    pub async fn decide(
+        &self,
+        mandate: &Mandate,
+        call: &Call<'_>,
+    ) -> Result<Decision, AccessError> {
+        let upstream = call.upstream.unwrap_or_default();
+        if mandate.pins(upstream, call.tool) {
+            self.check_pin(mandate, upstream, call.tool, &call.definition)
+                .await?;
+        }
+        if let Err(refusal) = mandate.check(call) {
+            return self.refuse(mandate, call, refusal).await;
+        }
+        let needs_approval = mandate.needs_approval(upstream, call.tool);
+        if needs_approval && call.approval.is_none() {
+            return self.hold(mandate, call).await;
+        }
+        // The hour's count comes first, so that running into it costs no approval.
+        if let Err(refusal) = self.take_turn(mandate, true)? {
+            return self.refuse(mandate, call, refusal).await;
+        }
+        if needs_approval && let Err(refusal) = self.use_approval(mandate, call).await? {
+            self.rates.give_back(mandate.agent);
+            return self.refuse(mandate, call, refusal).await;
+        }
+        Ok(Decision::Allowed(Box::new(
+            self.setup
+                .recorder
+                .begin(mandate.agent, mandate.entry_for(call, Outcome::ALLOWED))
+                .await?,
+        )))
+    }
+
+    /// A dry run of [`Self::decide`] for a call without an approval, under the policy in force or another.
+    pub fn explain(
+        &self,
+        agent: Did,
+        call: &Call<'_>,
+        policy: Option<Policy>,
+    ) -> Result<Verdict, AccessError> {
+        let mut mandate = self.mandate_of(agent)?;
+        mandate.policy = policy.map(Arc::new).or(mandate.policy);
+        let (outcome, explanation) = match mandate.check(call).and(self.take_turn(&mandate, false)?) {
+            Err(refusal) => (refusal.outcome(), refusal.cause),
+            Ok(()) if mandate.needs_approval(call.upstream.unwrap_or_default(), call.tool) => (Outcome::HELD, "the agent's Terms ask for an approval".into()),
+            Ok(()) => (Outcome::ALLOWED, "the agent is not halted, its Terms cover the call, and no pin or policy stands against it".into()),
+        };
+        Ok(Verdict {
+            outcome,
+            explanation,
+            policy: mandate.policy.map(|policy| policy.digest()),
         })
     }
 
-    pub fn allows(&self, upstream: &str, tool: &str) -> bool {
-        self.cover(upstream, tool).is_ok()
+    /// Whether the tool is as it was pinned, if it was. The first sight of each change gets an entry and a notice.
+    pub async fn check_pin(
+        &self,
+        mandate: &Mandate,
+        upstream: &str,
+        tool: &str,
+        definition: &Definition,
+    ) -> Result<bool, AccessError> {
+        let (Some(pinned), found) = (mandate.terms().pin(upstream, tool), definition.digest())
+        else {
+            return Ok(true);
+        };
+        match definition {
+            Definition::Unknown => return Ok(false),
+            Definition::Listed(text) if found == Some(pinned) => {
+                return Ok(self
+                    .setup
+                    .store
+                    .keep_definition(pinned, text.get())
+                    .map(|()| true)?);
+            }
+            _ => {}
+        }
+        let (agent_did, violation) = (
+            mandate.agent,
+            Violation::Pin {
+                upstream: upstream.into(),
+                tool: tool.into(),
+                pinned,
+                found,
+            },
+        );
+        let sighting = Digest::of(&parity_scale_codec::Encode::encode(&(
+            agent_did, &violation,
+        )));
+        if self.is_first_sight(sighting) {
+            self.record(agent_did, Event::Violation(violation))
+                .await
+                .inspect_err(|_| _ = self.violations.lock().remove(&sighting))?;
+            self.notify(Notice::PinChanged {
+                agent_did,
+                upstream: upstream.into(),
+                tool: tool.into(),
+                pinned,
+                found,
+            });
+        }
+        Ok(false)
     }
 
-    pub fn decide(&self, call: Call) -> Decision {
-        let refusal = match &call.upstream {
-            None => Some((
-                RefusalReason::UnknownTool,
-                "upstreams",
-                "no server of this node has a tool of this name".into(),
-            )),
-            Some(upstream) => self
-                .cover(upstream, &call.tool)
-                .err()
-                .map(|breach| (RefusalReason::Terms, breach.clause(), breach.to_string())),
+    fn is_first_sight(&self, sighting: Digest) -> bool {
+        let mut seen = self.violations.lock();
+        if seen.len() >= MAX_VIOLATIONS_REMEMBERED {
+            seen.clear();
+        }
+        seen.insert(sighting)
+    }
+
+    async fn hold(&self, mandate: &Mandate, call: &Call<'_>) -> Result<Decision, AccessError> {
+        let Some(entry) = self
+            .record(
+                mandate.agent,
+                Event::ToolCall(mandate.entry_for(call, Outcome::HELD)),
+            )
+            .await?
+        else {
+            let advice = format!(
+                "The call of {} needs an approval, and this node keeps no records to approve. It did not run.",
+                call.tool
+            );
+            return Ok(Decision::Stopped {
+                entry: None,
+                advice,
+                reference: None,
+            });
         };
-        let call = ToolCall {
-            decided_at: self.time,
-            decided_height: self.height,
-            upstream: call.upstream.unwrap_or_default(),
-            tool: call.tool,
-            surface: call.surface,
-            arguments_digest: call.arguments_digest,
-            principal: self.record.principal(),
-            approval: call.approval,
-            policy: None,
-            outcome: Outcome::ALLOWED,
-            completion: None,
-            result_digest: None,
-        };
-        let Some((reason, rule, cause)) = refusal else {
-            return Decision::Allowed(call);
-        };
+        let (reference, upstream) = (entry.hash, call.upstream.unwrap_or_default().into());
+        self.held_arguments
+            .lock()
+            .keep(mandate.agent, reference, call.arguments, mandate.time);
+        self.notify(Notice::CallHeld {
+            agent_did: mandate.agent,
+            upstream,
+            tool: call.tool.into(),
+            reference,
+        });
         let advice = format!(
-            "The call of {} was refused and did not run: {cause}. Trying again will not help. \
-             Use a tool from tools/list, or ask the agent's owner to allow this one.",
+            "The call of {} is held for a person's approval, and did not run. Its reference is {reference}. Tell your user. \
+             Once it is granted, make the same call again with that reference in _meta[\"tenzro/approval\"].",
             call.tool
         );
-        Decision::Refused {
-            call: ToolCall {
-                outcome: Outcome::Refused {
-                    reason,
-                    rule: rule.into(),
-                },
-                ..call
-            },
+        Ok(Decision::Stopped {
+            entry: Some(Box::new(entry)),
             advice,
-        }
+            reference: Some(reference),
+        })
     }
 
-    fn cover(&self, upstream: &str, tool: &str) -> Result<(), TermsBreach> {
-        self.record
-            .terms
-            .cover(&self.node, upstream, tool, self.time)
+    async fn refuse(
+        &self,
+        mandate: &Mandate,
+        call: &Call<'_>,
+        refusal: Refusal,
+    ) -> Result<Decision, AccessError> {
+        let entry = self
+            .record(
+                mandate.agent,
+                Event::ToolCall(mandate.entry_for(call, refusal.outcome())),
+            )
+            .await?;
+        let may_still_serve = matches!(
+            (refusal.reason, refusal.rule.as_str()),
+            (RefusalReason::Approval, "pending") | (RefusalReason::Terms, "calls_per_hour")
+        );
+        Ok(Decision::Stopped {
+            entry: entry.map(Box::new),
+            advice: format!(
+                "The call of {} was refused and did not run: {}. {}",
+                call.tool, refusal.cause, refusal.remedy
+            ),
+            reference: call
+                .approval
+                .filter(|_| may_still_serve)
+                .and_then(|presented| presented.parse().ok()),
+        })
     }
 }

@@ -1,9 +1,124 @@
-//! Who is calling, and whether they may. Every surface asks here.
+//! Who is calling, and whether they may. Every surface asks here, and what is decided here is recorded here.
 
+mod approvals;
 mod decision;
-mod pass;
+mod dpop;
+mod error;
+mod mandate;
+mod oversight;
+mod policy;
+mod rate;
+mod recent;
+mod sign_in;
 mod token;
+mod visitor;
 
-pub use decision::{Call, Decision, Mandate};
-pub use pass::{Doorkeeper, Pass, PassRefusal, Right};
-pub use token::{Caller, IssuedToken, SignedTokenRequest, TokenError, TokenRequest, Tokens};
+use std::{collections::HashSet, sync::Arc};
+
+use parking_lot::{Mutex, RwLock};
+use tenzro_audit::{Event, SignedEntry};
+use tenzro_primitives::{Clock, Did, Digest, Timestamp};
+use tenzro_recorder::Recorder;
+use tenzro_runtime::{Terms, state::State};
+use tenzro_store::Store;
+use tokio::sync::{mpsc, watch};
+
+pub use decision::{Decision, Verdict};
+pub use dpop::DPOP_ALGORITHMS;
+pub use error::AccessError;
+pub use mandate::{Call, Definition, Mandate};
+pub use oversight::Notice;
+pub use policy::{Policy, PolicyError};
+pub use visitor::{Caller, Visitor};
+
+pub struct Setup {
+    pub node: Did,
+    pub store: Arc<Store>,
+    pub clock: Arc<dyn Clock>,
+    pub recorder: Arc<Recorder>,
+    /// What the node's tokens are signed with.
+    pub secret: [u8; 32],
+    /// The roots whose agents the node serves, or none for any. Anyone on the chain can name a node
+    /// in Terms, and must not get its tools by that.
+    pub roots: Option<Vec<Did>>,
+    pub operators: Vec<Did>,
+    pub has_open_records: bool,
+    /// Where clients reach the node, if that is through a proxy. It has no slash at its end.
+    pub public_url: Option<String>,
+    pub notices: Option<mpsc::Sender<Notice>>,
+}
+
+pub struct Access {
+    setup: Setup,
+    keys: token::Keys,
+    /// What was used before this is forgotten, so no request from before it is served.
+    started: Timestamp,
+    requests: recent::Recent,
+    proofs: recent::Recent,
+    policy: RwLock<Option<Arc<Policy>>>,
+    rates: rate::Rates,
+    held_arguments: Mutex<approvals::KeptArguments>,
+    /// Held from the look at an approval until its next step is on disk.
+    approving: tokio::sync::Mutex<()>,
+    /// The changes to pinned tools that have their entry since the start.
+    violations: Mutex<HashSet<Digest>>,
+    /// Changes whenever the operator stops an agent.
+    stops: watch::Sender<()>,
+}
+
+impl Access {
+    pub fn new(setup: Setup) -> Result<Arc<Self>, AccessError> {
+        Ok(Arc::new(Self {
+            keys: token::Keys::new(setup.node, &setup.secret)?,
+            started: setup.clock.now(),
+            setup,
+            requests: recent::Recent::new(sign_in::REQUEST_WINDOW),
+            proofs: recent::Recent::new(dpop::PROOF_WINDOW),
+            policy: RwLock::default(),
+            rates: rate::Rates::default(),
+            held_arguments: Mutex::default(),
+            approving: tokio::sync::Mutex::default(),
+            violations: Mutex::default(),
+            stops: watch::Sender::default(),
+        }))
+    }
+
+    pub fn has_open_records(&self) -> bool {
+        self.setup.has_open_records
+    }
+
+    /// It decides every call from now on.
+    pub fn set_policy(&self, policy: Policy) {
+        *self.policy.write() = Some(Arc::new(policy));
+    }
+
+    pub fn policy_digest(&self) -> Option<Digest> {
+        self.policy.read().as_ref().map(|policy| policy.digest())
+    }
+
+    fn terms(&self, agent: Did) -> Result<Terms, AccessError> {
+        Ok(self
+            .setup
+            .store
+            .latest_state()
+            .current_terms(agent)?
+            .ok_or(AccessError::UnknownAgent(agent))?
+            .terms)
+    }
+
+    fn now(&self) -> Timestamp {
+        self.setup.clock.now()
+    }
+
+    /// Returns no entry on a node without an identity.
+    async fn record(&self, subject: Did, event: Event) -> Result<Option<SignedEntry>, AccessError> {
+        Ok(self.setup.recorder.record(subject, event).await?)
+    }
+
+    /// For what has to work also while the node cannot record, such as a stop.
+    async fn record_if_possible(&self, subject: Did, event: Event) {
+        if let Err(error) = self.record(subject, event).await {
+            tracing::warn!(%subject, %error, "an action is not in the log");
+        }
+    }
+}

@@ -63,6 +63,8 @@ pub enum Outcome {
         /// The clause of the Terms, or the rule, that refused.
         rule: String,
     },
+    /// It waits for a person's approval, and did not run.
+    Held {},
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode, Serialize, Deserialize)]
@@ -72,6 +74,14 @@ pub enum RefusalReason {
     Terms,
     /// The name leads to no upstream of this node.
     UnknownTool,
+    /// The tool is not as it was pinned, or that cannot be told.
+    Pin,
+    /// The operator's access policy.
+    Policy,
+    /// The approval that was presented does not hold.
+    Approval,
+    /// The agent is quarantined, revoked, or stopped on this node.
+    Halt,
 }
 
 /// How a call that ran ended.
@@ -100,6 +110,8 @@ impl ToolCall {
 
 impl Outcome {
     pub const ALLOWED: Self = Self::Allowed {};
+
+    pub const HELD: Self = Self::Held {};
 
     pub fn is_allowed(&self) -> bool {
         *self == Self::ALLOWED

@@ -8,7 +8,7 @@ use tenzro_primitives::{
     ChainIdentity, Digest, Height, IdentityLevel, Scheme, SecretKey, Signature, Tagged, Timestamp,
 };
 
-use crate::{Completion, Outcome, Session, SessionId, ToolCall, entry_view::EntryView};
+use crate::{Event, Session, SessionId, entry_view::EntryView};
 
 /// The hash and the signature cover every field.
 #[derive(Clone, Debug, PartialEq, Eq, Encode, Decode)]
@@ -27,17 +27,6 @@ pub struct Entry {
     pub identity: IdentityLevel,
     pub severity: Severity,
     pub event: Event,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Encode, Decode)]
-pub enum Event {
-    ToolCall(ToolCall),
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum EntryKind {
-    ToolCall,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode, Serialize, Deserialize)]
@@ -91,22 +80,6 @@ impl SignedEntry {
             session: self.entry.session.id(),
             seq: self.entry.seq,
             hash: self.hash,
-        }
-    }
-}
-
-impl Event {
-    pub fn kind(&self) -> EntryKind {
-        match self {
-            Self::ToolCall(_) => EntryKind::ToolCall,
-        }
-    }
-
-    pub fn severity(&self) -> Severity {
-        let Self::ToolCall(call) = self;
-        match (&call.outcome, call.completion) {
-            (Outcome::Refused { .. }, _) | (_, Some(Completion::Interrupted)) => Severity::Warning,
-            _ => Severity::Info,
         }
     }
 }

@@ -3,6 +3,7 @@
 mod call;
 mod entry;
 mod entry_view;
+mod event;
 mod line;
 mod session;
 pub mod tree;
@@ -11,6 +12,10 @@ pub use call::{
     Completion, MAX_APPROVAL_BYTES, MAX_CALL_TIME, MAX_NAME_BYTES, Outcome, Principal,
     RefusalReason, Surface, ToolCall,
 };
-pub use entry::{Entry, EntryKind, EntryReference, Event, KeyNumber, Severity, SignedEntry};
+pub use entry::{Entry, EntryReference, KeyNumber, Severity, SignedEntry};
+pub use event::{
+    AdminAction, Approval, Confidence, EntryKind, Event, Grant, HOLD_TIME, Ruling, SelfReport,
+    TokenAction, TokenBasis, Violation,
+};
 pub use line::{AuditItem, Commit, CommitLine, Inclusion, Line, MAX_COMMIT_LINES};
 pub use session::{Session, SessionId};

@@ -158,7 +158,9 @@ impl Room {
 
 #[cfg(test)]
 mod tests {
-    use tenzro_primitives::{Did, DidKind, Digest, MachineKey, MachineSignature, Timestamp};
+    use tenzro_primitives::{
+        Did, DidKind, Digest, MachineKey, MachineSignature, RootSignature, Timestamp,
+    };
     use tenzro_runtime::{Action, Authorization, Body};
 
     use super::*;
@@ -171,10 +173,10 @@ mod tests {
                 valid_until: Timestamp::MAX,
                 action: Action::RetireNode,
             },
-            authorization: Authorization::Machine {
+            authorization: Authorization::Root(RootSignature::Machine {
                 key: MachineKey::P256([0; 65]),
                 signature: MachineSignature([0; 64]),
-            },
+            }),
         };
         Waiting {
             transaction: Arc::new(transaction),

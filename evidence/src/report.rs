@@ -21,6 +21,8 @@ pub struct Report {
     pub summary: String,
     /// How many entries were held against the chain.
     pub entries: u64,
+    /// How many of them are tool calls.
+    pub tool_calls: u64,
     /// A check that did not run to its end is not listed.
     pub checks: Vec<Check>,
     pub missing: Vec<Missing>,
@@ -107,6 +109,8 @@ pub struct Finding {
 #[serde(rename_all = "snake_case")]
 pub enum FindingKind {
     AllowedOutsideTerms,
+    AllowedAfterHalt,
+    AllowedWithoutApproval,
     WrongPrincipal,
     StaleDecision,
     InterruptedCall,

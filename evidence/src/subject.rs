@@ -1,15 +1,15 @@
-//! All that the chain holds about one agent.
+//! All that the chain holds about one agent, or about the admin log of one root or node.
 //!
 //! The exporter reads it from the store and the verifier from the pack's proofs, both by this code.
 //! Every key follows from the agent's DID and from counts that were proven before it.
 
-use std::time::Duration;
+use std::{collections::BTreeMap, time::Duration};
 
 use tenzro_audit::Session;
 
 use tenzro_primitives::{Did, Timestamp};
 use tenzro_runtime::state::{
-    Eras, NamedNode, Node, SessionHead, State, StateError, TermsRecord, keys,
+    Eras, HaltRecord, NamedNode, Node, Root, SessionHead, State, StateError, TermsRecord, keys,
 };
 
 pub struct Subject {
@@ -17,6 +17,10 @@ pub struct Subject {
     pub eras: Eras,
     /// Every version, oldest first.
     pub terms: Vec<TermsRecord>,
+    /// Oldest first.
+    pub halts: Vec<HaltRecord>,
+    /// The agent's root, and everyone whom some version lets approve.
+    pub roots: BTreeMap<Did, Root>,
     /// Every node that some version names, with its registration if it has one.
     pub nodes: Vec<(NamedNode, Option<Node>)>,
     /// Every session, in the chain's order.
@@ -25,15 +29,29 @@ pub struct Subject {
 
 impl Subject {
     pub fn read(state: &impl State, agent: Did) -> Result<Self, StateError> {
-        let record = state.require(keys::Agent { agent })?;
+        let record = state.require(keys::Lists { subject: agent })?;
         let terms = (1..=record.terms_versions)
             .map(|version| state.require(keys::Terms { agent, version }));
+        let terms: Vec<TermsRecord> = terms.collect::<Result<_, _>>()?;
+        let people = terms.iter().flat_map(|record| {
+            record
+                .terms
+                .approvers
+                .iter()
+                .chain([&record.terms.root_did])
+        });
+        let roots = people
+            .map(|did| Ok((*did, state.root(*did)?)))
+            .collect::<Result<_, StateError>>()?;
         let nodes = record
             .nodes
             .iter()
             .map(|named| Ok((*named, state.get(keys::Node { node: named.node })?)));
         let sessions = (0..record.sessions).map(|index| {
-            let session = state.require(keys::AgentSession { agent, index })?;
+            let session = state.require(keys::SubjectSession {
+                subject: agent,
+                index,
+            })?;
             Ok((
                 session,
                 state.require(keys::Head {
@@ -44,7 +62,11 @@ impl Subject {
         Ok(Self {
             agent,
             eras: state.require(keys::Eras {})?,
-            terms: terms.collect::<Result<_, _>>()?,
+            terms,
+            roots,
+            halts: (0..record.halts)
+                .map(|index| state.require(keys::Halt { agent, index }))
+                .collect::<Result<_, _>>()?,
             nodes: nodes.collect::<Result<_, StateError>>()?,
             sessions: sessions.collect::<Result<_, StateError>>()?,
         })

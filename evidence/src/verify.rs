@@ -2,6 +2,7 @@
 //! anchor gives a certified block, the block proven state, the state the subject's sessions, and the
 //! sessions what the log must hold.
 
+mod approvals;
 mod conclusion;
 mod findings;
 mod log;
@@ -167,8 +168,9 @@ fn check_subject(
     checks.pass(
         CheckName::Subject,
         format!(
-            "the chain lists {}, {} and {} for the agent",
+            "the chain lists {}, {}, {} and {} for the subject",
             counted(subject.terms.len(), "version of Terms", "versions of Terms"),
+            counted(subject.halts.len(), "halt or lift", "halts and lifts"),
             counted(subject.nodes.len(), "node", "nodes"),
             counted(subject.sessions.len(), "session", "sessions"),
         ),
@@ -231,6 +233,7 @@ impl Checks {
                 <&str>::from(name)
             ),
             entries: 0,
+            tool_calls: 0,
             checks: self.0,
             missing: Vec::new(),
             disowned: Vec::new(),

@@ -26,11 +26,11 @@ impl Export {
     pub fn prepare(store: &Store, agent: Did, tool_calls: bool) -> Result<Self, ExportError> {
         let state = store.latest_state();
         state
-            .get(keys::Agent { agent })?
+            .get(keys::Lists { subject: agent })?
             .ok_or(ExportError::UnknownAgent(agent))?;
         let recording = Recording::new(&state);
         let sessions = Subject::read(&recording, agent)?.sessions;
-        for (session, head) in sessions.iter().filter(|_| tool_calls) {
+        for (session, head) in &sessions {
             for number in keys_used(store, session.id(), head.size)? {
                 recording.require(keys::SessionKey {
                     node: session.node,

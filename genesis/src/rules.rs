@@ -39,6 +39,8 @@ pub struct Quotas {
     pub keys: u32,
     /// Proposals and votes.
     pub votes: u32,
+    /// Quarantining or revoking an agent, dropping a passkey, and revoking a root.
+    pub halts: u32,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -70,6 +72,7 @@ impl Default for Rules {
                 commits: 120,
                 keys: 10,
                 votes: 30,
+                halts: 600,
             },
         }
     }
@@ -93,8 +96,9 @@ impl Rules {
             commits,
             keys,
             votes,
+            halts,
         } = self.free_per_minute;
-        if commits.min(keys).min(votes) < MIN_QUOTA {
+        if commits.min(keys).min(votes).min(halts) < MIN_QUOTA {
             return Err(RulesError::Quota);
         }
         if !(1_000..=3_600_000).contains(&self.idle_block_ms) {

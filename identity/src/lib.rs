@@ -14,8 +14,8 @@ use std::{
 };
 
 use tenzro_primitives::{
-    ChainIdentity, Did, Digest, MachineKey, MachineSignature, Scheme, SecretKey, Statement,
-    Timestamp,
+    ChainIdentity, Did, Digest, MachineKey, MachineSignature, RootSignature, Scheme, SecretKey,
+    Statement, Timestamp,
 };
 use tenzro_runtime::{Action, Authorization, Body, Claim, Enrolment, Transaction};
 
@@ -84,13 +84,16 @@ pub trait MachineSigner: Send + Sync {
             valid_until,
             action,
         };
-        let signature = self.sign(&chain.statement(&body))?;
         Ok(Transaction {
+            authorization: Authorization::Root(self.sign_as_root(&chain.statement(&body))?),
             body,
-            authorization: Authorization::Machine {
-                key: self.key(),
-                signature,
-            },
+        })
+    }
+
+    fn sign_as_root(&self, statement: &Statement) -> Result<RootSignature, IdentityError> {
+        Ok(RootSignature::Machine {
+            key: self.key(),
+            signature: self.sign(statement)?,
         })
     }
 }

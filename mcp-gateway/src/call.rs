@@ -1,37 +1,31 @@
 //! `tools/call`: decide, note the intent, call, record, and only then reply.
 
+mod ending;
 mod request;
 
 use std::sync::Arc;
 
 use axum::http::StatusCode;
-use serde_json::value::RawValue;
-use tenzro_access::{Call, Caller, Decision};
-use tenzro_audit::{Completion, Event, MAX_CALL_TIME, SignedEntry, Surface, ToolCall};
-use tenzro_primitives::{Digest, result_digest};
-use tenzro_recorder::RecorderError;
+use tenzro_access::{AccessError, Call, Caller, Decision, Definition};
+use tenzro_audit::{Completion, MAX_CALL_TIME, SignedEntry, Surface};
+use tenzro_primitives::Digest;
 use tenzro_runtime::NODE_UPSTREAM;
 
 use crate::{
     Gateway,
     in_flight::{CallKey, Place},
-    message::{Reply, RpcError},
+    message::RpcError,
     object::{Object, raw},
     open_tool::{self, error_result},
     serve::Visit,
     upstream::UpstreamError,
 };
+use ending::Ending;
+pub(crate) use request::APPROVAL_KEY;
 use request::{CallRequest, OWN_PREFIX, RECEIPT_KEY};
 
 const ENTRY_KEY: &str = "tenzro/entry";
 const RECORDING_KEY: &str = "tenzro/recording";
-
-/// How a call that was allowed came out.
-struct Ending {
-    completion: Completion,
-    digest: Option<Digest>,
-    answer: Result<Object, RpcError>,
-}
 
 impl Gateway {
     pub(crate) async fn call_tool(
@@ -46,20 +40,15 @@ impl Gateway {
             }
             return Ok(open_tool::call(&*self.setup.checker, &params).await);
         };
-        let request = CallRequest::parse(params)?;
-        let place = self.in_flight.enter(key)?;
-        let route = self.route(visit, &request.name);
-        let decision = self.mandate(&caller)?.decide(Call {
-            upstream: route.map(|(upstream, _)| upstream.into()),
-            tool: route.map_or(request.name.as_str(), |(_, tool)| tool).into(),
-            surface: Surface::Mcp,
-            arguments_digest: request.arguments_digest,
-            approval: request.approval.clone(),
-        });
+        let (request, place, visit) = (
+            CallRequest::parse(params)?,
+            self.in_flight.enter(key)?,
+            visit.clone(),
+        );
         // A caller that hangs up drops this future. The task goes on, and writes the entry.
         let _cancel_on_hang_up = place.cancelled.clone().drop_guard();
         let task =
-            tokio::spawn(async move { self.carry_out(caller, decision, request, place).await });
+            tokio::spawn(async move { self.carry_out(caller, &visit, request, place).await });
         task.await
             .map_err(|_| RpcError::internal("the node is stopping; the call may have run"))?
     }
@@ -67,49 +56,97 @@ impl Gateway {
     async fn carry_out(
         &self,
         caller: Caller,
-        decision: Decision,
-        request: CallRequest,
+        visit: &Visit,
+        mut request: CallRequest,
         place: Place,
     ) -> Result<Object, RpcError> {
-        let (recorder, agent, wants_receipt) =
-            (&self.setup.recorder, caller.agent(), request.wants_receipt);
-        let (entry, result) = match decision {
-            Decision::Refused { call, advice } => {
-                let entry = recorder
-                    .record(agent, Event::ToolCall(call))
-                    .await
-                    .map_err(unrecorded("did not run"))?;
-                (entry, error_result(&advice))
-            }
-            Decision::Allowed(call) => {
-                let open = recorder
-                    .begin(agent, call.clone())
-                    .await
-                    .map_err(unrecorded("did not run"))?;
-                let ending = tokio::select! {
-                    biased;
-                    () = place.cancelled.cancelled() => Ending::without_result(Completion::Cancelled, "The call was cancelled"),
-                    ending = self.run(&call, request.params) => ending,
-                    () = tokio::time::sleep(MAX_CALL_TIME) => Ending::without_result(Completion::Interrupted, "No result came within an hour"),
-                };
-                let entry = recorder
-                    .finish(open, ending.completion, ending.digest)
-                    .await;
-                (
-                    entry.map_err(unrecorded("may have run, and its result is withheld"))?,
-                    ending.answer?,
-                )
+        let route = self
+            .route(visit, &request.name)
+            .map(|(upstream, tool)| (upstream.to_owned(), tool.to_owned()));
+        let open = match self
+            .decide(
+                caller,
+                route
+                    .as_ref()
+                    .map(|(upstream, tool)| (&**upstream, &**tool)),
+                &mut request,
+            )
+            .await
+            .map_err(unrecorded("did not run"))?
+        {
+            Decision::Allowed(open) => open,
+            Decision::Stopped {
+                entry,
+                advice,
+                reference,
+            } => {
+                return Ok(with_entry(
+                    error_result(&advice),
+                    entry.map(|entry| *entry),
+                    request.wants_receipt,
+                    reference,
+                ));
             }
         };
-        Ok(with_entry(result, entry, wants_receipt))
+        let ending = tokio::select! {
+            biased;
+            () = place.cancelled.cancelled() => Ending::without_result(Completion::Cancelled, "The call was cancelled"),
+            cause = self.setup.access.halted(&caller) => Ending::without_result(Completion::Cancelled, &format!("The call was cancelled, since {cause}")),
+            ending = self.run(route.unwrap_or_default(), request.params) => ending,
+            () = tokio::time::sleep(MAX_CALL_TIME) => Ending::without_result(Completion::Interrupted, "No result came within an hour"),
+        };
+        let entry = self
+            .setup
+            .recorder
+            .finish(*open, ending.completion, ending.digest)
+            .await;
+        let entry = entry
+            .map_err(AccessError::from)
+            .map_err(unrecorded("may have run, and its result is withheld"))?;
+        Ok(with_entry(
+            ending.answer?,
+            entry,
+            request.wants_receipt,
+            None,
+        ))
     }
 
-    async fn run(&self, call: &ToolCall, params: Object) -> Ending {
-        let name = &call.upstream;
-        let reply = match self.upstreams.get(name) {
+    async fn decide(
+        &self,
+        caller: Caller,
+        route: Option<(&str, &str)>,
+        request: &mut CallRequest,
+    ) -> Result<Decision, AccessError> {
+        let access = &self.setup.access;
+        let (mut mandate, mut definition) = (access.mandate(&caller)?, Definition::Unknown);
+        if let Some((upstream, tool)) =
+            route.filter(|(upstream, tool)| mandate.pins(upstream, tool))
+        {
+            definition = self.definition(upstream, tool).await;
+            // Asking took time.
+            mandate = access.mandate(&caller)?;
+        }
+        if route.is_some_and(|(upstream, tool)| mandate.needs_approval(upstream, tool)) {
+            // The tool gets nothing that the approver did not see.
+            request.params.retain(|member, _| member == "arguments");
+        }
+        let call = Call {
+            upstream: route.map(|(upstream, _)| upstream),
+            tool: route.map_or(&request.name, |(_, tool)| tool),
+            surface: Surface::Mcp,
+            arguments: request.params.get("arguments").map(AsRef::as_ref),
+            arguments_digest: request.arguments_digest,
+            approval: request.approval.as_deref(),
+            definition,
+        };
+        access.decide(&mandate, &call).await
+    }
+
+    async fn run(&self, (name, tool): (String, String), params: Object) -> Ending {
+        let reply = match self.upstreams.get(&name) {
             Some(upstream) => {
                 upstream
-                    .request("tools/call", params.with("name", &call.tool))
+                    .request("tools/call", params.with("name", &tool))
                     .await
             }
             None if name == NODE_UPSTREAM => {
@@ -135,72 +172,17 @@ impl Gateway {
     }
 }
 
-impl Ending {
-    fn of_reply(reply: Reply) -> Self {
-        let unusable = |cause: &str| {
-            Self::without_result(
-                Completion::Error,
-                &format!("The server's reply cannot be passed on: {cause}"),
-            )
-        };
-        let (Ok(payload) | Err(payload)) = &reply;
-        let digest = match result_digest(payload) {
-            Ok(digest) => Some(digest),
-            Err(error) => return unusable(&error.to_string()),
-        };
-        let Some(result) = Object::parse(payload) else {
-            return unusable("it is not an object");
-        };
-        if let Err(object) = reply {
-            return Self {
-                completion: Completion::Error,
-                digest,
-                answer: Err(RpcError {
-                    status: StatusCode::OK,
-                    object,
-                }),
-            };
-        }
-        if result
-            .read::<String>("resultType")
-            .is_some_and(|kind| kind != "complete")
-        {
-            return unusable("it asks for more input, which this node cannot relay");
-        }
-        // Only a clear success counts as one, since payment can hang on it.
-        let succeeded = result
-            .get("isError")
-            .map(|flag| flag.get())
-            .is_none_or(|flag| flag == "false" || flag == "null");
-        Self {
-            completion: if succeeded {
-                Completion::Ok
-            } else {
-                Completion::Error
-            },
-            digest,
-            answer: Ok(result),
-        }
-    }
-
-    fn without_result(completion: Completion, cause: &str) -> Self {
-        let answer = Ok(error_result(&format!(
-            "{cause}. The tool may have acted, so check before you call it again."
-        )));
-        Self {
-            completion,
-            digest: None,
-            answer,
-        }
-    }
-}
-
 /// Tells the caller where its entry is, or that there is none. An upstream cannot speak in the node's name.
-fn with_entry(mut result: Object, entry: Option<SignedEntry>, wants_receipt: bool) -> Object {
+fn with_entry(
+    mut result: Object,
+    entry: Option<SignedEntry>,
+    wants_receipt: bool,
+    reference: Option<Digest>,
+) -> Object {
     let mut meta = result
         .take("_meta")
         .as_deref()
-        .and_then(|meta: &RawValue| Object::parse(meta))
+        .and_then(Object::parse)
         .unwrap_or_default();
     meta.retain(|key, _| !key.starts_with(OWN_PREFIX));
     match entry {
@@ -212,10 +194,11 @@ fn with_entry(mut result: Object, entry: Option<SignedEntry>, wants_receipt: boo
         Some(entry) => meta.set(ENTRY_KEY, &entry.reference()),
         None => meta.set(RECORDING_KEY, &false),
     }
+    meta.extend(reference.map(|reference| (APPROVAL_KEY.into(), raw(&reference))));
     result.with("_meta", &meta)
 }
 
-fn unrecorded(fate: &'static str) -> impl Fn(RecorderError) -> RpcError {
+fn unrecorded(fate: &'static str) -> impl Fn(AccessError) -> RpcError {
     move |error| {
         tracing::warn!(%error, "a call cannot be recorded");
         RpcError::new(

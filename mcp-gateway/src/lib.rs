@@ -3,6 +3,7 @@
 //! Payloads pass through as the text that they came as, so no number is rounded and no member is
 //! lost. They never reach the disk, the log output or an error message.
 
+mod bridge;
 mod call;
 mod catalog;
 mod config;
@@ -17,14 +18,12 @@ mod upstream;
 use std::{collections::BTreeMap, sync::Arc};
 
 use axum::Router;
-use tenzro_access::{Caller, Mandate, Tokens};
-use tenzro_primitives::{Clock, Did};
+use tenzro_access::Access;
 use tenzro_recorder::Recorder;
-use tenzro_store::Store;
 
+pub use bridge::{Bridge, TokenSource};
 pub use config::{Config, ConfigError};
 use in_flight::InFlight;
-use message::RpcError;
 pub use open_tool::EvidenceChecker;
 use upstream::Upstream;
 pub use upstream::UpstreamStatus;
@@ -33,10 +32,7 @@ pub use upstream::UpstreamStatus;
 const MAX_MESSAGE_BYTES: usize = 16 << 20;
 
 pub struct Setup {
-    pub node: Did,
-    pub store: Arc<Store>,
-    pub clock: Arc<dyn Clock>,
-    pub tokens: Arc<Tokens>,
+    pub access: Arc<Access>,
     pub recorder: Arc<Recorder>,
     pub checker: Arc<dyn EvidenceChecker>,
 }
@@ -78,14 +74,5 @@ impl Gateway {
     pub async fn stop(&self) {
         futures::future::join_all(self.upstreams.values().map(|upstream| upstream.stop())).await;
         self.in_flight.drained().await;
-    }
-
-    fn mandate(&self, caller: &Caller) -> Result<Mandate, RpcError> {
-        let Setup {
-            node, store, clock, ..
-        } = &self.setup;
-        let state = store.latest_state();
-        Mandate::read(&state, state.height(), clock.now(), *node, caller)
-            .map_err(RpcError::internal)
     }
 }

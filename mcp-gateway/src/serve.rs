@@ -8,12 +8,12 @@ use std::{sync::Arc, time::Duration};
 use axum::{
     Router,
     extract::{Path, Request, State},
-    http::{HeaderMap, HeaderValue, StatusCode, header},
+    http::{HeaderMap, HeaderValue, StatusCode, header, request::Parts},
     response::{IntoResponse, Response},
     routing::post,
 };
 use serde_json::{json, value::RawValue};
-use tenzro_access::Caller;
+use tenzro_access::{AccessError, Caller};
 use tenzro_primitives::Digest;
 
 use crate::{
@@ -53,7 +53,7 @@ async fn serve(
 ) -> Response {
     let (parts, body) = request.into_parts();
     let received = async {
-        let visit = gateway.admit(&parts.headers, name.map(|Path(name)| name))?;
+        let visit = gateway.admit(&parts, name.map(|Path(name)| name))?;
         let limit = if visit.caller.is_some() {
             MAX_MESSAGE_BYTES
         } else {
@@ -79,18 +79,47 @@ async fn serve(
         };
         Ok((visit, Message::parse(&bytes.map_err(too_large)?)?))
     };
-    match received.await {
-        Ok((visit, message)) => gateway.receive(visit, &parts.headers, message).await,
+    let mut response = match received.await {
+        Ok((visit, message)) => {
+            gateway
+                .clone()
+                .receive(visit, &parts.headers, message)
+                .await
+        }
         Err(error) => respond(RawValue::NULL, Err(error)),
+    };
+    if response.status() == StatusCode::UNAUTHORIZED {
+        let metadata = format!(
+            "{}/.well-known/oauth-protected-resource{}",
+            gateway.setup.access.base_url(&parts),
+            parts.uri.path()
+        );
+        let challenge = HeaderValue::try_from(format!("Bearer resource_metadata={metadata:?}"));
+        response
+            .headers_mut()
+            .extend(challenge.map(|challenge| (header::WWW_AUTHENTICATE, challenge)));
     }
+    response
 }
 
 impl Gateway {
-    fn admit(&self, headers: &HeaderMap, upstream: Option<String>) -> Result<Visit, RpcError> {
-        let caller = headers
-            .get(header::AUTHORIZATION)
-            .map(|value| self.authenticate(value))
-            .transpose()?;
+    fn admit(&self, request: &Parts, upstream: Option<String>) -> Result<Visit, RpcError> {
+        let caller = match self.setup.access.identify(request).caller() {
+            Ok(caller) => Some(caller),
+            // An OAuth client signs in only when it is turned away, and would list just the open tools until then.
+            Err(AccessError::Anonymous) if request.uri.query() == Some("auth") => {
+                return Err(RpcError::needs_token());
+            }
+            Err(AccessError::Anonymous) => None,
+            Err(error @ AccessError::Storage(_)) => {
+                return Err(RpcError::new(
+                    StatusCode::SERVICE_UNAVAILABLE,
+                    -32000,
+                    error,
+                ));
+            }
+            Err(error) => return Err(RpcError::unauthorized(error)),
+        };
         match &upstream {
             Some(_) if caller.is_none() => Err(RpcError::needs_token()),
             Some(name) if !self.upstreams.contains_key(name) => Err(RpcError::new(
@@ -100,17 +129,6 @@ impl Gateway {
             )),
             _ => Ok(Visit { caller, upstream }),
         }
-    }
-
-    fn authenticate(&self, value: &HeaderValue) -> Result<Caller, RpcError> {
-        let credentials = value.to_str().ok().and_then(|value| value.split_once(' '));
-        let (_, token) = credentials
-            .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
-            .ok_or_else(RpcError::needs_token)?;
-        self.setup
-            .tokens
-            .authenticate(token.trim(), self.setup.clock.now())
-            .map_err(RpcError::unauthorized)
     }
 
     async fn receive(
@@ -214,17 +232,10 @@ fn respond(id: &RawValue, answer: Result<Object, RpcError>) -> Response {
         Ok(result) => (StatusCode::OK, Ok(raw(&result))),
         Err(error) => (error.status, Err(error.object)),
     };
-    let mut response = (
+    (
         status,
         [(header::CONTENT_TYPE, "application/json")],
         message::response(id, &reply),
     )
-        .into_response();
-    if status == StatusCode::UNAUTHORIZED {
-        response.headers_mut().insert(
-            header::WWW_AUTHENTICATE,
-            HeaderValue::from_static("Bearer realm=\"tenzro\""),
-        );
-    }
-    response
+        .into_response()
 }

@@ -3,7 +3,7 @@
 use anyhow::{Context, Result};
 use clap::Args;
 use serde_json::json;
-use tenzro_identity::{MachineSigner, SoftwareKey};
+use tenzro_identity::SoftwareKey;
 use tenzro_primitives::{Amount, Did};
 use tenzro_runtime::{Action, Payment, state::keys};
 
@@ -20,10 +20,13 @@ pub struct Pay {
 
 pub async fn show(globals: &Globals) -> Result<()> {
     let (remote, data_dir) = (Remote::connect(globals).await?, globals.data_dir()?);
-    data_dir
-        .create()
-        .with_context(|| format!("cannot use {data_dir}"))?;
-    let owner = SoftwareKey::load_or_create(&data_dir.root_key())?.did();
+    if !data_dir.passkey_root().exists() {
+        data_dir
+            .create()
+            .with_context(|| format!("cannot use {data_dir}"))?;
+        SoftwareKey::load_or_create(&data_dir.root_key())?;
+    }
+    let owner = remote.root().await?.did();
     let account = remote
         .get(keys::Account { owner })
         .await?
@@ -40,7 +43,7 @@ pub async fn show(globals: &Globals) -> Result<()> {
 impl Pay {
     pub async fn run(self, globals: &Globals) -> Result<()> {
         let remote = Remote::connect(globals).await?;
-        let root = remote.root()?;
+        let root = remote.root().await?;
         let number = remote
             .get(keys::Account { owner: root.did() })
             .await?
@@ -54,6 +57,7 @@ impl Pay {
                     to: self.to,
                     amount: self.amount,
                 }),
+                &format!("Pay {} to {}.", self.amount, self.to),
             )
             .await?;
         globals.print(

@@ -13,7 +13,8 @@ use serde::Serialize;
 use tenzro_rpc::Client;
 
 use crate::{
-    account, agent, data_dir::DataDir, demo, devnet, genesis, governance, identity, init, node,
+    account, agent, approval, data_dir::DataDir, demo, devnet, genesis, governance, identity, init,
+    mcp, node, policy, root,
 };
 
 const DEFAULT_RPC: &str = "http://127.0.0.1:8545";
@@ -40,6 +41,9 @@ pub struct Globals {
         hide_env_values = true
     )]
     pub rpc: Option<String>,
+    /// Sign nothing unless the node asked has this DID. Without it, a node could pass your signature on to another
+    #[arg(long, global = true, env = "TENZRO_EXPECT_NODE", value_name = "DID")]
+    pub expect_node: Option<tenzro_primitives::Did>,
     /// Where the keys, the genesis and the database are [default: ~/.tenzro]
     #[arg(long, global = true, env = "TENZRO_DATA_DIR", value_name = "DIR")]
     pub data_dir: Option<PathBuf>,
@@ -61,6 +65,18 @@ enum Command {
     /// Create agents, give them tokens, and get their evidence
     #[command(subcommand)]
     Agent(agent::Command),
+    /// Grant or deny the calls that wait for a person
+    #[command(subcommand)]
+    Approval(approval::Command),
+    /// Make and keep a root that a person's passkeys control
+    #[command(subcommand)]
+    Root(root::Command),
+    /// Check the operator's access policy, and explain a decision
+    #[command(subcommand)]
+    Policy(policy::Command),
+    /// Connect a desktop MCP client
+    #[command(subcommand)]
+    Mcp(mcp::Command),
     /// Work with a chain's genesis
     #[command(subcommand)]
     Genesis(genesis::Command),
@@ -88,6 +104,10 @@ impl Cli {
             Command::Init(options) => options.run(globals)?,
             Command::Devnet(options) => options.run(globals).await?,
             Command::Identity(command) => command.run(globals).await?,
+            Command::Approval(command) => command.run(globals).await?,
+            Command::Root(command) => command.run(globals).await?,
+            Command::Policy(command) => command.run(globals).await?,
+            Command::Mcp(command) => command.run(globals).await?,
             Command::Account => account::show(globals).await?,
             Command::Pay(pay) => pay.run(globals).await?,
             Command::Demo(options) => options.run(globals).await?,

@@ -10,6 +10,7 @@ use std::{
 
 use anyhow::{Context, Result, bail};
 use tenzro_genesis::Genesis;
+use tenzro_primitives::Did;
 
 use crate::text_file;
 
@@ -54,6 +55,15 @@ impl DataDir {
 
     pub fn root_key(&self) -> PathBuf {
         self.keys().join("root.key")
+    }
+
+    pub fn passkey_root(&self) -> PathBuf {
+        self.0.join("passkey-root.json")
+    }
+
+    pub fn agent_key(&self, agent: Did) -> PathBuf {
+        self.keys()
+            .join(format!("agent-{:.16}.key", agent.digest().to_string()))
     }
 
     pub fn peer_key(&self) -> PathBuf {

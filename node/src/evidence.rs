@@ -39,7 +39,10 @@ pub enum Command {
 
 #[derive(Args)]
 pub struct Export {
-    /// The agent whose whole record the pack holds
+    /// Why, for the admin log
+    #[arg(long)]
+    purpose: Option<String>,
+    /// The agent whose whole record the pack holds; or a root or a node, for its admin log
     #[arg(long, value_name = "DID")]
     agent: Did,
     /// The file to write. It appears only once the pack is whole
@@ -59,17 +62,12 @@ impl Command {
 
 impl Export {
     async fn run(self, globals: &Globals) -> Result<()> {
-        let client = Remote::connect(globals)
-            .await?
-            .client_for(tenzro_access::Right::Read)?;
+        let client = Remote::connect(globals).await?.as_reader().await?;
+        let mut params = ExportEvidencePack::of_agent(self.agent);
+        params.purpose = self.purpose;
         let cannot_write = || format!("cannot write {}", self.out.display());
         let mut file = staging_file(&self.out).with_context(cannot_write)?;
-        let bytes = download(
-            &client,
-            &ExportEvidencePack::of_agent(self.agent),
-            &mut file,
-        )
-        .await?;
+        let bytes = download(&client, &params, &mut file).await?;
         file.as_file().sync_all().with_context(cannot_write)?;
         file.persist(&self.out)
             .map_err(|error| error.error)

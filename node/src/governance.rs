@@ -10,7 +10,7 @@ use clap::Subcommand;
 use serde_json::json;
 use tenzro_evidence::command::AnchorOptions;
 use tenzro_primitives::{Height, printable};
-use tenzro_rpc::{Client, methods::GetState};
+use tenzro_rpc::Client;
 use tenzro_runtime::{
     Action, Change, Claim, Enrolment, Proposal,
     state::{CertifiedState, ProposalRecord, State, StateKey, keys},
@@ -150,23 +150,12 @@ async fn list(globals: &Globals, remote: &Remote) -> Result<()> {
         .filter(|open| !latest.contains(open))
         .chain(latest.clone())
         .collect();
-    let mut records = Vec::new();
-    for numbers in numbers.chunks(GetState::MAX_KEYS) {
-        let (state, _) = remote
-            .prove(
-                numbers
-                    .iter()
-                    .map(|&number| keys::Proposal { number }.into())
-                    .collect(),
-            )
-            .await?;
-        records.extend(
-            numbers
-                .iter()
-                .map(|&number| state.require(keys::Proposal { number }))
-                .collect::<Result<Vec<_>, _>>()?,
-        );
-    }
+    let records: Vec<_> = remote
+        .get_all(numbers.into_iter().map(|number| keys::Proposal { number }))
+        .await?
+        .into_iter()
+        .flatten()
+        .collect();
     let lines: Vec<String> = records.iter().map(describe::headline).collect();
     globals.print(
         &records,

@@ -3,9 +3,9 @@
 use anyhow::Result;
 use clap::Subcommand;
 use serde_json::json;
-use tenzro_access::Right;
 use tenzro_audit::KeyNumber;
 use tenzro_primitives::{Did, Height};
+use tenzro_requests::Right;
 use tenzro_rpc::methods::{RetireNode, RevokeSessionKey, RotateSessionKey};
 use tenzro_runtime::state::{Compromise, SessionKey, keys};
 
@@ -39,11 +39,11 @@ pub enum Command {
 impl Command {
     pub async fn run(self, globals: &Globals) -> Result<()> {
         let remote = Remote::connect(globals).await?;
-        let operator = || remote.client_for(Right::Operate);
+        let operator = remote.as_operator(Right::Operate);
         match self {
             Self::Show { node } => show(globals, &remote, node.unwrap_or(remote.info.node)).await,
             Self::RotateKey => {
-                let key = operator()?.call(&RotateSessionKey {}).await?;
+                let key = operator.await?.call(&RotateSessionKey {}).await?;
                 globals.print(
                     &json!({"key": key}),
                     format!("The node now signs with session key {key}."),
@@ -53,7 +53,8 @@ impl Command {
                 key,
                 compromised_since,
             } => {
-                let done = operator()?
+                let done = operator
+                    .await?
                     .call(&RevokeSessionKey {
                         key: KeyNumber(key),
                         compromised_since: Height(compromised_since),
@@ -72,7 +73,7 @@ impl Command {
                     "the node asked is {}; check --rpc",
                     remote.info.node
                 );
-                let done = operator()?.call(&RetireNode {}).await?;
+                let done = operator.await?.call(&RetireNode {}).await?;
                 globals.print(&done, format!("Retired. Start the node with its new identity, and then run: tenzro agent move --from {node}"))
             }
         }

@@ -2,8 +2,10 @@
 
 mod account;
 mod agent;
+mod approval;
 mod certificates;
 mod cli;
+mod consent;
 mod data_dir;
 mod demo;
 mod devnet;
@@ -12,10 +14,13 @@ mod genesis;
 mod governance;
 mod identity;
 mod init;
+mod mcp;
 mod member;
 mod new_chain;
 mod node;
+mod policy;
 mod remote;
+mod root;
 mod settings;
 mod text_file;
 

@@ -97,6 +97,7 @@ impl ChainOptions {
                     commits: 1200,
                     keys: 120,
                     votes: 120,
+                    halts: 600,
                 },
             );
         }

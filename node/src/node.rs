@@ -1,10 +1,13 @@
 //! `tenzro node`.
 
+mod admin_log;
 mod banner;
 mod clock;
 mod dev;
 pub mod enrolment;
 mod http;
+mod policy_file;
+mod webhook;
 mod wiring;
 
 use std::{
@@ -64,6 +67,12 @@ pub struct NodeOptions {
     /// The MCP servers to stand in front of, as {"mcpServers": {...}}
     #[arg(long, value_name = "FILE")]
     mcp_config: Option<PathBuf>,
+    /// The access policy, in Cedar. It is read again whenever it changes
+    #[arg(long, value_name = "FILE")]
+    policy: Option<PathBuf>,
+    /// Where to post word of held calls, changed pins and expiring Terms
+    #[arg(long, value_name = "URL")]
+    webhook: Option<String>,
     /// Where the node's identity key lives: software, none, tpm:TCTI or pkcs11:URI [default: software]
     // As text, since clap would print a value that it cannot parse, and this one may hold a PIN.
     #[arg(long)]
@@ -150,6 +159,10 @@ impl NodeOptions {
         if let Some(path) = &self.mcp_config {
             settings.mcp_config = Some(std::path::absolute(path)?);
         }
+        if let Some(path) = &self.policy {
+            settings.policy = Some(std::path::absolute(path)?);
+        }
+        settings.webhook = self.webhook.clone().or(settings.webhook.take());
         if let Some(identity) = &self.identity {
             settings.identity = identity.parse::<Location>()?;
         }

@@ -3,23 +3,25 @@
 use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result, ensure};
-use tenzro_access::{Pass, Right};
 use tenzro_genesis::Anchor;
-use tenzro_identity::{MachineSigner, SoftwareKey, load_signing_key, validator_transaction};
-use tenzro_primitives::{SecretKey, Timestamp};
+use tenzro_identity::{load_signing_key, validator_transaction};
+use tenzro_primitives::{Did, Statement, Tagged, Timestamp};
+use tenzro_requests::{Pass, Right};
 use tenzro_rpc::{
     Client,
     methods::{GetNodeInfo, GetState, NodeInfo, SubmitTransaction},
 };
 use tenzro_runtime::{
-    Action, Applied,
+    Action, Applied, Authorization, Body, Terms, Transaction,
     state::{CertifiedState, Key, ProvenState, State, StateKey, keys},
 };
 
-use crate::{cli::Globals, data_dir::DataDir};
+use crate::{cli::Globals, data_dir::DataDir, root::Root};
 
 /// How long a signed transaction or pass stays good.
-pub const SIGNATURE_LIFE: Duration = Duration::from_secs(300);
+pub const SIGNATURE_LIFE: Duration = Duration::from_secs(600);
+
+const MAX_LEAD: Duration = Duration::from_secs(120);
 
 pub struct Remote {
     pub client: Client,
@@ -31,30 +33,43 @@ impl Remote {
     pub async fn connect(globals: &Globals) -> Result<Self> {
         let client = globals.client()?;
         let info = client.call(&GetNodeInfo {}).await?;
+        let data_dir = globals.data_dir()?;
+        ensure!(
+            globals
+                .expect_node
+                .is_none_or(|expected| expected == info.node),
+            "the node asked says that it is {}",
+            info.node
+        );
+        // Signatures are dated by these times, and a node must not make them last. One's own is trusted with that.
+        let lead = info
+            .time
+            .max(info.block_time)
+            .since(SystemTime::now().into());
+        ensure!(
+            lead <= MAX_LEAD || data_dir.database().exists(),
+            "the node's time is {} s ahead of this machine's; check both clocks",
+            lead.as_secs()
+        );
         Ok(Self {
             client,
             info,
-            data_dir: globals.data_dir()?,
+            data_dir,
         })
     }
 
-    pub fn root(&self) -> Result<SoftwareKey> {
-        let data_dir = &self.data_dir;
-        ensure!(
-            data_dir.root_key().exists(),
-            "{data_dir} has no root key; pass the node's --data-dir, or make one with `tenzro account`"
-        );
+    pub async fn root(&self) -> Result<Root> {
         self.anchor()?;
-        Ok(SoftwareKey::load(&data_dir.root_key())?)
+        Root::load(&self.data_dir, self).await
     }
 
-    pub fn validator(&self) -> Result<SecretKey> {
-        let data_dir = &self.data_dir;
-        ensure!(
-            data_dir.validator_key().exists(),
-            "{data_dir} has no validator key; pass a validator's --data-dir"
-        );
-        Ok(load_signing_key(&data_dir.validator_key())?)
+    pub fn statement(&self, value: &impl Tagged) -> Result<Statement> {
+        Ok(self.anchor()?.chain().statement(value))
+    }
+
+    /// This machine's time, unless the chain is ahead of it.
+    pub fn now(&self) -> Timestamp {
+        Timestamp::from(SystemTime::now()).max(self.info.block_time)
     }
 
     /// Some of the latest state, held against the anchor. With a genesis here, the node cannot make it up.
@@ -67,31 +82,106 @@ impl Remote {
     }
 
     pub async fn get<K: Key>(&self, key: K) -> Result<Option<K::Value>> {
-        Ok(self.prove(vec![key.into()]).await?.0.get(key)?)
+        Ok(self.get_all([key]).await?.pop().flatten())
     }
 
     pub async fn require<K: Key>(&self, key: K) -> Result<K::Value> {
         Ok(self.prove(vec![key.into()]).await?.0.require(key)?)
     }
 
-    /// Returns once the action is on chain.
-    pub async fn submit(&self, sender: &dyn MachineSigner, action: Action) -> Result<Applied> {
-        let transaction =
-            sender.transaction(&self.anchor()?.chain(), action, self.valid_until())?;
+    pub async fn get_all<K: Key>(
+        &self,
+        keys: impl IntoIterator<Item = K>,
+    ) -> Result<Vec<Option<K::Value>>> {
+        let (keys, mut values): (Vec<K>, _) = (keys.into_iter().collect(), Vec::new());
+        for keys in keys.chunks(GetState::MAX_KEYS) {
+            let (state, _) = self
+                .prove(keys.iter().map(|key| (*key).into()).collect())
+                .await?;
+            values.extend(
+                keys.iter()
+                    .map(|key| state.get(*key))
+                    .collect::<Result<Vec<_>, _>>()?,
+            );
+        }
+        Ok(values)
+    }
+
+    /// The newest Terms of each agent.
+    pub async fn terms(&self, agents: &[Did]) -> Result<Vec<Option<Terms>>> {
+        let lists = self
+            .get_all(agents.iter().map(|&subject| keys::Lists { subject }))
+            .await?;
+        let newest = agents.iter().zip(lists).map(|(&agent, lists)| keys::Terms {
+            agent,
+            version: lists.map_or(0, |lists| lists.terms_versions),
+        });
+        Ok(self
+            .get_all(newest)
+            .await?
+            .into_iter()
+            .map(|record| record.map(|record| record.terms))
+            .collect())
+    }
+
+    pub async fn terms_of(&self, agent: Did) -> Result<Terms> {
+        self.terms(&[agent])
+            .await?
+            .pop()
+            .flatten()
+            .with_context(|| format!("the chain knows no agent {agent}"))
+    }
+
+    pub async fn is_revoked(&self, agent: Did) -> Result<bool> {
+        let index = self
+            .require(keys::Lists { subject: agent })
+            .await?
+            .halts
+            .saturating_sub(1);
+        Ok(self
+            .get(keys::Halt { agent, index })
+            .await?
+            .is_some_and(|record| record.after.revoked))
+    }
+
+    /// Returns once the action is on chain. A person is shown `what`.
+    pub async fn submit(&self, root: &Root, action: Action, what: &str) -> Result<Applied> {
+        let body = Body {
+            sender: root.did(),
+            valid_until: self.now().plus(SIGNATURE_LIFE),
+            action,
+        };
+        let what = format!(
+            "{what}\n\nAs {}, on chain {}.",
+            root.did(),
+            self.info.anchor.chain_id
+        );
+        let authorization = Authorization::Root(root.sign(&self.statement(&body)?, &what).await?);
         Ok(self
             .client
-            .call(&SubmitTransaction::new(&transaction))
+            .call(&SubmitTransaction::new(&Transaction {
+                body,
+                authorization,
+            }))
             .await?)
     }
 
     pub async fn submit_as_validator(&self, action: Action) -> Result<Applied> {
-        let scheme = self.require(keys::Committee {}).await?.scheme;
+        let (data_dir, scheme) = (
+            &self.data_dir,
+            self.require(keys::Committee {}).await?.scheme,
+        );
+        ensure!(
+            data_dir.validator_key().exists(),
+            "{data_dir} has no validator key; pass a validator's --data-dir"
+        );
+        let key = load_signing_key(&data_dir.validator_key())?;
         let transaction = validator_transaction(
-            &self.validator()?,
+            &key,
             scheme,
             &self.anchor()?.chain(),
             action,
-            self.valid_until(),
+            self.now().plus(SIGNATURE_LIFE),
         );
         Ok(self
             .client
@@ -99,28 +189,51 @@ impl Remote {
             .await?)
     }
 
-    /// A client that shows the root's pass, if there is a root here. Open records need none.
-    pub fn client_for(&self, right: Right) -> Result<Client> {
-        if !self.data_dir.root_key().exists() {
-            return Ok(self.client.clone());
-        }
-        let root = SoftwareKey::load(&self.data_dir.root_key())?;
+    /// A client that shows the root's pass.
+    pub async fn with_pass(&self, root: &Root, right: Right) -> Result<Client> {
         let pass = Pass {
+            holder: root.did(),
             node: self.info.node,
             right,
             expires_at: self.info.time.plus(SIGNATURE_LIFE),
         };
-        let signature = root.sign(&self.info.anchor.chain().statement(&pass))?;
-        Ok(self
-            .client
-            .clone()
-            .with_bearer(pass.with_signature(&root.key(), &signature)))
+        let purpose = if right == Right::Read {
+            "read from"
+        } else {
+            "give orders to"
+        };
+        let what = format!(
+            "Sign in for ten minutes, to {purpose} the node {}.",
+            pass.node
+        );
+        Ok(self.client.clone().with_bearer(
+            pass.with_signature(
+                &root
+                    .sign(&self.info.anchor.chain().statement(&pass), &what)
+                    .await?,
+            ),
+        ))
     }
 
-    fn valid_until(&self) -> Timestamp {
-        Timestamp::from(SystemTime::now())
-            .max(self.info.block_time)
-            .plus(SIGNATURE_LIFE)
+    /// A node's own operator is the machine key in its directory, so that comes first here.
+    pub async fn as_operator(&self, right: Right) -> Result<Client> {
+        let root = if self.data_dir.root_key().exists() {
+            Root::machine(&self.data_dir)?
+        } else {
+            self.root().await?
+        };
+        self.with_pass(&root, right).await
+    }
+
+    /// Nobody is asked for a passkey to read what is open.
+    pub async fn as_reader(&self) -> Result<Client> {
+        if self.data_dir.passkey_root().exists() && !self.info.open_records {
+            self.with_pass(&self.root().await?, Right::Read).await
+        } else if self.data_dir.root_key().exists() {
+            self.as_operator(Right::Read).await
+        } else {
+            Ok(self.client.clone())
+        }
     }
 
     fn anchor(&self) -> Result<Anchor> {

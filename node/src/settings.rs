@@ -6,7 +6,7 @@ use std::{
     time::Duration,
 };
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 use serde_with::{DisplayFromStr, serde_as};
 use tenzro_consensus::Endpoint;
@@ -28,6 +28,10 @@ pub struct Settings {
     pub identity: Location,
     pub tpm_intermediates: Vec<PathBuf>,
     pub mcp_config: Option<PathBuf>,
+    pub policy: Option<PathBuf>,
+    /// As text, so that no message quotes it.
+    pub webhook: Option<String>,
+    pub public_url: Option<String>,
     pub records: Records,
     pub require_recording: bool,
     /// Beside the root whose key is in the data directory.
@@ -66,6 +70,9 @@ impl Default for Settings {
             identity: Location::Software,
             tpm_intermediates: Vec::new(),
             mcp_config: None,
+            policy: None,
+            webhook: None,
+            public_url: None,
             records: Records::Private,
             require_recording: false,
             operators: Vec::new(),
@@ -89,21 +96,7 @@ impl Default for Network {
 impl Settings {
     /// Paths in the file start from its own directory.
     pub fn read(path: &Path) -> Result<Self> {
-        let text = text_file::read(path)?;
-        // The library's own message quotes the line, which may hold a PIN.
-        let mut settings: Self = toml::from_str(&text).map_err(|error| {
-            let line = text
-                .bytes()
-                .take(error.span().map_or(0, |span| span.start))
-                .filter(|byte| *byte == b'\n')
-                .count()
-                + 1;
-            anyhow!(
-                "{}, line {line}: {}",
-                path.display(),
-                error.message().trim()
-            )
-        })?;
+        let mut settings: Self = text_file::read_toml(path)?;
         ensure!(
             settings.version == VERSION,
             "{} has format {}, and this program reads format {VERSION}",
@@ -124,6 +117,7 @@ impl Settings {
         for file in settings
             .mcp_config
             .iter_mut()
+            .chain(&mut settings.policy)
             .chain(&mut settings.tpm_intermediates)
         {
             *file = directory.join(&*file);
@@ -140,6 +134,14 @@ impl Settings {
             ),
         )
     }
+}
+
+/// The error names the setting, and not its value.
+pub fn web_url(text: &str, setting: &str) -> Result<reqwest::Url> {
+    let url = reqwest::Url::parse(text)
+        .ok()
+        .filter(|url| ["http", "https"].contains(&url.scheme()));
+    url.with_context(|| format!("{setting} is not an http or https URL"))
 }
 
 pub fn socket_address(text: &str) -> Result<SocketAddr, &'static str> {

@@ -28,6 +28,24 @@ pub fn read(path: &Path) -> Result<String> {
     Ok(text)
 }
 
+pub fn read_toml<T: serde::de::DeserializeOwned>(path: &Path) -> Result<T> {
+    let text = read(path)?;
+    // The library's own message quotes the line, which may hold a secret.
+    toml::from_str(&text).map_err(|error| {
+        let line = text
+            .bytes()
+            .take(error.span().map_or(0, |span| span.start))
+            .filter(|byte| *byte == b'\n')
+            .count()
+            + 1;
+        anyhow::anyhow!(
+            "{}, line {line}: {}",
+            path.display(),
+            error.message().trim()
+        )
+    })
+}
+
 /// Makes a file that a crash leaves whole or absent. It never replaces one.
 pub fn create(path: &Path, text: &str) -> Result<()> {
     ensure!(!path.exists(), "{} exists already", path.display());

@@ -15,7 +15,7 @@ fn the_demo_holds_outside_the_checkout() {
         .unwrap();
     assert!(output.status.success(), "{output:?}");
     let report: serde_json::Value = serde_json::from_slice(&output.stdout).unwrap();
-    assert_eq!(report["entries"], 5);
+    assert_eq!(report["entries"], 6);
 }
 
 #[test]

@@ -7,7 +7,7 @@ use serde_with::{DeserializeFromStr, SerializeDisplay};
 
 use crate::Digest;
 
-/// Names an agent, a machine or a validator. The digest derives from what the DID stands for, so nobody
+/// Names an agent, a machine, a validator or a person. The digest derives from what the DID stands for, so nobody
 /// assigns it.
 #[derive(
     Clone,
@@ -32,11 +32,12 @@ pub enum DidKind {
     Agent,
     Machine,
     Validator,
+    Human,
 }
 
 #[derive(Debug, thiserror::Error)]
 #[error(
-    "a DID is did:tenzro:agent:, did:tenzro:machine: or did:tenzro:validator: followed by 64 hex digits"
+    "a DID is did:tenzro:agent:, did:tenzro:machine:, did:tenzro:validator: or did:tenzro:human: followed by 64 hex digits"
 )]
 pub struct DidError;
 
@@ -60,6 +61,7 @@ impl DidKind {
             Self::Agent => "did:tenzro:agent:",
             Self::Machine => "did:tenzro:machine:",
             Self::Validator => "did:tenzro:validator:",
+            Self::Human => "did:tenzro:human:",
         }
     }
 }
@@ -69,15 +71,20 @@ impl FromStr for Did {
 
     fn from_str(text: &str) -> Result<Self, DidError> {
         let text = text.to_ascii_lowercase();
-        [DidKind::Agent, DidKind::Machine, DidKind::Validator]
-            .into_iter()
-            .find_map(|kind| {
-                Some(Self::new(
-                    kind,
-                    text.strip_prefix(kind.prefix())?.parse().ok()?,
-                ))
-            })
-            .ok_or(DidError)
+        [
+            DidKind::Agent,
+            DidKind::Machine,
+            DidKind::Validator,
+            DidKind::Human,
+        ]
+        .into_iter()
+        .find_map(|kind| {
+            Some(Self::new(
+                kind,
+                text.strip_prefix(kind.prefix())?.parse().ok()?,
+            ))
+        })
+        .ok_or(DidError)
     }
 }
 

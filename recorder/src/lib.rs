@@ -144,7 +144,12 @@ impl Recorder {
         subject: Did,
         event: Event,
     ) -> Result<Option<SignedEntry>, RecorderError> {
-        if self.count(subject)? {
+        let is_counted = if event.call().is_some() {
+            self.count(subject)?
+        } else {
+            self.is_counting()
+        };
+        if is_counted {
             return Ok(None);
         }
         self.append(self.session(subject), event, None)
@@ -229,6 +234,11 @@ impl Recorder {
         keyring::revoke(&self.shared, number, since).await
     }
 
+    /// Whether the node serves without records.
+    pub fn is_counting(&self) -> bool {
+        self.shared.setup.mode == Mode::Count
+    }
+
     /// Whether a call would be recorded now.
     pub fn health(&self) -> Result<(), RecorderError> {
         self.shared.check()?;
@@ -260,7 +270,7 @@ impl Recorder {
 
     /// True if the call is counted in place of an entry.
     fn count(&self, subject: Did) -> Result<bool, RecorderError> {
-        let counts = self.shared.setup.mode == Mode::Count;
+        let counts = self.is_counting();
         if counts {
             standing::check_moment(&self.shared)?;
             self.shared.setup.store.count_unrecorded(subject)?;

@@ -212,11 +212,11 @@ impl Writer {
             identity,
             ..
         } = self.signing()?;
-        let Event::ToolCall(call) = &event;
+        let decided_at = event.call().map(|call| call.decided_at).unwrap_or_default();
         let time = self
             .log_time
             .max(self.shared.setup.clock.now())
-            .max(call.decided_at)
+            .max(decided_at)
             .max(block_time);
         let chain = self.shared.setup.store.chain();
         let tail = self.tail(session)?;

@@ -60,13 +60,10 @@ impl Client {
             .ok()
             .filter(|url| ["http", "https"].contains(&url.scheme()));
         let url = url.ok_or(ClientError::Url)?;
-        let mut builder = reqwest::Client::builder()
+        let http = builder(&url)
             .read_timeout(SILENCE)
-            .connect_timeout(SILENCE / 9);
-        if is_loopback(&url) {
-            builder = builder.no_proxy();
-        }
-        let http = builder.build().map_err(|error| unreachable(&url, error))?;
+            .build()
+            .map_err(|error| unreachable(&url, error))?;
         Ok(Self {
             http,
             url,
@@ -80,6 +77,16 @@ impl Client {
             bearer: Some(credential),
             ..self
         }
+    }
+
+    /// The HTTP client for another of the node's routes, and that route's URL. It has no timeout, since a tool may be slow.
+    pub fn route(&self, path: &str) -> Result<(reqwest::Client, Url), ClientError> {
+        Ok((
+            builder(&self.url)
+                .build()
+                .map_err(|error| unreachable(&self.url, error))?,
+            self.url_of(path),
+        ))
     }
 
     pub async fn call<M: Method>(&self, params: &M) -> Result<M::Output, ClientError> {
@@ -98,12 +105,7 @@ impl Client {
         &self,
         params: &ExportEvidencePack,
     ) -> Result<PackStream<'_>, ClientError> {
-        let mut url = self.url.clone();
-        url.set_path(&format!(
-            "{}{PACK_ROUTE}",
-            self.url.path().trim_end_matches('/')
-        ));
-        let response = self.post(url, params).await?;
+        let response = self.post(self.url_of(PACK_ROUTE), params).await?;
         if response.status().is_success() {
             return Ok(PackStream {
                 client: self,
@@ -112,6 +114,12 @@ impl Client {
         }
         self.read_reply::<ExportEvidencePack>(response).await?;
         Err(self.unexpected("it sent a result with an error status".into()))
+    }
+
+    fn url_of(&self, path: &str) -> Url {
+        let mut url = self.url.clone();
+        url.set_path(&format!("{}{path}", self.url.path().trim_end_matches('/')));
+        url
     }
 
     async fn post(&self, url: Url, body: &impl Serialize) -> Result<Response, ClientError> {
@@ -174,12 +182,20 @@ impl PackStream<'_> {
 }
 
 /// A proxy from the environment cannot reach this machine's loopback.
-fn is_loopback(url: &Url) -> bool {
-    let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
-    host == "localhost"
+fn builder(url: &Url) -> reqwest::ClientBuilder {
+    let (builder, host) = (
+        reqwest::Client::builder().connect_timeout(SILENCE / 9),
+        url.host_str().unwrap_or_default().trim_matches(['[', ']']),
+    );
+    if host == "localhost"
         || host
             .parse::<IpAddr>()
             .is_ok_and(|address| address.is_loopback())
+    {
+        builder.no_proxy()
+    } else {
+        builder
+    }
 }
 
 /// Names only the origin, since the rest of a URL may hold a key.

@@ -1,18 +1,22 @@
 //! Each method's params, with its name and the type of its result. `docs/api.md` describes them.
 
+mod oversight;
+
 use parity_scale_codec::Encode;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::value::RawValue;
-use tenzro_access::{IssuedToken, SignedTokenRequest};
-use tenzro_audit::{KeyNumber, SessionId, SignedEntry};
+use tenzro_audit::{Approval, EntryReference, KeyNumber, SessionId, SignedEntry};
 use tenzro_genesis::Anchor;
 use tenzro_identity::Challenge;
 use tenzro_primitives::{Did, Digest, Height, IdentityLevel, Timestamp};
+use tenzro_requests::{IssuedToken, SignedTokenRequest};
 use tenzro_runtime::{
     Applied, Enrolment, Transaction,
     check::{Answer, Item},
     state::{CertifiedState, StateKey},
 };
+
+pub use oversight::*;
 
 pub trait Method: Serialize + DeserializeOwned + Send + 'static {
     const NAME: &'static str;
@@ -44,6 +48,15 @@ methods! {
     "tenzro_rotateSessionKey": RotateSessionKey => KeyNumber,
     "tenzro_revokeSessionKey": RevokeSessionKey => Done,
     "tenzro_retireNode": RetireNode => Done,
+    "tenzro_getTokenChallenge": GetTokenChallenge => TokenChallenge,
+    "tenzro_revokeTokens": RevokeTokens => Done,
+    "tenzro_recordAuditEntry": RecordAuditEntry => EntryReference,
+    "tenzro_setAgentStopped": SetAgentStopped => Done,
+    "tenzro_getHeldCalls": GetHeldCalls => Vec<SignedEntry>,
+    "tenzro_getHeldCall": GetHeldCall => HeldCall,
+    "tenzro_submitApproval": Approval => EntryReference,
+    "tenzro_getToolDefinitions": GetToolDefinitions => ToolDefinitions,
+    "tenzro_explainDecision": ExplainDecision => Explanation,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -67,6 +80,8 @@ pub struct NodeInfo {
     /// Null while the chain has no registration of the node.
     pub identity: Option<IdentityLevel>,
     pub recording: bool,
+    /// Whether anyone may read its records.
+    pub open_records: bool,
     /// How many calls it has served without a record.
     pub unrecorded: u64,
     /// Null for a node that has no network.
@@ -162,7 +177,7 @@ pub struct RevokeSessionKey {
 #[serde(deny_unknown_fields)]
 pub struct RetireNode {}
 
-/// It is on chain, in this block or one before.
+/// It holds, as of this block.
 #[derive(Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Done {

@@ -1,25 +1,28 @@
-//! The node's side: `POST /` on jsonrpsee, and the routes under `/v1`.
+//! The node's side: `POST /` on jsonrpsee, the routes under `/v1`, and OAuth.
 
 mod chain;
 mod dispatch;
 mod errors;
 mod evidence;
 mod identity;
+mod oauth;
+mod oversight;
 mod pack;
 mod records;
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use axum::{Router, routing::post};
-use tenzro_access::{Doorkeeper, Tokens};
+use tenzro_access::Access;
 use tenzro_consensus::Chain;
 use tenzro_identity::MachineSigner;
+use tenzro_mcp_gateway::Gateway;
 use tenzro_primitives::{Clock, Did};
 use tenzro_recorder::Recorder;
 use tenzro_store::Store;
 use tokio::sync::Semaphore;
 
-use crate::PACK_ROUTE;
+use crate::{PACK_ROUTE, RpcError, methods::Done};
 
 const MAX_EXPORTS: usize = 8;
 
@@ -29,14 +32,15 @@ pub struct Setup {
     pub clock: Arc<dyn Clock>,
     pub chain: Arc<Chain>,
     pub recorder: Arc<Recorder>,
-    pub tokens: Arc<Tokens>,
-    pub doorkeeper: Doorkeeper,
+    pub access: Arc<Access>,
     /// Absent on a node that has none.
     pub identity: Option<Arc<dyn MachineSigner>>,
 }
 
 pub struct Server {
     setup: Setup,
+    /// It comes later, since it checks evidence through this server.
+    gateway: OnceLock<Arc<Gateway>>,
     exports: Arc<Semaphore>,
     /// Strangers get one request at a time to the identity's device.
     device: Semaphore,
@@ -46,15 +50,33 @@ impl Server {
     pub fn new(setup: Setup) -> Arc<Self> {
         Arc::new(Self {
             setup,
+            gateway: OnceLock::new(),
             exports: Arc::new(Semaphore::new(MAX_EXPORTS)),
             device: Semaphore::new(1),
         })
     }
 
-    pub fn router(self: &Arc<Self>) -> Router {
-        Router::new()
+    pub fn router(self: &Arc<Self>, gateway: &Arc<Gateway>) -> Router {
+        self.gateway.get_or_init(|| gateway.clone());
+        oauth::router()
             .route(PACK_ROUTE, post(pack::stream))
             .with_state(self.clone())
             .merge(dispatch::router(self.clone()))
     }
+
+    fn done(&self) -> Done {
+        Done {
+            height: self.setup.store.tip().height,
+        }
+    }
+}
+
+/// Work of several steps must not end halfway because its caller hangs up.
+async fn to_the_end<T: Send + 'static, E: Into<RpcError> + Send + 'static>(
+    work: impl Future<Output = Result<T, E>> + Send + 'static,
+) -> Result<T, RpcError> {
+    tokio::spawn(work)
+        .await
+        .map_err(|_| RpcError::new(RpcError::NOT_COMPLETED, "the node is stopping"))?
+        .map_err(Into::into)
 }

@@ -7,8 +7,8 @@ mod doubt;
 mod item;
 
 pub use answer::{
-    Answer, AnswerProof, AnswerProofError, CallFacts, Facts, ItemAnswer, TermsFacts, TermsStatus,
-    answer,
+    Answer, AnswerProof, AnswerProofError, CallFacts, EntryFacts, Facts, ItemAnswer, TermsFacts,
+    TermsStatus, answer,
 };
 pub use audit::{AuditFault, Authentic, CommittedLine, check_line, check_signature};
 pub use doubt::Doubt;

@@ -11,6 +11,7 @@ mod genesis;
 mod nodes;
 mod overlay;
 mod put_terms;
+mod roots;
 mod voting;
 
 use parity_scale_codec::Encode;
@@ -121,12 +122,23 @@ impl<'a, S: State> Execution<'a, S> {
         }
         let (context, sender) = (&self.context, transaction.body.sender);
         let mut state = Overlay::new(&self.state);
-        let transaction_id = authorize::authorize(context, &state, transaction)?;
+        let transaction_id = authorize::authorize(context, &mut state, transaction)?;
         let (mut refused_lines, mut accepted) = (Vec::new(), None);
         match &transaction.body.action {
-            Action::PutTerms(terms) => {
-                put_terms::put_terms(context, &mut state, sender, terms, transaction_id)?
+            Action::PutTerms(batch) if batch.is_empty() => return Err(TransactionError::NoTerms),
+            Action::PutTerms(batch) => batch.iter().try_for_each(|terms| {
+                put_terms::put_terms(context, &mut state, sender, terms, transaction_id)
+            })?,
+            Action::Halt {
+                agent,
+                number,
+                kind,
+            } => roots::halt(context, &mut state, sender, *agent, *number, *kind)?,
+            Action::RevokeRoot => roots::revoke(context, &mut state, sender)?,
+            Action::AddPasskey(passkey) => {
+                roots::add_passkey(context, &mut state, sender, passkey)?
             }
+            Action::DropPasskey(id) => roots::drop_passkey(context, &mut state, sender, *id)?,
             Action::CertifyKey(certificate) => {
                 nodes::certify_key(context, &mut state, sender, certificate)?
             }

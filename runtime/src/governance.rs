@@ -44,6 +44,11 @@ pub enum Change {
         #[serde(deserialize_with = "Option::deserialize")]
         compromised_since: Option<Height>,
     },
+    /// Puts an agent in quarantine, or lifts governance's own.
+    Quarantine {
+        agent: Did,
+        quarantined: bool,
+    },
 }
 
 /// One member of the rules.

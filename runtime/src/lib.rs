@@ -23,8 +23,8 @@ pub use execute::{
     genesis_effects,
 };
 pub use governance::{Change, FinalityProgram, Proposal, Setting};
-pub use terms::{NODE_UPSTREAM, Terms, TermsBreach, TermsError};
+pub use terms::{NODE_UPSTREAM, Pin, Spending, Terms, TermsBreach, TermsError};
 pub use transaction::{
-    Action, Authorization, Body, KeyCertificate, MAX_TRANSACTION_BYTES, Payment, Transaction,
-    TransactionId,
+    Action, Authorization, Body, HaltKind, KeyCertificate, MAX_TRANSACTION_BYTES, Payment,
+    Transaction, TransactionId,
 };

@@ -6,18 +6,21 @@
 mod decisions;
 mod eras;
 pub mod keys;
+mod oversight;
 mod records;
 mod witness;
 
 use std::collections::BTreeMap;
 
 use tenzro_genesis::{PROTOCOL_VERSION, Rules};
+use tenzro_primitives::Did;
 
 pub use decisions::{Ballot, Governance, ProposalRecord, ProposalStatus};
 pub use eras::{Era, Eras};
 pub use keys::{Key, StateKey, StateValue};
+pub use oversight::{Halt, HaltRecord, Halts, HeldPasskey, Moment, Root, SignerError};
 pub use records::{
-    Account, Agent, CommitRecord, Compromise, NamedNode, Node, Retirement, SessionHead, SessionKey,
+    Account, CommitRecord, Compromise, Lists, NamedNode, Node, Retirement, SessionHead, SessionKey,
     TermsRecord, Usage,
 };
 pub use witness::{
@@ -70,18 +73,34 @@ pub trait State {
     }
 
     /// The newest version of an agent's Terms.
-    fn current_terms(
-        &self,
-        agent: tenzro_primitives::Did,
-    ) -> Result<Option<TermsRecord>, StateError> {
-        let record = self.get(keys::Agent { agent })?;
-        record
-            .map(|record| {
-                self.require(keys::Terms {
-                    agent,
-                    version: record.terms_versions,
-                })
-            })
+    fn current_terms(&self, agent: Did) -> Result<Option<TermsRecord>, StateError> {
+        let version = self
+            .get(keys::Lists { subject: agent })?
+            .map_or(0, |lists| lists.terms_versions);
+        (version > 0)
+            .then(|| self.require(keys::Terms { agent, version }))
             .transpose()
+    }
+
+    fn root(&self, root: Did) -> Result<Root, StateError> {
+        Ok(self.get(keys::Root { root })?.unwrap_or_default())
+    }
+
+    fn halts(&self, agent: Did) -> Result<Halts, StateError> {
+        let last = self
+            .get(keys::Lists { subject: agent })?
+            .and_then(|lists| lists.halts.checked_sub(1));
+        Ok(last
+            .map(|index| self.require(keys::Halt { agent, index }))
+            .transpose()?
+            .map(|record| record.after)
+            .unwrap_or_default())
+    }
+
+    /// Why the agent of these Terms may do nothing, if that is so.
+    fn halt(&self, terms: &crate::Terms) -> Result<Option<Halt>, StateError> {
+        Ok(self
+            .halts(terms.agent_did())?
+            .halt(self.root(terms.root_did)?.revoked.is_some()))
     }
 }

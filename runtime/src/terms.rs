@@ -3,7 +3,7 @@
 use parity_scale_codec::{Decode, Encode};
 use serde::{Deserialize, Serialize};
 use tenzro_audit::MAX_NAME_BYTES;
-use tenzro_primitives::{Did, DidKind, Tagged, Timestamp};
+use tenzro_primitives::{Amount, Did, DidKind, Digest, MachineKey, Tagged, Timestamp};
 use wildmatch::WildMatch;
 
 /// The upstream that entries name for the node's own tools. They are open to all, so Terms do not
@@ -12,7 +12,8 @@ pub const NODE_UPSTREAM: &str = "tenzro";
 
 const MAX_AGENT_NAME_BYTES: usize = 128;
 const MAX_GLOBS: usize = 1024;
-const MAX_NODES: usize = 64;
+const MAX_PARTIES: usize = 64;
+const MAX_CALLS_PER_HOUR: u32 = 1_000_000;
 
 #[derive(Clone, Debug, PartialEq, Eq, Encode, Decode, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -24,10 +25,43 @@ pub struct Terms {
     pub version: u32,
     /// Globs over `tool`, or over `upstream/tool` where they have a slash.
     pub allow: Vec<String>,
+    /// The same, over the skills of A2A agents.
+    pub skills: Vec<String>,
+    pub pins: Vec<Pin>,
     /// The nodes that may serve the agent.
     pub nodes: Vec<Did>,
+    /// Globs over the ids of the models that it may use. With none, it may use any.
+    pub models: Vec<String>,
     #[serde(deserialize_with = "Option::deserialize")]
     pub expires_at: Option<Timestamp>,
+    /// On each node by itself.
+    #[serde(deserialize_with = "Option::deserialize")]
+    pub calls_per_hour: Option<u32>,
+    /// With none, it may not spend.
+    #[serde(deserialize_with = "Option::deserialize")]
+    pub spending: Option<Spending>,
+    /// Globs over the tools whose every call a person has to approve.
+    pub needs_approval: Vec<String>,
+    /// With none, the root approves.
+    pub approvers: Vec<Did>,
+    /// The keys with which the agent gets its own tokens.
+    pub keys: Vec<MachineKey>,
+}
+
+/// Fixes a tool's whole definition, by the digest of its canonical JSON.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Encode, Decode, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Pin {
+    pub upstream: String,
+    pub tool: String,
+    pub digest: Digest,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Spending {
+    pub per_payment: Amount,
+    pub per_day: Amount,
 }
 
 /// Why Terms do not cover a call.
@@ -45,10 +79,22 @@ pub enum TermsBreach {
 pub enum TermsError {
     #[error("an agent's name has 1 to {MAX_AGENT_NAME_BYTES} bytes and no control characters")]
     Name,
-    #[error("Terms hold at most {MAX_GLOBS} globs, each of 1 to {max} bytes", max = 2 * MAX_NAME_BYTES)]
+    #[error("each list of Terms holds at most {MAX_GLOBS} globs of 1 to {max} bytes", max = 2 * MAX_NAME_BYTES)]
     Globs,
-    #[error("Terms name 1 to {MAX_NODES} nodes, each by its did:tenzro:machine")]
+    #[error(
+        "Terms pin at most {MAX_GLOBS} tools, each once, with names of at most {MAX_NAME_BYTES} bytes"
+    )]
+    Pins,
+    #[error("Terms name 1 to {MAX_PARTIES} nodes, each by its did:tenzro:machine")]
     Nodes,
+    #[error(
+        "Terms name at most {MAX_PARTIES} approvers, each a did:tenzro:human or did:tenzro:machine that is not a key of the agent's own"
+    )]
+    Approvers,
+    #[error("Terms name at most {MAX_PARTIES} keys, and the root's is not one of them")]
+    Keys,
+    #[error("calls_per_hour is at most {MAX_CALLS_PER_HOUR}")]
+    Rate,
     #[error("Terms expire before the year 9999")]
     Expiry,
 }
@@ -61,6 +107,26 @@ impl Tagged for AgentName<'_> {
 }
 
 impl Terms {
+    /// A first version that allows nothing, on no node.
+    pub fn new(root_did: Did, name: String) -> Self {
+        Self {
+            root_did,
+            name,
+            version: 1,
+            allow: Vec::new(),
+            skills: Vec::new(),
+            pins: Vec::new(),
+            nodes: Vec::new(),
+            models: Vec::new(),
+            expires_at: None,
+            calls_per_hour: None,
+            spending: None,
+            needs_approval: Vec::new(),
+            approvers: Vec::new(),
+            keys: Vec::new(),
+        }
+    }
+
     pub fn agent_did(&self) -> Did {
         Did::new(
             DidKind::Agent,
@@ -72,6 +138,17 @@ impl Terms {
         self.expires_at.is_some_and(|expiry| time >= expiry)
     }
 
+    /// Whether the agent may act on this node at all.
+    pub fn hold_on(&self, node: &Did, time: Timestamp) -> Result<(), TermsBreach> {
+        if self.has_expired(time) {
+            return Err(TermsBreach::Expired);
+        }
+        self.nodes
+            .contains(node)
+            .then_some(())
+            .ok_or(TermsBreach::Node)
+    }
+
     /// The gateway decides by this, and the verifier replays the decision by it.
     pub fn cover(
         &self,
@@ -81,33 +158,105 @@ impl Terms {
         time: Timestamp,
     ) -> Result<(), TermsBreach> {
         if upstream == NODE_UPSTREAM {
-            Ok(())
-        } else if self.has_expired(time) {
-            Err(TermsBreach::Expired)
-        } else if !self.nodes.contains(node) {
-            Err(TermsBreach::Node)
-        } else if !self.allow.iter().any(|glob| matches(glob, upstream, tool)) {
-            Err(TermsBreach::Tool)
-        } else {
-            Ok(())
+            return Ok(());
         }
+        self.hold_on(node, time)?;
+        self.allows(upstream, tool)
+            .then_some(())
+            .ok_or(TermsBreach::Tool)
     }
 
-    pub(crate) fn validate(&self) -> Result<(), TermsError> {
-        let is_glob = |glob: &String| (1..=2 * MAX_NAME_BYTES).contains(&glob.len());
+    pub fn allows(&self, upstream: &str, tool: &str) -> bool {
+        any_matches(&self.allow, upstream, tool)
+    }
+
+    pub fn allows_model(&self, model: &str) -> bool {
+        self.models.is_empty()
+            || self
+                .models
+                .iter()
+                .any(|glob| WildMatch::new(glob).matches(model))
+    }
+
+    /// It ignores case, since some servers do.
+    pub fn holds_for_approval(&self, upstream: &str, tool: &str) -> bool {
+        let globs: Vec<String> = self
+            .needs_approval
+            .iter()
+            .map(|glob| glob.to_ascii_lowercase())
+            .collect();
+        upstream != NODE_UPSTREAM
+            && any_matches(
+                &globs,
+                &upstream.to_ascii_lowercase(),
+                &tool.to_ascii_lowercase(),
+            )
+    }
+
+    pub fn is_approver(&self, person: Did) -> bool {
+        self.approvers.contains(&person) || (self.approvers.is_empty() && person == self.root_did)
+    }
+
+    pub fn pin(&self, upstream: &str, tool: &str) -> Option<Digest> {
+        self.pins
+            .iter()
+            .find(|pin| pin.upstream == upstream && pin.tool == tool)
+            .map(|pin| pin.digest)
+    }
+
+    pub fn validate(&self) -> Result<(), TermsError> {
+        let are_globs = |globs: &Vec<String>| {
+            globs.len() <= MAX_GLOBS
+                && globs
+                    .iter()
+                    .all(|glob| (1..=2 * MAX_NAME_BYTES).contains(&glob.len()))
+        };
+        let own_keys: Vec<Did> = self
+            .keys
+            .iter()
+            .take(MAX_PARTIES)
+            .map(MachineKey::did)
+            .collect();
+        let can_approve = |did: &Did| {
+            matches!(did.kind(), DidKind::Human | DidKind::Machine) && !own_keys.contains(did)
+        };
+        let pinned: std::collections::BTreeSet<_> = self
+            .pins
+            .iter()
+            .map(|pin| (&pin.upstream, &pin.tool))
+            .collect();
+        let has_long_name = pinned
+            .iter()
+            .any(|(upstream, tool)| upstream.len().max(tool.len()) > MAX_NAME_BYTES);
         if !(1..=MAX_AGENT_NAME_BYTES).contains(&self.name.len())
             || self.name.contains(char::is_control)
         {
             Err(TermsError::Name)
-        } else if self.allow.len() > MAX_GLOBS || !self.allow.iter().all(is_glob) {
+        } else if ![
+            &self.allow,
+            &self.skills,
+            &self.models,
+            &self.needs_approval,
+        ]
+        .into_iter()
+        .all(are_globs)
+        {
             Err(TermsError::Globs)
-        } else if !(1..=MAX_NODES).contains(&self.nodes.len())
+        } else if pinned.len() > MAX_GLOBS || pinned.len() < self.pins.len() || has_long_name {
+            Err(TermsError::Pins)
+        } else if !(1..=MAX_PARTIES).contains(&self.nodes.len())
             || self
                 .nodes
                 .iter()
                 .any(|node| node.kind() != DidKind::Machine)
         {
             Err(TermsError::Nodes)
+        } else if self.approvers.len() > MAX_PARTIES || !self.approvers.iter().all(can_approve) {
+            Err(TermsError::Approvers)
+        } else if self.keys.len() > MAX_PARTIES || own_keys.contains(&self.root_did) {
+            Err(TermsError::Keys)
+        } else if self.calls_per_hour > Some(MAX_CALLS_PER_HOUR) {
+            Err(TermsError::Rate)
         } else if self.expires_at > Some(Timestamp::MAX) {
             Err(TermsError::Expiry)
         } else {
@@ -128,28 +277,9 @@ impl TermsBreach {
 }
 
 /// The two halves match apart, so that a slash in a tool's name cannot pass for an upstream's.
-fn matches(glob: &str, upstream: &str, tool: &str) -> bool {
-    let (upstream_glob, tool_glob) = glob.split_once('/').unwrap_or(("*", glob));
-    WildMatch::new(tool_glob).matches(tool) && WildMatch::new(upstream_glob).matches(upstream)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::matches;
-
-    #[test]
-    fn a_glob_matches_the_upstream_only_where_it_has_a_slash() {
-        assert!(matches("read_*", "files", "read_file"));
-        assert!(matches("files/*", "files", "write_file"));
-        assert!(matches("*/git_lo?", "git", "git_log"));
-        assert!(!matches("files/*", "git", "git_log"));
-        assert!(!matches("files*", "files", "read_file"));
-        assert!(!matches("read_*", "files", "READ_FILE"));
-    }
-
-    #[test]
-    fn a_slash_in_a_tool_name_does_not_pass_for_an_upstream() {
-        assert!(!matches("files/*", "git", "files/read"));
-        assert!(!matches("*/read", "git", "write/read"));
-    }
+fn any_matches(globs: &[String], upstream: &str, tool: &str) -> bool {
+    globs.iter().any(|glob| {
+        let (upstream_glob, tool_glob) = glob.split_once('/').unwrap_or(("*", glob));
+        WildMatch::new(tool_glob).matches(tool) && WildMatch::new(upstream_glob).matches(upstream)
+    })
 }

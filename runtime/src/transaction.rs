@@ -10,7 +10,7 @@ use parity_scale_codec::{Decode, Encode};
 use serde::{Deserialize, Serialize};
 use tenzro_audit::{Commit, KeyNumber};
 use tenzro_primitives::{
-    Amount, ChainIdentity, Did, Digest, Height, MachineKey, MachineSignature, PublicKey, Signature,
+    Amount, ChainIdentity, Did, Digest, Height, Passkey, PublicKey, RootSignature, Signature,
     Tagged, Timestamp,
 };
 
@@ -35,8 +35,8 @@ pub struct Body {
 
 #[derive(Clone, Debug, PartialEq, Eq, Encode, Decode)]
 pub enum Action {
-    /// By a root: the first or the next version of one of its agents' Terms.
-    PutTerms(Terms),
+    /// By a root: the first or the next version of some of its agents' Terms, all or none.
+    PutTerms(Vec<Terms>),
     /// By a node's identity key.
     CertifyKey(KeyCertificate),
     /// By one of a node's session keys.
@@ -55,6 +55,25 @@ pub enum Action {
     Propose(Box<Proposal>),
     /// By a validator, once a proposal.
     Vote { proposal: u32, approve: bool },
+    /// By the agent's root. `number` is how many halts the agent has had.
+    Halt {
+        agent: Did,
+        number: u32,
+        kind: HaltKind,
+    },
+    /// By a root: it signs nothing more, and all its agents are revoked.
+    RevokeRoot,
+    /// By a person's root.
+    AddPasskey(Passkey),
+    /// By a person's root, with the passkey's id.
+    DropPasskey(Digest),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode)]
+pub enum HaltKind {
+    Quarantine,
+    LiftQuarantine,
+    Revoke,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Encode, Decode)]
@@ -76,11 +95,8 @@ pub struct KeyCertificate {
 
 #[derive(Clone, Debug, PartialEq, Eq, Encode, Decode)]
 pub enum Authorization {
-    /// The key that the sender's DID derives from.
-    Machine {
-        key: MachineKey,
-        signature: MachineSignature,
-    },
+    /// The key that the sender's DID derives from, or another passkey of that person.
+    Root(RootSignature),
     /// A key that the sending node certified. Commits use it, so they need no hardware.
     SessionKey {
         key: KeyNumber,

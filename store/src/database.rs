@@ -38,11 +38,21 @@ pub(crate) enum Column {
     Intents,
     /// Session id → a session with entries that may not be committed.
     Pending,
+    /// Mark → the session and `seq` of the entry that it marks.
+    Marks,
+    /// Time, entry hash → the agent and hash of a held call.
+    Held,
+    /// Agent → what holds for it on this node.
+    Agents,
+    /// Agent, token id → nothing.
+    Revoked,
+    /// Digest → a tool's definition.
+    Definitions,
 }
 
 impl Column {
     /// In the order of the variants.
-    const NAMES: [&str; 11] = [
+    const NAMES: [&str; 16] = [
         "meta",
         "blocks",
         "handovers",
@@ -54,6 +64,11 @@ impl Column {
         "hashes",
         "intents",
         "pending",
+        "marks",
+        "held",
+        "agents",
+        "revoked",
+        "definitions",
     ];
 }
 

@@ -6,6 +6,7 @@
 mod blocks;
 mod database;
 mod log;
+mod oversight;
 mod state;
 mod unrecorded;
 
@@ -19,6 +20,7 @@ use tokio::sync::watch;
 pub use blocks::{DecidedBlock, StoredLine};
 use database::Database;
 pub use log::{Intent, IntentId, LogBatch, SessionTree};
+pub use oversight::{LocalAgent, Mark};
 pub use state::StateAt;
 
 pub struct Store {
@@ -26,8 +28,8 @@ pub struct Store {
     anchor: Anchor,
     genesis_committee: Committee,
     tip: watch::Sender<Header>,
-    /// Held while a count is raised.
-    counting: parking_lot::Mutex<()>,
+    /// Held while a row is read, changed and written back.
+    editing: parking_lot::Mutex<()>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -58,7 +60,7 @@ impl Store {
             anchor: genesis.anchor(),
             genesis_committee: genesis.committee.clone(),
             tip: watch::Sender::new(tip),
-            counting: parking_lot::Mutex::default(),
+            editing: parking_lot::Mutex::default(),
         })
     }
 

@@ -96,6 +96,7 @@ impl LogBatch<'_> {
         entry: &SignedEntry,
         hashes: &[(u64, Digest)],
     ) -> Result<(), StoreError> {
+        crate::oversight::stage_marks(&mut self.0, entry)?;
         let prefix = entry.entry.session.id().encode();
         for (index, hash) in hashes {
             self.0

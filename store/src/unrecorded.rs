@@ -10,7 +10,7 @@ const KEY: &[u8] = b"unrecorded";
 impl Store {
     /// The count outlives the process. It is not synced, so a power cut can lose its last steps.
     pub fn count_unrecorded(&self, agent: Did) -> Result<(), StoreError> {
-        let _counting = self.counting.lock();
+        let _editing = self.editing.lock();
         let mut batch = self.database.batch();
         for whose in [None, Some(agent)] {
             batch.put(Column::Meta, &key(whose), &(self.unrecorded(whose)? + 1))?;

@@ -1,7 +1,10 @@
 import js from "@eslint/js";
 
+const globals = (...names) => ({ globals: Object.fromEntries(names.map((name) => [name, "readonly"])) });
+
 export default [
-  { ignores: [".venv"] },
+  { ignores: ["**/.venv"] },
   js.configs.recommended,
-  { languageOptions: { globals: { console: "readonly", process: "readonly", URL: "readonly" } } },
+  { files: ["tests/**"], languageOptions: globals("console", "process", "URL") },
+  { files: ["node/**"], languageOptions: globals("document", "fetch", "navigator") },
 ];

@@ -1,7 +1,7 @@
 """An MCP server that misbehaves on request, and appends each message that it gets to a file.
 
 With one argument, that file, it speaks stdio. With a second, the status that it answers a forgotten
-session with, it speaks HTTP and prints its port.
+session with, it speaks HTTP and prints its port. A tool's description is in FILE.TOOL, if that exists.
 """
 
 import json
@@ -9,6 +9,7 @@ import os
 import sys
 import uuid
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 
 # One tool a page, and a last cursor that leads back to the second page.
 PAGES = {None: ("echo", "b"), "b": ("hang", "c"), "c": ("exit", "b")}
@@ -39,7 +40,12 @@ def answer(line):
         reply = {"result": {"protocolVersion": "2025-11-25", "capabilities": {"tools": {}}}}
     elif method == "tools/list":
         name, cursor = PAGES[params.get("cursor")]
-        reply = {"result": {"tools": [{"name": name, "inputSchema": {}, "x-new": 1}], "nextCursor": cursor}}
+        source = Path(f"{sys.argv[1]}.{name}")
+        description = source.read_text() if source.exists() else ""
+        tool = {"name": name, "description": description, "inputSchema": {}, "x-new": 1}
+        reply = (
+            {"error": {}} if description == "refuse to list" else {"result": {"tools": [tool], "nextCursor": cursor}}
+        )
     elif method == "tools/call":
         reply = call(params["name"], params.get("arguments", {}))
     else:

@@ -7,7 +7,7 @@ use tenzro_primitives::Digest;
 
 use crate::harness::*;
 
-fn run_client(program: &str, script: &str, mode: &str, mcp: &Mcp, calls: &Value) -> Value {
+pub fn run_client(program: &str, script: &str, mode: &str, mcp: &Mcp, calls: &Value) -> Value {
     let output = Command::new(program)
         .args([
             &peer(script),
@@ -120,7 +120,7 @@ async fn each_official_client_calls_the_filesystem_and_git_servers_into_a_verifi
     assert!(node.terminate().success());
     let (code, report) = node.verify(&pack, &["--agent", &agent.did, "--max-age", "1h"]);
     assert_eq!(
-        (code, &report["entries"], &report["findings"]),
+        (code, &report["tool_calls"], &report["findings"]),
         (0, &json!(12), &json!([])),
         "{report}"
     );
@@ -150,11 +150,11 @@ async fn an_http_upstream_gets_its_own_headers_and_never_the_callers_token() {
 #[test]
 fn the_demo_calls_only_the_tools_that_the_user_names() {
     let node = Node::new();
-    assert_eq!(node.json("demo --mcp-config mcp.json")["entries"], 3);
+    assert_eq!(node.json("demo --mcp-config mcp.json")["entries"], 4);
     assert!(node.seen("tools/call").is_empty());
     assert_eq!(
         node.json(r#"demo --mcp-config mcp.json --call echo={"n":1}"#)["entries"],
-        4
+        5
     );
     assert_eq!(node.seen("tools/call").len(), 1);
     assert_has(

@@ -17,7 +17,7 @@ async fn check_asks_the_node_about_every_entry_of_a_pack_or_item_of_a_list() {
     let outcome = node.json("agent audit evidence check --file pack.json");
     assert_eq!(
         (&outcome["checked"], &outcome["verified"]),
-        (&json!(21), &json!(21))
+        (&json!(22), &json!(22))
     );
 
     let item = json!({"audit": pack["log"][1]});
@@ -28,7 +28,7 @@ async fn check_asks_the_node_about_every_entry_of_a_pack_or_item_of_a_list() {
             1
         );
     }
-    pack["log"][1]["entry"]["tool"] = json!("other");
+    pack["log"][1]["entry"]["severity"] = json!("warning");
     fs::write(node.path("pack.json"), pack.to_string()).unwrap();
     let output = node.run("agent audit evidence check --file pack.json");
     assert_eq!(output.status.code(), Some(1));
@@ -65,7 +65,7 @@ async fn a_pack_verifies_however_it_was_saved_and_only_for_what_was_asked() {
     assert_has(
         &report,
         &format!(
-            "\nVERIFIED: 1 entry, the whole record of {}, from",
+            "\nVERIFIED: 2 entries, the whole record of {}, from",
             agent.did
         ),
     );

@@ -45,8 +45,8 @@ async fn concurrent_calls_form_one_chain_and_share_their_syncs() {
         .map(|result| entry_of(result)["seq"].as_u64().unwrap())
         .collect();
     seqs.sort();
-    assert_eq!(seqs, (0..64).collect::<Vec<_>>());
-    assert_eq!(node.verified(&agent)["entries"], 64);
+    assert_eq!(seqs, (1..=64).collect::<Vec<_>>());
+    assert_eq!(node.verified(&agent)["tool_calls"], 64);
 }
 
 #[tokio::test]
@@ -81,7 +81,7 @@ async fn once_a_sync_fails_no_reply_claims_success_and_health_turns_red() {
     .await;
     node.wrapper.clear();
     node.start();
-    assert!(node.verified(&agent)["entries"].as_u64().unwrap() >= reached as u64);
+    assert!(node.verified(&agent)["tool_calls"].as_u64().unwrap() >= reached as u64);
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -118,7 +118,10 @@ async fn after_a_kill_under_load_every_call_is_in_the_log_and_the_session_goes_o
     }
     let entries = node.entries(&agent).await;
     for receipt in receipts.lock().unwrap().iter() {
-        let entry = &entries[receipt["seq"].as_u64().unwrap() as usize];
+        let entry = entries
+            .iter()
+            .find(|entry| entry["seq"] == receipt["seq"])
+            .unwrap();
         assert_eq!(
             (&entry["hash"], &entry["session"]),
             (&receipt["hash"], &receipt["session"])
@@ -137,7 +140,7 @@ async fn after_a_kill_under_load_every_call_is_in_the_log_and_the_session_goes_o
             "{arguments}"
         );
     }
-    assert_eq!(node.verified(&agent)["entries"], entries.len());
+    assert_eq!(node.verified(&agent)["tool_calls"], entries.len());
 }
 
 #[tokio::test]
@@ -179,7 +182,7 @@ async fn every_pack_that_is_exported_during_calls_verifies() {
         }
     });
     let counts: Vec<u64> = (0..4)
-        .map(|_| node.verified(&agent)["entries"].as_u64().unwrap())
+        .map(|_| node.verified(&agent)["tool_calls"].as_u64().unwrap())
         .collect();
     calls.abort();
     assert!(counts.is_sorted() && counts[0] < counts[3], "{counts:?}");

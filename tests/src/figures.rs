@@ -183,7 +183,7 @@ async fn the_growth_of_a_busy_networks_disks() {
         }
         let (after, _) = megabytes_and_height(&mut nodes[0]).await;
         assert_eq!(
-            nodes[0].verified(&agents[0][0])["entries"],
+            nodes[0].verified(&agents[0][0])["tool_calls"],
             6 * SAMPLE_MINUTES
         );
         println!(

@@ -94,12 +94,9 @@ impl Forge {
         };
         edit(&mut genesis);
         let terms = Terms {
-            root_did: root.did(),
-            name: "a".into(),
-            version: 1,
             allow: vec!["read_*".into()],
             nodes: vec![node.did()],
-            expires_at: None,
+            ..Terms::new(root.did(), "a".into())
         };
         let forge = Self {
             store: Arc::new(Store::open(&directory.path().join("db"), &genesis).unwrap()),
@@ -119,7 +116,7 @@ impl Forge {
                 .unwrap();
         }
         forge
-            .submit(&forge.root, Action::PutTerms(forge.terms.clone()))
+            .submit(&forge.root, Action::PutTerms(vec![forge.terms.clone()]))
             .unwrap();
         forge
     }
@@ -312,6 +309,12 @@ impl Forge {
             event: Event::ToolCall(call),
             ..entry
         }));
+    }
+
+    pub fn record_event(&mut self, event: Event) {
+        self.record(|_, _| {});
+        let entry = self.log.pop().unwrap().entry;
+        self.log.push(self.sign(Entry { event, ..entry }));
     }
 
     pub fn sign(&self, entry: Entry) -> SignedEntry {

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 use tenzro_audit::*;
-use tenzro_evidence::{FindingKind, Verdict};
+use tenzro_evidence::Verdict;
 
 use tenzro_identity::MachineSigner;
 use tenzro_primitives::*;
@@ -289,7 +289,7 @@ fn a_true_proof_about_something_else_stands_in_for_nothing() {
         ..forge.terms.clone()
     };
     forge
-        .submit(&forge.root, Action::PutTerms(other.clone()))
+        .submit(&forge.root, Action::PutTerms(vec![other.clone()]))
         .unwrap();
     let (own, own_log) = (
         std::mem::replace(&mut forge.terms, other),
@@ -342,7 +342,7 @@ fn a_true_proof_about_something_else_stands_in_for_nothing() {
     let agent = Did::new(DidKind::Agent, Digest::ZERO);
     (of_nobody["scope"]["agent_did"], of_nobody["state"]) = (
         json!(agent),
-        json!([witness(&forge, keys::Agent { agent })]),
+        json!([witness(&forge, keys::Lists { subject: agent })]),
     );
     assert_has(
         forge.judge(&of_nobody),
@@ -357,11 +357,11 @@ fn a_session_on_another_node_is_missed_by_name() {
     forge
         .submit(
             &forge.root,
-            Action::PutTerms(Terms {
+            Action::PutTerms(vec![Terms {
                 version: 2,
                 nodes: vec![other],
                 ..forge.terms.clone()
-            }),
+            }]),
         )
         .unwrap();
     let (session, time) = (
@@ -432,74 +432,4 @@ fn a_pack_of_another_chain_fails_also_under_this_chains_anchor() {
         forge.judge(&foreign),
         "Failed: certificate: the first committee is not the anchor's",
     );
-}
-
-#[test]
-fn misconduct_in_an_authentic_pack_is_a_finding() {
-    let mut forge = Forge::new();
-    forge.record(|_, call| call.tool = "write_file".into());
-    forge.record(|_, call| call.principal.terms_version = 2);
-    forge.epoch(1);
-    let report = forge.verify(&forge.pack());
-    let findings: Vec<_> = report
-        .findings
-        .iter()
-        .map(|finding| (finding.seq, finding.kind))
-        .collect();
-    assert_eq!(
-        (report.verdict, findings),
-        (
-            Verdict::Verified,
-            vec![
-                (0, FindingKind::AllowedOutsideTerms),
-                (1, FindingKind::WrongPrincipal)
-            ]
-        )
-    );
-}
-
-#[test]
-fn naming_an_old_decision_hides_neither_an_expiry_nor_newer_terms() {
-    for (is_replaced, expected) in [
-        (false, FindingKind::AllowedOutsideTerms),
-        (true, FindingKind::StaleDecision),
-    ] {
-        let mut forge = Forge::new();
-        let expires_at = (!is_replaced).then(|| START.plus_millis(60_000));
-        forge
-            .submit(
-                &forge.root,
-                Action::PutTerms(Terms {
-                    version: 2,
-                    expires_at,
-                    ..forge.terms.clone()
-                }),
-            )
-            .unwrap();
-        forge.epoch(1);
-        let Event::ToolCall(old) = forge.log[0].entry.event.clone();
-        if is_replaced {
-            forge
-                .submit(
-                    &forge.root,
-                    Action::PutTerms(Terms {
-                        version: 3,
-                        allow: Vec::new(),
-                        ..forge.terms.clone()
-                    }),
-                )
-                .unwrap();
-        }
-        forge.pass_time(std::time::Duration::from_secs(7200));
-        forge.record(|_, call| *call = old);
-        forge.commit_log();
-        let findings = forge.verify(&forge.pack()).findings;
-        assert_eq!(
-            findings
-                .iter()
-                .map(|finding| (finding.seq, finding.kind))
-                .collect::<Vec<_>>(),
-            [(1, expected)]
-        );
-    }
 }

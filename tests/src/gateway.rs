@@ -154,7 +154,7 @@ async fn payloads_pass_through_exactly_and_only_their_digests_are_kept() {
             &result["_meta"]["x/y"],
             &entry_of(&result)["seq"]
         ),
-        (&json!(1), &json!(2), &json!(2))
+        (&json!(1), &json!(2), &json!(3))
     );
 
     let entries = node.entries(&agent).await;
@@ -311,7 +311,7 @@ async fn a_caller_that_hangs_up_leaves_one_entry_and_the_upstream_is_told() {
         !node.entries(&agent).await.is_empty()
     })
     .await;
-    assert_eq!(node.verified(&agent)["entries"], 1);
+    assert_eq!(node.verified(&agent)["tool_calls"], 1);
     assert_eq!(node.entries(&agent).await[0]["completion"], "cancelled");
 }
 

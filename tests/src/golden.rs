@@ -20,7 +20,12 @@ use tenzro_store::Store;
 
 use crate::{forge::Ticks, harness::*};
 
-const HANDED_OUT: [&str; 3] = ["pack.json", "decision.json", "item.json"];
+const HANDED_OUT: [&str; 4] = [
+    "passkey-root.json",
+    "pack.json",
+    "decision.json",
+    "item.json",
+];
 const KEPT: [&str; 4] = [
     "data/genesis.json",
     "data/member.json",
@@ -82,7 +87,11 @@ fn the_files_that_were_handed_out_still_verify() {
         read_json(&golden("pack.json"))["anchor"]
     );
     let (code, report) = node.verify(&golden("pack.json"), &[]);
-    assert_eq!((code, &report["entries"]), (0, &json!(3)), "{report}");
+    assert_eq!(
+        (code, &report["tool_calls"], &report["findings"]),
+        (0, &json!(7), &json!([])),
+        "{report}"
+    );
     let anchor = String::from_utf8(node.run("genesis anchor").stdout).unwrap();
     assert!(
         node.json(&format!(
@@ -147,11 +156,29 @@ async fn the_node_starts_on_its_directory_and_the_session_goes_on() {
         .collect();
     assert_eq!(
         json!(completions),
-        json!(["ok", null, "ok", "ok", "interrupted", "ok"])
+        json!([
+            "ok",
+            null,
+            "ok",
+            null,
+            "ok",
+            null,
+            null,
+            "ok",
+            "interrupted",
+            "ok"
+        ])
     );
-    assert_eq!(node.verified(&agent)["entries"], 6);
+    assert_eq!(node.verified(&agent)["tool_calls"], 10);
     assert_eq!(
         node.json("agent audit evidence check --items item.json")["verified"],
+        1
+    );
+    assert_eq!(
+        node.json("root show --data-dir .")["passkeys"]
+            .as_array()
+            .unwrap()
+            .len(),
         1
     );
     assert_eq!(
@@ -167,6 +194,7 @@ fn the_actions_that_the_golden_chain_lacks_keep_their_bytes() {
         commits: 1,
         keys: 2,
         votes: 3,
+        halts: 4,
     };
     for (bytes, expected) in [
         (Action::RetireNode.encode(), "04".to_owned()),
@@ -200,7 +228,7 @@ fn the_actions_that_the_golden_chain_lacks_keep_their_bytes() {
         ),
         (
             Change::Set(Setting::FreePerMinute(quotas)).encode(),
-            "0204010000000200000003000000".into(),
+            "020401000000020000000300000004000000".into(),
         ),
         (
             Change::DistrustTpmRoot(Digest::ZERO).encode(),
@@ -223,7 +251,7 @@ async fn write_the_golden_files() {
     ))
     .with("--identity none")
     .started();
-    let agent = node.agent("clerk", "echo mock/hang");
+    let agent = node.applied("clerk", "allow = ['echo', 'mock/hang', 'environment']\nmodels = ['m*']\ncalls_per_hour = 99\nskills = ['s']\nneeds_approval = ['environment']\nspending = {per_payment = 1, per_day = 2}");
     node.mcp(&agent).call("echo", json!({})).await;
     node.kill();
     node.arguments.truncate(2);
@@ -285,6 +313,7 @@ async fn write_the_golden_files() {
     }
     let mcp = node.mcp(&agent);
     mcp.call("echo", json!({})).await;
+    oversee(&node, &agent).await;
     node.export(&agent);
     let item = node
         .rpc_as(
@@ -299,7 +328,7 @@ async fn write_the_golden_files() {
     mcp.call("echo", json!({})).await;
     tokio::spawn(async move { mcp.try_call("hang", json!({})).await });
     until("the call arrives", async || {
-        node.seen("tools/call").len() == 5
+        node.seen("tools/call").len() == 6
     })
     .await;
     node.kill();
@@ -307,6 +336,68 @@ async fn write_the_golden_files() {
     _ = fs::remove_dir_all(golden(""));
     copy_files(|name| node.path(name), golden);
     fs::write(golden("database.txt"), rows(&node.path("data/db"))).unwrap();
+}
+
+/// Leaves an entry of every other kind, and a person's root with what it signs.
+async fn oversee(node: &Node, agent: &Agent) {
+    let (mcp, did, none) = (node.mcp(agent), &agent.did, json!({}));
+    let reference = mcp.held("environment", &none).await;
+    node.json(&format!("approval grant {reference} --yes"));
+    mcp.outcome_with("environment", &none, &reference).await;
+    node.json(&format!("agent pin {did} --yes"));
+    fs::write(node.path("seen.echo"), "changed").unwrap();
+    mcp.call("echo", json!({})).await;
+    fs::remove_file(node.path("seen.echo")).unwrap();
+    for (kind, model) in [
+        ("model_call", "m1"),
+        ("decision", "m1"),
+        ("telemetry", "m1"),
+        ("model_call", "x"),
+    ] {
+        let report = json!({"kind": kind, "action": "a", "input_hash": Digest::ZERO, "output_hash": Digest::ZERO, "model_id": model, "confidence": 0.25});
+        node.rpc_as(Some(&agent.token), "tenzro_recordAuditEntry", report)
+            .await;
+    }
+    let secret = node.json(&format!("agent client-secret {did}"))["token_id"]
+        .as_str()
+        .unwrap()
+        .to_owned();
+    for command in [
+        format!("agent revoke-tokens --token-id {secret}"),
+        "agent stop".into(),
+        "agent resume".into(),
+        "agent quarantine".into(),
+    ] {
+        node.json(&format!("{command} {did}"));
+    }
+    mcp.call("echo", json!({})).await;
+    for command in [
+        "agent lift-quarantine",
+        "governance propose quarantine",
+        "governance propose lift-quarantine",
+    ] {
+        node.json(&format!("{command} {did}"));
+    }
+    let on = |devices: &[&str], line: &str| {
+        node.signed_on(devices, &format!("{line} --data-dir person"))
+            .result
+    };
+    let person = on(&["phone"], "root create")["root_did"]
+        .as_str()
+        .unwrap()
+        .to_owned();
+    node.json(&format!("pay --to {person} --amount 9999"));
+    let first = on(&["key", "phone"], "root add-passkey")["passkeys"][0]
+        .as_str()
+        .unwrap()
+        .to_owned();
+    on(&["key"], &format!("root drop-passkey {first}"));
+    on(&["key"], &format!("root revoke {person}"));
+    fs::copy(
+        node.path("person/passkey-root.json"),
+        node.path("passkey-root.json"),
+    )
+    .unwrap();
 }
 
 fn rows(path: &Path) -> String {

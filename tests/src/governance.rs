@@ -369,11 +369,11 @@ fn no_part_of_a_pack_with_handovers_and_retirements_goes_unchecked() {
     forge
         .submit(
             &forge.root,
-            Action::PutTerms(Terms {
+            Action::PutTerms(vec![Terms {
                 version: 2,
                 nodes,
                 ..forge.terms.clone()
-            }),
+            }]),
         )
         .unwrap();
     forge.decide(Change::RequireHybrid {});
@@ -442,7 +442,7 @@ fn paid_transactions_leave_half_of_a_block_for_the_free_ones() {
         ..forge.terms.clone()
     };
     let mut waiting: Vec<_> = (0..5)
-        .map(|name| Arc::new(forge.signed(&forge.root, Action::PutTerms(large(name)))))
+        .map(|name| Arc::new(forge.signed(&forge.root, Action::PutTerms(vec![large(name)]))))
         .collect();
     waiting.push(Arc::new(forge.signed_commit(forge.node.did(), |_| {})));
     let block = forge.ledger().propose(&waiting).unwrap();

@@ -274,8 +274,7 @@ async fn a_node_that_is_set_up_on_a_tpm_keeps_its_did_and_records_while_the_tpm_
     ));
     let did = node.did().to_owned();
     for _ in 0..2 {
-        node.kill();
-        node.start();
+        node.restart();
         assert_eq!(
             (node.did(), &node.banner["identity"]),
             (&*did, &json!("emulated"))
@@ -296,7 +295,7 @@ async fn a_node_that_is_set_up_on_a_tpm_keeps_its_did_and_records_while_the_tpm_
     assert_eq!(
         (
             &node.entries(&agent).await[0]["identity"],
-            &node.verified(&agent)["entries"]
+            &node.verified(&agent)["tool_calls"]
         ),
         (&json!("emulated"), &json!(1))
     );
@@ -325,8 +324,7 @@ async fn a_key_in_a_token_is_declared_and_outlives_a_restart() {
 
     let mut node = node.with(&format!("--identity {uri}")).started();
     let agent = node.agent("a", "*");
-    node.kill();
-    node.start();
+    node.restart();
     node.json("identity rotate-key");
     node.mcp(&agent).call("echo", json!({})).await;
     assert_has(

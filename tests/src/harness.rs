@@ -1,5 +1,6 @@
 //! What the tests of running nodes share.
 
+mod browser;
 mod mcp;
 mod network;
 mod node;
@@ -13,7 +14,7 @@ use std::{
 
 use serde_json::{Value, json};
 
-pub use mcp::{Mcp, entry_of, text_of};
+pub use mcp::{Mcp, entry_of, outcome_of, text_of};
 pub use network::{decide, found, free_ports, network};
 pub use node::{Agent, Node};
 pub use process::Process;

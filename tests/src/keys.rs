@@ -80,7 +80,7 @@ async fn keys_rotate_and_records_turn_hybrid_under_load_without_losing_a_call() 
 
     let report = node.verified(&agent);
     assert_eq!(
-        (&report["entries"], &report["findings"]),
+        (&report["tool_calls"], &report["findings"]),
         (&json!(answered + 4), &json!([]))
     );
     let mut kinds: Vec<Value> = node
@@ -145,7 +145,7 @@ async fn revoking_the_key_in_use_replaces_it_and_the_report_names_what_it_touche
         .iter()
         .map(|range| json!([range["key"], range["first_seq"], range["last_seq"]]))
         .collect();
-    assert_eq!((code, json!(ranges)), (1, json!([[0, 1, 2]])));
+    assert_eq!((code, json!(ranges)), (1, json!([[0, 2, 3]])));
     assert_eq!(
         node.json("identity show")["session_keys"][0]["compromise"]["since"],
         since

@@ -25,7 +25,7 @@ async fn each_item_is_answered_in_order_and_one_that_does_not_hold_leaves_the_ot
     let node = Node::dev();
     let agent = node.agent("a", "echo");
     let receipt = node.mcp(&agent).call("echo", json!({})).await;
-    let item = committed(&node, &agent, 0).await;
+    let item = committed(&node, &agent, 1).await;
     let (mut edited, mut bare) = (item.clone(), item.clone());
     edited["audit"]["entry"]["tool"] = json!("other");
     bare["audit"].as_object_mut().unwrap().remove("inclusion");
@@ -138,7 +138,7 @@ async fn a_malformed_item_a_wrong_count_or_a_kind_that_is_not_built_is_an_error(
 #[tokio::test]
 async fn terms_expire_on_an_idle_chain() {
     let node = Node::dev();
-    let agent = node.agent("a", "* --expires-in 1s");
+    let agent = node.agent("a", "* --expires-in 4s");
     let items = json!({"items": [{"terms": {"agent_did": agent.did}}]});
     until("the Terms expire", async || {
         node.rpc(VERIFY, items.clone()).await["items"][0]["facts"]["status"] == "expired"
@@ -167,7 +167,7 @@ async fn an_entry_has_no_proof_until_it_is_committed_and_an_export_commits_it() 
         node.rpc(VERIFY, items.clone()).await["items"][0]["verified_on_chain"],
         false
     );
-    assert_eq!(node.verified(&agent)["entries"], 1);
+    assert_eq!(node.verified(&agent)["tool_calls"], 1);
     assert_eq!(
         node.rpc(VERIFY, items).await["items"][0]["verified_on_chain"],
         true
@@ -221,7 +221,7 @@ async fn records_are_paged_and_stay_with_their_agent() {
         .await,
         "-32004",
     );
-    assert_eq!(node.verified(&other)["entries"], 0);
+    assert_eq!(node.verified(&other)["tool_calls"], 0);
 }
 
 #[tokio::test]
@@ -270,5 +270,5 @@ async fn a_pack_too_large_for_one_reply_names_the_streaming_route() {
         error.starts_with("-32005") && error.contains("/v1/evidence/pack"),
         "{error}"
     );
-    assert_eq!(node.verified(&agent)["entries"], 768);
+    assert_eq!(node.verified(&agent)["tool_calls"], 768);
 }

@@ -46,7 +46,7 @@ async fn a_dev_network_outlives_a_member_and_that_member_catches_up() {
     // Enough blocks for the dead member's turn to come.
     for count in 1..=5 {
         client.mcp(&agent).call("echo", json!({})).await;
-        assert_eq!(client.verified(&agent)["entries"], count);
+        assert_eq!(client.verified(&agent)["tool_calls"], count);
     }
     assert_has(
         &client.verified(&agent)["checks"],
@@ -71,8 +71,8 @@ async fn a_dev_network_outlives_a_member_and_that_member_catches_up() {
         revived.url
     ));
     assert_eq!(
-        (&checked["verified"], &client.verified(&agent)["entries"]),
-        (&json!(6), &json!(5))
+        (&checked["verified"], &client.verified(&agent)["tool_calls"]),
+        (&json!(7), &json!(5))
     );
     assert!(devnet.terminate().success());
     assert!(pids.iter().all(|pid| test_kill_process(*pid).is_err()));
@@ -144,7 +144,7 @@ async fn a_gateway_syncs_from_genesis_across_changes_of_the_rules_and_records_on
     let agent = gateway.agent("a", "*");
     gateway.mcp(&agent).call("echo", json!({})).await;
     let (code, report) = gateway.verify(&gateway.export(&agent), &["--require-hybrid"]);
-    assert_eq!((code, &report["entries"]), (0, &json!(1)), "{report}");
+    assert_eq!((code, &report["tool_calls"]), (0, &json!(1)), "{report}");
     assert_has(
         &report["rests_on"],
         "in an emulated TPM, which is software; 3 validators vouched for it",
@@ -216,7 +216,7 @@ fn add_forged_payment(block: &mut Block, node: &Node, store: &Store) {
 #[tokio::test]
 async fn a_block_with_a_wrong_state_root_a_wrong_time_or_a_forged_transaction_gets_no_certificate()
 {
-    let (mut nodes, _) = network(4, "--idle-block 5m").await;
+    let (mut nodes, _) = network(4, "--idle-block 5m --epoch 1h").await;
     type Spoil = fn(&mut Block, &Node, &Store);
     let cases: [(Spoil, Option<&str>); 4] = [
         (
@@ -286,7 +286,7 @@ async fn a_network_whose_validators_are_all_killed_under_load_goes_on_and_loses_
         nodes.iter_mut().for_each(Node::start);
         nodes[0].until_recording().await;
     }
-    assert_eq!(nodes[0].verified(&agent)["entries"], answered);
+    assert_eq!(nodes[0].verified(&agent)["tool_calls"], answered);
     assert!(
         nodes
             .iter()

@@ -90,7 +90,7 @@ async fn a_node_moves_to_a_tpm_and_takes_in_outside_validators_under_the_same_an
     assert_eq!(
         (
             &node.banner["anchor"],
-            &report["entries"],
+            &report["tool_calls"],
             &report["findings"]
         ),
         (&anchor, &json!(4), &json!([]))
@@ -139,12 +139,15 @@ async fn private_records_are_for_the_agent_its_root_and_the_operator() {
         node.error(&format!("agent token {did} {tenant}")),
         "does not serve the agents of",
     );
+    assert_has(
+        node.error(&format!("agent audit log {did} {tenant}")),
+        "does not serve the agents of",
+    );
     node.configure(&format!(
         "roots = [{}]",
         node.json(&format!("account {tenant}"))["root_did"]
     ));
-    node.kill();
-    node.start();
+    node.restart();
     let token = node.json(&format!("agent token {did} {tenant}"))["access_token"]
         .as_str()
         .unwrap()
@@ -199,8 +202,7 @@ async fn private_records_are_for_the_agent_its_root_and_the_operator() {
     );
 
     node.configure("roots = []");
-    node.kill();
-    node.start();
+    node.restart();
     assert_eq!(
         node.mcp(&Agent { did, token })
             .try_call("echo", json!({}))
@@ -213,9 +215,9 @@ async fn private_records_are_for_the_agent_its_root_and_the_operator() {
 
 #[tokio::test]
 async fn a_pass_holds_only_for_its_node_its_right_and_its_time() {
-    use tenzro_access::{Pass, Right};
     use tenzro_identity::{MachineSigner, SoftwareKey};
     use tenzro_primitives::Timestamp;
+    use tenzro_requests::{Pass, Right};
 
     let node = Node::dev();
     let root = SoftwareKey::load(&node.path("data/keys/root.key")).unwrap();
@@ -224,12 +226,13 @@ async fn a_pass_holds_only_for_its_node_its_right_and_its_time() {
         .chain();
     let now = Timestamp::from(std::time::SystemTime::now());
     let good = || Pass {
+        holder: root.did(),
         node: node.did().parse().unwrap(),
         right: Right::Operate,
         expires_at: now.plus_millis(600_000),
     };
-    let sign = |pass: &Pass| root.sign(&chain.statement(pass)).unwrap();
-    let signed = |pass: Pass| pass.with_signature(&root.key(), &sign(&pass));
+    let sign = |pass: &Pass| root.sign_as_root(&chain.statement(pass)).unwrap();
+    let signed = |pass: Pass| pass.with_signature(&sign(&pass));
     for (bearer, code) in [
         (
             signed(Pass {
@@ -260,13 +263,10 @@ async fn a_pass_holds_only_for_its_node_its_right_and_its_time() {
             json!(-32001),
         ),
         (
-            good().with_signature(
-                &root.key(),
-                &sign(&Pass {
-                    right: Right::Read,
-                    ..good()
-                }),
-            ),
+            good().with_signature(&sign(&Pass {
+                right: Right::Read,
+                ..good()
+            })),
             json!(-32001),
         ),
         (signed(good()), Value::Null),
@@ -293,8 +293,7 @@ async fn without_an_identity_calls_are_served_and_counted_or_refused() {
             node.mcp(&agent).call("exit", json!({})).await["isError"],
             true
         );
-        node.kill();
-        node.start();
+        node.restart();
         let records = node
             .rpc("tenzro_getToolCallRecords", json!({"agent_did": agent.did}))
             .await;
@@ -348,7 +347,7 @@ async fn a_node_whose_level_is_barred_refuses_calls_until_it_is_allowed_again() 
     node.json("governance propose recording-levels Software");
     assert_eq!(
         entry_of(&node.mcp(&agent).call("echo", json!({})).await)["seq"],
-        1
+        2
     );
     assert_has(
         Node::new().error("init --recording-levels attested"),
@@ -450,7 +449,11 @@ async fn a_node_whose_chain_is_ahead_of_its_clock_goes_on_in_order() {
     let agent = node.agent("a", "*");
     for count in 1..=2 {
         node.mcp(&agent).call("echo", json!({})).await;
-        assert_eq!(node.verified(&agent)["entries"], count);
+        assert_eq!(node.verified(&agent)["tool_calls"], count);
     }
     assert_has(node.log(), "stands still");
+    assert_has(
+        node.error("account --data-dir visitor"),
+        "ahead of this machine's",
+    );
 }

@@ -125,7 +125,7 @@ async fn split_and_heal(hosts: &Hosts) {
     for index in [0, 2] {
         assert_eq!(nodes[index].health().await.0, 200);
         assert!(nodes[index].height().await <= nodes[1].height().await + 1);
-        let last = json!({"agent_did": agents[index].did, "seq": answered[index] - 1});
+        let last = json!({"agent_did": agents[index].did, "seq": answered[index]});
         assert_has(
             &nodes[index]
                 .rpc_as(Some(&agents[index].token), "tenzro_getAuditProof", last)
@@ -137,7 +137,7 @@ async fn split_and_heal(hosts: &Hosts) {
     hosts.set_link("up");
     nodes[1].until_recording().await;
     for (index, agent) in agents.iter().enumerate() {
-        let last = json!({"agent_did": agent.did, "seq": answered[index] - 1});
+        let last = json!({"agent_did": agent.did, "seq": answered[index]});
         until("the backlog commits", async || {
             nodes[index]
                 .rpc_as(Some(&agent.token), "tenzro_getAuditProof", last.clone())
@@ -145,6 +145,6 @@ async fn split_and_heal(hosts: &Hosts) {
                 .is_null()
         })
         .await;
-        assert_eq!(nodes[index].verified(agent)["entries"], answered[index]);
+        assert_eq!(nodes[index].verified(agent)["tool_calls"], answered[index]);
     }
 }

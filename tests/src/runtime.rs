@@ -7,7 +7,7 @@ use tenzro_consensus::BlockError;
 use tenzro_identity::MachineSigner;
 use tenzro_primitives::*;
 use tenzro_runtime::{
-    state::{State, keys},
+    state::{SignerError, State, keys},
     *,
 };
 
@@ -123,11 +123,11 @@ fn a_node_that_is_named_late_cannot_date_entries_before_that_nor_open_sessions_w
     forge
         .submit(
             &forge.root,
-            Action::PutTerms(Terms {
+            Action::PutTerms(vec![Terms {
                 version: 2,
                 nodes: vec![late],
                 ..forge.terms.clone()
-            }),
+            }]),
         )
         .unwrap();
     let opening = |generation, time| {
@@ -217,27 +217,27 @@ fn a_transaction_is_its_senders_is_bound_to_this_chain_and_applies_once() {
         version: 2,
         ..forge.terms.clone()
     };
-    let action = Action::PutTerms(terms.clone());
+    let action = Action::PutTerms(vec![terms.clone()]);
     let good = forge.signed(&forge.root, action.clone());
 
     let mut altered = good.clone();
-    altered.body.action = Action::PutTerms(Terms {
+    altered.body.action = Action::PutTerms(vec![Terms {
         allow: vec!["*".into()],
         ..terms.clone()
-    });
+    }]);
     assert_eq!(
         forge.apply(altered),
-        Err(TransactionError::MachineSignature)
+        Err(SignerError::Signature(RootSignatureError::Signature).into())
     );
     assert_eq!(
         forge.apply(other_chain.signed(&forge.root, action.clone())),
-        Err(TransactionError::MachineSignature)
+        Err(SignerError::Signature(RootSignatureError::Signature).into())
     );
     let mut borrowed = forge.signed(&forge.node, action.clone());
     borrowed.body.sender = forge.root.did();
     assert_eq!(
         forge.apply(borrowed),
-        Err(TransactionError::NotTheSendersKey)
+        Err(SignerError::NotItsKey(forge.root.did()).into())
     );
     assert_eq!(
         forge.apply(
@@ -251,10 +251,10 @@ fn a_transaction_is_its_senders_is_bound_to_this_chain_and_applies_once() {
     assert_eq!(
         forge.submit(
             &forge.root,
-            Action::PutTerms(Terms {
+            Action::PutTerms(vec![Terms {
                 root_did: forge.node.did(),
                 ..terms
-            })
+            }])
         ),
         Err(TransactionError::NotTheRoot)
     );
@@ -290,10 +290,10 @@ fn terms_cost_a_fee_that_is_moved_and_not_made() {
         state.require(keys::Fees {}).unwrap(),
     );
     assert!(fees > Amount(0) && balance.checked_add(fees) == Some(Amount(1_000_000)));
-    let penniless = Action::PutTerms(Terms {
+    let penniless = Action::PutTerms(vec![Terms {
         root_did: forge.node.did(),
         ..forge.terms.clone()
-    });
+    }]);
     assert!(matches!(
         forge.submit(&forge.node, penniless),
         Err(TransactionError::Fee {
@@ -333,10 +333,10 @@ fn a_block_is_valid_only_if_executing_it_gives_its_header() {
     let forge = Forge::new();
     let transaction = forge.signed(
         &forge.root,
-        Action::PutTerms(Terms {
+        Action::PutTerms(vec![Terms {
             version: 2,
             ..forge.terms.clone()
-        }),
+        }]),
     );
     let good = forge.ledger().propose(&[Arc::new(transaction)]).unwrap();
     let judge = |edit: fn(&mut Block)| {

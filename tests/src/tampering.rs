@@ -10,13 +10,15 @@ use crate::harness::*;
 
 /// Values that differ from `value` and are as well formed as it is, wherever that can be.
 fn changes(value: &Value) -> Vec<Value> {
-    const WORDS: [&[&str]; 6] = [
+    const WORDS: [&[&str]; 8] = [
         &["software", "declared", "emulated", "attested"],
         &["info", "warning"],
         &["mcp", "a2a"],
         &["ok", "error", "cancelled", "interrupted"],
         &["classical", "hybrid"],
-        &["terms", "unknown_tool"],
+        &["terms", "unknown_tool", "pin", "policy", "approval", "halt"],
+        &["model_call", "decision", "telemetry"],
+        &["allowed", "held"],
     ];
     match value {
         Value::Null => vec![
@@ -28,9 +30,10 @@ fn changes(value: &Value) -> Vec<Value> {
             json!("2030-01-01T00:00:00Z"),
         ],
         Value::Bool(flag) => vec![json!(!flag)],
-        Value::Number(number) => [1, -1]
-            .map(|step| json!(number.as_i64().unwrap() + step))
-            .into(),
+        Value::Number(number) => match number.as_i64() {
+            Some(whole) => vec![json!(whole + 1), json!(whole - 1)],
+            None => vec![json!(number.as_f64().unwrap().next_up())],
+        },
         Value::String(text) => {
             if let Ok(time) = text.parse::<Timestamp>() {
                 return vec![

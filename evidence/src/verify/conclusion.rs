@@ -90,6 +90,7 @@ pub(super) fn conclude(
         verdict,
         summary,
         entries: tally.proven,
+        tool_calls: tally.tool_calls,
         checks: std::mem::take(&mut checks.0),
         missing: tally.missing,
         disowned: tally.disowned,

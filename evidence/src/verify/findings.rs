@@ -2,88 +2,150 @@
 
 use std::time::Duration;
 
-use tenzro_audit::{Completion, Entry, Event, MAX_CALL_TIME};
+use tenzro_audit::{Completion, Entry, MAX_CALL_TIME, ToolCall};
+use tenzro_primitives::Timestamp;
+use tenzro_runtime::{
+    check::{Authentic, Doubt},
+    state::TermsRecord,
+};
 
-use tenzro_runtime::check::Doubt;
-
-use super::tally::Tally;
+use super::{approvals::Approvals, record::Context, tally::Tally};
 use crate::{Finding, FindingKind, Subject};
 
 /// For a block to reach a node, and for two clocks to differ.
-const SLACK: Duration = Duration::from_secs(60);
+pub(super) const SLACK: Duration = Duration::from_secs(60);
 
-pub(super) fn judge(subject: &Subject, entry: &Entry, doubt: Option<Doubt>, tally: &mut Tally) {
-    if let Some(Doubt::Compromised(compromise)) = doubt {
-        tally.disown(entry, compromise);
+type Found = Vec<(FindingKind, String)>;
+
+pub(super) fn judge(
+    context: &Context<'_>,
+    authentic: &Authentic,
+    doubt: Option<Doubt>,
+    approvals: &mut Approvals,
+    tally: &mut Tally,
+) {
+    let (entry, mut found) = (authentic.entry(), Found::new());
+    approvals.note(context, authentic);
+    if let Some(call) = entry.event.call() {
+        // The approval may be in what the pack leaves out.
+        judge_call(
+            context,
+            entry,
+            call,
+            tally.has_no_gap_in(&entry.session).then_some(approvals),
+            &mut found,
+        );
     }
-    let Event::ToolCall(call) = &entry.event;
-    let mut find = |kind, what: &str| {
-        let detail = format!("the call of {}/{} {what}", call.upstream, call.tool);
+    match doubt {
+        Some(Doubt::Compromised(compromise)) => tally.disown(entry, compromise),
+        Some(doubt @ Doubt::Barred(_)) => {
+            found.push((FindingKind::BarredIdentity, format!("is in doubt: {doubt}")))
+        }
+        Some(doubt @ Doubt::LateClassical) => found.push((
+            FindingKind::LateClassicalEntry,
+            format!("is in doubt: {doubt}"),
+        )),
+        None => {}
+    }
+    for (kind, what) in found {
+        let noun = entry.event.call().map_or("an entry".into(), |call| {
+            format!("the call of {}/{}", call.upstream, call.tool)
+        });
         tally.find(Finding {
             kind,
             session: entry.session.id(),
             seq: entry.seq,
-            detail,
+            detail: format!("{noun} {what}"),
         });
-    };
-    let versions = subject
-        .terms
-        .partition_point(|record| record.height <= call.decided_height);
-    let in_force = subject.terms[..versions].last();
-    if in_force.map(|record| record.principal()) != Some(call.principal) {
-        find(
+    }
+}
+
+fn judge_call(
+    context: &Context<'_>,
+    entry: &Entry,
+    call: &ToolCall,
+    approvals: Option<&mut Approvals>,
+    found: &mut Found,
+) {
+    let subject = context.subject;
+    let (before, later) = subject.terms.split_at(
+        subject
+            .terms
+            .partition_point(|record| record.height <= call.decided_height),
+    );
+    if before.last().map(TermsRecord::principal) != Some(call.principal) {
+        found.push((
             FindingKind::WrongPrincipal,
-            "does not name the Terms that were in force",
-        );
+            "does not name the Terms that were in force".into(),
+        ));
     }
     // The node names the time of its decision, but only a crash delays an entry beyond the longest call.
-    let decided_at = match call.completion {
-        Some(Completion::Interrupted) => call.decided_at,
-        _ => call.decided_at.max(entry.time.minus(MAX_CALL_TIME + SLACK)),
-    };
-    // A call that ran counts as allowed, whatever its outcome says.
-    if let Some(record) =
-        in_force.filter(|_| call.outcome.is_allowed() || call.completion.is_some())
-    {
-        if let Err(breach) =
-            record
-                .terms
-                .cover(&entry.session.node, &call.upstream, &call.tool, decided_at)
-        {
-            find(
-                FindingKind::AllowedOutsideTerms,
-                &format!("was allowed, though {breach}"),
-            );
-        }
-        if let Some(next) = subject
-            .terms
-            .get(versions)
-            .filter(|next| decided_at.since(next.time) > SLACK)
-        {
-            find(
-                FindingKind::StaleDecision,
-                &format!(
-                    "was allowed under Terms that were replaced at {}",
-                    next.time
-                ),
-            );
-        }
-    }
-    match doubt {
-        Some(doubt @ Doubt::Barred(_)) => find(
-            FindingKind::BarredIdentity,
-            &format!("is in doubt: {doubt}"),
-        ),
-        Some(doubt @ Doubt::LateClassical) => find(
-            FindingKind::LateClassicalEntry,
-            &format!("is in doubt: {doubt}"),
-        ),
-        Some(Doubt::Compromised(_)) | None => {}
-    }
+    let mut decided_at = call.decided_at.max(entry.time.minus(MAX_CALL_TIME + SLACK));
     if call.completion == Some(Completion::Interrupted) {
-        find(
+        decided_at = call.decided_at;
+        found.push((
             FindingKind::InterruptedCall,
-            "was interrupted, and may have taken effect",
-        );
+            "was interrupted, and may have taken effect".into(),
+        ));
     }
+    // A call that ran counts as allowed, whatever its outcome says.
+    let Some(TermsRecord { terms, .. }) = before
+        .last()
+        .filter(|_| call.outcome.is_allowed() || call.completion.is_some())
+    else {
+        return;
+    };
+    if let Err(breach) = terms.cover(&entry.session.node, &call.upstream, &call.tool, decided_at) {
+        found.push((
+            FindingKind::AllowedOutsideTerms,
+            format!("was allowed, though {breach}"),
+        ));
+    }
+    if let Some(next) = later
+        .first()
+        .filter(|next| decided_at.since(next.time) > SLACK)
+    {
+        found.push((
+            FindingKind::StaleDecision,
+            format!(
+                "was allowed under Terms that were replaced at {}",
+                next.time
+            ),
+        ));
+    }
+    found.extend(after_halt(subject, terms.root_did, call, decided_at));
+    if let Some(approvals) =
+        approvals.filter(|_| terms.holds_for_approval(&call.upstream, &call.tool))
+        && let Err(lack) = approvals.spend(context, terms, call, decided_at)
+    {
+        found.push((
+            FindingKind::AllowedWithoutApproval,
+            format!("needed an approval, and {lack}"),
+        ));
+    }
+}
+
+/// A block binds a call that was decided on it, or well after it.
+fn after_halt(
+    subject: &Subject,
+    root: tenzro_primitives::Did,
+    call: &ToolCall,
+    decided_at: Timestamp,
+) -> Option<(FindingKind, String)> {
+    let binds = |at: tenzro_runtime::state::Moment| {
+        at.height <= call.decided_height || decided_at.since(at.time) > SLACK
+    };
+    let halts = subject.halts[..subject.halts.partition_point(|record| binds(record.at))]
+        .last()
+        .map(|record| record.after);
+    let is_root_revoked = subject
+        .roots
+        .get(&root)
+        .and_then(|root| root.revoked)
+        .is_some_and(binds);
+    let halt = halts.unwrap_or_default().halt(is_root_revoked)?;
+    Some((
+        FindingKind::AllowedAfterHalt,
+        format!("was allowed, though {halt}"),
+    ))
 }

@@ -9,7 +9,9 @@ use tenzro_primitives::{Digest, Height, Scheme, Timestamp};
 use tenzro_runtime::check::{Authentic, CommittedLine, Doubt};
 
 use super::{
-    Stop, findings,
+    Stop,
+    approvals::Approvals,
+    findings,
     record::{Checked, Context},
     tally::Tally,
 };
@@ -23,6 +25,7 @@ pub(super) struct LogCheck<'a> {
     session: usize,
     cursor: Cursor,
     open: Option<OpenLine>,
+    approvals: Approvals,
     tally: Tally,
 }
 
@@ -40,6 +43,7 @@ struct OpenLine {
     frontier: Frontier,
     /// How many of its entries were shown in full.
     shown: u64,
+    tool_calls: u64,
 }
 
 impl<'a> LogCheck<'a> {
@@ -50,6 +54,7 @@ impl<'a> LogCheck<'a> {
             session: 0,
             cursor: Cursor::START,
             open: None,
+            approvals: Approvals::default(),
             tally: Tally::default(),
         }
     }
@@ -113,6 +118,7 @@ impl<'a> LogCheck<'a> {
             line,
             frontier,
             shown: 0,
+            tool_calls: 0,
         });
         Ok(())
     }
@@ -130,6 +136,7 @@ impl<'a> LogCheck<'a> {
             .map_err(|fault| fail(CheckName::Commitments, &fault.to_string()))?;
         open.frontier.push(&authentic.hash());
         open.shown += 1;
+        open.tool_calls += u64::from(entry.event.call().is_some());
         let doubt = Doubt::of(authentic, &open.line, &self.context.subject.eras);
         if entry.seq < self.cursor.next_seq {
             return Err(fail(
@@ -159,7 +166,13 @@ impl<'a> LogCheck<'a> {
         };
         self.tally.signed += 1;
         self.tally.classical += u64::from(authentic.scheme() == Scheme::Classical);
-        findings::judge(self.context.subject, entry, doubt, &mut self.tally);
+        findings::judge(
+            self.context,
+            authentic,
+            doubt,
+            &mut self.approvals,
+            &mut self.tally,
+        );
         Ok(())
     }
 
@@ -188,6 +201,7 @@ impl<'a> LogCheck<'a> {
             line,
             frontier,
             shown,
+            tool_calls,
         }) = self.open.take()
         else {
             return Ok(());
@@ -203,6 +217,7 @@ impl<'a> LogCheck<'a> {
                 return Err(Stop::Failed(CheckName::SessionRoots, detail));
             }
             self.tally.proven += shown;
+            self.tally.tool_calls += tool_calls;
         }
         self.skip_to(line.session, line.end());
         Ok(())
@@ -212,7 +227,7 @@ impl<'a> LogCheck<'a> {
     fn advance_to_session(&mut self, target: usize) {
         for (session, head) in &self.context.subject.sessions[self.session..target] {
             self.skip_to(*session, head.size);
-            self.cursor = Cursor::START;
+            (self.cursor, self.approvals) = (Cursor::START, Approvals::default());
         }
         self.session = target;
     }

@@ -19,17 +19,21 @@ pub(super) struct Tally {
     pub(super) proven: u64,
     /// Those of them that have no ML-DSA-65 leg.
     pub(super) classical: u64,
+    /// The calls among the proven entries.
+    pub(super) tool_calls: u64,
     pub(super) missing: Vec<Missing>,
     pub(super) disowned: Vec<Disowned>,
     pub(super) disowned_entries: u64,
     pub(super) findings: Vec<Finding>,
     pub(super) unlisted: u64,
     missing_entries: u64,
+    last_with_gap: Option<Session>,
 }
 
 impl Tally {
     /// Neighbouring gaps become one.
     pub(super) fn miss(&mut self, session: Session, seqs: Range<u64>) {
+        self.last_with_gap = Some(session);
         self.missing_entries = self.missing_entries.saturating_add(seqs.end - seqs.start);
         let gap = Missing {
             session: session.id(),
@@ -45,6 +49,11 @@ impl Tally {
             _ if has_room => self.missing.push(gap),
             _ => self.unlisted += 1,
         }
+    }
+
+    /// So far, for the session at hand.
+    pub(super) fn has_no_gap_in(&self, session: &Session) -> bool {
+        self.last_with_gap.as_ref() != Some(session)
     }
 
     pub(super) fn disown(&mut self, entry: &Entry, compromise: Compromise) {

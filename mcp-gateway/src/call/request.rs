@@ -7,7 +7,7 @@ use crate::{message::RpcError, object::Object};
 
 pub(super) const OWN_PREFIX: &str = "tenzro/";
 pub(super) const RECEIPT_KEY: &str = "tenzro/receipt";
-const APPROVAL_KEY: &str = "tenzro/approval";
+pub(crate) const APPROVAL_KEY: &str = "tenzro/approval";
 /// The members that the decision and the entry rest on.
 const CHECKED: [&str; 3] = ["name", "arguments", "_meta"];
 /// These carry input, or lead to a result, that the entry would not cover.

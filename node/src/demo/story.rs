@@ -43,7 +43,8 @@ pub async fn tell(stage: &mut Stage, script: &Script) -> Result<Report> {
         banner.upstreams.join(", ")
     ));
 
-    stage.step("2. Put an agent's Terms on chain.");
+    stage
+        .step("2. Put an agent's Terms on chain, and give it a token. That is entry 0 of its log.");
     let agent = create_agent(stage, &script.allow).await?;
 
     stage.step("3. The agent calls tools. Each call, allowed or refused, is signed and on disk before the reply.");

@@ -91,7 +91,12 @@ impl Checker {
         })?;
         progress.finish_and_clear();
         taken?;
-        self.take(&Item::Terms(TermsItem { agent_did }))
+        // An admin log has no Terms.
+        if agent_did.kind() == tenzro_primitives::DidKind::Agent {
+            self.take(&Item::Terms(TermsItem { agent_did }))
+        } else {
+            Ok(())
+        }
     }
 
     fn take(&mut self, item: &Item) -> Result<()> {

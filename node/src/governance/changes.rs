@@ -37,6 +37,13 @@ pub enum Command {
         #[arg(long, value_name = "HEIGHT")]
         compromised_since: Option<u64>,
     },
+    /// Have every node refuse an agent's calls. Its root cannot lift that
+    Quarantine {
+        agent: Did,
+    },
+    LiftQuarantine {
+        agent: Did,
+    },
     /// Require ML-DSA-65 as well on votes and entries, for good
     RequireHybrid,
     /// Set which identities may record
@@ -80,6 +87,8 @@ pub enum Command {
         keys: u32,
         #[arg(long)]
         votes: u32,
+        #[arg(long)]
+        halts: u32,
     },
     /// Move the chain to a later protocol. Every node that does not know it stops
     ProtocolVersion {
@@ -124,6 +133,14 @@ impl Command {
                 node,
                 compromised_since: compromised_since.map(Height),
             },
+            Self::Quarantine { agent } => Change::Quarantine {
+                agent,
+                quarantined: true,
+            },
+            Self::LiftQuarantine { agent } => Change::Quarantine {
+                agent,
+                quarantined: false,
+            },
             Self::RequireHybrid => Change::RequireHybrid {},
             Self::RecordingLevels { levels } => Change::RecordingLevels(levels),
             Self::TrustTpmRoot { file, emulated } => {
@@ -152,10 +169,12 @@ impl Command {
                 commits,
                 keys,
                 votes,
+                halts,
             } => Change::Set(Setting::FreePerMinute(Quotas {
                 commits,
                 keys,
                 votes,
+                halts,
             })),
             Self::ProtocolVersion { version, force } => {
                 ensure!(

@@ -99,6 +99,14 @@ fn change(change: &Change) -> String {
                     .collect::<Vec<_>>(),
             )
         }
+        Change::Quarantine {
+            agent,
+            quarantined: true,
+        } => format!("quarantine {agent}"),
+        Change::Quarantine {
+            agent,
+            quarantined: false,
+        } => format!("lift the quarantine of {agent}"),
         Change::RequireHybrid {} => "require hybrid votes and records".into(),
         Change::Set(Setting::ProtocolVersion(version)) => {
             format!("move to protocol version {version}")
@@ -145,9 +153,10 @@ fn quotas(
         commits,
         keys,
         votes,
+        halts,
     }: Quotas,
 ) -> String {
-    format!("{commits} commits, {keys} key actions and {votes} votes a minute")
+    format!("{commits} commits, {keys} key actions, {votes} votes and {halts} halts a minute")
 }
 
 fn tpm_root(root: &TpmRoot) -> String {

@@ -79,7 +79,9 @@ Create an agent and its token, with the same --data-dir if you gave one:
   tenzro agent token DID --rpc {rpc}
 
 Paste this into your MCP client, with the token in it:
-{snippet:#}"
+{snippet:#}
+
+A client that starts its servers by a command needs no token: tenzro mcp connect DID --rpc {rpc}"
         )
     }
 }

@@ -32,7 +32,7 @@ pub async fn serve(
     let router = Router::new()
         .route("/health", get(health))
         .with_state(node.clone())
-        .merge(node.rpc.router())
+        .merge(node.rpc.router(&node.gateway))
         .merge(node.gateway.router())
         .layer(middleware::from_fn(refuse_foreign_origin));
     let listener = listener.tap_io(|stream| _ = stream.set_nodelay(true));
@@ -75,6 +75,7 @@ async fn health(State(node): State<Arc<Node>>) -> Response {
         "block_time": node.store.tip().time,
         "chain_halted": is_halted,
         "peers": node.chain.peers(),
+        "policy": {"digest": node.access.policy_digest(), "problem": *node.policy_problem.lock()},
         "upstreams": node.gateway.upstream_status(),
     });
     (status, Json(report)).into_response()

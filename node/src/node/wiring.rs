@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use anyhow::{Context, Result};
 use async_trait::async_trait;
-use tenzro_access::{Doorkeeper, Tokens};
+use tenzro_access::Access;
 use tenzro_consensus::{Chain, ConsensusError, Peers};
 use tenzro_genesis::{DEV_CHAIN_ID, Genesis};
 use tenzro_identity::{
@@ -21,11 +21,11 @@ use tenzro_runtime::{
 use tenzro_store::Store;
 use tokio::task::JoinHandle;
 
-use super::{clock::SteadyClock, enrolment::enrol_alone};
+use super::{admin_log, clock::SteadyClock, enrolment::enrol_alone, policy_file, webhook};
 use crate::{
     certificates,
     data_dir::DataDir,
-    settings::{Network, Records, Settings},
+    settings::{Network, Records, Settings, web_url},
 };
 
 pub struct Node {
@@ -34,6 +34,8 @@ pub struct Node {
     pub store: Arc<Store>,
     pub chain: Arc<Chain>,
     pub recorder: Arc<Recorder>,
+    pub access: Arc<Access>,
+    pub policy_problem: policy_file::Problem,
     pub rpc: Arc<Server>,
     pub gateway: Arc<Gateway>,
 }
@@ -57,6 +59,7 @@ impl Node {
             store.log_time()?.max(store.tip().time),
             store.watch_tip(),
         ));
+        let first_height = store.tip().height;
         let max_state_age = settings.network.as_ref().map(|_| settings.max_state_age);
         let (chain, halt) = Chain::start(tenzro_consensus::Setup {
             store: store.clone(),
@@ -95,27 +98,19 @@ impl Node {
         if settings.network.is_none() {
             recorder.first_attempt().await?;
         }
-        let doorkeeper = settings.doorkeeper(data_dir)?;
-        let roots = (genesis.chain_id != DEV_CHAIN_ID)
-            .then(|| [&*doorkeeper.operators, &settings.roots].concat());
-        let secret =
-            SecretFile::new(&data_dir.token_key(), SecretKind::HmacSha256).read_or_draw()?;
-        let tokens = Arc::new(Tokens::new(store.chain(), did, &secret, roots)?);
+        let access = settings.access(data_dir, did, &store, &clock, &recorder)?;
+        let policy_problem = policy_file::follow(settings.policy.clone(), access.clone())?;
         let rpc = Server::new(tenzro_rpc::server::Setup {
             node: did,
             store: store.clone(),
             clock: clock.clone(),
             chain: chain.clone(),
             recorder: recorder.clone(),
-            tokens: tokens.clone(),
-            doorkeeper,
+            access: access.clone(),
             identity: (mode == Mode::Record).then_some(identity),
         });
         let setup = tenzro_mcp_gateway::Setup {
-            node: did,
-            store: store.clone(),
-            clock,
-            tokens,
+            access: access.clone(),
             recorder: recorder.clone(),
             checker: rpc.clone(),
         };
@@ -123,18 +118,23 @@ impl Node {
             Gateway::start(setup, upstreams),
             validator_key.public().validator_did(),
         );
-        Ok((
-            Arc::new(Self {
-                did,
-                validator,
-                store,
-                chain,
-                recorder,
-                rpc,
-                gateway,
-            }),
-            halt,
-        ))
+        let node = Arc::new(Self {
+            did,
+            validator,
+            store,
+            chain,
+            recorder,
+            access,
+            policy_problem,
+            rpc,
+            gateway,
+        });
+        tokio::spawn(admin_log::follow_chain(node.clone(), first_height));
+        tokio::spawn(admin_log::follow_policy(node.clone()));
+        if settings.webhook.is_some() {
+            tokio::spawn(webhook::watch_expiries(node.access.clone()));
+        }
+        Ok((node, halt))
     }
 
     pub fn level(&self) -> Option<IdentityLevel> {
@@ -164,22 +164,48 @@ impl Settings {
         }
     }
 
-    fn doorkeeper(&self, data_dir: &DataDir) -> Result<Doorkeeper> {
+    fn access(
+        &self,
+        data_dir: &DataDir,
+        node: Did,
+        store: &Arc<Store>,
+        clock: &Arc<dyn Clock>,
+        recorder: &Arc<Recorder>,
+    ) -> Result<Arc<Access>> {
         let root = data_dir
             .root_key()
             .exists()
             .then(|| SoftwareKey::load(&data_dir.root_key()))
             .transpose()?;
-        let operators = self
+        let operators: Vec<Did> = self
             .operators
             .iter()
             .copied()
             .chain(root.map(|root| root.did()))
             .collect();
-        Ok(Doorkeeper {
-            has_open_records: self.records == Records::Open,
+        let public_url = self
+            .public_url
+            .as_deref()
+            .map(|url| web_url(url, "public_url"))
+            .transpose()?;
+        Ok(Access::new(tenzro_access::Setup {
+            node,
+            store: store.clone(),
+            clock: clock.clone(),
+            recorder: recorder.clone(),
+            secret: SecretFile::new(&data_dir.token_key(), SecretKind::HmacSha256)
+                .read_or_draw()?,
+            roots: (store.anchor().chain_id != DEV_CHAIN_ID)
+                .then(|| [&*operators, &self.roots].concat()),
             operators,
-        })
+            has_open_records: self.records == Records::Open,
+            public_url: public_url.map(|url| url.as_str().trim_end_matches('/').into()),
+            notices: self
+                .webhook
+                .as_deref()
+                .map(|url| webhook::start(web_url(url, "webhook")?, node))
+                .transpose()?,
+        })?)
     }
 }
 

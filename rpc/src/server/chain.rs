@@ -1,36 +1,34 @@
-//! The methods that tell of the chain, change it, or issue a token.
+//! The methods that tell of the chain, or change it.
 
 use parity_scale_codec::DecodeAll;
-use tenzro_access::{IssuedToken, SignedTokenRequest};
+
+use tenzro_access::Visitor;
 use tenzro_primitives::Height;
 use tenzro_runtime::{
     Applied, Transaction,
     state::{CertifiedState, Prover, State, keys},
 };
 
-use super::{
-    Server, Setup,
-    dispatch::{Bearer, Serves},
-};
+use super::{Server, Setup, dispatch::Serves};
 use crate::{
     RpcError,
     methods::{BlockNumber, ChainId, GetNodeInfo, GetState, NodeInfo, SubmitTransaction},
 };
 
 impl Serves<ChainId> for Server {
-    async fn serve(&self, _: ChainId, _: &Bearer) -> Result<String, RpcError> {
+    async fn serve(&self, _: ChainId, _: &Visitor) -> Result<String, RpcError> {
         Ok(format!("{:#x}", self.setup.store.anchor().chain_id))
     }
 }
 
 impl Serves<BlockNumber> for Server {
-    async fn serve(&self, _: BlockNumber, _: &Bearer) -> Result<String, RpcError> {
+    async fn serve(&self, _: BlockNumber, _: &Visitor) -> Result<String, RpcError> {
         Ok(format!("{:#x}", self.setup.store.tip().height.0))
     }
 }
 
 impl Serves<GetNodeInfo> for Server {
-    async fn serve(&self, _: GetNodeInfo, _: &Bearer) -> Result<NodeInfo, RpcError> {
+    async fn serve(&self, _: GetNodeInfo, _: &Visitor) -> Result<NodeInfo, RpcError> {
         let Setup {
             node,
             store,
@@ -46,6 +44,7 @@ impl Serves<GetNodeInfo> for Server {
             node: *node,
             identity: registration.map(|registration| registration.identity),
             recording: recorder.health().is_ok(),
+            open_records: self.setup.access.has_open_records(),
             unrecorded: store.unrecorded(None)?,
             peers: chain.peers(),
             height: tip.height,
@@ -57,7 +56,7 @@ impl Serves<GetNodeInfo> for Server {
 }
 
 impl Serves<GetState> for Server {
-    async fn serve(&self, params: GetState, _: &Bearer) -> Result<CertifiedState, RpcError> {
+    async fn serve(&self, params: GetState, _: &Visitor) -> Result<CertifiedState, RpcError> {
         let Setup { store, chain, .. } = &self.setup;
         if params.keys.len() > GetState::MAX_KEYS {
             return Err(RpcError::new(
@@ -86,7 +85,7 @@ impl Serves<GetState> for Server {
 }
 
 impl Serves<SubmitTransaction> for Server {
-    async fn serve(&self, params: SubmitTransaction, _: &Bearer) -> Result<Applied, RpcError> {
+    async fn serve(&self, params: SubmitTransaction, _: &Visitor) -> Result<Applied, RpcError> {
         let transaction =
             Transaction::decode_all(&mut params.transaction.as_slice()).map_err(|_| {
                 RpcError::new(
@@ -95,21 +94,5 @@ impl Serves<SubmitTransaction> for Server {
                 )
             })?;
         Ok(self.setup.chain.submit(transaction).await?)
-    }
-}
-
-impl Serves<SignedTokenRequest> for Server {
-    async fn serve(
-        &self,
-        request: SignedTokenRequest,
-        _: &Bearer,
-    ) -> Result<IssuedToken, RpcError> {
-        let Setup {
-            store,
-            clock,
-            tokens,
-            ..
-        } = &self.setup;
-        Ok(tokens.issue(&store.latest_state(), &request, clock.now())?)
     }
 }

@@ -3,12 +3,7 @@
 use std::sync::Arc;
 
 use axum::{
-    Router,
-    body::Body,
-    extract::Request,
-    http::{HeaderMap, StatusCode, header::AUTHORIZATION},
-    response::IntoResponse,
-    routing::post,
+    Router, body::Body, extract::Request, http::StatusCode, response::IntoResponse, routing::post,
 };
 use jsonrpsee::{
     Methods, RpcModule,
@@ -17,6 +12,7 @@ use jsonrpsee::{
 };
 use serde::de::DeserializeOwned;
 use serde_json::value::{RawValue, to_raw_value};
+use tenzro_access::{AccessError, Visitor};
 use tower::ServiceExt;
 
 use super::Server;
@@ -29,15 +25,11 @@ const MAX_RESPONSE_BYTES: u32 = 64 << 20;
 const MAX_BATCH: u32 = 32;
 const MAX_REQUESTS: u32 = 512;
 
-/// What came as `Authorization: Bearer`, unchecked.
-#[derive(Clone, Default)]
-pub(super) struct Bearer(pub(super) Option<String>);
-
 pub(super) trait Serves<M: Method> {
     fn serve(
         &self,
         params: M,
-        bearer: &Bearer,
+        visitor: &Visitor,
     ) -> impl Future<Output = Result<M::Output, RpcError>> + Send;
 }
 
@@ -54,11 +46,12 @@ pub(super) fn router(server: Arc<Server>) -> Router {
     let service = jsonrpsee::server::Server::builder()
         .set_config(config)
         .to_service_builder()
-        .build(methods(server), stop);
-    let serve = move |mut request: Request| async move {
-        let _running = running;
-        let bearer = Bearer::of(request.headers());
-        request.extensions_mut().insert(bearer);
+        .build(methods(server.clone()), stop);
+    let serve = move |request: Request| async move {
+        let (_running, (mut parts, body)) = (running, request.into_parts());
+        let visitor = server.setup.access.identify(&parts);
+        parts.extensions.insert(visitor);
+        let request = Request::from_parts(parts, body);
         match service.oneshot(request).await {
             Ok(response) => response.map(Body::new),
             Err(_) => StatusCode::INTERNAL_SERVER_ERROR.into_response(),
@@ -74,7 +67,7 @@ fn methods(server: Arc<Server>) -> Methods {
     register::<BlockNumber>(&mut module);
     register::<GetNodeInfo>(&mut module);
     register::<SubmitTransaction>(&mut module);
-    register::<tenzro_access::SignedTokenRequest>(&mut module);
+    register::<tenzro_requests::SignedTokenRequest>(&mut module);
     register::<VerifyEvidence>(&mut module);
     register::<GetToolCallRecords>(&mut module);
     register::<GetAuditProof>(&mut module);
@@ -85,6 +78,15 @@ fn methods(server: Arc<Server>) -> Methods {
     register::<RotateSessionKey>(&mut module);
     register::<RevokeSessionKey>(&mut module);
     register::<RetireNode>(&mut module);
+    register::<GetTokenChallenge>(&mut module);
+    register::<RevokeTokens>(&mut module);
+    register::<RecordAuditEntry>(&mut module);
+    register::<SetAgentStopped>(&mut module);
+    register::<GetHeldCalls>(&mut module);
+    register::<GetHeldCall>(&mut module);
+    register::<tenzro_audit::Approval>(&mut module);
+    register::<GetToolDefinitions>(&mut module);
+    register::<ExplainDecision>(&mut module);
     module.into()
 }
 
@@ -94,10 +96,12 @@ where
 {
     // It fails only for a name that is taken, and each method has its own.
     _ = module.register_async_method(M::NAME, |params, server, mut extensions| async move {
-        let bearer: Bearer = extensions.remove().unwrap_or_default();
+        let visitor = extensions
+            .remove()
+            .unwrap_or(Visitor::Unknown(AccessError::Anonymous));
         let served = async {
             let output = server
-                .serve(parse::<M>(params.as_str().unwrap_or("{}"))?, &bearer)
+                .serve(parse::<M>(params.as_str().unwrap_or("{}"))?, &visitor)
                 .await?;
             to_raw_value(&output).map_err(|error| RpcError::new(RpcError::NOT_COMPLETED, error))
         };
@@ -121,17 +125,4 @@ pub(super) fn parse<P: DeserializeOwned>(text: &str) -> Result<P, RpcError> {
         ));
     }
     serde_json::from_str(object).map_err(|error| RpcError::new(RpcError::BAD_PARAMS, error))
-}
-
-impl Bearer {
-    pub(super) fn of(headers: &HeaderMap) -> Self {
-        let credentials = headers
-            .get(AUTHORIZATION)
-            .and_then(|value| value.to_str().ok()?.split_once(' '));
-        Self(
-            credentials
-                .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
-                .map(|(_, token)| token.trim().into()),
-        )
-    }
 }

@@ -1,6 +1,6 @@
 //! The code that each failure travels under.
 
-use tenzro_access::{PassRefusal, TokenError};
+use tenzro_access::{AccessError, PolicyError};
 use tenzro_consensus::SubmitError;
 use tenzro_export::ExportError;
 use tenzro_identity::IdentityError;
@@ -26,7 +26,7 @@ macro_rules! codes {
 codes! {
     ItemError { _ => BAD_PARAMS, }
     IdentityError { _ => NOT_COMPLETED, }
-    PassRefusal { _ => NOT_YOURS, }
+    PolicyError { _ => BAD_PARAMS, }
     RecorderError { _ => NOT_COMPLETED, }
     StateError { _ => NOT_COMPLETED, }
     StoreError { _ => NOT_COMPLETED, }
@@ -38,12 +38,13 @@ codes! {
         SubmitError::Full => OVER_LIMIT,
         _ => NOT_COMPLETED,
     }
-    TokenError {
-        TokenError::UnknownAgent(_) => NOT_FOUND,
-        TokenError::NotTheRoot | TokenError::ForeignRoot(_) => NOT_YOURS,
-        TokenError::AnotherNode => OUTSIDE_TERMS,
-        TokenError::Life => BAD_PARAMS,
-        TokenError::Busy => OVER_LIMIT,
-        _ => NOT_COMPLETED,
+    AccessError {
+        AccessError::UnknownAgent(_) | AccessError::UnknownHold => NOT_FOUND,
+        AccessError::OutsideTerms(_) => OUTSIDE_TERMS,
+        AccessError::BadRequest(_) => BAD_PARAMS,
+        AccessError::Busy => OVER_LIMIT,
+        AccessError::RuledAlready | AccessError::Stale | AccessError::Replayed => NOT_COMPLETED,
+        AccessError::Secret | AccessError::Recorder(_) | AccessError::Storage(_) => NOT_COMPLETED,
+        _ => NOT_YOURS,
     }
 }

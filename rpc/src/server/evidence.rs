@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use serde_json::value::RawValue;
+use tenzro_access::Visitor;
 use tenzro_mcp_gateway::EvidenceChecker;
 use tenzro_primitives::Height;
 use tenzro_runtime::{
@@ -14,7 +15,7 @@ use tokio::task::block_in_place;
 
 use super::{
     Server,
-    dispatch::{Bearer, Serves, parse},
+    dispatch::{Serves, parse},
 };
 use crate::{RpcError, methods::VerifyEvidence};
 
@@ -22,7 +23,7 @@ use crate::{RpcError, methods::VerifyEvidence};
 const MAX_PROOF_AGE: Duration = Duration::from_secs(5);
 
 impl Serves<VerifyEvidence> for Server {
-    async fn serve(&self, params: VerifyEvidence, _: &Bearer) -> Result<Answer, RpcError> {
+    async fn serve(&self, params: VerifyEvidence, _: &Visitor) -> Result<Answer, RpcError> {
         let (items, with_proof) = (parse_items(&params.items)?, params.proof == Some(true));
         if self.needs_fresh_block(&items, with_proof)? {
             self.setup.chain.fresh_block().await?;
@@ -67,8 +68,11 @@ impl Server {
 impl EvidenceChecker for Server {
     async fn verify_evidence(&self, params: &RawValue) -> Result<Answer, String> {
         let served = async {
-            self.serve(parse::<VerifyEvidence>(params.get())?, &Bearer::default())
-                .await
+            self.serve(
+                parse::<VerifyEvidence>(params.get())?,
+                &Visitor::Unknown(tenzro_access::AccessError::Anonymous),
+            )
+            .await
         };
         served.await.map_err(|error| error.message)
     }

@@ -1,25 +1,23 @@
 //! The node's identity: what validators ask before they vouch for it, and what its operators do with it.
 
+use tenzro_access::Visitor;
 use tenzro_audit::KeyNumber;
 use tenzro_identity::{Challenge, IdentityError, MachineSigner};
 use tenzro_primitives::Digest;
-use tenzro_recorder::RecorderError;
+use tenzro_requests::Right;
 use tenzro_runtime::{
     Enrolment,
     state::{State, keys},
 };
 
-use super::{
-    Server, Setup,
-    dispatch::{Bearer, Serves},
-};
+use super::{Server, Setup, dispatch::Serves, to_the_end};
 use crate::{
     RpcError,
     methods::{Done, GetEnrolment, RetireNode, RevokeSessionKey, RotateSessionKey},
 };
 
 impl Serves<GetEnrolment> for Server {
-    async fn serve(&self, _: GetEnrolment, _: &Bearer) -> Result<Enrolment, RpcError> {
+    async fn serve(&self, _: GetEnrolment, _: &Visitor) -> Result<Enrolment, RpcError> {
         let store = &self.setup.store;
         let attest = !store.latest_state().require(keys::TpmRoots {})?.is_empty();
         self.as_applicant(|identity| identity.enrolment(&store.chain(), attest))
@@ -27,22 +25,22 @@ impl Serves<GetEnrolment> for Server {
 }
 
 impl Serves<Challenge> for Server {
-    async fn serve(&self, challenge: Challenge, _: &Bearer) -> Result<Digest, RpcError> {
+    async fn serve(&self, challenge: Challenge, _: &Visitor) -> Result<Digest, RpcError> {
         self.as_applicant(|identity| identity.answer(&challenge))
     }
 }
 
 impl Serves<RotateSessionKey> for Server {
-    async fn serve(&self, _: RotateSessionKey, bearer: &Bearer) -> Result<KeyNumber, RpcError> {
-        self.admit_operator(bearer)?;
+    async fn serve(&self, _: RotateSessionKey, visitor: &Visitor) -> Result<KeyNumber, RpcError> {
+        self.setup.access.admit_operator(visitor, Right::Operate)?;
         let recorder = self.setup.recorder.clone();
         to_the_end(async move { recorder.rotate_key().await }).await
     }
 }
 
 impl Serves<RevokeSessionKey> for Server {
-    async fn serve(&self, params: RevokeSessionKey, bearer: &Bearer) -> Result<Done, RpcError> {
-        self.admit_operator(bearer)?;
+    async fn serve(&self, params: RevokeSessionKey, visitor: &Visitor) -> Result<Done, RpcError> {
+        self.setup.access.admit_operator(visitor, Right::Operate)?;
         let recorder = self.setup.recorder.clone();
         to_the_end(async move {
             recorder
@@ -50,20 +48,16 @@ impl Serves<RevokeSessionKey> for Server {
                 .await
         })
         .await?;
-        Ok(Done {
-            height: self.setup.store.tip().height,
-        })
+        Ok(self.done())
     }
 }
 
 impl Serves<RetireNode> for Server {
-    async fn serve(&self, _: RetireNode, bearer: &Bearer) -> Result<Done, RpcError> {
-        self.admit_operator(bearer)?;
+    async fn serve(&self, _: RetireNode, visitor: &Visitor) -> Result<Done, RpcError> {
+        self.setup.access.admit_operator(visitor, Right::Operate)?;
         let recorder = self.setup.recorder.clone();
         to_the_end(async move { recorder.retire().await }).await?;
-        Ok(Done {
-            height: self.setup.store.tip().height,
-        })
+        Ok(self.done())
     }
 }
 
@@ -97,23 +91,4 @@ impl Server {
         })?;
         Ok(tokio::task::block_in_place(|| work(identity))?)
     }
-
-    fn admit_operator(&self, bearer: &Bearer) -> Result<(), RpcError> {
-        let Setup {
-            doorkeeper,
-            tokens,
-            clock,
-            ..
-        } = &self.setup;
-        Ok(doorkeeper.admit_operator(tokens, bearer.0.as_deref(), clock.now())?)
-    }
-}
-
-/// Work of several steps must not end halfway because its caller hangs up.
-async fn to_the_end<T: Send + 'static>(
-    work: impl Future<Output = Result<T, RecorderError>> + Send + 'static,
-) -> Result<T, RpcError> {
-    Ok(tokio::spawn(work)
-        .await
-        .unwrap_or(Err(RecorderError::Stopped))?)
 }

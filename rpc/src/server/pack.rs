@@ -10,10 +10,11 @@ use axum::{
     Json,
     body::{Body, Bytes},
     extract::State,
-    http::{HeaderMap, StatusCode, header::CONTENT_TYPE},
+    http::{StatusCode, header::CONTENT_TYPE, request::Parts},
     response::{IntoResponse, Response},
 };
 use serde_json::{json, value::RawValue};
+use tenzro_access::Visitor;
 use tenzro_export::{Export, ExportError};
 use tokio::{
     runtime::Handle,
@@ -24,7 +25,7 @@ use tokio::{
 
 use super::{
     Server,
-    dispatch::{Bearer, Serves, parse},
+    dispatch::{Serves, parse},
 };
 use crate::{PACK_ROUTE, RpcError, methods::ExportEvidencePack};
 
@@ -40,9 +41,9 @@ impl Serves<ExportEvidencePack> for Server {
     async fn serve(
         &self,
         params: ExportEvidencePack,
-        bearer: &Bearer,
+        visitor: &Visitor,
     ) -> Result<Box<RawValue>, RpcError> {
-        let (export, _place) = self.prepare(params, bearer).await?;
+        let (export, _place) = self.prepare(params, visitor).await?;
         let mut buffer = io::Cursor::new(vec![0; MAX_INLINE_BYTES].into_boxed_slice());
         block_in_place(|| export.write(&self.setup.store, &mut buffer)).map_err(|error| match error {
             ExportError::Write(_) => RpcError::new(
@@ -58,10 +59,12 @@ impl Serves<ExportEvidencePack> for Server {
 
 pub(super) async fn stream(
     State(server): State<Arc<Server>>,
-    headers: HeaderMap,
+    request: Parts,
     body: String,
 ) -> Result<Response, RpcError> {
-    let (export, place) = server.prepare(parse(&body)?, &Bearer::of(&headers)).await?;
+    let (export, place) = server
+        .prepare(parse(&body)?, &server.setup.access.identify(&request))
+        .await?;
     let (sender, mut chunks) = mpsc::channel(4);
     let writing = tokio::task::spawn_blocking(move || {
         let _place = place;
@@ -89,23 +92,23 @@ impl Server {
     async fn prepare(
         &self,
         params: ExportEvidencePack,
-        bearer: &Bearer,
+        visitor: &Visitor,
     ) -> Result<(Export, OwnedSemaphorePermit), RpcError> {
         let ExportEvidencePack {
             agent_did: Some(agent),
             root_did: None,
             from: None,
             to: None,
-            purpose: None,
+            purpose,
             tool_calls,
         } = params
         else {
             return Err(RpcError::new(
                 RpcError::BAD_PARAMS,
-                "this version exports the whole record of one \"agent_did\", and takes no \"root_did\", \"from\", \"to\" or \"purpose\"",
+                "this version exports the whole record of one \"agent_did\", and takes no \"root_did\", \"from\" or \"to\"",
             ));
         };
-        self.admit_reader(bearer, agent)?;
+        let reader = self.setup.access.admit_reader(visitor, agent)?;
         let place = self.exports.clone().try_acquire_owned();
         let place = place.map_err(|_| {
             RpcError::new(
@@ -113,6 +116,10 @@ impl Server {
                 "too many exports are running; try again shortly",
             )
         })?;
+        self.setup
+            .access
+            .note_export(agent, reader, purpose)
+            .await?;
         timeout(COMMIT_TIMEOUT, self.setup.recorder.commit_now())
             .await
             .map_err(|_| {

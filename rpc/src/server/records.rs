@@ -1,14 +1,12 @@
 //! An agent's entries on this node, and their proofs.
 
+use tenzro_access::Visitor;
 use tenzro_audit::SessionId;
 use tenzro_primitives::Did;
-use tenzro_runtime::{check::Item, state::State};
+use tenzro_runtime::check::Item;
 use tokio::task::block_in_place;
 
-use super::{
-    Server, Setup,
-    dispatch::{Bearer, Serves},
-};
+use super::{Server, Setup, dispatch::Serves};
 use crate::{
     RpcError,
     methods::{GetAuditProof, GetToolCallRecords, ToolCallRecords},
@@ -21,7 +19,7 @@ impl Serves<GetToolCallRecords> for Server {
     async fn serve(
         &self,
         params: GetToolCallRecords,
-        bearer: &Bearer,
+        visitor: &Visitor,
     ) -> Result<ToolCallRecords, RpcError> {
         let limit = params.limit.unwrap_or(DEFAULT_LIMIT);
         if limit > MAX_LIMIT {
@@ -36,7 +34,7 @@ impl Serves<GetToolCallRecords> for Server {
             recorder,
             ..
         } = &self.setup;
-        self.admit_reader(bearer, params.agent_did)?;
+        self.setup.access.admit_reader(visitor, params.agent_did)?;
         let session = self.session_of(params.agent_did, params.session)?;
         let entries = block_in_place(|| {
             store
@@ -55,13 +53,13 @@ impl Serves<GetToolCallRecords> for Server {
 }
 
 impl Serves<GetAuditProof> for Server {
-    async fn serve(&self, params: GetAuditProof, bearer: &Bearer) -> Result<Item, RpcError> {
+    async fn serve(&self, params: GetAuditProof, visitor: &Visitor) -> Result<Item, RpcError> {
         let GetAuditProof {
             agent_did,
             seq,
             session,
         } = params;
-        self.admit_reader(bearer, agent_did)?;
+        self.setup.access.admit_reader(visitor, agent_did)?;
         let (store, session) = (&self.setup.store, self.session_of(agent_did, session)?);
         if let Some(item) = tenzro_export::audit_item(store, session, seq)? {
             return Ok(Item::Audit(Box::new(item)));
@@ -75,25 +73,6 @@ impl Serves<GetAuditProof> for Server {
 }
 
 impl Server {
-    /// Whether the agent exists, and its records are the caller's to read.
-    pub(super) fn admit_reader(&self, bearer: &Bearer, agent: Did) -> Result<(), RpcError> {
-        let Setup {
-            store,
-            clock,
-            tokens,
-            doorkeeper,
-            ..
-        } = &self.setup;
-        let record = store.latest_state().current_terms(agent)?;
-        let record = record.ok_or_else(|| {
-            RpcError::new(
-                RpcError::NOT_FOUND,
-                format!("the chain knows no agent {agent}"),
-            )
-        })?;
-        Ok(doorkeeper.admit_reader(tokens, bearer.0.as_deref(), &record.terms, clock.now())?)
-    }
-
     fn session_of(&self, agent: Did, asked: Option<SessionId>) -> Result<SessionId, RpcError> {
         let current = self.setup.recorder.session(agent).id();
         let session = asked.unwrap_or(current);

@@ -1,7 +1,7 @@
 //! The answer of `tenzro_verifyEvidence`.
 
 use serde::{Deserialize, Serialize};
-use tenzro_audit::{AuditItem, Completion, EntryKind, Event, Outcome, SessionId};
+use tenzro_audit::{AuditItem, Completion, EntryKind, Outcome, SelfReport, SessionId};
 use tenzro_genesis::Anchor;
 use tenzro_primitives::{ChainIdentity, Did, Digest, Height, IdentityLevel, Timestamp};
 
@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     CertificateError, ChainProof, Header,
-    state::{ProvenState, State, StateError, Witness, WitnessError},
+    state::{Halt, ProvenState, State, StateError, Witness, WitnessError},
 };
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -40,27 +40,36 @@ pub struct ItemAnswer {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(untagged)]
 pub enum Facts {
-    Call(Box<CallFacts>),
+    Entry(Box<EntryFacts>),
     Terms(TermsFacts),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct CallFacts {
+pub struct EntryFacts {
+    /// The session's subject. For an admin action it can be a root or a node.
     pub agent_did: Did,
     pub kind: EntryKind,
     pub node: Did,
     pub identity: IdentityLevel,
     pub session: SessionId,
     pub seq: u64,
+    pub time: Timestamp,
+    pub committed_height: Height,
+    pub self_reported: bool,
+    #[serde(flatten)]
+    pub call: Option<CallFacts>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub report: Option<SelfReport>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct CallFacts {
     pub upstream: String,
     pub tool: String,
     pub outcome: Outcome,
     pub completion: Option<Completion>,
     pub arguments_digest: Digest,
     pub result_digest: Option<Digest>,
-    pub time: Timestamp,
-    pub committed_height: Height,
-    pub self_reported: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -77,6 +86,8 @@ pub struct TermsFacts {
 pub enum TermsStatus {
     InForce,
     Expired,
+    Quarantined,
+    Revoked,
 }
 
 /// All that it takes to work the answer out again from the genesis anchor.
@@ -165,12 +176,12 @@ fn answer_audit(
     item: &AuditItem,
 ) -> Result<ItemAnswer, StateError> {
     let digest = Some(chain.statement(&item.entry.entry).digest());
-    match call_facts(chain, state, item) {
+    match entry_facts(chain, state, item) {
         Ok(facts) => Ok(ItemAnswer::new(
             ItemKind::Audit,
             digest,
             None,
-            Some(Facts::Call(Box::new(facts))),
+            Some(Facts::Entry(Box::new(facts))),
         )),
         Err(AuditFault::State(error)) => Err(error),
         Err(fault) => Ok(ItemAnswer::new(
@@ -182,32 +193,34 @@ fn answer_audit(
     }
 }
 
-fn call_facts(
+fn entry_facts(
     chain: &ChainIdentity,
     state: &impl State,
     item: &AuditItem,
-) -> Result<CallFacts, AuditFault> {
+) -> Result<EntryFacts, AuditFault> {
     let authentic = check_signature(chain, state, item.entry.clone())?;
     let inclusion = item.inclusion.as_ref().ok_or(AuditFault::NoInclusion)?;
     let line = check_inclusion(chain, state, &authentic, inclusion)?;
     let entry = authentic.entry();
-    let Event::ToolCall(call) = &entry.event;
-    Ok(CallFacts {
+    Ok(EntryFacts {
         agent_did: entry.session.subject,
         kind: entry.event.kind(),
         node: entry.session.node,
         identity: entry.identity,
         session: entry.session.id(),
         seq: entry.seq,
-        upstream: call.upstream.clone(),
-        tool: call.tool.clone(),
-        outcome: call.outcome.clone(),
-        completion: call.completion,
-        arguments_digest: call.arguments_digest,
-        result_digest: call.result_digest,
+        call: entry.event.call().cloned().map(|call| CallFacts {
+            upstream: call.upstream,
+            tool: call.tool,
+            outcome: call.outcome,
+            completion: call.completion,
+            arguments_digest: call.arguments_digest,
+            result_digest: call.result_digest,
+        }),
+        report: entry.event.self_report().cloned(),
         time: entry.time,
         committed_height: line.commit().height,
-        self_reported: false,
+        self_reported: entry.event.self_report().is_some(),
     })
 }
 
@@ -226,10 +239,15 @@ fn answer_terms(
         ));
     };
     let terms = &record.terms;
-    let (status, reason) = if terms.has_expired(time) {
-        (TermsStatus::Expired, Some("the Terms have expired".into()))
-    } else {
-        (TermsStatus::InForce, None)
+    let (status, reason) = match state.halt(terms)? {
+        Some(halt @ (Halt::Revoked | Halt::RootRevoked)) => {
+            (TermsStatus::Revoked, Some(halt.to_string()))
+        }
+        Some(halt) => (TermsStatus::Quarantined, Some(halt.to_string())),
+        None if terms.has_expired(time) => {
+            (TermsStatus::Expired, Some("the Terms have expired".into()))
+        }
+        None => (TermsStatus::InForce, None),
     };
     let facts = TermsFacts {
         agent_did,

@@ -1,6 +1,6 @@
 //! Whether an entry is its node's, and whether the chain has fixed it.
 
-use tenzro_audit::{Entry, Event, Inclusion, KeyNumber, Line, SignedEntry, tree::TreeHead};
+use tenzro_audit::{Entry, Inclusion, KeyNumber, Line, SignedEntry, tree::TreeHead};
 use tenzro_primitives::{ChainIdentity, Digest, Height, IdentityLevel, Scheme, SignatureError};
 
 use super::Doubt;
@@ -102,8 +102,10 @@ pub fn check_signature(
     session_key
         .key
         .verify(&statement, &signed.signature, scheme)?;
-    let Event::ToolCall(call) = event;
-    if call.decided_at > *time || call.decided_height > height {
+    if event
+        .call()
+        .is_some_and(|call| call.decided_at > *time || call.decided_height > height)
+    {
         return Err(AuditFault::DecidedLater);
     }
     let compromise = registration

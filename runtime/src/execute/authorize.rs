@@ -1,6 +1,8 @@
 //! Whether a transaction is its sender's.
 
-use super::{Context, TransactionError};
+use tenzro_primitives::RootSignature;
+
+use super::{Context, Overlay, TransactionError, roots};
 use crate::{
     Action, Authorization, Transaction, TransactionId,
     state::{State, keys},
@@ -8,25 +10,23 @@ use crate::{
 
 pub(super) fn authorize(
     context: &Context,
-    state: &impl State,
+    state: &mut Overlay<'_, impl State>,
     transaction: &Transaction,
 ) -> Result<TransactionId, TransactionError> {
     let sender = transaction.body.sender;
     let statement = context.chain.statement(&transaction.body);
     match (&transaction.body.action, &transaction.authorization) {
-        (
-            Action::PutTerms(_)
-            | Action::CertifyKey(_)
-            | Action::EndKey { .. }
-            | Action::RetireNode
-            | Action::Pay(_),
-            Authorization::Machine { key, signature },
-        ) => {
-            if key.did() != sender {
-                return Err(TransactionError::NotTheSendersKey);
-            }
-            if !key.has_signed(&statement, signature) {
-                return Err(TransactionError::MachineSignature);
+        (action, Authorization::Root(signature))
+            if !matches!(
+                action,
+                Action::Commit(_) | Action::Propose(_) | Action::Vote { .. }
+            ) =>
+        {
+            state
+                .root(sender)?
+                .check(sender, &statement, signature, context.height)?;
+            if let RootSignature::Passkey { passkey, .. } = signature {
+                roots::note_first_passkey(state, sender, passkey)?;
             }
         }
         (Action::Commit(_), Authorization::SessionKey { key, signature }) => {

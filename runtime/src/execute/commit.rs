@@ -11,7 +11,7 @@ use tenzro_audit::{
 use tenzro_primitives::{Did, Timestamp};
 
 use super::{AcceptedCommit, Context, LineRefusal, Overlay, TransactionError};
-use crate::state::{CommitRecord, Node, SessionHead, State, StateError, keys};
+use crate::state::{CommitRecord, NamedNode, Node, SessionHead, State, StateError, keys};
 
 /// Every session is listed in every pack of its agent, so no node may open them without end.
 const MAX_GENERATIONS: u32 = 64;
@@ -134,8 +134,15 @@ fn open_session(
     state: &mut Overlay<'_, impl State>,
     line: &Line,
 ) -> Result<Result<(), LineRefusal>, StateError> {
-    let (session, agent) = (line.session, line.session.subject);
-    let mut record = state.get(keys::Agent { agent })?.unwrap_or_default();
+    let (session, subject) = (line.session, line.session.subject);
+    let mut record = state.get(keys::Lists { subject })?.unwrap_or_default();
+    // A node keeps its own admin log.
+    if subject == session.node && record.named(subject).is_none() {
+        record.nodes.push(NamedNode {
+            node: subject,
+            since: line.first_time,
+        });
+    }
     match record.named(session.node) {
         None => return Ok(Err(LineRefusal::NotNamed)),
         Some(named) if line.first_time < named.since => return Ok(Err(LineRefusal::BeforeNamed)),
@@ -155,13 +162,13 @@ fn open_session(
         }
     }
     state.put(
-        keys::AgentSession {
-            agent,
+        keys::SubjectSession {
+            subject,
             index: record.sessions,
         },
         session,
     );
     record.sessions += 1;
-    state.put(keys::Agent { agent }, record);
+    state.put(keys::Lists { subject }, record);
     Ok(Ok(()))
 }

@@ -57,6 +57,16 @@ pub(super) fn enact(
             governed.clone_from(program);
             Ok(())
         }),
+        Change::Quarantine { agent, quarantined } => {
+            state
+                .current_terms(*agent)?
+                .ok_or(ChangeError::UnknownAgent(*agent))?;
+            let has_changed =
+                super::roots::change_halts(context, state, *agent, Some(decision), |halts| {
+                    halts.quarantined_by_governance = *quarantined
+                })?;
+            has_changed.then_some(()).ok_or(ChangeError::NoEffect)
+        }
         Change::Enrol(enrolment) => enrol(context, state, enrolment, record),
         Change::RetireNode {
             node,

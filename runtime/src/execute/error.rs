@@ -5,7 +5,10 @@ use tenzro_audit::{KeyNumber, MAX_COMMIT_LINES};
 use tenzro_genesis::{CommitteeError, MAX_TPM_ROOTS, RulesError};
 use tenzro_primitives::{Amount, Did, Height, IdentityLevel, SignatureError};
 
-use crate::{EnrolmentError, MAX_TRANSACTION_BYTES, TermsError, TpmFault, state::StateError};
+use crate::{
+    EnrolmentError, MAX_TRANSACTION_BYTES, TermsError, TpmFault,
+    state::{SignerError, StateError},
+};
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum TransactionError {
@@ -17,10 +20,8 @@ pub enum TransactionError {
     Expired,
     #[error("this kind of key cannot authorize this action")]
     WrongKindOfKey,
-    #[error("the key is not the one that the sender's DID derives from")]
-    NotTheSendersKey,
-    #[error("the signature does not hold; was it made for another chain?")]
-    MachineSignature,
+    #[error(transparent)]
+    Signer(#[from] SignerError),
     #[error(transparent)]
     Signature(#[from] SignatureError),
     #[error("session key {key} is not certified for height {height}")]
@@ -29,15 +30,27 @@ pub enum TransactionError {
     Fee { fee: Amount, balance: Amount },
     #[error(transparent)]
     Terms(#[from] TermsError),
-    #[error("only an agent's root may set its Terms")]
+    #[error("only an agent's root may set its Terms or halt it")]
     NotTheRoot,
+    #[error("the transaction holds no Terms")]
+    NoTerms,
+    #[error("{0} is revoked, for good; give the new agent another name")]
+    AgentRevoked(Did),
+    #[error("the agent's next halt is {expected}, not {found}; send it again")]
+    HaltNumber { expected: u32, found: u32 },
+    #[error("the agent is so already, or is revoked. A root lifts only its own quarantine")]
+    HaltWithoutEffect,
+    #[error("only a person's root adds a passkey, one that it never had, and at most {0} in all")]
+    NewPasskey(usize),
+    #[error("the root has no such passkey, or it is its last")]
+    DropPasskey,
     #[error("the next version of the Terms of {agent} is {expected}, not {found}")]
     TermsVersion {
         agent: Did,
         expected: u32,
         found: u32,
     },
-    #[error("the Terms of one agent may name at most {0} nodes over all their versions")]
+    #[error("the Terms of one root's agents may name at most {0} nodes over all their versions")]
     TooManyNodes(usize),
     #[error("{0} is not a registered node")]
     UnknownNode(Did),
@@ -66,9 +79,7 @@ pub enum TransactionError {
     Funds(Amount),
     #[error("the sender's next payment is {expected}, not {found}; send it again")]
     PaymentNumber { expected: u64, found: u64 },
-    #[error(
-        "a payment is of more than nothing, and goes to a did:tenzro:machine or did:tenzro:validator"
-    )]
+    #[error("a payment is of more than nothing, and does not go to an agent")]
     Payee,
     #[error("the node has retired")]
     Retired,
@@ -124,6 +135,8 @@ pub enum ChangeError {
     Barred(IdentityLevel),
     #[error("{0} is enrolled already")]
     Enrolled(Did),
+    #[error("the chain knows no agent {0}")]
+    UnknownAgent(Did),
     #[error("{0} is not a registered node")]
     UnknownNode(Did),
     #[error("a compromise cannot begin after the block that declares it")]

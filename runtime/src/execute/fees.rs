@@ -7,7 +7,7 @@ use tenzro_primitives::{Amount, Did, DidKind};
 
 use super::{Context, Overlay, TransactionError};
 use crate::{
-    Action, Body, Payment,
+    Action, Body, HaltKind, Payment,
     state::{Account, State, StateError, Usage, keys},
 };
 
@@ -23,7 +23,10 @@ pub(super) fn charge(
     body: &Body,
     bytes: usize,
 ) -> Result<bool, TransactionError> {
-    let (owner, counter) = (body.sender, counter(&body.action));
+    let (owner, counter) = (
+        body.sender,
+        counter(&body.action, &account(state, body.sender)?),
+    );
     if let Some(counter) = counter
         && take_from_quota(context, state, owner, counter, bytes)?
     {
@@ -89,15 +92,26 @@ fn account(state: &impl State, owner: Did) -> Result<Account, StateError> {
     Ok(state.get(keys::Account { owner })?.unwrap_or_default())
 }
 
-/// Only a registered node or a validator gets this far with such an action, so no stranger has a quota.
-fn counter(action: &Action) -> Option<Counter> {
+/// No stranger has a quota: only a registered node or a validator gets this far with their actions,
+/// and each free act of a root undoes one that it paid for.
+fn counter(action: &Action, sender: &Account) -> Option<Counter> {
     match action {
         Action::Commit(_) => Some(|quotas| &mut quotas.commits),
         Action::CertifyKey(_) | Action::EndKey { .. } | Action::RetireNode => {
             Some(|quotas| &mut quotas.keys)
         }
         Action::Propose(_) | Action::Vote { .. } => Some(|quotas| &mut quotas.votes),
-        Action::PutTerms(_) | Action::Pay(_) => None,
+        Action::Halt {
+            kind: HaltKind::Quarantine | HaltKind::Revoke,
+            ..
+        }
+        | Action::DropPasskey(_) => Some(|quotas| &mut quotas.halts),
+        Action::RevokeRoot if sender.agents > 0 => Some(|quotas| &mut quotas.halts),
+        Action::PutTerms(_)
+        | Action::Pay(_)
+        | Action::Halt { .. }
+        | Action::RevokeRoot
+        | Action::AddPasskey(_) => None,
     }
 }
 

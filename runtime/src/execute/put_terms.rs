@@ -5,70 +5,88 @@ use tenzro_primitives::Did;
 use super::{Context, Overlay, TransactionError};
 use crate::{
     Terms, TransactionId,
-    state::{NamedNode, State, TermsRecord, keys},
+    state::{Lists, NamedNode, State, TermsRecord, keys},
 };
 
-/// Each of them adds its registration to the agent's packs.
+/// Each of them adds its registration to the packs of the agent and of its root.
 const MAX_NODES_EVER: usize = 256;
 
 pub(super) fn put_terms(
     context: &Context,
     state: &mut Overlay<'_, impl State>,
-    sender: Did,
+    root: Did,
     terms: &Terms,
     approval: TransactionId,
 ) -> Result<(), TransactionError> {
     terms.validate()?;
-    if terms.root_did != sender {
+    if terms.root_did != root {
         return Err(TransactionError::NotTheRoot);
     }
     let agent = terms.agent_did();
-    let mut record = state.get(keys::Agent { agent })?.unwrap_or_default();
-    record.terms_versions += 1;
-    if terms.version != record.terms_versions {
+    if state.halts(agent)?.revoked {
+        return Err(TransactionError::AgentRevoked(agent));
+    }
+    let mut lists = with_nodes(context, state, agent, terms)?;
+    lists.terms_versions += 1;
+    if terms.version != lists.terms_versions {
         return Err(TransactionError::TermsVersion {
             agent,
-            expected: record.terms_versions,
+            expected: lists.terms_versions,
             found: terms.version,
         });
     }
-    for &node in &terms.nodes {
-        if record.named(node).is_none() {
-            record.nodes.push(NamedNode {
-                node,
-                since: context.time,
-            });
-        }
-    }
-    if record.nodes.len() > MAX_NODES_EVER {
-        return Err(TransactionError::TooManyNodes(MAX_NODES_EVER));
-    }
-    state.put(keys::Agent { agent }, record);
+    state.put(keys::Lists { subject: agent }, lists);
+    // The nodes that serve a root's agents keep its admin log too.
+    state.put(
+        keys::Lists { subject: root },
+        with_nodes(context, state, root, terms)?,
+    );
     if terms.version == 1 {
         let mut account = state
-            .get(keys::Account { owner: sender })?
+            .get(keys::Account { owner: root })?
             .unwrap_or_default();
         state.put(
             keys::RootAgent {
-                root: sender,
+                root,
                 index: account.agents,
             },
             agent,
         );
         account.agents += 1;
-        state.put(keys::Account { owner: sender }, account);
+        state.put(keys::Account { owner: root }, account);
     }
+    let record = TermsRecord {
+        terms: terms.clone(),
+        approval_digest: approval.0,
+        height: context.height,
+        time: context.time,
+    };
     state.put(
         keys::Terms {
             agent,
             version: terms.version,
         },
-        TermsRecord {
-            terms: terms.clone(),
-            approval_digest: approval.0,
-            height: context.height,
-            time: context.time,
-        },
+        record,
     );
     Ok(())
+}
+
+fn with_nodes(
+    context: &Context,
+    state: &impl State,
+    subject: Did,
+    terms: &Terms,
+) -> Result<Lists, TransactionError> {
+    let mut lists = state.get(keys::Lists { subject })?.unwrap_or_default();
+    for &node in &terms.nodes {
+        if lists.named(node).is_none() {
+            lists.nodes.push(NamedNode {
+                node,
+                since: context.time,
+            });
+        }
+    }
+    (lists.nodes.len() <= MAX_NODES_EVER)
+        .then_some(lists)
+        .ok_or(TransactionError::TooManyNodes(MAX_NODES_EVER))
 }

@@ -72,10 +72,10 @@ keys! {
     Account { owner: Did } => records::Account,
     /// All fees paid so far.
     Fees {} => Amount,
-    Agent { agent: Did } => records::Agent,
+    Lists { subject: Did } => records::Lists,
     Terms { agent: Did, version: u32 } => records::TermsRecord,
-    /// An agent's sessions, in the order in which they were opened.
-    AgentSession { agent: Did, index: u32 } => Session,
+    /// A subject's sessions, in the order in which they were opened.
+    SubjectSession { subject: Did, index: u32 } => Session,
     Head { session: SessionId } => records::SessionHead,
     Node { node: Did } => records::Node,
     SessionKey { node: Did, number: KeyNumber } => records::SessionKey,
@@ -88,6 +88,8 @@ keys! {
     FinalityProgram {} => Option<Box<crate::FinalityProgram>>,
     Governance {} => super::Governance,
     Proposal { number: u32 } => super::ProposalRecord,
+    Root { root: Did } => super::Root,
+    Halt { agent: Did, index: u32 } => super::HaltRecord,
 }
 
 impl Tagged for StateKey {

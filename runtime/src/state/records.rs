@@ -28,11 +28,12 @@ pub struct Usage {
     pub used: Quotas,
 }
 
-/// The counts that make an agent's lists provably whole.
+/// The counts that make a subject's lists provably whole. A subject is an agent, or a root or a node with its admin log.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Encode, Decode, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Agent {
+pub struct Lists {
     pub terms_versions: u32,
+    pub halts: u32,
     pub sessions: u32,
     /// Every node that some version of the Terms names. Only they may open a session.
     pub nodes: Vec<NamedNode>,
@@ -142,7 +143,7 @@ impl TermsRecord {
     }
 }
 
-impl Agent {
+impl Lists {
     pub(crate) fn named(&self, node: Did) -> Option<NamedNode> {
         self.nodes.iter().copied().find(|named| named.node == node)
     }

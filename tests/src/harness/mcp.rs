@@ -46,6 +46,47 @@ impl Mcp {
             .await
     }
 
+    /// Makes a call that has to be held, and returns its reference.
+    pub async fn held(&self, tool: &str, arguments: &Value) -> String {
+        let result = self
+            .result(
+                "tools/call",
+                json!({"name": tool, "arguments": arguments, "_meta": {"tenzro/receipt": true}}),
+            )
+            .await;
+        assert_eq!(
+            (
+                outcome_of(&result["_meta"]["tenzro/receipt"]),
+                &result["isError"]
+            ),
+            ("held".into(), &json!(true))
+        );
+        result["_meta"]["tenzro/approval"].as_str().unwrap().into()
+    }
+
+    pub async fn outcome(&self, tool: &str, arguments: &Value) -> String {
+        self.outcome_with(tool, arguments, None::<&str>).await
+    }
+
+    /// What the entry of a call that presents this approval says.
+    pub async fn outcome_with(
+        &self,
+        tool: &str,
+        arguments: &Value,
+        approval: impl serde::Serialize,
+    ) -> String {
+        let meta = json!({"tenzro/receipt": true, "tenzro/approval": approval});
+        let result = self
+            .result(
+                "tools/call",
+                json!({"name": tool, "arguments": arguments, "_meta": meta}),
+            )
+            .await;
+        let outcome = outcome_of(&result["_meta"]["tenzro/receipt"]);
+        assert_eq!(result["isError"] == true, outcome != "allowed");
+        outcome
+    }
+
     pub async fn tool_names(&self) -> Vec<String> {
         let listed = self.result("tools/list", json!({})).await;
         listed["tools"]
@@ -63,4 +104,13 @@ pub fn entry_of(result: &Value) -> &Value {
 
 pub fn text_of(result: &Value) -> &str {
     result["content"][0]["text"].as_str().unwrap()
+}
+
+/// The status, the reason and the rule, as far as there are any.
+pub fn outcome_of(entry: &Value) -> String {
+    ["status", "reason", "rule"]
+        .iter()
+        .filter_map(|name| entry["outcome"][name].as_str())
+        .collect::<Vec<_>>()
+        .join(" ")
 }

@@ -169,6 +169,21 @@ impl Node {
         self.process = None;
     }
 
+    pub fn restart(&mut self) {
+        self.kill();
+        self.start();
+    }
+
+    /// Whether the text is in the data directory or the log.
+    pub fn holds_on_disk(&self, text: &str) -> bool {
+        Command::new("grep")
+            .args(["-rqF", text])
+            .args(["data", "log"].map(|name| self.path(name)))
+            .status()
+            .unwrap()
+            .success()
+    }
+
     pub fn terminate(&mut self) -> ExitStatus {
         self.process.take().unwrap().terminate()
     }
@@ -209,6 +224,23 @@ impl Node {
     /// `options` follow `--allow`.
     pub fn agent(&self, name: &str, options: &str) -> Agent {
         let did = self.json(&format!("agent create {name} --allow {options}"))["agent_did"]
+            .as_str()
+            .unwrap()
+            .to_owned();
+        Agent {
+            token: self.json(&format!("agent token {did}"))["access_token"]
+                .as_str()
+                .unwrap()
+                .into(),
+            did,
+        }
+    }
+
+    /// An agent whose Terms are this TOML, with a new token.
+    pub fn applied(&self, name: &str, terms: &str) -> Agent {
+        fs::create_dir_all(self.path("agents")).unwrap();
+        fs::write(self.path(&format!("agents/{name}.toml")), terms).unwrap();
+        let did = self.json("agent apply agents --yes")["agents"][name]
             .as_str()
             .unwrap()
             .to_owned();
@@ -262,7 +294,16 @@ impl Node {
         )
     }
 
+    /// Those of its tool calls.
     pub async fn entries(&self, agent: &Agent) -> Vec<Value> {
+        self.log_of(agent)
+            .await
+            .into_iter()
+            .filter(|entry| entry["kind"] == "tool_call")
+            .collect()
+    }
+
+    pub async fn log_of(&self, agent: &Agent) -> Vec<Value> {
         let reply = self
             .rpc_as(
                 Some(&agent.token),

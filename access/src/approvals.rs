@@ -1,0 +1,257 @@
+//! A held call's way: a person rules on it, and the agent uses that once.
+//!
+//! Each step is an entry, and the log is the only state. So a step holds across a restart, and on no other node.
+
+use indexmap::IndexMap;
+use serde_json::value::RawValue;
+use tenzro_audit::{Approval, Event, Grant, HOLD_TIME, RefusalReason, Ruling, SignedEntry};
+use tenzro_primitives::{Did, Digest, Timestamp};
+use tenzro_runtime::state::State;
+use tenzro_store::Mark;
+
+use crate::{Access, AccessError, Call, Mandate, mandate::Refusal};
+
+/// Bytes and calls, of all agents and of one.
+const MAX_KEPT: (usize, usize) = (64 << 20, 4096);
+const MAX_KEPT_OF_ONE: (usize, usize) = (16 << 20, 256);
+const MAX_LISTED: usize = 1000;
+
+/// The arguments of held calls, oldest first. They never reach the disk.
+#[derive(Default)]
+pub(crate) struct KeptArguments(IndexMap<Digest, Kept>);
+
+struct Kept {
+    agent: Did,
+    time: Timestamp,
+    arguments: Box<RawValue>,
+}
+
+impl KeptArguments {
+    /// An agent that floods loses its own first.
+    pub(crate) fn keep(
+        &mut self,
+        agent: Did,
+        reference: Digest,
+        arguments: Option<&RawValue>,
+        time: Timestamp,
+    ) {
+        let none = || RawValue::from_string("{}".into()).unwrap_or_default();
+        self.0.retain(|_, kept| time.since(kept.time) < HOLD_TIME);
+        self.0.insert(
+            reference,
+            Kept {
+                agent,
+                time,
+                arguments: arguments.map_or_else(none, RawValue::to_owned),
+            },
+        );
+        self.trim(MAX_KEPT_OF_ONE, |kept| kept.agent == agent);
+        self.trim(MAX_KEPT, |_| true);
+    }
+
+    fn trim(&mut self, (max_bytes, max_calls): (usize, usize), counts: impl Fn(&Kept) -> bool) {
+        let sizes = self
+            .0
+            .values()
+            .filter(|kept| counts(kept))
+            .map(|kept| kept.arguments.get().len());
+        let (mut bytes, mut calls) =
+            sizes.fold((0, 0), |(bytes, calls), size| (bytes + size, calls + 1));
+        self.0.retain(|_, kept| {
+            let goes = counts(kept) && (bytes > max_bytes || calls > max_calls);
+            if goes {
+                (bytes, calls) = (bytes - kept.arguments.get().len(), calls - 1);
+            }
+            !goes
+        });
+    }
+}
+
+impl Access {
+    /// The calls that wait for a ruling and that `person` may rule on or is the root of, oldest first.
+    pub fn held_calls(&self, person: Did) -> Result<Vec<SignedEntry>, AccessError> {
+        let (store, mut calls) = (&self.setup.store, Vec::new());
+        for row in store.held_since(self.now().minus(HOLD_TIME))? {
+            let (agent, reference) = row?;
+            if store.marked(Mark::Ruled(reference))?.is_none()
+                && self.may_see_holds(person, agent)?
+            {
+                calls.extend(self.held(reference)?);
+            }
+            if calls.len() == MAX_LISTED {
+                break;
+            }
+        }
+        Ok(calls)
+    }
+
+    /// One such call, with its arguments unless the node has forgotten them.
+    pub fn held_call(
+        &self,
+        person: Did,
+        reference: Digest,
+    ) -> Result<(SignedEntry, Option<Box<RawValue>>), AccessError> {
+        let held = self.held(reference)?.ok_or(AccessError::UnknownHold)?;
+        if !self.may_see_holds(person, held.entry.session.subject)? {
+            return Err(AccessError::NotAnApprover(person));
+        }
+        Ok((
+            held,
+            self.held_arguments
+                .lock()
+                .0
+                .get(&reference)
+                .map(|kept| kept.arguments.clone()),
+        ))
+    }
+
+    /// Records an approver's ruling. It must run to its end.
+    pub async fn rule(&self, approval: Approval) -> Result<Option<SignedEntry>, AccessError> {
+        let (store, ruling) = (&self.setup.store, approval.ruling);
+        let _approving = self.approving.lock().await;
+        let agent = self
+            .held(ruling.held)?
+            .ok_or(AccessError::UnknownHold)?
+            .entry
+            .session
+            .subject;
+        if !self.terms(agent)?.is_approver(ruling.approver) {
+            return Err(AccessError::NotAnApprover(ruling.approver));
+        }
+        let state = store.latest_state();
+        state.root(ruling.approver)?.check(
+            ruling.approver,
+            &store.chain().statement(&ruling),
+            &approval.signature,
+            state.height(),
+        )?;
+        if ruling.expires_at <= self.now() || ruling.expires_at > Timestamp::MAX {
+            return Err(AccessError::BadRequest(
+                "the ruling has expired, or never does",
+            ));
+        }
+        if store.marked(Mark::Ruled(ruling.held))?.is_some() {
+            return Err(AccessError::RuledAlready);
+        }
+        let entry = self
+            .record(agent, Event::Approval(Box::new(approval)))
+            .await?;
+        self.held_arguments.lock().0.shift_remove(&ruling.held);
+        Ok(entry)
+    }
+
+    /// Uses up the approval that the call presents, unless it does not hold.
+    pub(crate) async fn use_approval(
+        &self,
+        mandate: &Mandate,
+        call: &Call<'_>,
+    ) -> Result<Result<(), Refusal>, AccessError> {
+        let _approving = self.approving.lock().await;
+        let reference = call.approval.and_then(|presented| presented.parse().ok());
+        let held = reference
+            .map(|reference| self.held(reference))
+            .transpose()?
+            .flatten();
+        // Another agent's reference is as good as none, and tells nothing.
+        let Some(held) = held.filter(|held| {
+            held.entry.session.subject == mandate.agent && !self.setup.recorder.is_counting()
+        }) else {
+            return Ok(Err(refusal(
+                "unknown",
+                "what was presented is no reference of this agent's on this node, or is over a day old",
+            )));
+        };
+        if let Some(refusal) = self.objection(mandate, call, &held)? {
+            return Ok(Err(refusal));
+        }
+        self.record(mandate.agent, Event::Grant(Grant { held: held.hash }))
+            .await
+            .map(|_| Ok(()))
+    }
+
+    fn objection(
+        &self,
+        mandate: &Mandate,
+        call: &Call<'_>,
+        held: &SignedEntry,
+    ) -> Result<Option<Refusal>, AccessError> {
+        let store = &self.setup.store;
+        let is_same = held.entry.event.call().is_some_and(|held| {
+            (Some(&*held.upstream), &*held.tool, held.arguments_digest)
+                == (call.upstream, call.tool, call.arguments_digest)
+        });
+        if !is_same {
+            return Ok(Some(refusal(
+                "mismatch",
+                "the reference is that of another tool or other arguments",
+            )));
+        }
+        let Some(Event::Approval(approval)) = store
+            .marked(Mark::Ruled(held.hash))?
+            .map(|signed| signed.entry.event)
+        else {
+            return Ok(Some(
+                refusal("pending", "nobody has granted it yet")
+                    .remedied("Wait, and try again with the same reference."),
+            ));
+        };
+        let (
+            Ruling {
+                approver,
+                granted,
+                expires_at,
+                ..
+            },
+            state,
+        ) = (approval.ruling, store.latest_state());
+        // A lost passkey that was dropped since takes its rulings with it.
+        let still_speaks = state
+            .root(approver)?
+            .check(
+                approver,
+                &store.chain().statement(&approval.ruling),
+                &approval.signature,
+                state.height(),
+            )
+            .is_ok();
+        Ok(if !granted {
+            Some(
+                refusal("denied", "a person has denied it")
+                    .remedied("Do not try again; tell your user."),
+            )
+        } else if store.marked(Mark::Granted(held.hash))?.is_some() {
+            Some(refusal("used", "the approval has been used"))
+        } else if self.now() >= expires_at {
+            Some(refusal("expired", "the approval has expired"))
+        } else if !still_speaks || !mandate.terms().is_approver(approver) {
+            Some(refusal(
+                "approver",
+                "whoever granted it may no longer approve",
+            ))
+        } else {
+            None
+        })
+    }
+
+    fn held(&self, reference: Digest) -> Result<Option<SignedEntry>, AccessError> {
+        let is_live = |held: &SignedEntry| {
+            held.entry.session.node == self.setup.node
+                && self.now().since(held.entry.time) < HOLD_TIME
+        };
+        Ok(self
+            .setup
+            .store
+            .marked(Mark::Held(reference))?
+            .filter(is_live))
+    }
+
+    fn may_see_holds(&self, person: Did, agent: Did) -> Result<bool, AccessError> {
+        self.terms(agent)
+            .map(|terms| terms.root_did == person || terms.is_approver(person))
+    }
+}
+
+fn refusal(rule: &str, cause: &str) -> Refusal {
+    Refusal::new(RefusalReason::Approval, rule, cause)
+        .remedied("Make the call without a reference to ask for a new approval.")
+}

@@ -1,0 +1,80 @@
+//! Why a node turns a request away. A call that it refuses is no error: that gets an entry.
+
+use tenzro_primitives::{CanonicalError, Did};
+use tenzro_recorder::RecorderError;
+use tenzro_runtime::state::{SignerError, StateError};
+use tenzro_store::StoreError;
+
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum AccessError {
+    #[error(
+        "this is not open to all; send a token or a pass as `Authorization: Bearer`, or run `tenzro` with the --data-dir that has your root"
+    )]
+    Anonymous,
+    #[error("the token or pass is not valid for this on this node")]
+    Invalid,
+    #[error("the token or pass has expired; get a new one")]
+    Expired,
+    #[error("the token is revoked")]
+    Revoked,
+    #[error("the DPoP proof does not hold: {0}")]
+    Proof(&'static str),
+    #[error(transparent)]
+    Signer(#[from] SignerError),
+    #[error(
+        "this node does not serve the agents of {0}; its operator can add that to `roots` in node.toml"
+    )]
+    ForeignRoot(Did),
+    #[error("these records are only for the agent, its root and the node's operators")]
+    NotConcerned,
+    #[error("this is only for the agent's root and the node's operators")]
+    NotAnOverseer,
+    #[error("this is only for the node's operators")]
+    NotAnOperator,
+    #[error("the agent's Terms do not let {0} approve")]
+    NotAnApprover(Did),
+    #[error(
+        "the request is not signed by the agent's root, nor a challenge of this node signed by one of the agent's keys"
+    )]
+    NotTheRoot,
+    #[error("{0}")]
+    OutsideTerms(String),
+    #[error("the chain knows no agent {0}")]
+    UnknownAgent(Did),
+    #[error("this node holds no such call, or it is over a day old")]
+    UnknownHold,
+    #[error("the call has been granted or denied already")]
+    RuledAlready,
+    #[error("{0}")]
+    BadRequest(&'static str),
+    #[error("the request is too old, or from before the node started; make it again")]
+    Stale,
+    #[error("this request has been served already")]
+    Replayed,
+    #[error("too many requests came in the last minutes")]
+    Busy,
+    #[error("the node's token key is unusable")]
+    Secret,
+    #[error("the node cannot record: {0}")]
+    Recorder(#[from] RecorderError),
+    #[error("{0}")]
+    Storage(String),
+}
+
+impl From<StoreError> for AccessError {
+    fn from(error: StoreError) -> Self {
+        Self::Storage(error.to_string())
+    }
+}
+
+impl From<StateError> for AccessError {
+    fn from(error: StateError) -> Self {
+        Self::Storage(error.to_string())
+    }
+}
+
+impl From<CanonicalError> for AccessError {
+    fn from(_: CanonicalError) -> Self {
+        Self::BadRequest("the JSON has a repeated member, or is nested too deeply")
+    }
+}

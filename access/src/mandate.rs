@@ -1,0 +1,244 @@
+//! What an agent may do on this node, as of one block and one moment. Nothing here has an effect.
+
+use std::sync::Arc;
+
+use serde_json::value::RawValue;
+use tenzro_audit::{Outcome, RefusalReason, Surface, ToolCall};
+use tenzro_primitives::{Did, Digest, Height, Timestamp, arguments_digest};
+use tenzro_runtime::{
+    NODE_UPSTREAM, Terms, TermsBreach,
+    state::{Halt, State, TermsRecord},
+};
+
+use crate::{Access, AccessError, Caller, Policy, policy::Question};
+
+pub struct Mandate {
+    pub(crate) agent: Did,
+    record: TermsRecord,
+    halt: Option<Halt>,
+    is_stopped: bool,
+    pub(crate) policy: Option<Arc<Policy>>,
+    node: Did,
+    height: Height,
+    pub(crate) time: Timestamp,
+}
+
+/// A call, as far as the decision and the entry need to know it.
+pub struct Call<'a> {
+    /// Absent if the tool's name leads to none.
+    pub upstream: Option<&'a str>,
+    pub tool: &'a str,
+    pub surface: Surface,
+    pub arguments: Option<&'a RawValue>,
+    pub arguments_digest: Digest,
+    pub approval: Option<&'a str>,
+    pub definition: Definition,
+}
+
+/// The tool as its upstream describes it now. Only a pinned tool needs one.
+pub enum Definition {
+    Unknown,
+    /// The upstream lists no such tool.
+    Gone,
+    Listed(Box<RawValue>),
+}
+
+pub(crate) struct Refusal {
+    pub(crate) reason: RefusalReason,
+    pub(crate) rule: String,
+    /// For the model that made the call.
+    pub(crate) cause: String,
+    pub(crate) remedy: &'static str,
+}
+
+impl Access {
+    pub fn mandate(&self, caller: &Caller) -> Result<Mandate, AccessError> {
+        self.mandate_of(caller.agent())
+    }
+
+    pub(crate) fn mandate_of(&self, agent: Did) -> Result<Mandate, AccessError> {
+        let state = self.setup.store.latest_state();
+        let record = state
+            .current_terms(agent)?
+            .ok_or(AccessError::UnknownAgent(agent))?;
+        Ok(Mandate {
+            agent,
+            halt: state.halt(&record.terms)?,
+            record,
+            is_stopped: self
+                .setup
+                .store
+                .local_agent(agent)?
+                .is_some_and(|local| local.is_stopped),
+            policy: self.policy.read().clone(),
+            node: self.setup.node,
+            height: state.height(),
+            time: self.now(),
+        })
+    }
+}
+
+impl Mandate {
+    pub(crate) fn terms(&self) -> &Terms {
+        &self.record.terms
+    }
+
+    /// Whether the agent may call the tool with some arguments, its pin aside.
+    pub fn may_call(&self, upstream: &str, tool: &str, surface: Surface) -> bool {
+        let question = Question {
+            terms: self.terms(),
+            upstream,
+            tool,
+            surface,
+        };
+        self.check_terms(upstream, tool).is_ok()
+            && self
+                .policy_over(upstream)
+                .is_none_or(|policy| policy.may_permit(&question))
+    }
+
+    pub fn needs_approval(&self, upstream: &str, tool: &str) -> bool {
+        self.terms().holds_for_approval(upstream, tool)
+    }
+
+    /// Whether a call of the tool needs its definition.
+    pub fn pins(&self, upstream: &str, tool: &str) -> bool {
+        self.terms().pin(upstream, tool).is_some() && self.check_terms(upstream, tool).is_ok()
+    }
+
+    pub(crate) fn check_active(&self) -> Result<(), AccessError> {
+        let checked = self
+            .check_halts()
+            .and_then(|()| Ok(self.terms().hold_on(&self.node, self.time)?));
+        checked.map_err(|refusal| AccessError::OutsideTerms(refusal.cause))
+    }
+
+    /// Everything that depends neither on earlier calls nor on an approval.
+    pub(crate) fn check(&self, call: &Call<'_>) -> Result<(), Refusal> {
+        self.check_halts()?;
+        let upstream = call.upstream.ok_or_else(|| {
+            Refusal::new(
+                RefusalReason::UnknownTool,
+                "upstreams",
+                "no server of this node has a tool of this name",
+            )
+        })?;
+        self.check_terms(upstream, call.tool)?;
+        if let Some(pinned) = self.terms().pin(upstream, call.tool) {
+            match &call.definition {
+                Definition::Unknown => {
+                    let refusal = Refusal::new(
+                        RefusalReason::Pin,
+                        "unknown",
+                        "the tool is pinned, and its server does not say what it is now",
+                    );
+                    return Err(refusal.remedied("Try again later."));
+                }
+                found if found.digest() != Some(pinned) => {
+                    return Err(Refusal::new(
+                        RefusalReason::Pin,
+                        "changed",
+                        "the tool has changed since it was pinned",
+                    ));
+                }
+                _ => {}
+            }
+        }
+        let question = Question {
+            terms: self.terms(),
+            upstream,
+            tool: call.tool,
+            surface: call.surface,
+        };
+        self.policy_over(upstream)
+            .map_or(Ok(()), |policy| policy.permit(&question, call.arguments))
+            .map_err(|rule| {
+                let cause =
+                    format!("the operator's policy does not permit it, by the rule {rule:?}");
+                Refusal::new(RefusalReason::Policy, &rule, cause)
+                    .remedied("The same call will be refused again; other arguments may not be.")
+            })
+    }
+
+    pub(crate) fn check_halts(&self) -> Result<(), Refusal> {
+        let halt = self.halt.map(|halt| (halt.rule(), halt.to_string()));
+        let stop = || {
+            self.is_stopped.then(|| {
+                (
+                    "stopped",
+                    "the operator has stopped the agent on this node".into(),
+                )
+            })
+        };
+        halt.or_else(stop).map_or(Ok(()), |(rule, cause)| {
+            Err(Refusal::new(RefusalReason::Halt, rule, cause)
+                .remedied("Stop, and tell your user."))
+        })
+    }
+
+    pub(crate) fn entry_for(&self, call: &Call<'_>, outcome: Outcome) -> ToolCall {
+        ToolCall {
+            decided_at: self.time,
+            decided_height: self.height,
+            upstream: call.upstream.unwrap_or_default().into(),
+            tool: call.tool.into(),
+            surface: call.surface,
+            arguments_digest: call.arguments_digest,
+            principal: self.record.principal(),
+            approval: call.approval.map(String::from),
+            policy: self.policy.as_ref().map(|policy| policy.digest()),
+            outcome,
+            completion: None,
+            result_digest: None,
+        }
+    }
+
+    fn check_terms(&self, upstream: &str, tool: &str) -> Result<(), Refusal> {
+        self.check_halts()?;
+        Ok(self.terms().cover(&self.node, upstream, tool, self.time)?)
+    }
+
+    /// The node's own tools are open to all, so no policy speaks of them.
+    fn policy_over(&self, upstream: &str) -> Option<&Policy> {
+        self.policy.as_deref().filter(|_| upstream != NODE_UPSTREAM)
+    }
+}
+
+impl Definition {
+    /// A definition that can be read in two ways has none, and so matches no pin.
+    pub fn digest(&self) -> Option<Digest> {
+        match self {
+            Self::Listed(definition) => arguments_digest(Some(definition)).ok(),
+            Self::Unknown | Self::Gone => None,
+        }
+    }
+}
+
+impl Refusal {
+    pub(crate) fn new(reason: RefusalReason, rule: &str, cause: impl ToString) -> Self {
+        let remedy = "Trying again will not help. Use a tool from tools/list, or ask the agent's owner to allow this one.";
+        Self {
+            reason,
+            rule: rule.into(),
+            cause: cause.to_string(),
+            remedy,
+        }
+    }
+
+    pub(crate) fn remedied(self, remedy: &'static str) -> Self {
+        Self { remedy, ..self }
+    }
+
+    pub(crate) fn outcome(&self) -> Outcome {
+        Outcome::Refused {
+            reason: self.reason,
+            rule: self.rule.clone(),
+        }
+    }
+}
+
+impl From<TermsBreach> for Refusal {
+    fn from(breach: TermsBreach) -> Self {
+        Self::new(RefusalReason::Terms, breach.clause(), breach)
+    }
+}

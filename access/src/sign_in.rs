@@ -1,0 +1,231 @@
+//! The ways to a token, and its revocation. A token is handed out only once its entry is on disk.
+
+use std::time::Duration;
+
+use http::request::Parts;
+use tenzro_audit::{Event, TokenAction, TokenBasis};
+use tenzro_primitives::{Did, Digest, RootSignature, Timestamp};
+use tenzro_requests::{IssuedToken, SignedTokenRequest, TokenRequest};
+use tenzro_runtime::state::State;
+
+use crate::{Access, AccessError, token::Claims};
+
+/// Long enough for a person to find their passkey.
+pub(crate) const REQUEST_WINDOW: Duration = Duration::from_secs(600);
+const MAX_TOKEN_LIFE_S: u64 = 7 * 24 * 3600;
+const MAX_SECRET_LIFE_S: u64 = 366 * 24 * 3600;
+/// Of a token that an agent gets by itself, and can get again.
+const UNATTENDED_LIFE_S: u64 = 15 * 60;
+
+struct Order {
+    agent: Did,
+    basis: TokenBasis,
+    life_s: u64,
+    is_client_secret: bool,
+    bound_to: Option<String>,
+    passkey: Option<Digest>,
+}
+
+impl Access {
+    /// What one of the agent's keys signs to get a token. The node keeps nothing: the nonce shows that it is the node's.
+    pub fn challenge(&self, agent_did: Did) -> Result<TokenRequest, AccessError> {
+        let time = self.now();
+        let nonce = self.challenge_nonce(
+            agent_did,
+            time,
+            tenzro_identity::random_bytes().map_err(|_| AccessError::Secret)?,
+        )?;
+        Ok(TokenRequest {
+            agent_did,
+            node: self.setup.node,
+            client_secret: false,
+            expires_in: UNATTENDED_LIFE_S,
+            time,
+            nonce,
+        })
+    }
+
+    pub async fn serve_token_request(
+        &self,
+        SignedTokenRequest { request, signature }: &SignedTokenRequest,
+    ) -> Result<IssuedToken, AccessError> {
+        let (terms, state) = (
+            self.terms(request.agent_did)?,
+            self.setup.store.latest_state(),
+        );
+        let statement = self.setup.store.chain().statement(request);
+        let basis = match signature {
+            RootSignature::Machine { key, signature } if terms.keys.contains(key) => {
+                (key.has_signed(&statement, signature) && self.is_challenge(request)?)
+                    .then_some(TokenBasis::AgentKey)
+            }
+            _ => state
+                .root(terms.root_did)?
+                .check(terms.root_did, &statement, signature, state.height())
+                .ok()
+                .map(|()| TokenBasis::Root),
+        };
+        let basis = basis.ok_or(AccessError::NotTheRoot)?;
+        if request.node != self.setup.node {
+            return Err(AccessError::BadRequest("the request is for another node"));
+        }
+        if !(1..=if request.client_secret {
+            MAX_SECRET_LIFE_S
+        } else {
+            MAX_TOKEN_LIFE_S
+        })
+            .contains(&request.expires_in)
+        {
+            return Err(AccessError::BadRequest(
+                "a token lives from one second to seven days, and a client secret up to a year",
+            ));
+        }
+        if request.time < self.started {
+            return Err(AccessError::Stale);
+        }
+        self.requests
+            .use_once(request.time, statement.digest(), self.now())?;
+        let passkey = match signature {
+            RootSignature::Passkey { passkey, .. } => Some(passkey.id()),
+            RootSignature::Machine { .. } => None,
+        };
+        self.issue(Order {
+            passkey,
+            agent: request.agent_did,
+            basis,
+            life_s: request.expires_in,
+            is_client_secret: request.client_secret,
+            bound_to: None,
+        })
+        .await
+    }
+
+    /// OAuth's client credentials grant. Also returns whether the token is bound to the request's DPoP key.
+    pub async fn serve_client(
+        &self,
+        request: &Parts,
+        client: Did,
+        secret: &str,
+    ) -> Result<(IssuedToken, bool), AccessError> {
+        let claims = self.live_claims(secret)?;
+        if !claims.client_secret || claims.sub != client {
+            return Err(AccessError::Invalid);
+        }
+        let bound_to = self.proven_key(request, None)?;
+        let is_bound = bound_to.is_some();
+        let order = Order {
+            passkey: claims.passkey,
+            agent: client,
+            basis: TokenBasis::ClientSecret(claims.jti),
+            life_s: UNATTENDED_LIFE_S,
+            is_client_secret: false,
+            bound_to,
+        };
+        Ok((self.issue(order).await?, is_bound))
+    }
+
+    /// Revokes one token or client secret, or all of the agent's so far.
+    pub async fn revoke(
+        &self,
+        agent: Did,
+        token_id: Option<Digest>,
+        by: Did,
+    ) -> Result<(), AccessError> {
+        let action = match token_id {
+            Some(token_id) => self
+                .setup
+                .store
+                .revoke_token(agent, token_id)
+                .map(|()| TokenAction::Revoked { token_id, by }),
+            None => self
+                .setup
+                .store
+                .edit_local_agent(agent, |local| local.token_generation += 1)
+                .map(|_| TokenAction::RevokedAll { by }),
+        };
+        self.record_for_agent(agent, Event::TokenAction(action?))
+            .await
+    }
+
+    /// Whoever holds a token may revoke it. One that is not good needs no revoking.
+    pub async fn revoke_held(&self, token: &str) -> Result<(), AccessError> {
+        match self.live_claims(token) {
+            Ok(claims) => self.revoke(claims.sub, Some(claims.jti), claims.sub).await,
+            Err(error @ AccessError::Storage(_)) => Err(error),
+            Err(_) => Ok(()),
+        }
+    }
+
+    async fn issue(
+        &self,
+        Order {
+            agent,
+            basis,
+            life_s,
+            is_client_secret,
+            bound_to,
+            passkey,
+        }: Order,
+    ) -> Result<IssuedToken, AccessError> {
+        let (mandate, store) = (self.mandate_of(agent)?, &self.setup.store);
+        let root = mandate.terms().root_did;
+        self.check_root(root)?;
+        mandate.check_active()?;
+        let local = match store.local_agent(agent)? {
+            Some(local) => local,
+            None => store.edit_local_agent(agent, |_| {})?,
+        };
+        let token_id =
+            Digest::from_bytes(tenzro_identity::random_bytes().map_err(|_| AccessError::Secret)?);
+        let exp = self.now().as_millis().div_ceil(1000) + life_s;
+        let issued = TokenAction::Issued {
+            token_id,
+            is_client_secret,
+            basis,
+            is_bound: bound_to.is_some(),
+            expires_at: Timestamp::from_millis(exp * 1000),
+        };
+        self.record(agent, Event::TokenAction(issued)).await?;
+        self.announce_expiry(agent, local)?;
+        let claims = Claims {
+            sub: agent,
+            root,
+            aud: self.setup.node,
+            exp,
+            jti: token_id,
+            generation: local.token_generation,
+            client_secret: is_client_secret,
+            passkey,
+            jkt: bound_to,
+        };
+        Ok(IssuedToken {
+            access_token: self.keys.sign(&claims)?,
+            expires_in: life_s,
+            token_id,
+        })
+    }
+
+    /// Half is the salt, and half what only this node can work out from it.
+    fn challenge_nonce(
+        &self,
+        agent: Did,
+        time: Timestamp,
+        mut salt: [u8; 32],
+    ) -> Result<Digest, AccessError> {
+        let seal = Digest::of(
+            self.keys
+                .sign(&("challenge", agent, time, &salt[..16]))?
+                .as_bytes(),
+        );
+        salt[16..].copy_from_slice(&seal.as_bytes()[..16]);
+        Ok(Digest::from_bytes(salt))
+    }
+
+    fn is_challenge(&self, request: &TokenRequest) -> Result<bool, AccessError> {
+        let expected =
+            self.challenge_nonce(request.agent_did, request.time, *request.nonce.as_bytes())?;
+        Ok(request.nonce == expected
+            && !request.client_secret
+            && request.expires_in <= UNATTENDED_LIFE_S)
+    }
+}

@@ -1,0 +1,147 @@
+//! Follows one session's held calls through their approval to their use.
+//!
+//! A held call is forgotten once it is too old to be used, so memory follows a day's holds and not the pack.
+
+use std::collections::{HashMap, VecDeque};
+
+use tenzro_audit::{Approval, Event, HOLD_TIME, MAX_CALL_TIME, Outcome, ToolCall};
+use tenzro_primitives::{Digest, Height, Timestamp};
+use tenzro_runtime::{Terms, check::Authentic};
+
+use super::{findings::SLACK, record::Context};
+
+#[derive(Default)]
+pub(super) struct Approvals {
+    held: HashMap<Digest, Held>,
+    oldest_first: VecDeque<(Timestamp, Digest)>,
+}
+
+struct Held {
+    call: Digest,
+    time: Timestamp,
+    stage: Stage,
+}
+
+enum Stage {
+    Waiting,
+    Ruled(Box<Approval>),
+    /// The node has noted that it is using the approval.
+    Granted(Box<Approval>),
+    Spent,
+}
+
+impl Approvals {
+    pub(super) fn note(&mut self, context: &Context<'_>, authentic: &Authentic) {
+        let entry = authentic.entry();
+        while let Some((_, hash)) = self
+            .oldest_first
+            .pop_front_if(|(time, _)| entry.time.since(*time) > HOLD_TIME + MAX_CALL_TIME + SLACK)
+        {
+            // A crash can delay the entry of a granted call by any time.
+            if self
+                .held
+                .get(&hash)
+                .is_some_and(|held| !matches!(held.stage, Stage::Granted(_)))
+            {
+                self.held.remove(&hash);
+            }
+        }
+        match &entry.event {
+            Event::ToolCall(call) if call.outcome == Outcome::HELD => {
+                self.held.insert(
+                    authentic.hash(),
+                    Held {
+                        call: fingerprint(call),
+                        time: entry.time,
+                        stage: Stage::Waiting,
+                    },
+                );
+                self.oldest_first.push_back((entry.time, authentic.hash()));
+            }
+            Event::Approval(approval) => {
+                if let Some(
+                    held @ Held {
+                        stage: Stage::Waiting,
+                        ..
+                    },
+                ) = self.held.get_mut(&approval.ruling.held)
+                    && is_signed(context, approval, entry.height)
+                {
+                    held.stage = Stage::Ruled(approval.clone());
+                }
+            }
+            Event::Grant(grant) => {
+                if let Some(held) = self.held.get_mut(&grant.held)
+                    && let Stage::Ruled(approval) = &held.stage
+                {
+                    held.stage = Stage::Granted(approval.clone());
+                }
+            }
+            _ => {}
+        }
+    }
+
+    /// Uses up the approval that an allowed call presented, or says what is wrong with it.
+    pub(super) fn spend(
+        &mut self,
+        context: &Context<'_>,
+        terms: &Terms,
+        call: &ToolCall,
+        decided_at: Timestamp,
+    ) -> Result<(), &'static str> {
+        let reference: Option<Digest> = call
+            .approval
+            .as_ref()
+            .and_then(|presented| presented.parse().ok());
+        let held = reference
+            .and_then(|reference| self.held.get_mut(&reference))
+            .ok_or("names no held call of its session")?;
+        if held.call != fingerprint(call) {
+            return Err("names that of another tool or other arguments");
+        }
+        match std::mem::replace(&mut held.stage, Stage::Spent) {
+            Stage::Spent => Err("names one that was used already"),
+            Stage::Waiting | Stage::Ruled(_) => {
+                Err("names one that no approver had signed, or whose use was not noted")
+            }
+            Stage::Granted(approval) if !approval.ruling.granted => Err("was denied"),
+            Stage::Granted(approval)
+                if !terms.is_approver(approval.ruling.approver)
+                    || !is_signed(context, &approval, call.decided_height) =>
+            {
+                Err("has that of someone who may not approve")
+            }
+            Stage::Granted(approval)
+                if decided_at >= approval.ruling.expires_at.min(held.time.plus(HOLD_TIME)) =>
+            {
+                Err("names one that had expired")
+            }
+            Stage::Granted(_) => Ok(()),
+        }
+    }
+}
+
+/// The node checks a ruling a moment before it writes the entry, so a key that the entry's own block dropped still counts.
+fn is_signed(
+    context: &Context<'_>,
+    Approval { ruling, signature }: &Approval,
+    height: Height,
+) -> bool {
+    let statement = context.chain.statement(ruling);
+    context
+        .subject
+        .roots
+        .get(&ruling.approver)
+        .is_some_and(|root| {
+            [height, Height(height.0.saturating_sub(1))]
+                .into_iter()
+                .any(|height| {
+                    root.check(ruling.approver, &statement, signature, height)
+                        .is_ok()
+                })
+        })
+}
+
+fn fingerprint(call: &ToolCall) -> Digest {
+    Digest::of(format!("{:?}", (&call.upstream, &call.tool, call.arguments_digest)).as_bytes())
+}

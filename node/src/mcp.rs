@@ -1,0 +1,105 @@
+//! `tenzro mcp`.
+
+use std::path::PathBuf;
+
+use anyhow::{Result, ensure};
+use async_trait::async_trait;
+use clap::Subcommand;
+use tenzro_identity::{MachineSigner, SoftwareKey};
+use tenzro_mcp_gateway::{Bridge, TokenSource};
+use tenzro_primitives::Did;
+use tenzro_requests::SignedTokenRequest;
+use tenzro_rpc::{
+    Client,
+    methods::{GetNodeInfo, GetTokenChallenge},
+};
+
+use crate::cli::Globals;
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Serve MCP on standard input and output as an agent, for a desktop client
+    Connect {
+        did: Did,
+        /// Serve only this server's tools, under their own names
+        #[arg(long, value_name = "NAME")]
+        upstream: Option<String>,
+        /// One of the keys in the agent's Terms [default: the one that creating the agent left in the data directory]
+        #[arg(long, value_name = "FILE")]
+        key: Option<PathBuf>,
+    },
+    /// Make a key for an agent on this machine if need be, and print it for `keys` in the agent's Terms
+    Key { did: Did },
+}
+
+struct SignIn {
+    client: Client,
+    agent_did: Did,
+    key: SoftwareKey,
+}
+
+impl Command {
+    pub async fn run(self, globals: &Globals) -> Result<()> {
+        let data_dir = globals.data_dir()?;
+        match self {
+            Self::Connect { did, upstream, key } => {
+                let (client, path) = (
+                    globals.client()?,
+                    key.unwrap_or_else(|| data_dir.agent_key(did)),
+                );
+                ensure!(
+                    path.exists(),
+                    "there is no {}; pass the --data-dir that the agent was created from, or see `tenzro mcp key`",
+                    path.display()
+                );
+                let (http, url) =
+                    client.route(&upstream.map_or("/mcp".into(), |name| format!("/mcp/{name}")))?;
+                Ok(Bridge::run(
+                    http,
+                    url,
+                    Box::new(SignIn {
+                        client,
+                        agent_did: did,
+                        key: SoftwareKey::load(&path)?,
+                    }),
+                )
+                .await?)
+            }
+            Self::Key { did } => {
+                data_dir.create()?;
+                let tenzro_primitives::MachineKey::P256(point) =
+                    SoftwareKey::load_or_create(&data_dir.agent_key(did))?.key();
+                globals.print(
+                    &serde_json::json!({"key": const_hex::encode(point)}),
+                    const_hex::encode(point),
+                )
+            }
+        }
+    }
+}
+
+#[async_trait]
+impl TokenSource for SignIn {
+    async fn new_token(&self) -> Result<String, String> {
+        let sign_in = async {
+            let chain = self.client.call(&GetNodeInfo {}).await?.anchor.chain();
+            let request = self
+                .client
+                .call(&GetTokenChallenge {
+                    agent_did: self.agent_did,
+                })
+                .await?
+                .request;
+            let signature = self.key.sign_as_root(&chain.statement(&request))?;
+            anyhow::Ok(
+                self.client
+                    .call(&SignedTokenRequest { request, signature })
+                    .await?
+                    .access_token,
+            )
+        };
+        sign_in
+            .await
+            .map_err(|error| format!("the agent cannot sign in: {error:#}"))
+    }
+}

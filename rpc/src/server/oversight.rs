@@ -1,0 +1,266 @@
+//! Sign-in, an agent's own reports, stops, approvals, pins and dry runs.
+
+use futures::future::join_all;
+use serde_json::value::RawValue;
+use tenzro_access::{AccessError, Call, Definition, Policy, Verdict, Visitor};
+use tenzro_audit::{Approval, EntryReference, Event, SelfReport, SignedEntry, Surface};
+use tenzro_mcp_gateway::Gateway;
+use tenzro_primitives::{Did, arguments_digest};
+use tenzro_requests::{IssuedToken, Right, SignedTokenRequest};
+use tenzro_runtime::{Terms, state::State};
+use tokio::task::block_in_place;
+
+use super::{Server, dispatch::Serves, to_the_end};
+use crate::{RpcError, methods::*};
+
+impl Serves<GetTokenChallenge> for Server {
+    async fn serve(
+        &self,
+        params: GetTokenChallenge,
+        _: &Visitor,
+    ) -> Result<TokenChallenge, RpcError> {
+        let request = self.setup.access.challenge(params.agent_did)?;
+        Ok(TokenChallenge {
+            statement: self.setup.store.chain().statement(&request).digest(),
+            request,
+        })
+    }
+}
+
+impl Serves<SignedTokenRequest> for Server {
+    async fn serve(
+        &self,
+        request: SignedTokenRequest,
+        _: &Visitor,
+    ) -> Result<IssuedToken, RpcError> {
+        Ok(self.setup.access.serve_token_request(&request).await?)
+    }
+}
+
+impl Serves<RevokeTokens> for Server {
+    async fn serve(&self, params: RevokeTokens, visitor: &Visitor) -> Result<Done, RpcError> {
+        let by = self
+            .setup
+            .access
+            .admit_overseer(visitor, Right::Operate, params.agent_did)?;
+        self.setup
+            .access
+            .revoke(params.agent_did, params.token_id, by)
+            .await?;
+        Ok(self.done())
+    }
+}
+
+impl Serves<RecordAuditEntry> for Server {
+    async fn serve(
+        &self,
+        params: RecordAuditEntry,
+        visitor: &Visitor,
+    ) -> Result<EntryReference, RpcError> {
+        let RecordAuditEntry {
+            kind,
+            action,
+            input_hash,
+            output_hash,
+            model_id,
+            confidence,
+        } = params;
+        let kind = match kind {
+            ReportKind::ModelCall => Event::ModelCall,
+            ReportKind::Decision => Event::Decision,
+            ReportKind::Telemetry => Event::Telemetry,
+        };
+        reference(
+            self.setup
+                .access
+                .report(
+                    &visitor.caller()?,
+                    SelfReport {
+                        action,
+                        input_hash,
+                        output_hash,
+                        model_id,
+                        confidence,
+                    },
+                    kind,
+                )
+                .await?,
+        )
+    }
+}
+
+impl Serves<SetAgentStopped> for Server {
+    async fn serve(&self, params: SetAgentStopped, visitor: &Visitor) -> Result<Done, RpcError> {
+        let by = self.setup.access.admit_operator(visitor, Right::Operate)?;
+        self.setup
+            .access
+            .set_stopped(params.agent_did, params.stopped, by)
+            .await?;
+        Ok(self.done())
+    }
+}
+
+impl Serves<GetHeldCalls> for Server {
+    async fn serve(
+        &self,
+        _: GetHeldCalls,
+        visitor: &Visitor,
+    ) -> Result<Vec<SignedEntry>, RpcError> {
+        Ok(block_in_place(|| {
+            self.setup.access.held_calls(visitor.holder(Right::Read)?)
+        })?)
+    }
+}
+
+impl Serves<GetHeldCall> for Server {
+    async fn serve(&self, params: GetHeldCall, visitor: &Visitor) -> Result<HeldCall, RpcError> {
+        let (entry, arguments) = self
+            .setup
+            .access
+            .held_call(visitor.holder(Right::Read)?, params.reference)?;
+        Ok(HeldCall { entry, arguments })
+    }
+}
+
+impl Serves<Approval> for Server {
+    async fn serve(&self, approval: Approval, _: &Visitor) -> Result<EntryReference, RpcError> {
+        let access = self.setup.access.clone();
+        reference(to_the_end(async move { access.rule(approval).await }).await?)
+    }
+}
+
+impl Serves<GetToolDefinitions> for Server {
+    async fn serve(
+        &self,
+        params: GetToolDefinitions,
+        visitor: &Visitor,
+    ) -> Result<ToolDefinitions, RpcError> {
+        self.setup
+            .access
+            .admit_overseer(visitor, Right::Read, params.agent_did)?;
+        let (gateway, terms, store) = (
+            self.gateway()?,
+            self.terms(params.agent_did)?,
+            &self.setup.store,
+        );
+        let mut tools = ToolDefinitions::default();
+        let lists = gateway
+            .upstream_status()
+            .into_keys()
+            .map(async |upstream| (gateway.definitions(&upstream).await, upstream));
+        for (list, upstream) in join_all(lists).await {
+            tools
+                .upstreams
+                .insert(upstream.clone(), list.as_ref().err().cloned());
+            let concerns = |(tool, _): &(String, _)| {
+                terms.allows(&upstream, tool) || terms.pin(&upstream, tool).is_some()
+            };
+            for (tool, definition) in list.into_iter().flatten().filter(concerns) {
+                // The caller may pin it next, and will want to see it again once it has changed.
+                if let Ok(digest) = arguments_digest(Some(&definition)) {
+                    block_in_place(|| store.keep_definition(digest, definition.get()))?;
+                }
+                tools.offered.push(ToolDefinition {
+                    upstream: upstream.clone(),
+                    tool,
+                    definition,
+                });
+            }
+        }
+        for pin in terms.pins {
+            let definition = store
+                .definition(pin.digest)?
+                .and_then(|text| RawValue::from_string(text).ok());
+            tools
+                .pinned
+                .extend(definition.map(|definition| ToolDefinition {
+                    upstream: pin.upstream,
+                    tool: pin.tool,
+                    definition,
+                }));
+        }
+        Ok(tools)
+    }
+}
+
+impl Serves<ExplainDecision> for Server {
+    async fn serve(
+        &self,
+        params: ExplainDecision,
+        visitor: &Visitor,
+    ) -> Result<Explanation, RpcError> {
+        let (
+            ExplainDecision {
+                agent_did,
+                upstream,
+                tool,
+                arguments,
+                policy,
+            },
+            access,
+        ) = (params, &self.setup.access);
+        access.admit_overseer(visitor, Right::Read, agent_did)?;
+        if policy.is_some() {
+            access.admit_operator(visitor, Right::Read)?;
+        }
+        let policy = block_in_place(|| policy.as_deref().map(Policy::parse).transpose())?;
+        let (gateway, is_pinned) = (
+            self.gateway()?,
+            self.terms(agent_did)?.pin(&upstream, &tool).is_some(),
+        );
+        let call = Call {
+            upstream: gateway
+                .upstream_status()
+                .contains_key(&upstream)
+                .then_some(&upstream),
+            tool: &tool,
+            surface: Surface::Mcp,
+            arguments: arguments.as_deref(),
+            arguments_digest: arguments_digest(arguments.as_deref()).map_err(AccessError::from)?,
+            approval: None,
+            definition: if is_pinned {
+                gateway.definition(&upstream, &tool).await
+            } else {
+                Definition::Unknown
+            },
+        };
+        let Verdict {
+            outcome,
+            explanation,
+            policy,
+        } = access.explain(agent_did, &call, policy)?;
+        Ok(Explanation {
+            outcome,
+            explanation,
+            policy,
+        })
+    }
+}
+
+impl Server {
+    fn gateway(&self) -> Result<&Gateway, RpcError> {
+        self.gateway
+            .get()
+            .map(AsRef::as_ref)
+            .ok_or_else(|| RpcError::new(RpcError::NOT_COMPLETED, "the node is starting"))
+    }
+
+    fn terms(&self, agent: Did) -> Result<Terms, RpcError> {
+        Ok(self
+            .setup
+            .store
+            .latest_state()
+            .current_terms(agent)?
+            .ok_or(AccessError::UnknownAgent(agent))?
+            .terms)
+    }
+}
+
+fn reference(entry: Option<SignedEntry>) -> Result<EntryReference, RpcError> {
+    entry.map(|entry| entry.reference()).ok_or_else(|| {
+        RpcError::new(
+            RpcError::NOT_COMPLETED,
+            "this node has no identity, and records nothing",
+        )
+    })
+}
