@@ -96,7 +96,8 @@ impl Access {
         self.policy.read().as_ref().map(|policy| policy.digest())
     }
 
-    fn terms(&self, agent: Did) -> Result<Terms, AccessError> {
+    /// The agent's current Terms.
+    pub fn terms(&self, agent: Did) -> Result<Terms, AccessError> {
         Ok(self
             .setup
             .store

@@ -212,15 +212,7 @@ async fn a_grant_does_not_hold_on_a_second_gateway_and_a_halt_holds_on_both() {
         }),
         json!({}),
     );
-    assert_eq!(
-        nodes[1]
-            .mcp(&here)
-            .try_call("echo", json!({}))
-            .await
-            .unwrap()
-            .0,
-        401
-    );
+    assert_eq!(nodes[1].mcp(&here).status_of("echo", json!({})).await, 401);
 
     let reference = nodes[0].mcp(&here).held("echo", &none).await;
     nodes[0].json(&format!("approval grant {reference} --yes"));

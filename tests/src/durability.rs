@@ -54,7 +54,7 @@ async fn once_a_sync_fails_no_reply_claims_success_and_health_turns_red() {
     let mut node = under_strace("error=EIO:when=150+");
     let agent = node.agent("a", "*");
     let (mcp, mut answered) = (node.mcp(&agent), 0);
-    while mcp.try_call("echo", json!({})).await.unwrap().0 == 200 {
+    while mcp.status_of("echo", json!({})).await == 200 {
         answered += 1;
         assert!(
             answered < 75,

@@ -40,10 +40,8 @@ async fn without_a_valid_token_only_the_open_tool_is_served_and_nothing_is_recor
                 token,
                 ..node.anonymous()
             }
-            .try_call("echo", json!({}))
-            .await
-            .unwrap()
-            .0,
+            .status_of("echo", json!({}))
+            .await,
             401
         );
     }

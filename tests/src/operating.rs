@@ -22,14 +22,7 @@ async fn a_node_moves_to_a_tpm_and_takes_in_outside_validators_under_the_same_an
     ));
     node.mcp(&agent).call("echo", json!({})).await;
     node.json(&format!("identity retire {old_did}"));
-    assert_eq!(
-        node.mcp(&agent)
-            .try_call("echo", json!({}))
-            .await
-            .unwrap()
-            .0,
-        503
-    );
+    assert_eq!(node.mcp(&agent).status_of("echo", json!({})).await, 503);
     node.terminate();
     node.configure(&format!(
         "identity = '{}'\ntpm_intermediates = [{:?}]",
@@ -42,10 +35,7 @@ async fn a_node_moves_to_a_tpm_and_takes_in_outside_validators_under_the_same_an
         node.json(&format!("agent move --from {old_did}"))["moved"],
         json!([agent.did])
     );
-    agent.token = node.json(&format!("agent token {}", agent.did))["access_token"]
-        .as_str()
-        .unwrap()
-        .into();
+    agent = node.with_token(agent.did);
     node.mcp(&agent).call("echo", json!({})).await;
     node.json("governance propose recording-levels emulated,attested");
 
@@ -205,10 +195,8 @@ async fn private_records_are_for_the_agent_its_root_and_the_operator() {
     node.restart();
     assert_eq!(
         node.mcp(&Agent { did, token })
-            .try_call("echo", json!({}))
-            .await
-            .unwrap()
-            .0,
+            .status_of("echo", json!({}))
+            .await,
         401
     );
 }
@@ -314,11 +302,7 @@ async fn without_an_identity_calls_are_served_and_counted_or_refused() {
     let node = node.with("--require-recording").started();
     assert_eq!(
         (
-            node.mcp(&agent)
-                .try_call("echo", json!({}))
-                .await
-                .unwrap()
-                .0,
+            node.mcp(&agent).status_of("echo", json!({})).await,
             node.seen("tools/call").len()
         ),
         (503, 2)
@@ -331,14 +315,7 @@ async fn a_node_whose_level_is_barred_refuses_calls_until_it_is_allowed_again() 
     let agent = node.agent("a", "*");
     node.mcp(&agent).call("echo", json!({})).await;
     node.json("governance propose recording-levels attested");
-    assert_eq!(
-        node.mcp(&agent)
-            .try_call("echo", json!({}))
-            .await
-            .unwrap()
-            .0,
-        503
-    );
+    assert_eq!(node.mcp(&agent).status_of("echo", json!({})).await, 503);
     assert_has(
         &node.health().await.1["problem"],
         "software identities may not record",

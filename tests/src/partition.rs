@@ -103,13 +103,7 @@ async fn split_and_heal(hosts: &Hosts) {
     until("a node refuses calls on stale state", async || {
         let mut all_served = true;
         for (index, agent) in agents.iter().enumerate() {
-            let is_served = nodes[index]
-                .mcp(agent)
-                .try_call("echo", json!({}))
-                .await
-                .unwrap()
-                .0
-                == 200;
+            let is_served = nodes[index].mcp(agent).status_of("echo", json!({})).await == 200;
             assert!(is_served || index == 1);
             answered[index] += usize::from(is_served);
             all_served &= is_served;

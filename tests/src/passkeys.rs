@@ -84,10 +84,7 @@ async fn a_person_sets_terms_approves_replaces_a_lost_passkey_and_halts_with_pas
         mcp.outcome_with("echo", &arguments, &second).await,
         "refused approval approver"
     );
-    assert_eq!(
-        by_the_lost_one.try_call("echo", json!({})).await.unwrap().0,
-        401
-    );
+    assert_eq!(by_the_lost_one.status_of("echo", json!({})).await, 401);
     assert!(
         on(&["phone"], &format!("agent quarantine {}", agent.did))
             .result

@@ -20,10 +20,8 @@ async fn status(node: &Node, token: &Value) -> u16 {
         token: token.as_str().map(String::from),
         ..node.anonymous()
     }
-    .try_call("echo", json!({}))
+    .status_of("echo", json!({}))
     .await
-    .unwrap()
-    .0
 }
 
 async fn oauth(node: &Node, route: &str, form: String, proof: Option<String>) -> Value {

@@ -5,9 +5,8 @@ use serde_json::value::RawValue;
 use tenzro_access::{AccessError, Call, Definition, Policy, Verdict, Visitor};
 use tenzro_audit::{Approval, EntryReference, Event, SelfReport, SignedEntry, Surface};
 use tenzro_mcp_gateway::Gateway;
-use tenzro_primitives::{Did, arguments_digest};
+use tenzro_primitives::arguments_digest;
 use tenzro_requests::{IssuedToken, Right, SignedTokenRequest};
-use tenzro_runtime::{Terms, state::State};
 use tokio::task::block_in_place;
 
 use super::{Server, dispatch::Serves, to_the_end};
@@ -140,7 +139,7 @@ impl Serves<GetToolDefinitions> for Server {
             .admit_overseer(visitor, Right::Read, params.agent_did)?;
         let (gateway, terms, store) = (
             self.gateway()?,
-            self.terms(params.agent_did)?,
+            self.setup.access.terms(params.agent_did)?,
             &self.setup.store,
         );
         let mut tools = ToolDefinitions::default();
@@ -206,7 +205,7 @@ impl Serves<ExplainDecision> for Server {
         let policy = block_in_place(|| policy.as_deref().map(Policy::parse).transpose())?;
         let (gateway, is_pinned) = (
             self.gateway()?,
-            self.terms(agent_did)?.pin(&upstream, &tool).is_some(),
+            access.terms(agent_did)?.pin(&upstream, &tool).is_some(),
         );
         let call = Call {
             upstream: gateway
@@ -243,16 +242,6 @@ impl Server {
             .get()
             .map(AsRef::as_ref)
             .ok_or_else(|| RpcError::new(RpcError::NOT_COMPLETED, "the node is starting"))
-    }
-
-    fn terms(&self, agent: Did) -> Result<Terms, RpcError> {
-        Ok(self
-            .setup
-            .store
-            .latest_state()
-            .current_terms(agent)?
-            .ok_or(AccessError::UnknownAgent(agent))?
-            .terms)
     }
 }
 

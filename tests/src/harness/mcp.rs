@@ -35,6 +35,11 @@ impl Mcp {
             .await
     }
 
+    /// The HTTP status of a call.
+    pub async fn status_of(&self, tool: &str, arguments: Value) -> u16 {
+        self.try_call(tool, arguments).await.unwrap().0
+    }
+
     pub async fn result(&self, method: &str, params: Value) -> Value {
         let (_, mut reply) = self.try_send(method, params).await.unwrap();
         assert!(reply["result"].is_object(), "{reply}");

@@ -227,13 +227,7 @@ impl Node {
             .as_str()
             .unwrap()
             .to_owned();
-        Agent {
-            token: self.json(&format!("agent token {did}"))["access_token"]
-                .as_str()
-                .unwrap()
-                .into(),
-            did,
-        }
+        self.with_token(did)
     }
 
     /// An agent whose Terms are this TOML, with a new token.
@@ -244,6 +238,11 @@ impl Node {
             .as_str()
             .unwrap()
             .to_owned();
+        self.with_token(did)
+    }
+
+    /// The agent, with a new token from this node.
+    pub fn with_token(&self, did: String) -> Agent {
         Agent {
             token: self.json(&format!("agent token {did}"))["access_token"]
                 .as_str()
