@@ -190,6 +190,7 @@ impl Mandate {
             outcome,
             completion: None,
             result_digest: None,
+            inputs_digest: None,
         }
     }
 

@@ -34,6 +34,8 @@ pub struct ToolCall {
     pub completion: Option<Completion>,
     /// Absent if the caller got no result.
     pub result_digest: Option<Digest>,
+    /// Covers what the caller answered the server during the call. Absent if it answered nothing, or that was lost in a crash.
+    pub inputs_digest: Option<Digest>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode, Serialize, Deserialize)]
@@ -99,9 +101,15 @@ pub enum Completion {
 
 impl ToolCall {
     /// The call as it stands once it has ended.
-    pub fn ended(self, completion: Completion, result_digest: Option<Digest>) -> Self {
+    pub fn ended(
+        self,
+        completion: Completion,
+        result_digest: Option<Digest>,
+        inputs_digest: Option<Digest>,
+    ) -> Self {
         Self {
             completion: Some(completion),
+            inputs_digest,
             result_digest,
             ..self
         }

@@ -98,6 +98,7 @@ view! {
     outcome: Outcome,
     completion: Option<Completion>,
     result_digest: Option<Digest>,
+    inputs_digest: Option<Digest>,
 }
 
 /// Tells a null from a member that is not there.

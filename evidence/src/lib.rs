@@ -6,6 +6,7 @@ pub mod command;
 mod items;
 mod pack;
 mod read;
+mod receipt;
 mod report;
 mod subject;
 mod verify;
@@ -13,8 +14,9 @@ mod verify;
 pub use items::audit_items;
 pub use pack::{FORMAT, Head, LineRecord, Record, Scope, VERSION};
 pub use read::ReadError;
+pub use receipt::{KeptCall, KeptReply, Receipt, ReceiptError};
 pub use report::{
     Check, CheckName, Disowned, Finding, FindingKind, Missing, Report, Status, Verdict,
 };
 pub use subject::Subject;
-pub use verify::{Request, verify};
+pub use verify::{Claim, ReceiptStatus, Request, Standing, check_receipts, verify};

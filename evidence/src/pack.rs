@@ -21,7 +21,7 @@ pub struct Head {
     pub scope: Scope,
     /// The one block that the pack is true of.
     pub chain: ChainProof,
-    /// What [`crate::Subject::read`] reads, the session keys that the log's entries name, and nothing else.
+    /// What [`crate::Subject::read`] reads, and nothing else.
     pub state: Vec<Witness>,
 }
 

@@ -5,7 +5,7 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
-use tenzro_audit::Session;
+use tenzro_audit::{KeyNumber, Session};
 
 use tenzro_primitives::{Did, Timestamp};
 use tenzro_runtime::state::{
@@ -47,6 +47,16 @@ impl Subject {
             .nodes
             .iter()
             .map(|named| Ok((*named, state.get(keys::Node { node: named.node })?)));
+        let nodes: Vec<(NamedNode, Option<Node>)> = nodes.collect::<Result<_, StateError>>()?;
+        // Also the keys that no entry names, or a node could disown a receipt by leaving out its key.
+        for (NamedNode { node, .. }, record) in &nodes {
+            for number in 0..record.as_ref().map_or(0, |record| record.session_keys) {
+                state.require(keys::SessionKey {
+                    node: *node,
+                    number: KeyNumber(number),
+                })?;
+            }
+        }
         let sessions = (0..record.sessions).map(|index| {
             let session = state.require(keys::SubjectSession {
                 subject: agent,
@@ -67,7 +77,7 @@ impl Subject {
             halts: (0..record.halts)
                 .map(|index| state.require(keys::Halt { agent, index }))
                 .collect::<Result<_, _>>()?,
-            nodes: nodes.collect::<Result<_, StateError>>()?,
+            nodes,
             sessions: sessions.collect::<Result<_, StateError>>()?,
         })
     }

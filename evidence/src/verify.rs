@@ -3,6 +3,7 @@
 //! sessions what the log must hold.
 
 mod approvals;
+mod claims;
 mod conclusion;
 mod findings;
 mod log;
@@ -25,6 +26,8 @@ use crate::{
     Check, CheckName, Head, ReadError, Report, Status, Subject, VERSION, Verdict, read,
     report::{LIMITS, counted},
 };
+use claims::Leaves;
+pub use claims::{Claim, ReceiptStatus, Standing};
 use log::LogCheck;
 use record::Context;
 use tally::Tally;
@@ -67,18 +70,42 @@ impl Request {
 
 pub fn verify(mut source: impl Read + Seek, request: &Request) -> Result<Report, ReadError> {
     let mut checks = Checks::default();
-    match run(&mut source, request, &mut checks) {
-        Ok(report) => Ok(report),
+    match run(&mut source, request, &[], &mut checks) {
+        Ok((report, _)) => Ok(report),
         Err(Stop::Failed(name, detail)) => Ok(checks.into_failure(name, detail)),
         Err(Stop::Unreadable(error)) => Err(error),
     }
 }
 
+/// The standing of each claim, in order. A pack that fails, for whatever reason, decides none.
+pub fn check_receipts(
+    mut source: impl Read + Seek,
+    anchor: Anchor,
+    claims: &[Claim],
+) -> Result<Vec<Standing>, ReadError> {
+    let cause = match run(
+        &mut source,
+        &Request::new(anchor),
+        claims,
+        &mut Checks::default(),
+    ) {
+        Ok((report, _)) if report.verdict == Verdict::Failed => report.summary,
+        Ok((_, standings)) => return Ok(standings),
+        Err(Stop::Failed(_, detail)) => detail,
+        Err(Stop::Unreadable(error)) => return Err(error),
+    };
+    Ok(claims
+        .iter()
+        .map(|_| ReceiptStatus::Undecided.because(format!("the pack fails: {cause}")))
+        .collect())
+}
+
 fn run(
     source: &mut (impl Read + Seek),
     request: &Request,
+    claims: &[Claim],
     checks: &mut Checks,
-) -> Result<Report, Stop> {
+) -> Result<(Report, Vec<Standing>), Stop> {
     let Head {
         anchor,
         scope,
@@ -115,8 +142,10 @@ fn run(
         state: &state,
         subject: &subject,
     };
-    let tally = check_log(source, &context)?;
-    conclusion::conclude(checks, tally, &context, &chain, request)
+    let mut leaves = Leaves::wanted_by(claims);
+    let tally = check_log(source, &context, &mut leaves)?;
+    let report = conclusion::conclude(checks, tally, &context, &chain, request)?;
+    Ok((report, claims::judge(&context, &leaves, claims)))
 }
 
 fn check_anchor(claimed: &Anchor, trusted: &Anchor, checks: &mut Checks) -> Result<(), Stop> {
@@ -188,8 +217,12 @@ fn check_subject(
     Ok((state, subject))
 }
 
-fn check_log(source: &mut (impl Read + Seek), context: &Context<'_>) -> Result<Tally, Stop> {
-    let mut log = LogCheck::new(context);
+fn check_log(
+    source: &mut (impl Read + Seek),
+    context: &Context<'_>,
+    leaves: &mut Leaves,
+) -> Result<Tally, Stop> {
+    let mut log = LogCheck::new(context, leaves);
     let (mut batch, mut bytes, mut outcome) = (Vec::new(), 0, Ok(()));
     read::log(source, &mut |record| {
         // The constant stands for what a record costs besides its text.

@@ -1,11 +1,8 @@
 //! Writes a pack, one record a line, without holding its log in memory.
 
-use std::{
-    collections::BTreeSet,
-    io::{self, Write},
-};
+use std::io::{self, Write};
 
-use tenzro_audit::{EntryKind, KeyNumber, Session, SessionId, tree::HashSource};
+use tenzro_audit::{EntryKind, Session, tree::HashSource};
 use tenzro_evidence::{FORMAT, Head, LineRecord, Record, Scope, Subject, VERSION};
 use tenzro_primitives::Did;
 use tenzro_runtime::state::{Prover, Recording, SessionHead, State, keys};
@@ -30,14 +27,7 @@ impl Export {
             .ok_or(ExportError::UnknownAgent(agent))?;
         let recording = Recording::new(&state);
         let sessions = Subject::read(&recording, agent)?.sessions;
-        for (session, head) in &sessions {
-            for number in keys_used(store, session.id(), head.size)? {
-                recording.require(keys::SessionKey {
-                    node: session.node,
-                    number,
-                })?;
-            }
-        }
+
         let head = Head {
             format: FORMAT,
             version: VERSION,
@@ -130,26 +120,4 @@ impl Export {
             frontier,
         })))
     }
-}
-
-/// The keys that signed a session's first `size` entries. They only rise, so halving finds them all.
-fn keys_used(
-    store: &Store,
-    session: SessionId,
-    size: u64,
-) -> Result<BTreeSet<KeyNumber>, ExportError> {
-    let key_at = |seq| {
-        store
-            .entry(session, seq)
-            .map(|signed| signed.map(|signed| signed.entry.key))
-    };
-    let (mut used, mut spans) = (BTreeSet::new(), vec![(0, size.saturating_sub(1))]);
-    while let Some((first, last)) = spans.pop() {
-        let edges = [key_at(first)?, key_at(last)?];
-        used.extend(edges.into_iter().flatten());
-        if edges[0] != edges[1] && last - first > 1 {
-            spans.extend([(first, first.midpoint(last)), (first.midpoint(last), last)]);
-        }
-    }
-    Ok(used)
 }

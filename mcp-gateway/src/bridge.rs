@@ -3,7 +3,9 @@
 //! A model cannot set `_meta`, so the bridge keeps the reference of each held call, and presents it when
 //! the model makes the same call again.
 
-use std::{io, sync::Arc};
+mod keeper;
+
+use std::{io, path::PathBuf, sync::Arc};
 
 use async_trait::async_trait;
 use axum::http::StatusCode;
@@ -18,13 +20,15 @@ use tokio_util::codec::{AnyDelimiterCodec, FramedRead};
 
 use crate::{
     MAX_MESSAGE_BYTES,
-    call::APPROVAL_KEY,
+    call::{APPROVAL_KEY, RECEIPT_KEY},
     message::{self, Message, RpcError},
     object::{Object, raw},
     revision::{
         METHOD_HEADER, NAME_HEADER, SESSION_HEADER, VERSION_HEADER, VERSION_KEY, encode_header,
+        header_name,
     },
 };
+use keeper::{Keeper, Recorded};
 
 const MAX_IN_FLIGHT: u32 = 256;
 const MAX_REFERENCES: usize = 1024;
@@ -43,12 +47,20 @@ pub struct Bridge {
     /// It lets the node match a cancellation to its call.
     session: Digest,
     references: Mutex<IndexMap<(String, Digest), Box<RawValue>>>,
+    keeper: Option<Keeper>,
     output: tokio::sync::Mutex<tokio::io::Stdout>,
 }
 
 impl Bridge {
     /// Serves standard input until it ends, and then waits for the calls in flight.
-    pub async fn run(http: Client, url: Url, source: Box<dyn TokenSource>) -> io::Result<()> {
+    ///
+    /// `keep` is the directory for receipts.
+    pub async fn run(
+        http: Client,
+        url: Url,
+        source: Box<dyn TokenSource>,
+        keep: Option<PathBuf>,
+    ) -> io::Result<()> {
         let session =
             Digest::from_bytes(tenzro_identity::random_bytes().map_err(io::Error::other)?);
         let bridge = Arc::new(Self {
@@ -58,6 +70,7 @@ impl Bridge {
             token: None.into(),
             session,
             references: Mutex::default(),
+            keeper: keep.map(Keeper::open).transpose()?,
             output: tokio::io::stdout().into(),
         });
         let places = Arc::new(Semaphore::new(MAX_IN_FLIGHT as usize));
@@ -109,21 +122,47 @@ impl Bridge {
         method: &str,
         mut params: Object,
     ) -> Result<message::Reply, String> {
-        let digest = arguments_digest(params.get("arguments").map(AsRef::as_ref)).ok();
-        let call = params
-            .read::<String>("name")
-            .zip(digest)
-            .filter(|_| method == "tools/call");
+        let Some(recorded) =
+            Recorded::of(method, &params, self.url.path().ends_with("/mcp/compact"))
+        else {
+            return self.exchange(id, method, &params).await;
+        };
+        let call = arguments_digest(Some(&recorded.arguments))
+            .ok()
+            .map(|digest| (recorded.tool.clone(), digest));
+        let mut meta: Object = params.read("_meta").unwrap_or_default();
         if let Some(reference) = call
             .as_ref()
             .and_then(|call| self.references.lock().get(call).cloned())
         {
-            let mut meta: Object = params.read("_meta").unwrap_or_default();
             meta.entry(APPROVAL_KEY.into()).or_insert(reference);
+        }
+        meta.extend(
+            self.keeper
+                .as_ref()
+                .map(|_| (RECEIPT_KEY.into(), raw(&true))),
+        );
+        if !meta.is_empty() {
             params.set("_meta", &meta);
         }
+        let reply = self.exchange(id, method, &params).await?;
+        if let Some(call) = call {
+            self.remember(call, &reply);
+        }
+        match &self.keeper {
+            Some(keeper) => keeper.keep(recorded, reply).await,
+            None => Ok(reply),
+        }
+    }
+
+    async fn exchange(
+        &self,
+        id: &RawValue,
+        method: &str,
+        params: &Object,
+    ) -> Result<message::Reply, String> {
         let body = self
-            .post(Some(id), method, &params)
+            .post(Some(id), method, params)
             .await?
             .bytes()
             .await
@@ -131,17 +170,20 @@ impl Bridge {
         let Ok(Message::Response { reply, .. }) = Message::parse(&body) else {
             return Err("the node did not answer as one does; check --rpc".into());
         };
-        if let (Some(call), Ok(result)) = (call, &reply) {
-            self.remember(
-                call,
-                Object::parse(result)
-                    .and_then(|result| result.read::<Object>("_meta")?.take(APPROVAL_KEY)),
-            );
-        }
         Ok(reply)
     }
 
-    fn remember(&self, call: (String, Digest), reference: Option<Box<RawValue>>) {
+    fn remember(&self, call: (String, Digest), reply: &message::Reply) {
+        let (payload, member) = match reply {
+            Ok(result) => (result, "_meta"),
+            Err(error) => (error, "data"),
+        };
+        let reference = Object::parse(payload)
+            .and_then(|payload| payload.read::<Object>(member)?.take(APPROVAL_KEY));
+        // A failure on the way says nothing about the held call.
+        if reference.is_none() && reply.is_err() {
+            return;
+        }
         let mut references = self.references.lock();
         references.shift_remove(&call);
         references.extend(reference.map(|reference| (call, reference)));
@@ -175,8 +217,7 @@ impl Bridge {
                 request = request
                     .header(VERSION_HEADER, version)
                     .header(METHOD_HEADER, method);
-                request = params
-                    .read::<String>("name")
+                request = header_name(method, params)
                     .into_iter()
                     .fold(request, |request, name| {
                         request.header(NAME_HEADER, encode_header(&name))

@@ -1,24 +1,23 @@
-//! `tools/list`, and the way back from a listed name to its upstream.
+//! The lists of tools, prompts and resources, cut down to what the caller may use.
 
-use std::time::Duration;
+use std::sync::Arc;
 
 use futures::future::join_all;
-use indexmap::IndexMap;
 use serde_json::value::RawValue;
 use tenzro_access::{Definition, Mandate};
-use tenzro_audit::Surface;
 use tenzro_runtime::NODE_UPSTREAM;
 
 use crate::{
     Gateway,
     message::RpcError,
     object::{Object, raw},
+    offer::Offer,
     open_tool,
     serve::Visit,
+    upstream::{Listing, Upstream},
 };
 
-/// After this, a list goes out without the upstreams that have not answered.
-const LIST_TIMEOUT: Duration = Duration::from_secs(20);
+pub(crate) const NO_SUCH_SERVER: &str = "this node has no server of that name";
 
 impl Gateway {
     /// What an upstream offers now, by name. The error says why that is not known.
@@ -26,28 +25,26 @@ impl Gateway {
         &self,
         upstream: &str,
     ) -> Result<Vec<(String, Box<RawValue>)>, String> {
-        Ok(self
-            .offered(upstream)
-            .await?
-            .into_iter()
-            .map(|(tool, definition)| (tool, raw(&definition)))
+        let tools = self
+            .upstream(upstream)
+            .ok_or(NO_SUCH_SERVER)?
+            .list(Offer::Tools)
+            .await?;
+        Ok(tools
+            .iter()
+            .map(|(tool, definition)| (tool.clone(), raw(definition)))
             .collect())
     }
 
-    /// It asks the upstream every time, since one that changes a tool need not say so.
     pub async fn definition(&self, upstream: &str, tool: &str) -> Definition {
-        match self.offered(upstream).await {
-            Ok(tools) => tools.get(tool).map_or(Definition::Gone, |definition| {
-                Definition::Listed(raw(definition))
-            }),
-            Err(_) => Definition::Unknown,
-        }
+        current_definition(self.upstream(upstream).as_ref(), tool).await
     }
 
-    /// The tools that the caller may call at this endpoint.
-    pub(crate) async fn list_tools(&self, visit: &Visit) -> Result<Vec<Object>, RpcError> {
+    /// What the caller may use at this endpoint.
+    pub(crate) async fn list(&self, visit: &Visit, offer: Offer) -> Result<Vec<Object>, RpcError> {
+        let own = (offer == Offer::Tools).then(open_tool::definition);
         let Some(caller) = &visit.caller else {
-            return Ok(vec![open_tool::definition()]);
+            return Ok(own.into_iter().collect());
         };
         let mandate = self
             .setup
@@ -55,78 +52,78 @@ impl Gateway {
             .mandate(caller)
             .map_err(RpcError::internal)?;
         if let Some(name) = &visit.upstream {
-            return self
-                .allowed_tools(name, "", &mandate)
+            let listing = async { self.upstream(name).ok_or(NO_SUCH_SERVER)?.list(offer).await };
+            let listing = listing
                 .await
-                .map_err(|error| RpcError::internal(format!("{name}: {error}")));
+                .map_err(|error| RpcError::internal(format!("{name}: {error}")))?;
+            return Ok(self
+                .allowed(visit, &mandate, offer, name, &listing, "")
+                .await);
         }
-        let lists = self.upstreams.keys().map(async |name| {
-            let tools = self
-                .allowed_tools(name, &self.config.prefix(name), &mandate)
-                .await;
-            tools
-                .inspect_err(
-                    |error| tracing::warn!(upstream = name, %error, "its tools are not listed"),
-                )
-                .unwrap_or_default()
+        let servers = self.servers();
+        let lists = servers.upstreams.iter().map(async |(name, upstream)| match upstream.list_promptly(offer).await {
+            Ok(listing) => self.allowed(visit, &mandate, offer, name, &listing, &servers.config.prefix(name)).await,
+            Err(error) => {
+                tracing::warn!(upstream = name, %error, "its {} are not listed", offer.capability());
+                Vec::new()
+            }
         });
-        let mut tools: Vec<Object> = join_all(lists).await.into_iter().flatten().collect();
-        tools.retain(|tool| tool.read::<String>("name").as_deref() != Some(open_tool::NAME));
-        tools.extend(
-            mandate
-                .may_call(NODE_UPSTREAM, open_tool::NAME, Surface::Mcp)
-                .then(open_tool::definition),
-        );
-        Ok(tools)
-    }
-
-    /// The upstream, and its own name for the tool.
-    pub(crate) fn route<'a>(
-        &'a self,
-        visit: &'a Visit,
-        listed: &'a str,
-    ) -> Option<(&'a str, &'a str)> {
-        match &visit.upstream {
-            Some(upstream) => Some((upstream, listed)),
-            None if listed == open_tool::NAME => Some((NODE_UPSTREAM, listed)),
-            None => self.config.route(listed),
+        let mut items: Vec<Object> = join_all(lists).await.into_iter().flatten().collect();
+        if let Some(own) = own {
+            items.retain(|tool| tool.read::<String>("name").as_deref() != Some(open_tool::NAME));
+            items.extend(
+                mandate
+                    .may_call(NODE_UPSTREAM, open_tool::NAME, visit.surface)
+                    .then_some(own),
+            );
         }
-    }
-
-    async fn offered(&self, upstream: &str) -> Result<IndexMap<String, Object>, String> {
-        let upstream = self
-            .upstreams
-            .get(upstream)
-            .ok_or("this node has no server of that name")?;
-        let tools = tokio::time::timeout(LIST_TIMEOUT, upstream.list_tools()).await;
-        tools
-            .map_err(|_| "it did not list its tools in time")?
-            .map_err(|error| error.to_string())
+        Ok(items)
     }
 
     /// A tool that has changed since it was pinned is left out, so that its new description reaches no model.
-    async fn allowed_tools(
+    async fn allowed(
         &self,
-        upstream: &str,
-        prefix: &str,
+        visit: &Visit,
         mandate: &Mandate,
-    ) -> Result<Vec<Object>, String> {
+        offer: Offer,
+        upstream: &str,
+        listing: &Listing,
+        prefix: &str,
+    ) -> Vec<Object> {
         let mut allowed = Vec::new();
-        for (tool, definition) in self.offered(upstream).await? {
-            if !mandate.may_call(upstream, &tool, Surface::Mcp) {
+        for (key, item) in listing.iter() {
+            if !mandate.may_call(upstream, &offer.recorded_as(key), visit.surface) {
                 continue;
             }
-            let listed = Definition::Listed(raw(&definition));
-            if self
-                .setup
-                .access
-                .check_pin(mandate, upstream, &tool, &listed)
-                .await
-                .unwrap_or(false)
-            {
-                allowed.push(definition.with("name", &format!("{prefix}{tool}")));
+            if offer == Offer::Tools {
+                let listed = Definition::Listed(raw(item));
+                if !self
+                    .setup
+                    .access
+                    .check_pin(mandate, upstream, key, &listed)
+                    .await
+                    .unwrap_or(false)
+                {
+                    continue;
+                }
             }
+            let prefix = if offer.is_named() { prefix } else { "" };
+            allowed.push(item.clone().with(offer.key(), &format!("{prefix}{key}")));
         }
-        Ok(allowed)
+        allowed
     }
+}
+
+pub(crate) async fn current_definition(upstream: Option<&Arc<Upstream>>, tool: &str) -> Definition {
+    let Some(upstream) = upstream else {
+        return Definition::Unknown;
+    };
+    upstream
+        .list(Offer::Tools)
+        .await
+        .map_or(Definition::Unknown, |tools| {
+            tools.get(tool).map_or(Definition::Gone, |definition| {
+                Definition::Listed(raw(definition))
+            })
+        })
 }

@@ -19,18 +19,18 @@ const SEPARATOR: &str = "__";
 const MAX_SERVERS: usize = 256;
 const MAX_SERVER_NAME_BYTES: usize = 64;
 
-#[derive(Clone, Default)]
+#[derive(Clone, Default, PartialEq)]
 pub struct Config {
     servers: BTreeMap<String, Server>,
 }
 
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub(crate) enum Server {
     Stdio(Program),
     Http(Box<Endpoint>),
 }
 
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub(crate) struct Program {
     pub(crate) command: String,
     pub(crate) args: Vec<String>,
@@ -38,7 +38,7 @@ pub(crate) struct Program {
     pub(crate) cwd: Option<PathBuf>,
 }
 
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub(crate) struct Endpoint {
     pub(crate) url: Url,
     pub(crate) headers: HeaderMap,
@@ -95,7 +95,8 @@ enum Scalar {
 type Variables<'a> = &'a dyn Fn(&str) -> Option<String>;
 
 impl Config {
-    /// `variables` gives the values for `${NAME}` and `${env:NAME}`.
+    pub const RESERVED_NAMES: [&str; 4] = [NODE_UPSTREAM, "compact", ".", ".."];
+    /// `variables` gives the values for `${NAME}` and `${env:NAME}`, and is asked `file:PATH` for `${file:PATH}`.
     pub fn parse(text: &str, variables: Variables<'_>) -> Result<Self, ConfigError> {
         let file: File = serde_json_lenient::from_str_lenient(text)
             .map_err(|error| ConfigError::Malformed(without_values(&error.to_string())))?;
@@ -121,6 +122,16 @@ impl Config {
             config.servers.insert(name, server);
         }
         Ok(config)
+    }
+
+    pub fn merged(mut self, other: Self) -> Result<Self, ConfigError> {
+        for (name, server) in other.servers {
+            self.check_name(&name)?;
+            self.servers.insert(name, server);
+        }
+        (self.servers.len() <= MAX_SERVERS)
+            .then_some(self)
+            .ok_or(ConfigError::TooMany)
     }
 
     /// The upstream, and its own name for the tool, behind a name that `/mcp` lists.
@@ -153,7 +164,7 @@ impl Config {
             .all(|byte| byte.is_ascii_alphanumeric() || b"_-.".contains(&byte));
         if !is_plain
             || !(1..=MAX_SERVER_NAME_BYTES).contains(&name.len())
-            || [NODE_UPSTREAM, "compact", ".", ".."].contains(&name)
+            || Self::RESERVED_NAMES.contains(&name)
         {
             return Err(ConfigError::Name(name.into()));
         }
@@ -249,7 +260,10 @@ fn expand(mut text: &str, variables: Variables<'_>) -> Result<String, String> {
         let value = variables(name.strip_prefix("env:").unwrap_or(name)).or(default);
         expanded.extend([
             before,
-            &value.ok_or_else(|| format!("${{{name}}} is not set in the node's environment"))?,
+            &value.ok_or_else(|| match name.strip_prefix("file:") {
+                Some(path) => format!("the node cannot read {path:?} as text"),
+                None => format!("${{{name}}} is not set in the node's environment"),
+            })?,
         ]);
         text = rest;
     }

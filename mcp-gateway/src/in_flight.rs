@@ -13,6 +13,8 @@ use tokio_util::sync::CancellationToken;
 use crate::message::RpcError;
 
 const MAX_CALLS: u32 = 1024;
+/// One agent cannot take every place.
+const MAX_CALLS_PER_AGENT: usize = 768;
 
 /// Names a call for `notifications/cancelled`. The agent is part of it, so none cancels another's.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -26,6 +28,8 @@ type Cancellable = Arc<Mutex<HashMap<CallKey, CancellationToken>>>;
 
 pub(crate) struct InFlight {
     places: Arc<Semaphore>,
+    /// Each call holds a clone of its agent's share, so the count of references counts the calls.
+    shares: Mutex<HashMap<Did, Arc<()>>>,
     cancellable: Cancellable,
 }
 
@@ -35,6 +39,7 @@ pub(crate) struct Place {
     key: Option<CallKey>,
     cancellable: Cancellable,
     _permit: OwnedSemaphorePermit,
+    _share: Arc<()>,
 }
 
 impl CallKey {
@@ -51,6 +56,7 @@ impl Default for InFlight {
     fn default() -> Self {
         Self {
             places: Arc::new(Semaphore::new(MAX_CALLS as usize)),
+            shares: Mutex::default(),
             cancellable: Cancellable::default(),
         }
     }
@@ -58,14 +64,27 @@ impl Default for InFlight {
 
 impl InFlight {
     /// Overload is refused at once, not queued.
-    pub(crate) fn enter(&self, key: Option<CallKey>) -> Result<Place, RpcError> {
-        let permit = self.places.clone().try_acquire_owned().map_err(|_| {
+    pub(crate) fn enter(&self, caller: Caller, key: Option<CallKey>) -> Result<Place, RpcError> {
+        let full = |whose: String| {
             RpcError::new(
                 StatusCode::SERVICE_UNAVAILABLE,
                 -32005,
-                format!("the node has {MAX_CALLS} calls in flight; this one did not run"),
+                format!("{whose} calls in flight; this one did not run"),
             )
-        })?;
+        };
+        let share = {
+            let mut shares = self.shares.lock();
+            let share = shares.entry(caller.agent()).or_default();
+            if Arc::strong_count(share) > MAX_CALLS_PER_AGENT {
+                return Err(full(format!("the agent has {MAX_CALLS_PER_AGENT}")));
+            }
+            share.clone()
+        };
+        let permit = self
+            .places
+            .clone()
+            .try_acquire_owned()
+            .map_err(|_| full(format!("the node has {MAX_CALLS}")))?;
         let cancelled = CancellationToken::new();
         if let Some(key) = &key {
             self.cancellable
@@ -77,6 +96,7 @@ impl InFlight {
             key,
             cancellable: self.cancellable.clone(),
             _permit: permit,
+            _share: share,
         })
     }
 

@@ -1,4 +1,4 @@
-//! Stands in front of MCP servers: `/mcp` for all of them, and `/mcp/NAME` for one.
+//! Stands in front of MCP servers: `/mcp` and `/mcp/compact` for all of them, and `/mcp/NAME` for one.
 //!
 //! Payloads pass through as the text that they came as, so no number is rounded and no member is
 //! lost. They never reach the disk, the log output or an error message.
@@ -6,18 +6,24 @@
 mod bridge;
 mod call;
 mod catalog;
+mod compact;
+mod completion;
 mod config;
 mod in_flight;
 mod message;
 mod object;
+mod offer;
 mod open_tool;
 mod revision;
+mod route;
 mod serve;
+mod servers;
 mod upstream;
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::sync::{Arc, Weak};
 
 use axum::Router;
+use parking_lot::{Mutex, RwLock};
 use tenzro_access::Access;
 use tenzro_recorder::Recorder;
 
@@ -25,6 +31,7 @@ pub use bridge::{Bridge, TokenSource};
 pub use config::{Config, ConfigError};
 use in_flight::InFlight;
 pub use open_tool::EvidenceChecker;
+use servers::Servers;
 use upstream::Upstream;
 pub use upstream::UpstreamStatus;
 
@@ -39,40 +46,26 @@ pub struct Setup {
 
 pub struct Gateway {
     setup: Setup,
-    config: Config,
-    upstreams: BTreeMap<String, Arc<Upstream>>,
+    servers: RwLock<Arc<Servers>>,
+    /// These include the upstreams of earlier configurations that still have calls.
+    started: Mutex<Vec<Weak<Upstream>>>,
     in_flight: InFlight,
 }
 
 impl Gateway {
     /// Starts the upstreams in the background, so that none holds up the node.
     pub fn start(setup: Setup, config: Config) -> Arc<Self> {
-        let upstreams = config
-            .servers()
-            .map(|(name, server)| (name.clone(), Upstream::start(name, server)))
-            .collect();
-        Arc::new(Self {
+        let gateway = Arc::new(Self {
             setup,
-            config,
-            upstreams,
+            servers: RwLock::default(),
+            started: Mutex::default(),
             in_flight: InFlight::default(),
-        })
+        });
+        gateway.configure(config);
+        gateway
     }
 
     pub fn router(self: &Arc<Self>) -> Router {
         serve::router(self.clone())
-    }
-
-    pub fn upstream_status(&self) -> BTreeMap<String, UpstreamStatus> {
-        self.upstreams
-            .iter()
-            .map(|(name, upstream)| (name.clone(), upstream.status()))
-            .collect()
-    }
-
-    /// Ends the upstreams, and returns once every call that was in flight has its entry.
-    pub async fn stop(&self) {
-        futures::future::join_all(self.upstreams.values().map(|upstream| upstream.stop())).await;
-        self.in_flight.drained().await;
     }
 }

@@ -40,12 +40,14 @@ pub(crate) async fn call(checker: &dyn EvidenceChecker, params: &Object) -> Obje
         .verify_evidence(params.get("arguments").unwrap_or(&none))
         .await
     {
-        Ok(answer) => {
-            let answer = raw(&answer);
-            text_result(answer.get()).with("structuredContent", &answer)
-        }
+        Ok(answer) => structured_result(&answer),
         Err(message) => error_result(&message),
     }
+}
+
+pub(crate) fn structured_result(content: &impl serde::Serialize) -> Object {
+    let content = raw(content);
+    text_result(content.get()).with("structuredContent", &content)
 }
 
 /// A failure that the model is meant to read.

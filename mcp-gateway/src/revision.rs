@@ -7,7 +7,11 @@ use axum::http::{HeaderMap, StatusCode};
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::{Value, json};
 
-use crate::{message::RpcError, object::Object};
+use crate::{
+    message::{Reply, RpcError},
+    object::{Object, raw},
+    offer::Offer,
+};
 
 pub(crate) const STATELESS_VERSION: &str = "2026-07-28";
 /// Newest first.
@@ -59,9 +63,7 @@ impl Era {
                     format!("params._meta must have {VERSION_KEY} and {CAPABILITIES_KEY}"),
                 )
             })?;
-        let name = params
-            .read::<String>("name")
-            .filter(|_| method == "tools/call");
+        let name = header_name(method, params);
         if announced != Some(&version) {
             Err(mismatch(VERSION_HEADER))
         } else if single_header(headers, METHOD_HEADER)? != Some(method) {
@@ -83,11 +85,33 @@ impl Era {
         }
     }
 
+    pub(crate) fn method_not_found(self) -> RpcError {
+        RpcError::method_not_found(match self {
+            Self::Handshake => StatusCode::OK,
+            Self::Stateless => StatusCode::NOT_FOUND,
+        })
+    }
+
     /// Gives a result the members that this era has, whichever era it came from.
     pub(crate) fn dress(self, result: &mut Object) {
         match self {
             Self::Handshake => drop(result.take("resultType")),
             Self::Stateless => result.set("resultType", &"complete"),
+        }
+    }
+
+    /// A kept copy of a resource would be a read without an entry. The eras also differ in their code for "not found".
+    pub(crate) fn shape_reading(self, reply: Reply) -> Reply {
+        let (Ok(payload) | Err(payload)) = &reply;
+        let Some(object) = Object::parse(payload).filter(|_| self == Self::Stateless) else {
+            return reply;
+        };
+        match reply {
+            Ok(_) => Ok(raw(&self.forbid_caching(object))),
+            Err(_) if object.read("code") == Some(-32002) => {
+                Err(raw(&object.with("code", &-32602)))
+            }
+            error => error,
         }
     }
 
@@ -98,6 +122,11 @@ impl Era {
             Self::Stateless => result.with("ttlMs", &0).with("cacheScope", &"private"),
         }
     }
+}
+
+/// What a request has to repeat in [`NAME_HEADER`].
+pub(crate) fn header_name(method: &str, params: &Object) -> Option<String> {
+    params.read(Offer::used_by(method)?.key())
 }
 
 /// Text that would not survive as a header value goes in Base64.

@@ -14,13 +14,17 @@ use axum::{
 };
 use serde_json::{json, value::RawValue};
 use tenzro_access::{AccessError, Caller};
+use tenzro_audit::Surface;
 use tenzro_primitives::Digest;
 
 use crate::{
     Gateway, MAX_MESSAGE_BYTES,
+    catalog::NO_SUCH_SERVER,
+    compact,
     in_flight::CallKey,
     message::{self, Message, RpcError},
     object::{Object, raw},
+    offer::Offer,
     revision::{
         Era, HANDSHAKE_VERSIONS, SERVER_KEY, SESSION_HEADER, STATELESS_VERSION, implementation,
     },
@@ -36,6 +40,8 @@ pub(crate) struct Visit {
     pub(crate) caller: Option<Caller>,
     /// The NAME of `/mcp/NAME`.
     pub(crate) upstream: Option<String>,
+    pub(crate) surface: Surface,
+    pub(crate) era: Era,
 }
 
 pub(crate) fn router(gateway: Arc<Gateway>) -> Router {
@@ -120,15 +126,22 @@ impl Gateway {
             }
             Err(error) => return Err(RpcError::unauthorized(error)),
         };
-        match &upstream {
-            Some(_) if caller.is_none() => Err(RpcError::needs_token()),
-            Some(name) if !self.upstreams.contains_key(name) => Err(RpcError::new(
-                StatusCode::NOT_FOUND,
-                -32004,
-                "this node has no server of that name",
-            )),
-            _ => Ok(Visit { caller, upstream }),
-        }
+        let (upstream, surface) = match upstream {
+            Some(_) if caller.is_none() => return Err(RpcError::needs_token()),
+            Some(name) if name == "compact" => (None, Surface::McpCompact),
+            Some(name) if self.upstream(&name).is_none() => {
+                return Err(RpcError::new(StatusCode::NOT_FOUND, -32004, NO_SUCH_SERVER));
+            }
+            upstream => (upstream, Surface::Mcp),
+        };
+        // Until the request's body says otherwise.
+        let era = Era::Handshake;
+        Ok(Visit {
+            caller,
+            upstream,
+            surface,
+            era,
+        })
     }
 
     async fn receive(
@@ -181,27 +194,39 @@ impl Gateway {
         params: Object,
     ) -> Result<Object, RpcError> {
         let era = Era::of_request(headers, method, &params)?;
+        let visit = &Visit {
+            era,
+            ..visit.clone()
+        };
+        let is_compact = visit.surface == Surface::McpCompact;
         let mut result = match (method, era) {
-            ("initialize", Era::Handshake) => initialize(&params),
+            ("initialize", Era::Handshake) => initialize(visit, &params),
             ("ping", Era::Handshake) => Object::default(),
-            ("server/discover", Era::Stateless) => era.forbid_caching(discover()),
-            ("tools/list", _) => {
-                era.forbid_caching(Object::default().with("tools", &self.list_tools(visit).await?))
+            ("server/discover", Era::Stateless) => era.forbid_caching(discover(visit)),
+            ("tools/list", _) if is_compact => {
+                era.forbid_caching(Object::default().with("tools", &compact::definitions()))
             }
-            ("tools/call", _) => self.call_tool(visit, key, params).await?,
-            (_, Era::Handshake) => return Err(RpcError::method_not_found(StatusCode::OK)),
-            (_, Era::Stateless) => return Err(RpcError::method_not_found(StatusCode::NOT_FOUND)),
+            ("tools/call", _) if is_compact => self.call_compact(visit, key, params).await?,
+            _ if is_compact => return Err(era.method_not_found()),
+            ("completion/complete", _) => self.complete(visit, params).await?,
+            _ => match (Offer::listed_by(method), Offer::used_by(method)) {
+                (Some(offer), _) => era.forbid_caching(
+                    Object::default().with(offer.member(), &self.list(visit, offer).await?),
+                ),
+                (_, Some(offer)) => self.call(visit, key, offer, params).await?,
+                _ => return Err(era.method_not_found()),
+            },
         };
         era.dress(&mut result);
         Ok(result)
     }
 }
 
-fn initialize(params: &Object) -> Object {
+fn initialize(visit: &Visit, params: &Object) -> Object {
     let asked = params
         .read::<String>("protocolVersion")
         .filter(|asked| HANDSHAKE_VERSIONS.contains(&asked.as_str()));
-    capabilities()
+    capabilities(visit)
         .with(
             "protocolVersion",
             &asked.as_deref().unwrap_or(HANDSHAKE_VERSIONS[0]),
@@ -209,14 +234,19 @@ fn initialize(params: &Object) -> Object {
         .with("serverInfo", &implementation())
 }
 
-fn discover() -> Object {
-    capabilities()
+fn discover(visit: &Visit) -> Object {
+    capabilities(visit)
         .with("supportedVersions", &[STATELESS_VERSION])
         .with("_meta", &json!({SERVER_KEY: implementation()}))
 }
 
-fn capabilities() -> Object {
-    Object::default().with("capabilities", &json!({"tools": {}}))
+/// They do not wait for the upstreams, which may also change. What none offers is an empty list.
+fn capabilities(visit: &Visit) -> Object {
+    let capabilities = match visit.surface {
+        Surface::McpCompact => json!({"tools": {}}),
+        _ => json!({"tools": {}, "prompts": {}, "resources": {}, "completions": {}}),
+    };
+    Object::default().with("capabilities", &capabilities)
 }
 
 fn session_header() -> Option<(header::HeaderName, HeaderValue)> {

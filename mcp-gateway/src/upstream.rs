@@ -5,18 +5,19 @@
 
 mod connection;
 mod http;
+mod listing;
 mod stdio;
 
-use std::{collections::HashSet, sync::Arc, time::Duration};
+use std::{collections::HashMap, sync::Arc, time::Duration};
 
-use indexmap::IndexMap;
 use parking_lot::Mutex;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
-use crate::{config::Server, message::Reply, object::Object};
+use crate::{config::Server, message::Reply, object::Object, offer::Offer};
 use connection::Connection;
+pub(crate) use listing::Listing;
 
 /// `npx` and `uvx` may have to download the server first.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(120);
@@ -24,8 +25,6 @@ const FIRST_BACK_OFF: Duration = Duration::from_millis(100);
 const MAX_BACK_OFF: Duration = Duration::from_secs(30);
 /// A caller sits out a back-off that is no longer than this.
 const SHORT_WAIT: Duration = Duration::from_secs(1);
-const MAX_PAGES: usize = 1000;
-const MAX_TOOLS: usize = 10_000;
 
 #[derive(Clone, Debug, thiserror::Error)]
 pub(crate) enum UpstreamError {
@@ -40,7 +39,7 @@ pub(crate) enum UpstreamError {
     Lost(String),
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(tag = "status", rename_all = "snake_case")]
 pub enum UpstreamStatus {
     Starting,
@@ -50,7 +49,9 @@ pub enum UpstreamStatus {
 
 pub(crate) struct Upstream {
     name: String,
-    server: Server,
+    pub(crate) server: Server,
+    started: Instant,
+    listings: Mutex<HashMap<Offer, Listing>>,
     link: Mutex<Link>,
     /// Held while connecting.
     attempts: tokio::sync::Mutex<Attempts>,
@@ -75,6 +76,8 @@ impl Upstream {
         let upstream = Arc::new(Self {
             name: name.into(),
             server: server.clone(),
+            started: Instant::now(),
+            listings: Mutex::default(),
             link: Mutex::new(Link::Starting),
             attempts: Attempts {
                 last: Instant::now(),
@@ -114,37 +117,15 @@ impl Upstream {
         outcome.unwrap_or_else(|| Err(UpstreamError::Lost("the node is stopping".into())))
     }
 
-    /// Every page of the server's tools, by name.
-    pub(crate) async fn list_tools(
+    pub(crate) async fn declares(
         self: &Arc<Self>,
-    ) -> Result<IndexMap<String, Object>, UpstreamError> {
-        let (mut tools, mut cursors, mut params) =
-            (IndexMap::new(), HashSet::new(), Object::default());
-        while cursors.len() < MAX_PAGES && tools.len() <= MAX_TOOLS {
-            let page = self
-                .request("tools/list", params.clone())
-                .await?
-                .ok()
-                .and_then(|page| Object::parse(&page));
-            let page = page.ok_or_else(|| {
-                UpstreamError::Lost("it answered tools/list with an error".into())
-            })?;
-            let listed: Vec<Object> = page
-                .read("tools")
-                .ok_or_else(|| UpstreamError::Lost("its list of tools is malformed".into()))?;
-            tools.extend(
-                listed
-                    .into_iter()
-                    .filter_map(|tool| Some((tool.read("name")?, tool))),
-            );
-            match page.read::<String>("nextCursor") {
-                Some(cursor) if cursors.insert(cursor.clone()) => params.set("cursor", &cursor),
-                _ => return Ok(tools),
-            }
-        }
-        Err(UpstreamError::Lost(format!(
-            "it lists more than {MAX_TOOLS} tools or {MAX_PAGES} pages"
-        )))
+        capability: &str,
+    ) -> Result<bool, UpstreamError> {
+        Ok(self
+            .connection()
+            .await?
+            .capabilities
+            .contains_key(capability))
     }
 
     pub(crate) async fn stop(&self) {

@@ -17,6 +17,8 @@ use tenzro_runtime::HaltKind;
 
 use crate::{cli::Globals, consent::Consent, evidence, remote::Remote};
 
+pub use terms::Create;
+
 #[derive(Subcommand)]
 pub enum Command {
     /// Put a new agent's Terms on chain, and print its DID

@@ -74,7 +74,7 @@ enum Command {
     /// Check the operator's access policy, and explain a decision
     #[command(subcommand)]
     Policy(policy::Command),
-    /// Connect a desktop MCP client
+    /// Connect a desktop MCP client, and check its receipts
     #[command(subcommand)]
     Mcp(mcp::Command),
     /// Work with a chain's genesis
@@ -107,7 +107,7 @@ impl Cli {
             Command::Approval(command) => command.run(globals).await?,
             Command::Root(command) => command.run(globals).await?,
             Command::Policy(command) => command.run(globals).await?,
-            Command::Mcp(command) => command.run(globals).await?,
+            Command::Mcp(command) => return command.run(globals).await,
             Command::Account => account::show(globals).await?,
             Command::Pay(pay) => pay.run(globals).await?,
             Command::Demo(options) => options.run(globals).await?,

@@ -86,6 +86,10 @@ impl DataDir {
         self.keys().join("token.key")
     }
 
+    pub fn wrapped(&self) -> PathBuf {
+        self.0.join("wrapped")
+    }
+
     pub fn database(&self) -> PathBuf {
         self.0.join("db")
     }

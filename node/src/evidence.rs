@@ -94,7 +94,7 @@ fn staging_file(target: &Path) -> Result<NamedTempFile> {
     Ok(NamedTempFile::new_in(target.parent().unwrap_or(&target))?)
 }
 
-async fn download(
+pub async fn download(
     client: &Client,
     params: &ExportEvidencePack,
     file: &mut impl Write,

@@ -1,6 +1,11 @@
 //! `tenzro mcp`.
 
-use std::path::PathBuf;
+mod client_file;
+mod receipts;
+mod wrap;
+mod wrapping;
+
+use std::{path::PathBuf, process::ExitCode};
 
 use anyhow::{Result, ensure};
 use async_trait::async_trait;
@@ -21,13 +26,23 @@ pub enum Command {
     /// Serve MCP on standard input and output as an agent, for a desktop client
     Connect {
         did: Did,
-        /// Serve only this server's tools, under their own names
+        /// Serve only this server's tools, under their own names; `compact` serves `search` and `call`
         #[arg(long, value_name = "NAME")]
         upstream: Option<String>,
         /// One of the keys in the agent's Terms [default: the one that creating the agent left in the data directory]
         #[arg(long, value_name = "FILE")]
         key: Option<PathBuf>,
+        /// Keep each call's receipt and payloads in this directory
+        #[arg(long, value_name = "DIR")]
+        keep: Option<PathBuf>,
     },
+    /// Put the node in front of the servers in a desktop client's configuration
+    Wrap(wrap::Options),
+    /// Give a desktop client its servers back
+    Unwrap { config: PathBuf },
+    /// Show for each receipt that it was committed, or that the node left it out or replaced it
+    #[command(after_help = receipts::EXIT_CODES)]
+    Receipts(receipts::Options),
     /// Make a key for an agent on this machine if need be, and print it for `keys` in the agent's Terms
     Key { did: Did },
 }
@@ -36,13 +51,22 @@ struct SignIn {
     client: Client,
     agent_did: Did,
     key: SoftwareKey,
+    expect_node: Option<Did>,
 }
 
 impl Command {
-    pub async fn run(self, globals: &Globals) -> Result<()> {
+    pub async fn run(self, globals: &Globals) -> Result<ExitCode> {
         let data_dir = globals.data_dir()?;
         match self {
-            Self::Connect { did, upstream, key } => {
+            Self::Wrap(options) => options.run(globals).await?,
+            Self::Unwrap { config } => wrapping::Wrapping::of(&config, &data_dir)?.undo(globals)?,
+            Self::Receipts(options) => return options.run(globals).await,
+            Self::Connect {
+                did,
+                upstream,
+                key,
+                keep,
+            } => {
                 let (client, path) = (
                     globals.client()?,
                     key.unwrap_or_else(|| data_dir.agent_key(did)),
@@ -54,16 +78,13 @@ impl Command {
                 );
                 let (http, url) =
                     client.route(&upstream.map_or("/mcp".into(), |name| format!("/mcp/{name}")))?;
-                Ok(Bridge::run(
-                    http,
-                    url,
-                    Box::new(SignIn {
-                        client,
-                        agent_did: did,
-                        key: SoftwareKey::load(&path)?,
-                    }),
-                )
-                .await?)
+                let sign_in = SignIn {
+                    client,
+                    agent_did: did,
+                    key: SoftwareKey::load(&path)?,
+                    expect_node: globals.expect_node,
+                };
+                Bridge::run(http, url, Box::new(sign_in), keep).await?;
             }
             Self::Key { did } => {
                 data_dir.create()?;
@@ -72,9 +93,10 @@ impl Command {
                 globals.print(
                     &serde_json::json!({"key": const_hex::encode(point)}),
                     const_hex::encode(point),
-                )
+                )?;
             }
         }
+        Ok(ExitCode::SUCCESS)
     }
 }
 
@@ -90,6 +112,11 @@ impl TokenSource for SignIn {
                 })
                 .await?
                 .request;
+            ensure!(
+                self.expect_node.is_none_or(|node| node == request.node),
+                "the node is {}, not the one of --expect-node",
+                request.node
+            );
             let signature = self.key.sign_as_root(&chain.statement(&request))?;
             anyhow::Ok(
                 self.client

@@ -7,6 +7,7 @@ mod dev;
 pub mod enrolment;
 mod http;
 mod policy_file;
+mod upstream_files;
 mod webhook;
 mod wiring;
 
@@ -20,7 +21,7 @@ use anyhow::{Context, Result};
 use clap::{ArgGroup, Args};
 use rustix::process::{Pid, Signal, kill_process};
 use tenzro_identity::Location;
-use tenzro_mcp_gateway::Config;
+
 use tokio::{
     net::TcpListener,
     process::Child,
@@ -33,9 +34,10 @@ use crate::{
     data_dir::DataDir,
     new_chain::ChainOptions,
     settings::{Records, Settings, socket_address},
-    text_file,
 };
 pub use banner::Banner;
+use upstream_files::UpstreamFiles;
+pub use upstream_files::read_mcp_config;
 use wiring::Node;
 
 #[derive(Args)]
@@ -64,7 +66,7 @@ pub struct NodeOptions {
     /// Where to serve JSON-RPC and MCP. Port 0 takes a free one [default: 127.0.0.1:8545]
     #[arg(long, value_name = "ADDR", value_parser = socket_address)]
     listen: Option<SocketAddr>,
-    /// The MCP servers to stand in front of, as {"mcpServers": {...}}
+    /// The MCP servers to stand in front of, as {"mcpServers": {...}}. It is read again whenever it changes
     #[arg(long, value_name = "FILE")]
     mcp_config: Option<PathBuf>,
     /// The access policy, in Cedar. It is read again whenever it changes
@@ -89,12 +91,9 @@ impl Options {
     pub async fn run(self, globals: &Globals) -> Result<()> {
         start_logging();
         let (settings, data_dir) = self.settings(globals)?;
-        let upstreams = settings
-            .mcp_config
-            .as_deref()
-            .map(read_mcp_config)
-            .transpose()?
-            .unwrap_or_default();
+        let upstreams = UpstreamFiles::new(settings.mcp_config.clone(), &data_dir);
+        // Before anything is created, so that a slip in the file costs nothing.
+        upstreams.read()?;
         let _lock = data_dir.lock()?;
         let listener = TcpListener::bind(settings.listen).await;
         let listener = listener.with_context(|| {
@@ -171,11 +170,6 @@ impl NodeOptions {
         }
         Ok(())
     }
-}
-
-pub fn read_mcp_config(path: &Path) -> Result<Config> {
-    Config::parse(&text_file::read(path)?, &|name| std::env::var(name).ok())
-        .with_context(|| path.display().to_string())
 }
 
 /// Resolves at SIGTERM or SIGINT.

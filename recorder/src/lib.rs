@@ -187,6 +187,7 @@ impl Recorder {
         open: OpenCall,
         completion: Completion,
         result_digest: Option<Digest>,
+        inputs_digest: Option<Digest>,
     ) -> Result<Option<SignedEntry>, RecorderError> {
         let OpenCall {
             intent: intent @ Some(_),
@@ -198,7 +199,7 @@ impl Recorder {
         };
         self.append(
             session,
-            Event::ToolCall(call.ended(completion, result_digest)),
+            Event::ToolCall(call.ended(completion, result_digest, inputs_digest)),
             intent,
         )
         .await

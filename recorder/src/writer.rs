@@ -121,7 +121,7 @@ impl Writer {
         }
         let mut batch = store.log_batch();
         for Intent { id, session, call } in intents {
-            let event = Event::ToolCall(call.ended(Completion::Interrupted, None));
+            let event = Event::ToolCall(call.ended(Completion::Interrupted, None, None));
             self.append(&mut batch, session, event, Some(id))?;
         }
         Ok(batch.sync()?)

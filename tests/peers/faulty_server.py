@@ -1,7 +1,8 @@
 """An MCP server that misbehaves on request, and appends each message that it gets to a file.
 
 With one argument, that file, it speaks stdio. With a second, the status that it answers a forgotten
-session with, it speaks HTTP and prints its port. A tool's description is in FILE.TOOL, if that exists.
+session with, it speaks HTTP and prints its port. A tool's description is in FILE.TOOL, and a whole
+list of tools in FILE.tools, if these exist.
 """
 
 import json
@@ -38,11 +39,13 @@ def answer(line):
         return None
     if method == "initialize":
         reply = {"result": {"protocolVersion": "2025-11-25", "capabilities": {"tools": {}}}}
+    elif method == "tools/list" and (tools := Path(f"{sys.argv[1]}.tools")).exists():
+        reply = {"result": {"tools": json.loads(tools.read_text())}}
     elif method == "tools/list":
         name, cursor = PAGES[params.get("cursor")]
         source = Path(f"{sys.argv[1]}.{name}")
         description = source.read_text() if source.exists() else ""
-        tool = {"name": name, "description": description, "inputSchema": {}, "x-new": 1}
+        tool = {"name": name, "description": description, "inputSchema": {"type": "object"}, "x-new": 1}
         reply = (
             {"error": {}} if description == "refuse to list" else {"result": {"tools": [tool], "nextCursor": cursor}}
         )

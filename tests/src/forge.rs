@@ -292,6 +292,7 @@ impl Forge {
             outcome: Outcome::ALLOWED,
             completion: Some(Completion::Ok),
             result_digest: Some(Digest::of(b"{}")),
+            inputs_digest: None,
         };
         let mut entry = Entry {
             session: self.session(),

@@ -20,7 +20,8 @@ use tenzro_store::Store;
 
 use crate::{forge::Ticks, harness::*};
 
-const HANDED_OUT: [&str; 4] = [
+const HANDED_OUT: [&str; 5] = [
+    "receipt.json",
     "passkey-root.json",
     "pack.json",
     "decision.json",
@@ -92,11 +93,17 @@ fn the_files_that_were_handed_out_still_verify() {
         (0, &json!(7), &json!([])),
         "{report}"
     );
-    let anchor = String::from_utf8(node.run("genesis anchor").stdout).unwrap();
+    let anchor = node.anchor_flags();
+    assert_eq!(
+        node.json(&format!(
+            "mcp receipts receipt.json --pack pack.json {anchor}"
+        ))["counts"],
+        json!({"committed": 1})
+    );
     assert!(
         node.json(&format!(
             "governance verify decision.json {}",
-            anchor.trim()
+            anchor
         ))["record"]["proposal"]["change"]["enrol"]
             .is_object()
     );
@@ -312,7 +319,24 @@ async fn write_the_golden_files() {
         node.json(&command);
     }
     let mcp = node.mcp(&agent);
-    mcp.call("echo", json!({})).await;
+    let bridge = node.bridge(&agent, &["--keep", node.path("kept").to_str().unwrap()]);
+    crate::clients::run_client(
+        "node",
+        "client.js",
+        "legacy",
+        &bridge,
+        &json!([{"name": "echo", "arguments": {}}]),
+    );
+    fs::rename(
+        fs::read_dir(node.path("kept"))
+            .unwrap()
+            .next()
+            .unwrap()
+            .unwrap()
+            .path(),
+        node.path("receipt.json"),
+    )
+    .unwrap();
     oversee(&node, &agent).await;
     node.export(&agent);
     let item = node

@@ -69,6 +69,10 @@ pub fn filesystem_server(directory: &Path) -> Value {
     json!({"command": "node", "args": [peer("node_modules/@modelcontextprotocol/server-filesystem/dist/index.js"), directory]})
 }
 
+pub fn everything_server() -> Value {
+    json!({"command": "node", "args": [peer("node_modules/@modelcontextprotocol/server-everything/dist/index.js"), "stdio"]})
+}
+
 pub fn faulty_server(seen: &Path) -> Value {
     json!({"command": python(), "args": [peer("faulty_server.py"), seen]})
 }

@@ -45,8 +45,7 @@ pub(super) fn conclude(
             "every entry and the block's certificate carry both legs".into(),
         );
     }
-    // A pack that lacks entries may still hold their keys.
-    if let Some(key) = context.state.unread().filter(|_| tally.missing.is_empty()) {
+    if let Some(key) = context.state.unread() {
         return Err(Stop::Failed(
             CheckName::Subject,
             format!("{key} has nothing to do with the agent"),

@@ -11,6 +11,7 @@ use tenzro_runtime::check::{Authentic, CommittedLine, Doubt};
 use super::{
     Stop,
     approvals::Approvals,
+    claims::Leaves,
     findings,
     record::{Checked, Context},
     tally::Tally,
@@ -26,6 +27,7 @@ pub(super) struct LogCheck<'a> {
     cursor: Cursor,
     open: Option<OpenLine>,
     approvals: Approvals,
+    leaves: &'a mut Leaves,
     tally: Tally,
 }
 
@@ -47,9 +49,10 @@ struct OpenLine {
 }
 
 impl<'a> LogCheck<'a> {
-    pub(super) fn new(context: &'a Context<'a>) -> Self {
+    pub(super) fn new(context: &'a Context<'a>, leaves: &'a mut Leaves) -> Self {
         Self {
             context,
+            leaves,
             records: 0,
             session: 0,
             cursor: Cursor::START,
@@ -134,6 +137,8 @@ impl<'a> LogCheck<'a> {
         open.line
             .admits(authentic)
             .map_err(|fault| fail(CheckName::Commitments, &fault.to_string()))?;
+        self.leaves
+            .see(entry.session, open.frontier.size(), authentic.hash());
         open.frontier.push(&authentic.hash());
         open.shown += 1;
         open.tool_calls += u64::from(entry.event.call().is_some());
@@ -188,8 +193,9 @@ impl<'a> LogCheck<'a> {
                 "a withheld entry belongs to no line".into(),
             )
         })?;
-        open.frontier.push(&hash);
         let session = open.line.line().session;
+        self.leaves.see(session, open.frontier.size(), hash);
+        open.frontier.push(&hash);
         self.skip_to(session, seq + 1);
         self.cursor.last_hash = Some(hash);
         Ok(())
@@ -219,6 +225,7 @@ impl<'a> LogCheck<'a> {
             self.tally.proven += shown;
             self.tally.tool_calls += tool_calls;
         }
+        self.leaves.close_line(frontier.size() == committed.size);
         self.skip_to(line.session, line.end());
         Ok(())
     }

@@ -1,4 +1,4 @@
-//! How a call that was allowed came out, for its entry and for its caller.
+//! How a call came out, for its entry and for its caller.
 
 use axum::http::StatusCode;
 use tenzro_audit::Completion;
@@ -6,23 +6,42 @@ use tenzro_primitives::{Digest, result_digest};
 
 use crate::{
     message::{Reply, RpcError},
-    object::Object,
+    object::{Object, raw},
+    offer::Offer,
     open_tool::error_result,
+    revision::Era,
 };
+
+const REFUSED: i32 = -32003;
+
+pub(super) type Answer = Result<Object, RpcError>;
 
 pub(super) struct Ending {
     pub(super) completion: Completion,
     pub(super) digest: Option<Digest>,
-    pub(super) answer: Result<Object, RpcError>,
+    pub(super) answer: Answer,
 }
 
-impl Ending {
-    pub(super) fn of_reply(reply: Reply) -> Self {
+/// What decides the shape of the caller's answer.
+#[derive(Clone, Copy)]
+pub(super) struct Form {
+    pub(super) offer: Offer,
+    pub(super) era: Era,
+}
+
+impl Form {
+    pub(super) fn ending(self, reply: Reply) -> Ending {
         let unusable = |cause: &str| {
-            Self::without_result(
+            self.without_result(
                 Completion::Error,
                 &format!("The server's reply cannot be passed on: {cause}"),
             )
+        };
+        // The digest is of what the caller gets, or the caller could not show that it matches.
+        let reply = if self.offer.is_named() {
+            reply
+        } else {
+            self.era.shape_reading(reply)
         };
         let (Ok(payload) | Err(payload)) = &reply;
         let digest = match result_digest(payload) {
@@ -33,7 +52,7 @@ impl Ending {
             return unusable("it is not an object");
         };
         if let Err(object) = reply {
-            return Self {
+            return Ending {
                 completion: Completion::Error,
                 digest,
                 answer: Err(RpcError {
@@ -53,7 +72,7 @@ impl Ending {
             .get("isError")
             .map(|flag| flag.get())
             .is_none_or(|flag| flag == "false" || flag == "null");
-        Self {
+        Ending {
             completion: if succeeded {
                 Completion::Ok
             } else {
@@ -64,14 +83,27 @@ impl Ending {
         }
     }
 
-    pub(super) fn without_result(completion: Completion, cause: &str) -> Self {
-        let answer = Ok(error_result(&format!(
+    pub(super) fn without_result(self, completion: Completion, cause: &str) -> Ending {
+        let answer = self.failure(&format!(
             "{cause}. The tool may have acted, so check before you call it again."
-        )));
-        Self {
+        ));
+        Ending {
             completion,
             digest: None,
             answer,
         }
+    }
+
+    /// Only a tool's result can say that it failed.
+    pub(super) fn failure(self, text: &str) -> Answer {
+        match self.offer {
+            Offer::Tools => Ok(error_result(text)),
+            _ => Err(RpcError::internal(text)),
+        }
+    }
+
+    pub(super) fn refusal(self, advice: &str, stamp: &Object) -> Answer {
+        self.failure(advice)
+            .map_err(|_| RpcError::with_data(StatusCode::OK, REFUSED, advice, Some(raw(stamp))))
     }
 }

@@ -1,38 +1,51 @@
-//! The params of a `tools/call`, in a form that the upstream can read in only one way.
+//! The params of a call, in a form that the upstream can read in only one way.
 
 use tenzro_audit::{MAX_APPROVAL_BYTES, MAX_NAME_BYTES};
 use tenzro_primitives::{Digest, arguments_digest};
 
-use crate::{message::RpcError, object::Object};
+use crate::{message::RpcError, object::Object, offer::Offer};
 
 pub(super) const OWN_PREFIX: &str = "tenzro/";
-pub(super) const RECEIPT_KEY: &str = "tenzro/receipt";
+pub(crate) const MAX_URI_BYTES: usize = 8192;
+pub(crate) const RECEIPT_KEY: &str = "tenzro/receipt";
 pub(crate) const APPROVAL_KEY: &str = "tenzro/approval";
 /// The members that the decision and the entry rest on.
-const CHECKED: [&str; 3] = ["name", "arguments", "_meta"];
+const CHECKED: [&str; 4] = ["name", "uri", "arguments", "_meta"];
 /// These carry input, or lead to a result, that the entry would not cover.
 const NOT_RELAYED: [&str; 3] = ["task", "inputResponses", "requestState"];
 
 pub(super) struct CallRequest {
-    pub(super) name: String,
+    pub(super) offer: Offer,
+    /// The name or the URI, as it is listed.
+    pub(super) key: String,
     pub(super) arguments_digest: Digest,
     pub(super) approval: Option<String>,
     pub(super) wants_receipt: bool,
-    /// What goes upstream, but for the name.
+    /// What goes upstream, but for the key. The `arguments` of a resource are only for the decision.
     pub(super) params: Object,
 }
 
 impl CallRequest {
-    pub(super) fn parse(mut params: Object) -> Result<Self, RpcError> {
+    pub(super) fn parse(offer: Offer, mut params: Object) -> Result<Self, RpcError> {
         params.keys().try_for_each(|member| check_member(member))?;
-        let name = params
-            .read::<String>("name")
-            .filter(|name| (1..=MAX_NAME_BYTES).contains(&name.len()));
-        let name = name.ok_or_else(|| {
+        let most = if offer.is_named() {
+            MAX_NAME_BYTES - offer.recorded_as("").len()
+        } else {
+            MAX_URI_BYTES
+        };
+        let key = params
+            .read::<String>(offer.key())
+            .filter(|key| (1..=most).contains(&key.len()));
+        let key = key.ok_or_else(|| {
             RpcError::invalid_params(format!(
-                "\"name\" must be a string of 1 to {MAX_NAME_BYTES} bytes"
+                "{:?} must be a string of 1 to {most} bytes",
+                offer.key()
             ))
         })?;
+        if !offer.is_named() {
+            params.retain(|member, _| member == "_meta");
+            params.set("arguments", &Object::default().with("uri", &key));
+        }
         let arguments = params.take("arguments");
         if arguments
             .as_ref()
@@ -61,7 +74,8 @@ impl CallRequest {
             params.set("_meta", &meta);
         }
         Ok(Self {
-            name,
+            offer,
+            key,
             arguments_digest,
             approval,
             wants_receipt,

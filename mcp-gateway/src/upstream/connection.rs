@@ -15,7 +15,7 @@ use crate::{
     object::{Object, raw},
     revision::{
         CAPABILITIES_KEY, CLIENT_KEY, Era, HANDSHAKE_VERSIONS, STATELESS_VERSION, VERSION_KEY,
-        implementation,
+        header_name, implementation,
     },
 };
 
@@ -25,6 +25,7 @@ const PROBE_TIMEOUT: Duration = Duration::from_secs(5);
 pub(super) struct Connection {
     transport: Transport,
     era: Era,
+    pub(super) capabilities: Object,
     next_id: AtomicU64,
 }
 
@@ -100,17 +101,19 @@ impl Connection {
         Ok(Self {
             transport,
             era: Era::Stateless,
+            capabilities: Object::default(),
             next_id: AtomicU64::new(1),
         })
     }
 
-    async fn is_stateless(&self) -> bool {
+    async fn is_stateless(&mut self) -> bool {
         let probe = self.exchange(self.outgoing("server/discover", &Object::default()));
         let Ok(Ok(Ok(result))) = tokio::time::timeout(PROBE_TIMEOUT, probe).await else {
             return false;
         };
-        let versions = Object::parse(&result)
-            .and_then(|result| result.read::<Vec<String>>("supportedVersions"));
+        let result = Object::parse(&result).unwrap_or_default();
+        self.capabilities = result.read("capabilities").unwrap_or_default();
+        let versions = result.read::<Vec<String>>("supportedVersions");
         versions.is_some_and(|versions| versions.iter().any(|version| version == STATELESS_VERSION))
     }
 
@@ -124,8 +127,11 @@ impl Connection {
             .exchange(self.outgoing("initialize", &params))
             .await?
             .ok();
-        let version =
-            result.and_then(|result| Object::parse(&result)?.read::<String>("protocolVersion"));
+        let result = result
+            .and_then(|result| Object::parse(&result))
+            .unwrap_or_default();
+        self.capabilities = result.read("capabilities").unwrap_or_default();
+        let version = result.read::<String>("protocolVersion");
         let Some(version) = HANDSHAKE_VERSIONS
             .into_iter()
             .find(|known| Some(*known) == version.as_deref())
@@ -162,7 +168,7 @@ impl Connection {
             id,
             era: self.era,
             method,
-            name: params.read("name"),
+            name: header_name(method, params),
             text,
         }
     }

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 use clap::Args;
 use serde_json::json;
 use tenzro_identity::{MachineSigner, SoftwareKey};
-use tenzro_primitives::{Did, MachineKey, printable};
+use tenzro_primitives::{Did, Height, MachineKey, printable};
 use tenzro_runtime::{Terms, state::keys};
 
 use super::{
@@ -33,6 +33,13 @@ pub struct Create {
     expires_in: Option<Duration>,
 }
 
+#[derive(serde::Serialize)]
+pub struct Created {
+    agent_did: Did,
+    root_did: Did,
+    height: Option<Height>,
+}
+
 #[derive(Args)]
 pub struct Apply {
     /// It has NAME.toml for each agent. Agents without a file stay as they are
@@ -45,7 +52,22 @@ pub struct Apply {
 }
 
 impl Create {
+    pub fn allowing(name: String, allow: Vec<String>) -> Self {
+        Self {
+            name,
+            allow,
+            needs_approval: Vec::new(),
+            node: Vec::new(),
+            expires_in: None,
+        }
+    }
+
     pub async fn run(self, globals: &Globals, remote: &Remote) -> Result<()> {
+        let created = self.put(globals, remote).await?;
+        globals.print(&created, created.agent_did)
+    }
+
+    pub async fn put(self, globals: &Globals, remote: &Remote) -> Result<Created> {
         let root = remote.root().await?;
         let blank = Terms::new(root.did(), self.name);
         let agent_did = blank.agent_did();
@@ -70,10 +92,11 @@ impl Create {
         let mut revision = Revision::default();
         revision.add(None, terms)?;
         let height = revision.put(remote, &root, None).await?;
-        globals.print(
-            &json!({"agent_did": agent_did, "root_did": root.did(), "height": height}),
+        Ok(Created {
             agent_did,
-        )
+            root_did: root.did(),
+            height,
+        })
     }
 }
 

@@ -77,6 +77,7 @@ async fn health(State(node): State<Arc<Node>>) -> Response {
         "peers": node.chain.peers(),
         "policy": {"digest": node.access.policy_digest(), "problem": *node.policy_problem.lock()},
         "upstreams": node.gateway.upstream_status(),
+        "upstreams_problem": *node.upstreams_problem.lock(),
     });
     (status, Json(report)).into_response()
 }

@@ -10,7 +10,7 @@ use tenzro_genesis::{DEV_CHAIN_ID, Genesis};
 use tenzro_identity::{
     Location, MachineSigner, SecretFile, SecretKind, SoftwareKey, load_signing_key,
 };
-use tenzro_mcp_gateway::{Config, Gateway};
+use tenzro_mcp_gateway::Gateway;
 use tenzro_primitives::{Clock, Did, IdentityLevel};
 use tenzro_recorder::{Mode, Recorder, Submitter};
 use tenzro_rpc::server::Server;
@@ -36,6 +36,7 @@ pub struct Node {
     pub recorder: Arc<Recorder>,
     pub access: Arc<Access>,
     pub policy_problem: policy_file::Problem,
+    pub upstreams_problem: policy_file::Problem,
     pub rpc: Arc<Server>,
     pub gateway: Arc<Gateway>,
 }
@@ -48,7 +49,7 @@ impl Node {
         data_dir: &DataDir,
         genesis: &Genesis,
         settings: &Settings,
-        upstreams: Config,
+        upstreams: super::UpstreamFiles,
     ) -> Result<(Arc<Self>, JoinHandle<ConsensusError>)> {
         let (identity, mode) = (settings.open_identity(data_dir)?, settings.mode());
         let (did, validator_key) = (identity.did(), load_signing_key(&data_dir.validator_key())?);
@@ -115,7 +116,7 @@ impl Node {
             checker: rpc.clone(),
         };
         let (gateway, validator) = (
-            Gateway::start(setup, upstreams),
+            Gateway::start(setup, upstreams.read()?),
             validator_key.public().validator_did(),
         );
         let node = Arc::new(Self {
@@ -126,6 +127,7 @@ impl Node {
             recorder,
             access,
             policy_problem,
+            upstreams_problem: upstreams.follow(gateway.clone()),
             rpc,
             gateway,
         });

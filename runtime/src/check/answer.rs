@@ -70,6 +70,7 @@ pub struct CallFacts {
     pub completion: Option<Completion>,
     pub arguments_digest: Digest,
     pub result_digest: Option<Digest>,
+    pub inputs_digest: Option<Digest>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -216,6 +217,7 @@ fn entry_facts(
             completion: call.completion,
             arguments_digest: call.arguments_digest,
             result_digest: call.result_digest,
+            inputs_digest: call.inputs_digest,
         }),
         report: entry.event.self_report().cloned(),
         time: entry.time,

@@ -9,6 +9,14 @@ pub struct Mcp {
 }
 
 impl Mcp {
+    /// The same caller at `/mcp/NAME`.
+    pub fn at(&self, name: &str) -> Self {
+        Self {
+            url: format!("{}/{name}", self.url),
+            ..self.clone()
+        }
+    }
+
     pub fn request(&self, body: impl ToString) -> reqwest::RequestBuilder {
         let request = super::http()
             .post(&self.url)

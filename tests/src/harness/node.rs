@@ -259,6 +259,28 @@ impl Node {
         }
     }
 
+    /// `tenzro mcp connect`, as the clients' scripts take it.
+    pub fn bridge(&self, agent: &Agent, options: &[&str]) -> Mcp {
+        let data_dir = self.path("data").display().to_string();
+        let args = [
+            &[
+                "mcp",
+                "connect",
+                &agent.did,
+                "--rpc",
+                &self.url,
+                "--data-dir",
+                &data_dir,
+            ],
+            options,
+        ]
+        .concat();
+        Mcp {
+            token: Some(json!({"command": binary("tenzro"), "args": args}).to_string()),
+            ..self.anonymous()
+        }
+    }
+
     pub fn anonymous(&self) -> Mcp {
         Mcp {
             url: format!("{}/mcp", self.url),
@@ -333,12 +355,18 @@ impl Node {
         self.path("pack.json")
     }
 
+    pub fn anchor_flags(&self) -> String {
+        String::from_utf8(self.run("genesis anchor").stdout)
+            .unwrap()
+            .trim()
+            .into()
+    }
+
     /// The exit code and the report of `tenzro-verify`.
     pub fn verify(&self, pack: &Path, options: &[&str]) -> (i32, Value) {
-        let anchor = String::from_utf8(self.run("genesis anchor").stdout).unwrap();
         let output = Command::new(binary("tenzro-verify"))
             .arg(pack)
-            .args(anchor.split_whitespace())
+            .args(self.anchor_flags().split(' '))
             .args(options)
             .arg("--json")
             .output()

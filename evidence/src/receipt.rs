@@ -1,0 +1,115 @@
+//! What a caller keeps of a call: the node's signed entry, and the payloads that it has digests of.
+
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+use tenzro_audit::{Completion, SignedEntry};
+use tenzro_primitives::{Digest, Timestamp, arguments_digest, result_digest};
+
+const FORMAT: &str = "tenzro-receipt";
+const VERSION: u32 = 1;
+
+/// One file.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Receipt {
+    format: String,
+    version: u32,
+    /// Absent if the node answered without one.
+    pub entry: Option<SignedEntry>,
+    pub call: Option<KeptCall>,
+}
+
+/// The call as its caller saw it. Only the entry's digests vouch for any of it.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct KeptCall {
+    /// Random, to tell two calls that got one entry from two copies of one file.
+    pub id: Digest,
+    pub received_at: Timestamp,
+    /// With its server's prefix, if it was listed with one.
+    pub tool: String,
+    pub arguments: Box<RawValue>,
+    pub reply: KeptReply,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum KeptReply {
+    Result(Box<RawValue>),
+    Error(Box<RawValue>),
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum ReceiptError {
+    #[error("it is neither a kept receipt nor a signed entry: {0}")]
+    Malformed(#[from] serde_json::Error),
+    #[error("it is not a receipt of format {VERSION}; a newer program may read it")]
+    Format,
+}
+
+#[derive(Deserialize)]
+struct Header {
+    format: Option<String>,
+    version: Option<u32>,
+}
+
+impl Receipt {
+    pub fn new(entry: Option<SignedEntry>, call: Option<KeptCall>) -> Self {
+        Self {
+            format: FORMAT.into(),
+            version: VERSION,
+            entry,
+            call,
+        }
+    }
+
+    /// It also takes a signed entry alone, as `_meta["tenzro/receipt"]` has it.
+    pub fn parse(text: &str) -> Result<Self, ReceiptError> {
+        let Header { format, version } = serde_json::from_str(text)?;
+        match (format.as_deref(), version) {
+            (None, _) => Ok(Self::new(Some(serde_json::from_str(text)?), None)),
+            (Some(FORMAT), Some(VERSION)) => Ok(serde_json::from_str(text)?),
+            _ => Err(ReceiptError::Format),
+        }
+    }
+
+    /// The part of the kept call that the entry tells otherwise.
+    pub(crate) fn difference(&self) -> Option<&'static str> {
+        let kept = self.call.as_ref()?;
+        let Some(call) = self.entry.as_ref()?.entry.event.call() else {
+            return Some("kind");
+        };
+        let (KeptReply::Result(reply) | KeptReply::Error(reply)) = &kept.reply;
+        let unprefixed = kept.tool.replacen(&format!("{}__", call.upstream), "", 1);
+        if kept.tool != call.tool && unprefixed != call.tool {
+            Some("tool")
+        } else if arguments_digest(Some(&kept.arguments)).ok() != Some(call.arguments_digest) {
+            Some("arguments")
+        } else if call
+            .result_digest
+            .is_some_and(|digest| result_digest(reply).ok() != Some(digest))
+        {
+            Some("result")
+        } else if kept.reply.is_success()
+            != (call.completion == Some(Completion::Ok) && call.result_digest.is_some())
+        {
+            Some("outcome")
+        } else {
+            None
+        }
+    }
+}
+
+impl KeptReply {
+    fn is_success(&self) -> bool {
+        #[derive(Deserialize)]
+        struct Flag {
+            #[serde(rename = "isError")]
+            is_error: Option<bool>,
+        }
+        let Self::Result(result) = self else {
+            return false;
+        };
+        serde_json::from_str(result.get()).is_ok_and(|flag: Flag| flag.is_error != Some(true))
+    }
+}

@@ -1,0 +1,112 @@
+//! Keeps each call's receipt and payloads on the caller's side, one file a call.
+
+use std::{fs::DirBuilder, io, os::unix::fs::DirBuilderExt, path::PathBuf, time::SystemTime};
+
+use serde_json::value::RawValue;
+use tenzro_evidence::{KeptCall, KeptReply, Receipt};
+use tenzro_primitives::{Digest, Timestamp};
+
+use crate::{
+    call::RECEIPT_KEY,
+    message::Reply,
+    object::{Object, raw},
+    offer::Offer,
+};
+
+pub(super) struct Keeper(PathBuf);
+
+/// A request that the node records, in the terms of its entry.
+pub(super) struct Recorded {
+    pub(super) tool: String,
+    pub(super) arguments: Box<RawValue>,
+}
+
+impl Recorded {
+    pub(super) fn of(method: &str, params: &Object, is_compact: bool) -> Option<Self> {
+        let (offer, mut params) = (Offer::used_by(method)?, params.clone());
+        if is_compact {
+            params
+                .read::<String>("name")
+                .filter(|name| name == "call")?;
+            params = params
+                .read("arguments")
+                .filter(crate::compact::is_inner_call)?;
+        }
+        let key: String = params.read(offer.key())?;
+        let arguments = if offer.is_named() {
+            params.take("arguments")
+        } else {
+            Some(raw(&Object::default().with("uri", &key)))
+        };
+        Some(Self {
+            tool: offer.recorded_as(&key),
+            arguments: arguments.unwrap_or_else(|| raw(&Object::default())),
+        })
+    }
+}
+
+impl Keeper {
+    pub(super) fn open(directory: PathBuf) -> io::Result<Self> {
+        let made = DirBuilder::new()
+            .recursive(true)
+            .mode(0o700)
+            .create(&directory);
+        made.map_err(|error| {
+            io::Error::other(format!("cannot make {}: {error}", directory.display()))
+        })?;
+        Ok(Self(directory))
+    }
+
+    /// Returns the reply without its receipt, once the file is on disk.
+    pub(super) async fn keep(&self, call: Recorded, reply: Reply) -> Result<Reply, String> {
+        let (Ok(payload) | Err(payload)) = &reply;
+        let mut object = Object::parse(payload).unwrap_or_default();
+        let mut meta: Object = object.read("_meta").unwrap_or_default();
+        let entry = meta.read(RECEIPT_KEY);
+        // The node turned the request away, and says that it did not record it.
+        if entry.is_none() && reply.is_err() {
+            return Ok(reply);
+        }
+        let payload = match entry {
+            Some(_) => {
+                meta.take(RECEIPT_KEY);
+                object.set("_meta", &meta);
+                raw(&object)
+            }
+            None => payload.clone(),
+        };
+        let kept = if reply.is_ok() {
+            KeptReply::Result(payload.clone())
+        } else {
+            KeptReply::Error(payload.clone())
+        };
+        let directory = self.0.clone();
+        let write = move || {
+            let (id, now) = (
+                Digest::from_bytes(tenzro_identity::random_bytes().map_err(io::Error::other)?),
+                Timestamp::from(SystemTime::now()),
+            );
+            let call = KeptCall {
+                id,
+                received_at: now,
+                tool: call.tool,
+                arguments: call.arguments,
+                reply: kept,
+            };
+            let name = format!("{}-{:.12}.json", now.as_millis(), id.to_string());
+            tenzro_identity::write_durably(
+                &directory.join(name),
+                &serde_json::to_vec(&Receipt::new(entry, Some(call)))?,
+            )
+        };
+        let written = tokio::task::spawn_blocking(write)
+            .await
+            .unwrap_or_else(|error| Err(error.into()));
+        written.map_err(|error| format!("the call may have run, and its result is withheld, since its receipt cannot be kept in {}: {error}", self.0.display()))?;
+        Ok(if reply.is_ok() {
+            Ok(payload)
+        } else {
+            Err(payload)
+        })
+    }
+}

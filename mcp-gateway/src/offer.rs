@@ -1,0 +1,91 @@
+//! The four lists that a server can offer, and the names that Terms, policy and entries know their items by.
+
+/// Reading any resource is a call of this tool, with the arguments `{uri}`.
+pub(crate) const READ_RESOURCE: &str = "resources:read";
+const PROMPT_PREFIX: &str = "prompts:";
+/// A tool under such a name could pass for something else in Terms and in entries.
+const RESERVED_PREFIXES: [&str; 3] = ["resources:", PROMPT_PREFIX, "a2a:"];
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) enum Offer {
+    Tools,
+    Prompts,
+    Resources,
+    Templates,
+}
+
+impl Offer {
+    pub(crate) fn listed_by(method: &str) -> Option<Self> {
+        [Self::Tools, Self::Prompts, Self::Resources, Self::Templates]
+            .into_iter()
+            .find(|offer| offer.list_method() == method)
+    }
+
+    pub(crate) fn used_by(method: &str) -> Option<Self> {
+        [Self::Tools, Self::Prompts, Self::Resources]
+            .into_iter()
+            .find(|offer| offer.use_method() == method)
+    }
+
+    pub(crate) fn list_method(self) -> &'static str {
+        match self {
+            Self::Tools => "tools/list",
+            Self::Prompts => "prompts/list",
+            Self::Resources => "resources/list",
+            Self::Templates => "resources/templates/list",
+        }
+    }
+
+    pub(crate) fn use_method(self) -> &'static str {
+        match self {
+            Self::Tools => "tools/call",
+            Self::Prompts => "prompts/get",
+            Self::Resources | Self::Templates => "resources/read",
+        }
+    }
+
+    /// The member of a page that holds the items.
+    pub(crate) fn member(self) -> &'static str {
+        match self {
+            Self::Templates => "resourceTemplates",
+            _ => self.capability(),
+        }
+    }
+
+    pub(crate) fn capability(self) -> &'static str {
+        match self {
+            Self::Tools => "tools",
+            Self::Prompts => "prompts",
+            Self::Resources | Self::Templates => "resources",
+        }
+    }
+
+    /// The member that tells one item from another.
+    pub(crate) fn key(self) -> &'static str {
+        match self {
+            Self::Tools | Self::Prompts => "name",
+            Self::Resources => "uri",
+            Self::Templates => "uriTemplate",
+        }
+    }
+
+    /// Names get their server's prefix at `/mcp`. URIs never change, since results quote them.
+    pub(crate) fn is_named(self) -> bool {
+        matches!(self, Self::Tools | Self::Prompts)
+    }
+
+    pub(crate) fn recorded_as(self, key: &str) -> String {
+        match self {
+            Self::Tools => key.into(),
+            Self::Prompts => format!("{PROMPT_PREFIX}{key}"),
+            Self::Resources | Self::Templates => READ_RESOURCE.into(),
+        }
+    }
+
+    pub(crate) fn is_reserved(self, key: &str) -> bool {
+        self == Self::Tools
+            && RESERVED_PREFIXES
+                .iter()
+                .any(|prefix| key.starts_with(prefix))
+    }
+}

@@ -1,0 +1,108 @@
+//! What a server offers, over all of its pages.
+
+use std::{collections::HashSet, sync::Arc, time::Duration};
+
+use indexmap::IndexMap;
+use tokio::time::{Instant, timeout, timeout_at};
+
+use super::Upstream;
+use crate::{MAX_MESSAGE_BYTES, object::Object, offer::Offer};
+
+const MAX_PAGES: usize = 1000;
+const MAX_ITEMS: usize = 10_000;
+const MAX_LISTING_BYTES: usize = 4 * MAX_MESSAGE_BYTES;
+const LIST_TIMEOUT: Duration = Duration::from_secs(20);
+/// How long one server may keep a list of several waiting.
+const PATIENCE: Duration = Duration::from_secs(2);
+const METHOD_NOT_FOUND: i64 = -32601;
+
+/// The items by their keys.
+pub(crate) type Listing = Arc<IndexMap<String, Object>>;
+
+impl Upstream {
+    /// It asks the server every time, since one that changes a tool need not say so.
+    pub(crate) async fn list(self: &Arc<Self>, offer: Offer) -> Result<Listing, String> {
+        let pages = timeout(LIST_TIMEOUT, self.read_pages(offer)).await;
+        let listing = Arc::new(pages.map_err(|_| late(offer))??);
+        self.listings.lock().insert(offer, listing.clone());
+        Ok(listing)
+    }
+
+    /// A slow server is shown as it last was. One that has just been started gets longer, because a
+    /// client may ask only once.
+    pub(crate) async fn list_promptly(self: &Arc<Self>, offer: Offer) -> Result<Listing, String> {
+        let (last, mut deadline) = (self.last_listing(offer), Instant::now() + PATIENCE);
+        if last.is_none() {
+            deadline = deadline.max(self.started + LIST_TIMEOUT);
+        }
+        // In a task of its own, so that a late answer serves the next list.
+        let upstream = self.clone();
+        let fresh = tokio::spawn(async move { upstream.list(offer).await });
+        match timeout_at(deadline, fresh).await {
+            Ok(Ok(listing)) => listing,
+            _ => last.ok_or_else(|| late(offer)),
+        }
+    }
+
+    pub(crate) fn last_listing(&self, offer: Offer) -> Option<Listing> {
+        self.listings.lock().get(&offer).cloned()
+    }
+
+    async fn read_pages(
+        self: &Arc<Self>,
+        offer: Offer,
+    ) -> Result<IndexMap<String, Object>, String> {
+        let (mut items, mut cursors, mut params) =
+            (IndexMap::new(), HashSet::new(), Object::default());
+        let (method, mut bytes) = (offer.list_method(), 0);
+        // Servers that forget to declare their tools are common, so tools are asked for regardless.
+        if offer != Offer::Tools
+            && !self
+                .declares(offer.capability())
+                .await
+                .map_err(|error| error.to_string())?
+        {
+            return Ok(items);
+        }
+        while cursors.len() < MAX_PAGES {
+            let page = match self
+                .request(method, params.clone())
+                .await
+                .map_err(|error| error.to_string())?
+            {
+                Ok(page) => page,
+                Err(error) => {
+                    let code = Object::parse(&error).and_then(|error| error.read("code"));
+                    let offers_none = code == Some(METHOD_NOT_FOUND) && cursors.is_empty();
+                    return offers_none
+                        .then_some(items)
+                        .ok_or_else(|| format!("it answered {method} with an error"));
+                }
+            };
+            bytes += page.get().len();
+            let page = Object::parse(&page).unwrap_or_default();
+            let listed: Vec<Object> = page
+                .read(offer.member())
+                .ok_or_else(|| format!("its answer to {method} is malformed"))?;
+            let keyed = listed
+                .into_iter()
+                .filter_map(|item| Some((item.read::<String>(offer.key())?, item)));
+            items.extend(keyed.filter(|(key, _)| !offer.is_reserved(key)));
+            if items.len() > MAX_ITEMS || bytes > MAX_LISTING_BYTES {
+                break;
+            }
+            match page.read::<String>("nextCursor") {
+                Some(cursor) if cursors.insert(cursor.clone()) => params.set("cursor", &cursor),
+                _ => return Ok(items),
+            }
+        }
+        Err(format!(
+            "it lists more than {MAX_ITEMS} items, {MAX_PAGES} pages or {} MiB",
+            MAX_LISTING_BYTES >> 20
+        ))
+    }
+}
+
+fn late(offer: Offer) -> String {
+    format!("it did not list its {} in time", offer.capability())
+}

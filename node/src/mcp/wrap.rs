@@ -1,0 +1,336 @@
+//! `tenzro mcp wrap`: moves a desktop client's servers behind the node.
+//!
+//! The client's file changes last, and only for the servers that the node has got to run.
+
+use std::{
+    collections::BTreeMap,
+    path::PathBuf,
+    time::{Duration, Instant},
+};
+
+use anyhow::{Context, Result, ensure};
+use clap::Args;
+use indicatif::ProgressBar;
+use serde::Deserialize;
+use serde_json::{Map, Value, json};
+use tenzro_mcp_gateway::{Config, UpstreamStatus};
+use tenzro_primitives::{Digest, printable};
+use tenzro_runtime::Terms;
+
+use super::{
+    client_file::{self, ClientFile, Server},
+    wrapping::{Record, VERSION, Wrapping},
+};
+use crate::{agent, cli::Globals, remote::Remote};
+
+/// The members of an entry that say how to reach its server. The rest are the client's own settings.
+const TRANSPORT: [&str; 10] = [
+    "type",
+    "command",
+    "args",
+    "env",
+    "envFile",
+    "cwd",
+    "url",
+    "serverUrl",
+    "httpUrl",
+    "headers",
+];
+const RELOAD_TIMEOUT: Duration = Duration::from_secs(10);
+const START_TIMEOUT: Duration = Duration::from_secs(130);
+const POLL: Duration = Duration::from_millis(100);
+const MAX_STEM_LETTERS: usize = 56;
+
+#[derive(Args)]
+pub struct Options {
+    /// The client's file, with "mcpServers" or "servers"
+    config: PathBuf,
+    /// The agent that the client is to be. One that exists keeps its Terms [default: desktop-ID]
+    #[arg(long)]
+    name: Option<String>,
+    /// Have the client keep each call's receipt and payloads in this directory
+    #[arg(long, value_name = "DIR")]
+    keep: Option<PathBuf>,
+}
+
+#[derive(Deserialize)]
+struct Health {
+    upstreams: BTreeMap<String, UpstreamStatus>,
+    upstreams_problem: Option<String>,
+}
+
+/// The servers that stay with the client, and why.
+type Left = BTreeMap<String, String>;
+
+impl Options {
+    pub async fn run(self, globals: &Globals) -> Result<()> {
+        let wrapping = Wrapping::of(&self.config, &globals.data_dir()?)?;
+        let (file, remote) = (
+            ClientFile::read(&wrapping.config)?,
+            Remote::connect(globals).await?,
+        );
+        wrapping.begin()?;
+        let (record, left) = match self.wrap(globals, &remote, &wrapping, &file).await {
+            Ok(outcome) => outcome,
+            Err(error) => return wrapping.end().and(Err(error.context("nothing is wrapped"))),
+        };
+        let mut lines = vec![format!("The client is the agent {}.", record.agent_did)];
+        lines.extend(
+            record
+                .names
+                .iter()
+                .map(|(upstream, name)| format!("  wrapped      {name}, as {upstream}")),
+        );
+        lines.extend(
+            left.iter()
+                .map(|(name, why)| format!("  NOT wrapped  {name}: {why}")),
+        );
+        lines.push(format!(
+            "The backup is {}. Restart the client, and keep the node running.",
+            wrapping.backup.display()
+        ));
+        globals.print(
+            &json!({"agent_did": record.agent_did, "wrapped": record.names, "left": left, "backup": wrapping.backup}),
+            lines.iter().map(|line| printable(line)).collect::<Vec<_>>().join("\n"),
+        )
+    }
+
+    async fn wrap(
+        &self,
+        globals: &Globals,
+        remote: &Remote,
+        wrapping: &Wrapping,
+        file: &ClientFile,
+    ) -> Result<(Record, Left)> {
+        let name = self
+            .name
+            .clone()
+            .unwrap_or_else(|| format!("desktop-{}", wrapping.id));
+        let agent_did = Terms::new(remote.root().await?.did(), name.clone()).agent_did();
+        let mut record = Record {
+            version: VERSION,
+            agent_did,
+            written: None,
+            servers: Map::new(),
+            names: BTreeMap::new(),
+        };
+        let (mut taken, mut left) = (
+            health(globals)
+                .await?
+                .upstreams
+                .into_keys()
+                .collect::<Vec<_>>(),
+            Left::new(),
+        );
+        for server in &file.servers {
+            match movable(server, wrapping) {
+                Ok(entry) => {
+                    let upstream = free_name(&server.name, &taken);
+                    taken.push(upstream.clone());
+                    record.names.insert(upstream.clone(), server.name.clone());
+                    record.servers.insert(upstream, entry);
+                }
+                Err(why) => _ = left.insert(server.name.clone(), why),
+            }
+        }
+        wrapping.save(&record)?;
+        for (upstream, why) in failures(globals, &record).await? {
+            record.servers.remove(&upstream);
+            left.extend(
+                record
+                    .names
+                    .remove(&upstream)
+                    .map(|name| (name, format!("the node cannot run it: {why}"))),
+            );
+        }
+        let reasons: String = left
+            .iter()
+            .map(|(name, why)| format!("; {name}: {why}"))
+            .collect();
+        ensure!(
+            !record.names.is_empty(),
+            "the file has no server that can move{reasons}"
+        );
+        if remote.terms(&[agent_did]).await? == [None] {
+            let allow = record
+                .names
+                .keys()
+                .map(|upstream| format!("{upstream}/*"))
+                .collect();
+            agent::Create::allowing(name, allow)
+                .put(globals, remote)
+                .await?;
+        } else {
+            ensure!(
+                globals.data_dir()?.agent_key(agent_did).exists(),
+                "the key of the agent {name:?} is not here; pass another --name"
+            );
+            eprintln!(
+                "The agent exists, and keeps its Terms; see `tenzro agent show {agent_did}`."
+            );
+        }
+        let bridge = self.bridge_arguments(globals, remote, &record)?;
+        let program = std::env::current_exe()?;
+        let text = file.edited(|server| {
+            let (upstream, _) = record
+                .names
+                .iter()
+                .find(|(_, name)| **name == server.name)?;
+            let mut entry = server.entry.clone();
+            entry.retain(|member, _| !TRANSPORT.contains(&member.as_str()));
+            entry.extend(
+                server
+                    .entry
+                    .contains_key("type")
+                    .then(|| ("type".into(), "stdio".into())),
+            );
+            entry.insert("command".into(), program.display().to_string().into());
+            entry.insert(
+                "args".into(),
+                [&bridge[..], &["--upstream".into(), upstream.clone()]]
+                    .concat()
+                    .into(),
+            );
+            Some(Value::Object(entry).to_string())
+        });
+        record.written = Some(Digest::of(text.as_bytes()));
+        wrapping.save(&record)?;
+        ensure!(
+            ClientFile::read(&wrapping.config)?.text == file.text,
+            "the file changed meanwhile; close the client, and try again"
+        );
+        client_file::replace(&wrapping.config, text.as_bytes())?;
+        Ok((record, left))
+    }
+
+    fn bridge_arguments(
+        &self,
+        globals: &Globals,
+        remote: &Remote,
+        record: &Record,
+    ) -> Result<Vec<String>> {
+        let absolute =
+            |path: &PathBuf| anyhow::Ok(std::path::absolute(path)?.display().to_string());
+        let mut arguments = vec!["mcp".into(), "connect".into(), record.agent_did.to_string()];
+        let options = [
+            ("--data-dir", Some(absolute(&globals.data_dir()?.join(""))?)),
+            ("--rpc", globals.rpc.clone()),
+            ("--expect-node", Some(remote.info.node.to_string())),
+            ("--keep", self.keep.as_ref().map(absolute).transpose()?),
+        ];
+        arguments.extend(
+            options
+                .into_iter()
+                .filter_map(|(flag, value)| Some([flag.into(), value?]))
+                .flatten(),
+        );
+        Ok(arguments)
+    }
+}
+
+/// The entry as the node is to have it, or why it cannot.
+fn movable(server: &Server, wrapping: &Wrapping) -> Result<Value, String> {
+    let mut entry = server.entry.clone();
+    let arguments = entry.get("args").and_then(Value::as_array);
+    if entry.get("disabled") == Some(&json!(true)) || entry.get("enabled") == Some(&json!(false)) {
+        return Err("it is disabled".into());
+    } else if arguments
+        .is_some_and(|arguments| arguments.starts_with(&[json!("mcp"), json!("connect")]))
+    {
+        return Err("it goes through a node already".into());
+    } else if entry.contains_key("envFile") {
+        return Err("the node reads no \"envFile\"; move its values to \"env\"".into());
+    }
+    entry.retain(|member, _| TRANSPORT.contains(&member.as_str()));
+    // A project's file names its programs from the project's directory.
+    if let Some(directory) = wrapping
+        .config
+        .parent()
+        .filter(|_| entry.contains_key("command"))
+    {
+        let given = entry.get("cwd").and_then(Value::as_str).unwrap_or_default();
+        if !given.starts_with('$') {
+            entry.insert(
+                "cwd".into(),
+                directory.join(given).display().to_string().into(),
+            );
+        }
+    }
+    let trial = json!({"mcpServers": {"entry": entry}});
+    match Config::parse(&trial.to_string(), &|name| std::env::var(name).ok()) {
+        Ok(_) => Ok(entry.into()),
+        Err(tenzro_mcp_gateway::ConfigError::Server { problem, .. }) => Err(problem),
+        Err(error) => Err(error.to_string()),
+    }
+}
+
+/// Clients allow any name, and two clients often have the same one.
+fn free_name(wanted: &str, taken: &[String]) -> String {
+    let words: Vec<&str> = wanted
+        .split(|letter: char| !letter.is_ascii_alphanumeric())
+        .filter(|word| !word.is_empty())
+        .collect();
+    let stem: String = if words.is_empty() {
+        "server".into()
+    } else {
+        words.join("-").chars().take(MAX_STEM_LETTERS).collect()
+    };
+    let (mut name, mut number) = (stem.clone(), 1);
+    while taken.contains(&name) || Config::RESERVED_NAMES.contains(&name.as_str()) {
+        number += 1;
+        name = format!("{stem}-{number}");
+    }
+    name
+}
+
+/// Waits until the node has tried each of the servers.
+async fn failures(globals: &Globals, record: &Record) -> Result<BTreeMap<String, String>> {
+    let (start, progress) = (
+        Instant::now(),
+        ProgressBar::new_spinner().with_message("Starting the servers"),
+    );
+    loop {
+        let Health {
+            mut upstreams,
+            upstreams_problem,
+        } = health(globals).await?;
+        upstreams.retain(|name, _| record.servers.contains_key(name));
+        let is_taken = upstreams.len() == record.servers.len();
+        let doubt = upstreams_problem
+            .unwrap_or_else(|| "it must run on this machine, with this --data-dir".into());
+        ensure!(
+            is_taken || start.elapsed() < RELOAD_TIMEOUT,
+            "the node did not take the servers: {doubt}"
+        );
+        let is_starting = upstreams
+            .values()
+            .any(|status| matches!(status, UpstreamStatus::Starting));
+        if is_taken && (!is_starting || start.elapsed() > START_TIMEOUT) {
+            progress.finish_and_clear();
+            let failure = |(name, status)| match status {
+                UpstreamStatus::Up => None,
+                UpstreamStatus::Starting => Some((name, "it did not start in time".into())),
+                UpstreamStatus::Down { reason } => Some((name, reason)),
+            };
+            return Ok(upstreams.into_iter().filter_map(failure).collect());
+        }
+        progress.tick();
+        tokio::time::sleep(POLL).await;
+    }
+}
+
+async fn health(globals: &Globals) -> Result<Health> {
+    let (http, url) = globals.client()?.route("/health")?;
+    let health = async {
+        http.get(url)
+            .timeout(RELOAD_TIMEOUT)
+            .send()
+            .await?
+            .json()
+            .await
+    };
+    health
+        .await
+        .map_err(reqwest::Error::without_url)
+        .context("cannot read the node's health")
+}

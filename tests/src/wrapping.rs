@@ -1,0 +1,113 @@
+//! `tenzro mcp wrap` and `unwrap`, on a desktop client's file.
+
+use std::fs;
+
+use serde_json::{Value, json};
+
+use crate::{clients::run_client, harness::*};
+
+/// A node without servers, and the text of the file of a client that has four.
+fn desktop() -> (Node, String) {
+    let node = Node::new();
+    node.serve(json!({}));
+    fs::create_dir(node.path("work")).unwrap();
+    fs::write(node.path("work/plan.txt"), "ship on Friday").unwrap();
+    let mut mock = faulty_server(&node.path("seen"));
+    mock["autoApprove"] = json!(["echo"]);
+    let servers = json!({"My Files": filesystem_server("work".as_ref()), "mock": mock, "gone": {"command": "./no-such-program"}, "off": {"command": "x", "disabled": true}});
+    let text = format!(
+        "{{\r\n  // mine\r\n  \"theme\": \"dark\",\r\n  \"mcpServers\": {servers:#},\r\n}}\r\n"
+    );
+    fs::write(node.path("client.json"), &text).unwrap();
+    (node.started(), text)
+}
+
+fn servers(node: &Node) -> Value {
+    let text = fs::read_to_string(node.path("client.json")).unwrap();
+    serde_json::from_str::<Value>(&text.replace("// mine", "").replace("},\r\n}", "}}")).unwrap()["mcpServers"].take()
+}
+
+#[tokio::test]
+async fn a_wrapped_client_keeps_its_tool_names_and_unwrapping_restores_every_byte() {
+    let (mut node, before) = desktop();
+    let outcome = node.json(&format!("mcp wrap client.json --rpc {}", node.url));
+    assert_eq!(
+        outcome["wrapped"],
+        json!({"My-Files": "My Files", "mock": "mock"})
+    );
+    assert_has(&outcome["left"]["gone"], "no-such-program");
+    assert_has(&outcome["left"]["off"], "disabled");
+    assert_eq!(
+        fs::read_to_string(outcome["backup"].as_str().unwrap()).unwrap(),
+        before
+    );
+    assert_has(node.error("mcp wrap client.json"), "wrapped already");
+
+    let servers = servers(&node);
+    assert_eq!(
+        (&servers["mock"]["autoApprove"], &servers["gone"]["command"]),
+        (&json!(["echo"]), &json!("./no-such-program"))
+    );
+    let client = Mcp {
+        token: Some(servers["My Files"].to_string()),
+        ..node.anonymous()
+    };
+    let got = run_client(
+        "node",
+        "client.js",
+        "legacy",
+        &client,
+        &json!([{"name": "read_text_file", "arguments": {"path": node.path("work/plan.txt")}}]),
+    );
+    assert_eq!(text_of(&got["results"][0]), "ship on Friday");
+    let agent = node.with_token(outcome["agent_did"].as_str().unwrap().into());
+    assert_eq!(node.verified(&agent)["tool_calls"], 1);
+
+    node.restart();
+    assert_eq!(node.banner["upstreams"], json!(["My-Files", "mock"]));
+    node.json("mcp unwrap client.json");
+    assert_eq!(
+        fs::read_to_string(node.path("client.json")).unwrap(),
+        before
+    );
+    until("the node lets the servers go", async || {
+        node.health().await.1["upstreams"] == json!({})
+    })
+    .await;
+    assert_has(node.error("mcp unwrap client.json"), "is not wrapped");
+}
+
+#[test]
+fn what_was_edited_while_wrapped_survives_unwrapping() {
+    let (node, before) = desktop();
+    node.json("mcp wrap client.json");
+    let edit = |text: &str| text.replace("dark", "light");
+    fs::write(
+        node.path("client.json"),
+        edit(&fs::read_to_string(node.path("client.json")).unwrap()),
+    )
+    .unwrap();
+    node.json("mcp unwrap client.json");
+    assert_eq!(
+        fs::read_to_string(node.path("client.json")).unwrap(),
+        edit(&before)
+    );
+}
+
+#[test]
+fn a_file_that_cannot_be_wrapped_is_left_as_it_was() {
+    let node = Node::dev();
+    for (text, cause) in [
+        (
+            r#"{"mcpServers": {"gone": {"command": "./no-such-program"}}}"#,
+            "no server that can move",
+        ),
+        (r#"{"mcpServers": {"a": {}, "a": {}}}"#, "same name"),
+        ("{", "not JSON"),
+    ] {
+        fs::write(node.path("client.json"), text).unwrap();
+        assert_has(node.error("mcp wrap client.json"), cause);
+        assert_eq!(fs::read_to_string(node.path("client.json")).unwrap(), text);
+        assert_eq!(fs::read_dir(node.path("data/wrapped")).unwrap().count(), 0);
+    }
+}
