@@ -26,7 +26,7 @@ use tokio::sync::{mpsc, watch};
 pub use decision::{Decision, Verdict};
 pub use dpop::DPOP_ALGORITHMS;
 pub use error::AccessError;
-pub use mandate::{Call, Definition, Mandate};
+pub use mandate::{Call, Definition, Mandate, Standing};
 pub use oversight::Notice;
 pub use policy::{Policy, PolicyError};
 pub use visitor::{Caller, Visitor};

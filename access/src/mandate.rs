@@ -43,6 +43,13 @@ pub enum Definition {
     Listed(Box<RawValue>),
 }
 
+/// What an agent's lists rest on. They may have changed when this has.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Standing {
+    terms_version: u32,
+    policy: Option<Digest>,
+}
+
 pub(crate) struct Refusal {
     pub(crate) reason: RefusalReason,
     pub(crate) rule: String,
@@ -54,6 +61,17 @@ pub(crate) struct Refusal {
 impl Access {
     pub fn mandate(&self, caller: &Caller) -> Result<Mandate, AccessError> {
         self.mandate_of(caller.agent())
+    }
+
+    /// For what outlasts its request. It fails once the agent is halted or its token revoked, but not when that expires.
+    pub fn standing(&self, caller: &Caller) -> Result<Standing, AccessError> {
+        self.check_unrevoked(caller.agent(), caller.token_id, caller.token_generation)?;
+        let mandate = self.mandate(caller)?;
+        mandate.check_active()?;
+        Ok(Standing {
+            terms_version: mandate.record.principal().terms_version,
+            policy: mandate.policy.map(|policy| policy.digest()),
+        })
     }
 
     pub(crate) fn mandate_of(&self, agent: Did) -> Result<Mandate, AccessError> {

@@ -50,6 +50,23 @@ impl Keys {
 }
 
 impl Access {
+    pub(crate) fn check_unrevoked(
+        &self,
+        agent: Did,
+        token_id: Digest,
+        generation: u32,
+    ) -> Result<(), AccessError> {
+        let store = &self.setup.store;
+        let is_current = generation
+            == store
+                .local_agent(agent)?
+                .unwrap_or_default()
+                .token_generation;
+        (is_current && !store.is_token_revoked(agent, token_id)?)
+            .then_some(())
+            .ok_or(AccessError::Revoked)
+    }
+
     /// The claims of a token or a client secret that is good now.
     pub(crate) fn live_claims(&self, token: &str) -> Result<Claims, AccessError> {
         let claims: Claims =
@@ -59,18 +76,11 @@ impl Access {
         if self.now().as_millis() / 1000 >= claims.exp {
             return Err(AccessError::Expired);
         }
-        let store = &self.setup.store;
-        if claims.generation
-            != store
-                .local_agent(claims.sub)?
-                .unwrap_or_default()
-                .token_generation
-            || store.is_token_revoked(claims.sub, claims.jti)?
-        {
-            return Err(AccessError::Revoked);
-        }
+        self.check_unrevoked(claims.sub, claims.jti, claims.generation)?;
         if let Some(id) = claims.passkey
-            && store
+            && self
+                .setup
+                .store
                 .latest_state()
                 .root(claims.root)?
                 .passkeys

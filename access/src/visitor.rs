@@ -7,7 +7,7 @@ use http::{
     request::Parts,
     uri::Authority,
 };
-use tenzro_primitives::{Did, RootSignature};
+use tenzro_primitives::{Did, Digest, RootSignature};
 use tenzro_requests::{Pass, Right};
 use tenzro_runtime::state::{State, keys};
 
@@ -17,7 +17,11 @@ const MAX_PASS_LIFE: Duration = Duration::from_secs(3600);
 
 /// An agent whose token held. Only [`Access::identify`] makes one.
 #[derive(Clone, Copy, Debug)]
-pub struct Caller(Did);
+pub struct Caller {
+    agent: Did,
+    pub(crate) token_id: Digest,
+    pub(crate) token_generation: u32,
+}
 
 #[derive(Clone)]
 pub enum Visitor {
@@ -30,7 +34,7 @@ pub enum Visitor {
 
 impl Caller {
     pub fn agent(&self) -> Did {
-        self.0
+        self.agent
     }
 }
 
@@ -103,7 +107,7 @@ impl Access {
         }
         let reader = visitor
             .caller()
-            .map(|caller| caller.0)
+            .map(|caller| caller.agent)
             .or_else(|_| visitor.holder(Right::Read));
         if self.setup.has_open_records {
             return Ok(reader.ok());
@@ -164,7 +168,11 @@ impl Access {
                 "the token is bound to a key, and comes without a proof by that key",
             ));
         }
-        Ok(Visitor::Agent(Caller(claims.sub)))
+        Ok(Visitor::Agent(Caller {
+            agent: claims.sub,
+            token_id: claims.jti,
+            token_generation: claims.generation,
+        }))
     }
 
     fn check_pass(&self, pass: &Pass, signature: &RootSignature) -> Result<Visitor, AccessError> {

@@ -1,53 +1,45 @@
-//! MCP over stdio for a desktop client, relayed to a node with a token that renews itself.
-//!
-//! A model cannot set `_meta`, so the bridge keeps the reference of each held call, and presents it when
-//! the model makes the same call again.
+//! MCP over stdio for a desktop client, relayed to a node.
 
 mod keeper;
+mod memory;
+mod node;
 
-use std::{io, path::PathBuf, sync::Arc};
+use std::{io, path::PathBuf, sync::Arc, time::Duration};
 
-use async_trait::async_trait;
-use axum::http::StatusCode;
 use futures::StreamExt;
-use indexmap::IndexMap;
-use parking_lot::Mutex;
-use reqwest::{Client, Url};
+use reqwest::{Client, Response, StatusCode, Url};
 use serde_json::value::RawValue;
-use tenzro_primitives::{Digest, arguments_digest};
 use tokio::{io::AsyncWriteExt, sync::Semaphore};
-use tokio_util::codec::{AnyDelimiterCodec, FramedRead};
+use tokio_util::{
+    codec::{AnyDelimiterCodec, FramedRead},
+    sync::CancellationToken,
+    task::TaskTracker,
+};
 
 use crate::{
     MAX_MESSAGE_BYTES,
-    call::{APPROVAL_KEY, RECEIPT_KEY},
-    message::{self, Message, RpcError},
-    object::{Object, raw},
-    revision::{
-        METHOD_HEADER, NAME_HEADER, SESSION_HEADER, VERSION_HEADER, VERSION_KEY, encode_header,
-        header_name,
-    },
+    message::{self, Message, Reply, RpcError, one_line},
+    object::Object,
+    record::RECEIPT_KEY,
+    web,
 };
-use keeper::{Keeper, Recorded};
+use keeper::Keeper;
+use memory::Memory;
+use node::Node;
+pub use node::TokenSource;
 
-const MAX_IN_FLIGHT: u32 = 256;
-const MAX_REFERENCES: usize = 1024;
-
-#[async_trait]
-pub trait TokenSource: Send + Sync {
-    /// The error is a message for the user.
-    async fn new_token(&self) -> Result<String, String>;
-}
+const MAX_IN_FLIGHT: usize = 256;
+/// Room for the largest reply with its receipt.
+const MAX_REPLY_BYTES: usize = 2 * MAX_MESSAGE_BYTES;
+const RECONNECT_PAUSE: Duration = Duration::from_secs(3);
 
 pub struct Bridge {
-    http: Client,
-    url: Url,
-    source: Box<dyn TokenSource>,
-    token: tokio::sync::Mutex<Option<String>>,
-    /// It lets the node match a cancellation to its call.
-    session: Digest,
-    references: Mutex<IndexMap<(String, Digest), Box<RawValue>>>,
+    node: Node,
+    memory: Memory,
     keeper: Option<Keeper>,
+    places: Semaphore,
+    /// The client has closed its output.
+    ended: CancellationToken,
     output: tokio::sync::Mutex<tokio::io::Stdout>,
 }
 
@@ -61,59 +53,72 @@ impl Bridge {
         source: Box<dyn TokenSource>,
         keep: Option<PathBuf>,
     ) -> io::Result<()> {
-        let session =
-            Digest::from_bytes(tenzro_identity::random_bytes().map_err(io::Error::other)?);
         let bridge = Arc::new(Self {
-            http,
-            url,
-            source,
-            token: None.into(),
-            session,
-            references: Mutex::default(),
+            memory: Memory::new(url.path().ends_with("/mcp/compact")),
+            node: Node::new(http, url, source)?,
             keeper: keep.map(Keeper::open).transpose()?,
+            places: Semaphore::new(MAX_IN_FLIGHT),
+            ended: CancellationToken::new(),
             output: tokio::io::stdout().into(),
         });
-        let places = Arc::new(Semaphore::new(MAX_IN_FLIGHT as usize));
-        let mut lines = FramedRead::new(
-            tokio::io::stdin(),
+        let (tasks, codec) = (
+            TaskTracker::new(),
             AnyDelimiterCodec::new_with_max_length(b"\n".into(), Vec::new(), MAX_MESSAGE_BYTES),
         );
+        let mut lines = FramedRead::new(tokio::io::stdin(), codec);
         while let Some(line) = lines.next().await {
-            let line = line
-                .map_err(|_| io::Error::other("the client sent a message of more than 16 MiB"))?;
-            let (bridge, place) = (bridge.clone(), places.clone().acquire_owned().await);
-            tokio::spawn(async move { drop((bridge.serve(&line).await, place)) });
+            let (bridge, line) = (
+                bridge.clone(),
+                line.map_err(|_| {
+                    io::Error::other("the client sent a message of more than 16 MiB")
+                })?,
+            );
+            tasks.spawn(async move { bridge.serve(&line).await });
         }
-        drop(places.acquire_many(MAX_IN_FLIGHT).await);
+        bridge.ended.cancel();
+        tasks.close();
+        tasks.wait().await;
         Ok(())
     }
 
-    async fn serve(&self, line: &[u8]) -> io::Result<()> {
-        let reply = match Message::parse(line) {
+    async fn serve(&self, line: &[u8]) {
+        match Message::parse(line) {
             Ok(Message::Request { id, method, params }) => {
-                let failed = |cause: String| Err(RpcError::internal(cause).object);
-                message::response(
-                    &id,
-                    &self
-                        .request(&id, &method, params)
-                        .await
-                        .unwrap_or_else(failed),
-                )
+                let reply = match self.places.try_acquire() {
+                    Ok(_place) if method == "subscriptions/listen" => {
+                        self.ended
+                            .run_until_cancelled(self.request(&id, &method, params))
+                            .await
+                    }
+                    Ok(_place) => Some(self.request(&id, &method, params).await),
+                    Err(_) => Some(Err(format!(
+                        "the client has {MAX_IN_FLIGHT} requests in flight; this one did not run"
+                    ))),
+                };
+                if let Some(reply) = reply {
+                    self.write(&message::response(
+                        &id,
+                        &reply.unwrap_or_else(|cause| Err(RpcError::internal(cause).object)),
+                    ))
+                    .await;
+                }
             }
             Ok(Message::Notification { method, params }) => {
-                _ = self.post(None, &method, &params).await;
-                return Ok(());
+                _ = self.node.post(None, &method, &params).await;
+                if method == "notifications/initialized" {
+                    self.ended.run_until_cancelled(self.listen()).await;
+                }
             }
+            Ok(Message::Response {
+                id: Some(id),
+                reply,
+            }) => _ = self.node.answer(message::response(&id, &reply)).await,
             Err(error) if !line.trim_ascii().is_empty() => {
-                message::response(RawValue::NULL, &Err(error.object))
+                self.write(&message::response(RawValue::NULL, &Err(error.object)))
+                    .await
             }
-            _ => return Ok(()),
-        };
-        let mut output = self.output.lock().await;
-        output
-            .write_all((reply.replace(['\n', '\r'], " ") + "\n").as_bytes())
-            .await?;
-        output.flush().await
+            _ => {}
+        }
     }
 
     async fn request(
@@ -121,141 +126,66 @@ impl Bridge {
         id: &RawValue,
         method: &str,
         mut params: Object,
-    ) -> Result<message::Reply, String> {
-        let Some(recorded) =
-            Recorded::of(method, &params, self.url.path().ends_with("/mcp/compact"))
-        else {
-            return self.exchange(id, method, &params).await;
-        };
-        let call = arguments_digest(Some(&recorded.arguments))
-            .ok()
-            .map(|digest| (recorded.tool.clone(), digest));
-        let mut meta: Object = params.read("_meta").unwrap_or_default();
-        if let Some(reference) = call
-            .as_ref()
-            .and_then(|call| self.references.lock().get(call).cloned())
-        {
-            meta.entry(APPROVAL_KEY.into()).or_insert(reference);
-        }
-        meta.extend(
-            self.keeper
-                .as_ref()
-                .map(|_| (RECEIPT_KEY.into(), raw(&true))),
+    ) -> Result<Reply, String> {
+        let call = self.memory.before(method, &mut params);
+        params.set_meta(
+            RECEIPT_KEY,
+            (call.is_some() && self.keeper.is_some()).then_some(true),
         );
-        if !meta.is_empty() {
-            params.set("_meta", &meta);
-        }
-        let reply = self.exchange(id, method, &params).await?;
-        if let Some(call) = call {
-            self.remember(call, &reply);
-        }
-        match &self.keeper {
-            Some(keeper) => keeper.keep(recorded, reply).await,
-            None => Ok(reply),
-        }
-    }
-
-    async fn exchange(
-        &self,
-        id: &RawValue,
-        method: &str,
-        params: &Object,
-    ) -> Result<message::Reply, String> {
-        let body = self
-            .post(Some(id), method, params)
-            .await?
-            .bytes()
-            .await
-            .map_err(lost)?;
-        let Ok(Message::Response { reply, .. }) = Message::parse(&body) else {
-            return Err("the node did not answer as one does; check --rpc".into());
-        };
-        Ok(reply)
-    }
-
-    fn remember(&self, call: (String, Digest), reply: &message::Reply) {
-        let (payload, member) = match reply {
-            Ok(result) => (result, "_meta"),
-            Err(error) => (error, "data"),
-        };
-        let reference = Object::parse(payload)
-            .and_then(|payload| payload.read::<Object>(member)?.take(APPROVAL_KEY));
-        // A failure on the way says nothing about the held call.
-        if reference.is_none() && reply.is_err() {
-            return;
-        }
-        let mut references = self.references.lock();
-        references.shift_remove(&call);
-        references.extend(reference.map(|reference| (call, reference)));
-        if references.len() > MAX_REFERENCES {
-            references.shift_remove_index(0);
-        }
-    }
-
-    /// A request that meets 401 has not run, so it is safe to send again.
-    async fn post(
-        &self,
-        id: Option<&RawValue>,
-        method: &str,
-        params: &Object,
-    ) -> Result<reqwest::Response, String> {
-        let mut message = Object::default()
-            .with("jsonrpc", &"2.0")
-            .with("method", &method)
-            .with("params", params);
-        message.extend(id.map(|id| ("id".into(), id.to_owned())));
-        let send = |token: &str| {
-            let mut request = self
-                .http
-                .post(self.url.clone())
-                .bearer_auth(token)
-                .header(SESSION_HEADER, self.session.to_string());
-            if let Some(version) = params
-                .read::<Object>("_meta")
-                .and_then(|meta| meta.read::<String>(VERSION_KEY))
-            {
-                request = request
-                    .header(VERSION_HEADER, version)
-                    .header(METHOD_HEADER, method);
-                request = header_name(method, params)
-                    .into_iter()
-                    .fold(request, |request, name| {
-                        request.header(NAME_HEADER, encode_header(&name))
-                    });
+        let response = self.node.post(Some(id), method, &params).await?;
+        let reply = if web::is_stream(&response) {
+            self.relay(response)
+                .await
+                .ok_or("the node's answer broke off, and a call may have run")?
+        } else {
+            match Message::parse(&response.bytes().await.map_err(node::lost)?) {
+                Ok(Message::Response { reply, .. }) => reply,
+                _ => return Err("the node did not answer as one does; check --rpc".into()),
             }
-            request
-                .header("content-type", "application/json")
-                .body(raw(&message).get().to_owned())
-                .send()
         };
-        let token = self.token(None).await?;
-        let response = send(&token).await.map_err(lost)?;
-        if response.status() != StatusCode::UNAUTHORIZED {
-            return Ok(response);
-        }
-        send(&self.token(Some(&token)).await?).await.map_err(lost)
-    }
-
-    async fn token(&self, refused: Option<&str>) -> Result<String, String> {
-        let mut token = self.token.lock().await;
-        match token
-            .clone()
-            .filter(|token| Some(token.as_str()) != refused)
-        {
-            Some(good) => Ok(good),
-            None => Ok(token.insert(self.source.new_token().await?).clone()),
+        match (
+            self.memory.after(call, method, &params, &reply),
+            &self.keeper,
+        ) {
+            (Some((call, end)), Some(keeper)) if method == "tasks/get" => {
+                keeper.keep(call, end).await.map(|_| reply)
+            }
+            (Some((call, end)), Some(keeper)) => keeper.keep(call, end).await,
+            _ => Ok(reply),
         }
     }
-}
 
-fn lost(error: reqwest::Error) -> String {
-    let fate = if error.is_connect() {
-        "nothing was sent"
-    } else {
-        "a call may have run"
-    };
-    format!(
-        "no answer from the node, and {fate}: {}",
-        error.without_url()
-    )
+    /// Passes on what the node says between calls, also after it has been away.
+    async fn listen(&self) {
+        loop {
+            match self.node.listen().await {
+                Ok(response) if web::is_stream(&response) => _ = self.relay(response).await,
+                Ok(response) if response.status() == StatusCode::METHOD_NOT_ALLOWED => return,
+                _ => {}
+            }
+            tokio::time::sleep(RECONNECT_PAUSE).await;
+        }
+    }
+
+    /// Writes out a stream's messages up to its reply.
+    async fn relay(&self, response: Response) -> Option<Reply> {
+        let mut texts = web::events(response, MAX_REPLY_BYTES)
+            .filter_map(|event| std::future::ready(event.data));
+        loop {
+            let text = texts.next().await?;
+            match Message::parse(text.as_bytes()).ok()? {
+                Message::Response { reply, .. } => return Some(reply),
+                // Nobody is left to answer.
+                Message::Request { .. } if self.ended.is_cancelled() => return None,
+                _ => self.write(&text).await,
+            }
+        }
+    }
+
+    /// If the client has gone, its output ends too.
+    async fn write(&self, text: &str) {
+        let mut output = self.output.lock().await;
+        _ = output.write_all((one_line(text) + "\n").as_bytes()).await;
+        _ = output.flush().await;
+    }
 }

@@ -5,57 +5,130 @@ mod request;
 
 use std::sync::Arc;
 
-use axum::http::StatusCode;
 use tenzro_access::{AccessError, Call, Caller, Decision, Definition};
-use tenzro_audit::{Completion, MAX_CALL_TIME, SignedEntry};
+use tenzro_audit::Completion;
 use tenzro_primitives::Digest;
+use tokio::{sync::mpsc, task::JoinHandle};
+use tokio_util::sync::{CancellationToken, DropGuard};
 
 use crate::{
     Gateway,
     catalog::current_definition,
+    dialogue::{Dialogue, Turn, ending_with},
     in_flight::{CallKey, Place},
-    message::RpcError,
+    line::{Event, Line},
+    message::{Answer, RpcError},
     object::{Object, raw},
     offer::Offer,
-    open_tool,
+    open_tool, param_headers,
+    record::{Stamp, unrecorded},
+    revision::{Era, mismatch},
     route::Route,
-    serve::Visit,
-    upstream::UpstreamError,
+    upstream::{Conversation, UpstreamError},
+    visit::Visit,
 };
-use ending::{Answer, Ending, Form};
-pub(crate) use request::{APPROVAL_KEY, MAX_URI_BYTES, RECEIPT_KEY};
-use request::{CallRequest, OWN_PREFIX};
+use ending::{Ending, Form};
+use request::CallRequest;
+pub(crate) use request::MAX_URI_BYTES;
 
-const ENTRY_KEY: &str = "tenzro/entry";
-const RECORDING_KEY: &str = "tenzro/recording";
+/// A call under way. Dropping this cancels it; it still gets its entry.
+pub(crate) struct Running {
+    /// Of the agent and of what it called.
+    pub(crate) fingerprint: Digest,
+    pub(crate) cancel: CancellationToken,
+    /// Once a call that ran is done.
+    pub(crate) completion: Option<Completion>,
+    events: mpsc::Receiver<Event>,
+    task: JoinHandle<Result<(Option<Completion>, Answer), RpcError>>,
+    _cancel_on_drop: DropGuard,
+}
+
+pub(crate) enum Step {
+    Event(Event),
+    Done(Answer),
+}
+
+impl Running {
+    /// Do not ask again after [`Step::Done`].
+    pub(crate) async fn next(&mut self) -> Step {
+        let done = tokio::select! {
+            biased;
+            Some(event) = self.events.recv() => return Step::Event(event),
+            done = &mut self.task => done,
+        };
+        let done = done.unwrap_or_else(|_| {
+            Err(RpcError::internal(
+                "the node is stopping; the call may have run",
+            ))
+        });
+        Step::Done(done.and_then(|(completion, answer)| {
+            self.completion = completion;
+            answer
+        }))
+    }
+}
 
 impl Gateway {
     pub(crate) async fn call(
-        self: Arc<Self>,
-        visit: &Visit,
+        self: &Arc<Self>,
+        visit: Visit,
         key: Option<CallKey>,
         offer: Offer,
         params: Object,
-    ) -> Answer {
+    ) -> Result<Dialogue, RpcError> {
         let Some(caller) = visit.caller else {
             if offer != Offer::Tools
                 || params.read::<String>("name").as_deref() != Some(open_tool::NAME)
             {
                 return Err(RpcError::needs_token());
             }
-            return Ok(open_tool::call(&*self.setup.checker, &params).await);
+            return Ok(ending_with(
+                &visit,
+                Ok(open_tool::call(&*self.setup.checker, &params).await),
+            ));
         };
-        let (request, place, visit) = (
-            CallRequest::parse(offer, params)?,
-            self.in_flight.enter(caller, key)?,
-            visit.clone(),
+        let mut request = CallRequest::parse(offer, visit.era, params)?;
+        let fingerprint = Digest::of(
+            raw(&(
+                caller.agent(),
+                &visit.upstream,
+                offer.recorded_as(&request.key),
+                request.arguments_digest,
+            ))
+            .get()
+            .as_bytes(),
         );
-        // A caller that hangs up drops this future. The task goes on, and writes the entry.
-        let _cancel_on_hang_up = place.cancelled.clone().drop_guard();
-        let task =
-            tokio::spawn(async move { self.carry_out(caller, &visit, request, place).await });
-        task.await
-            .map_err(|_| RpcError::internal("the node is stopping; the call may have run"))?
+        if let Some(state) = request.state.take() {
+            let call = self.waiting.resume(
+                &state,
+                fingerprint,
+                request.params.read("inputResponses").unwrap_or_default(),
+            )?;
+            return Ok(self.follow(visit, call));
+        }
+        // A task is cancelled by its own id, and not by that of the request that made it.
+        let (is_task, (line, events)) = (request.is_task, Line::open());
+        let place = self.in_flight.enter(caller, key.filter(|_| !is_task))?;
+        let (cancel, gateway, own_visit) = (place.cancelled.clone(), self.clone(), visit.clone());
+        let task = tokio::spawn(async move {
+            gateway
+                .carry_out(caller, &own_visit, request, &line, place)
+                .await
+        });
+        let call = Running {
+            fingerprint,
+            _cancel_on_drop: cancel.clone().drop_guard(),
+            cancel,
+            completion: None,
+            events,
+            task,
+        };
+        if is_task {
+            return Ok(Box::pin(futures::stream::iter([Turn::End(
+                self.tasks.adopt(&visit, call, None),
+            )])));
+        }
+        Ok(self.follow(visit, call))
     }
 
     async fn carry_out(
@@ -63,47 +136,45 @@ impl Gateway {
         caller: Caller,
         visit: &Visit,
         mut request: CallRequest,
+        line: &Arc<Line>,
         place: Place,
-    ) -> Answer {
-        let form = Form {
-            offer: request.offer,
-            era: visit.era,
-        };
+    ) -> Result<(Option<Completion>, Answer), RpcError> {
+        let (form, wants_receipt) = (
+            Form {
+                offer: request.offer,
+                era: visit.era,
+            },
+            request.wants_receipt,
+        );
         let route = self.route(visit, request.offer, &request.key).await;
-        let decision = self
+        check_param_headers(visit, route.as_ref(), &request).await?;
+        let open = match self
             .decide(caller, visit, route.as_ref(), &mut request)
-            .await;
-        let open = match decision.map_err(unrecorded("did not run"))? {
+            .await
+            .map_err(unrecorded("did not run"))?
+        {
             Decision::Allowed(open) => open,
             Decision::Stopped {
                 entry,
                 advice,
                 reference,
             } => {
-                let stamp = stamp(entry.map(|entry| *entry), request.wants_receipt, reference);
-                return stamped(form.refusal(&advice, &stamp), stamp, request.wants_receipt);
+                let stamp = Stamp::new(entry.map(|entry| *entry), wants_receipt, reference);
+                return Ok((None, form.stamped(form.refusal(&advice, &stamp), &stamp)));
             }
         };
-        let ending = tokio::select! {
-            biased;
-            () = place.cancelled.cancelled() => form.without_result(Completion::Cancelled, "The call was cancelled"),
-            cause = self.setup.access.halted(&caller) => form.without_result(Completion::Cancelled, &format!("The call was cancelled, since {cause}")),
-            ending = self.run(route, form, request.params) => ending,
-            () = tokio::time::sleep(MAX_CALL_TIME) => form.without_result(Completion::Interrupted, "No result came within an hour"),
-        };
-        let entry = self
-            .setup
-            .recorder
-            .finish(*open, ending.completion, ending.digest, None)
+        let ending = self
+            .bounded(&caller, &place, self.run(visit, route, form, request, line))
             .await;
-        let entry = entry
-            .map_err(AccessError::from)
-            .map_err(unrecorded("may have run, and its result is withheld"))?;
-        stamped(
-            ending.answer,
-            stamp(entry, request.wants_receipt, None),
-            request.wants_receipt,
-        )
+        let ending =
+            ending.unwrap_or_else(|(completion, cause)| form.without_result(completion, &cause));
+        let entry = self
+            .finish(*open, ending.completion, ending.digest, line.close())
+            .await?;
+        Ok((
+            Some(ending.completion),
+            form.stamped(ending.answer, &Stamp::new(entry, wants_receipt, None)),
+        ))
     }
 
     async fn decide(
@@ -119,12 +190,16 @@ impl Gateway {
             .recorded_as(route.map_or(&request.key, |route| &route.key));
         let (mut mandate, mut definition) = (access.mandate(&caller)?, Definition::Unknown);
         if let Some(route) = route.filter(|route| mandate.pins(&route.name, &tool)) {
-            definition = current_definition(route.upstream.as_ref(), &tool).await;
+            definition = current_definition(
+                route.upstream.as_ref().map(|upstream| upstream.lane(visit)),
+                &tool,
+            )
+            .await;
             // Asking took time.
             mandate = access.mandate(&caller)?;
         }
         if route.is_some_and(|route| mandate.needs_approval(&route.name, &tool)) {
-            // The tool gets nothing that the approver did not see.
+            // The tool gets nothing that the approver did not see, until it asks for it.
             request.params.retain(|member, _| member == "arguments");
         }
         let call = Call {
@@ -139,7 +214,20 @@ impl Gateway {
         access.decide(&mandate, &call).await
     }
 
-    async fn run(&self, route: Option<Route>, form: Form, mut params: Object) -> Ending {
+    async fn run(
+        &self,
+        visit: &Visit,
+        route: Option<Route>,
+        form: Form,
+        request: CallRequest,
+        line: &Arc<Line>,
+    ) -> Ending {
+        let CallRequest {
+            mut params,
+            is_task,
+            offer,
+            ..
+        } = request;
         // A call without a route is never allowed.
         let Some(Route {
             name,
@@ -151,17 +239,35 @@ impl Gateway {
                 &open_tool::call(&*self.setup.checker, &params).await
             )));
         };
-        if !form.offer.is_named() {
+        if !offer.is_named() {
             params.take("arguments");
         }
-        match upstream
-            .request(form.offer.use_method(), params.with(form.offer.key(), &key))
-            .await
-        {
+        if let Some(mut responses) = params.read::<Object>("inputResponses") {
+            responses.retain(|_, response| line.admit(response));
+            params.set("inputResponses", &responses);
+        }
+        let outcome = Conversation {
+            lane: upstream.lane(visit),
+            visit,
+            line,
+            offer,
+            key: &key,
+            params,
+            is_task,
+        }
+        .run()
+        .await;
+        line.guessed.close();
+        line.guessed.wait().await;
+        match outcome {
             Ok(reply) => form.ending(reply),
             Err(UpstreamError::Lost(cause)) => form.without_result(
                 Completion::Interrupted,
                 &format!("The server {name} gave no result: {cause}"),
+            ),
+            Err(error @ UpstreamError::Unanswered) => form.without_result(
+                Completion::Cancelled,
+                &format!("The call was cancelled, since {error}"),
             ),
             Err(unsent) => {
                 let failure = form.failure(&format!(
@@ -177,53 +283,30 @@ impl Gateway {
     }
 }
 
-/// Tells the caller where its entry is, or that there is none.
-fn stamp(entry: Option<SignedEntry>, wants_receipt: bool, reference: Option<Digest>) -> Object {
-    let mut stamp = Object::default();
-    match entry {
-        Some(entry) if wants_receipt => {
-            stamp = stamp
-                .with(ENTRY_KEY, &entry.reference())
-                .with(RECEIPT_KEY, &entry)
-        }
-        Some(entry) => stamp.set(ENTRY_KEY, &entry.reference()),
-        None => stamp.set(RECORDING_KEY, &false),
-    }
-    stamp.extend(reference.map(|reference| (APPROVAL_KEY.into(), raw(&reference))));
-    stamp
-}
-
-/// An upstream cannot speak in the node's name. JSON-RPC gives an error no `_meta`, so one gets it only on request.
-fn stamped(answer: Answer, stamp: Object, wants_receipt: bool) -> Answer {
-    let add = |mut payload: Object| {
-        let mut meta: Object = payload.read("_meta").unwrap_or_default();
-        meta.retain(|key, _| !key.starts_with(OWN_PREFIX));
-        meta.extend(stamp);
-        payload.set("_meta", &meta);
-        payload
+async fn check_param_headers(
+    visit: &Visit,
+    route: Option<&Route>,
+    request: &CallRequest,
+) -> Result<(), RpcError> {
+    let applies = visit.era == Era::Stateless && request.offer == Offer::Tools;
+    let Some(Route {
+        upstream: Some(upstream),
+        key,
+        ..
+    }) = route.filter(|_| applies)
+    else {
+        return Ok(());
     };
-    match answer {
-        Ok(result) => Ok(add(result)),
-        Err(error) => {
-            let object = Object::parse(&error.object).unwrap_or_default();
-            if wants_receipt || object.contains_key("_meta") {
-                return Err(RpcError {
-                    object: raw(&add(object)),
-                    ..error
-                });
-            }
-            Err(error)
-        }
-    }
-}
-
-fn unrecorded(fate: &'static str) -> impl Fn(AccessError) -> RpcError {
-    move |error| {
-        tracing::warn!(%error, "a call cannot be recorded");
-        RpcError::new(
-            StatusCode::SERVICE_UNAVAILABLE,
-            -32000,
-            format!("the node cannot record, so the call {fate}; tell its operator"),
-        )
-    }
+    let (lane, given) = (upstream.any_lane(), &visit.param_headers);
+    let tool = if given.is_empty() {
+        lane.last_listing(Offer::Tools)
+            .and_then(|tools| tools.get(key).cloned())
+    } else {
+        lane.tool(key).await
+    };
+    // In this era only the bridge has a session, and stdio has no headers.
+    let contradicted = tool.and_then(|tool| {
+        param_headers::contradicted(given, visit.session.is_some(), &tool, &request.params)
+    });
+    contradicted.map_or(Ok(()), |header| Err(mismatch(header.as_str())))
 }

@@ -13,8 +13,8 @@ use crate::{
     object::{Object, raw},
     offer::Offer,
     open_tool,
-    serve::Visit,
-    upstream::{Listing, Upstream},
+    upstream::{Lane, Listing},
+    visit::Visit,
 };
 
 pub(crate) const NO_SUCH_SERVER: &str = "this node has no server of that name";
@@ -28,6 +28,7 @@ impl Gateway {
         let tools = self
             .upstream(upstream)
             .ok_or(NO_SUCH_SERVER)?
+            .any_lane()
             .list(Offer::Tools)
             .await?;
         Ok(tools
@@ -37,7 +38,11 @@ impl Gateway {
     }
 
     pub async fn definition(&self, upstream: &str, tool: &str) -> Definition {
-        current_definition(self.upstream(upstream).as_ref(), tool).await
+        current_definition(
+            self.upstream(upstream).map(|upstream| upstream.any_lane()),
+            tool,
+        )
+        .await
     }
 
     /// What the caller may use at this endpoint.
@@ -51,24 +56,39 @@ impl Gateway {
             .access
             .mandate(caller)
             .map_err(RpcError::internal)?;
-        if let Some(name) = &visit.upstream {
-            let listing = async { self.upstream(name).ok_or(NO_SUCH_SERVER)?.list(offer).await };
-            let listing = listing
-                .await
-                .map_err(|error| RpcError::internal(format!("{name}: {error}")))?;
-            return Ok(self
-                .allowed(visit, &mandate, offer, name, &listing, "")
-                .await);
-        }
-        let servers = self.servers();
-        let lists = servers.upstreams.iter().map(async |(name, upstream)| match upstream.list_promptly(offer).await {
-            Ok(listing) => self.allowed(visit, &mandate, offer, name, &listing, &servers.config.prefix(name)).await,
-            Err(error) => {
-                tracing::warn!(upstream = name, %error, "its {} are not listed", offer.capability());
-                Vec::new()
-            }
+        let (servers, upstreams) = (self.servers(), self.reachable(visit));
+        let lists = upstreams.iter().map(async |upstream| {
+            let (name, lane) = (&upstream.site.name, upstream.lane(visit));
+            // With only one, there is nobody to hold up.
+            let listing = if upstreams.len() == 1 {
+                lane.list(offer).await
+            } else {
+                lane.list_promptly(offer).await
+            };
+            let listing = listing.map_err(|error| format!("{name}: {error}"))?;
+            let prefix = visit
+                .upstream
+                .as_ref()
+                .map_or_else(|| servers.config.prefix(name), |_| String::new());
+            Ok(self
+                .allowed(visit, &mandate, offer, name, &listing, &prefix)
+                .await)
         });
-        let mut items: Vec<Object> = join_all(lists).await.into_iter().flatten().collect();
+        let lists: Vec<Result<Vec<Object>, String>> = join_all(lists).await;
+        if visit.upstream.is_some() {
+            return lists
+                .into_iter()
+                .next()
+                .unwrap_or(Ok(Vec::new()))
+                .map_err(RpcError::internal);
+        }
+        let warn = |error: &String| {
+            tracing::warn!(error, "a server's {} are not listed", offer.capability())
+        };
+        let mut items: Vec<Object> = lists
+            .into_iter()
+            .flat_map(|list| list.inspect_err(warn).unwrap_or_default())
+            .collect();
         if let Some(own) = own {
             items.retain(|tool| tool.read::<String>("name").as_deref() != Some(open_tool::NAME));
             items.extend(
@@ -114,12 +134,11 @@ impl Gateway {
     }
 }
 
-pub(crate) async fn current_definition(upstream: Option<&Arc<Upstream>>, tool: &str) -> Definition {
-    let Some(upstream) = upstream else {
+pub(crate) async fn current_definition(lane: Option<Arc<Lane>>, tool: &str) -> Definition {
+    let Some(lane) = lane else {
         return Definition::Unknown;
     };
-    upstream
-        .list(Offer::Tools)
+    lane.list(Offer::Tools)
         .await
         .map_or(Definition::Unknown, |tools| {
             tools.get(tool).map_or(Definition::Gone, |definition| {

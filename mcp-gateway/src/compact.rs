@@ -9,12 +9,13 @@ use serde_json::{json, value::RawValue};
 
 use crate::{
     Gateway,
+    dialogue::{Dialogue, ending_with},
     in_flight::CallKey,
     message::RpcError,
     object::{Object, raw},
     offer::Offer,
     open_tool::{error_result, structured_result},
-    serve::Visit,
+    visit::Visit,
 };
 
 const DEFAULT_LIMIT: usize = 5;
@@ -64,22 +65,21 @@ pub(crate) fn definitions() -> serde_json::Value {
 
 impl Gateway {
     pub(crate) async fn call_compact(
-        self: Arc<Self>,
-        visit: &Visit,
+        self: &Arc<Self>,
+        visit: Visit,
         key: Option<CallKey>,
         mut params: Object,
-    ) -> Result<Object, RpcError> {
+    ) -> Result<Dialogue, RpcError> {
         let arguments = params
             .take("arguments")
             .unwrap_or_else(|| raw(&Object::default()));
         match params.read::<String>("name").as_deref() {
-            Some("search") => self.search(visit, &arguments).await,
+            Some("search") => Ok(ending_with(&visit, self.search(&visit, &arguments).await)),
             Some("call") => {
                 let inner = Object::parse(&arguments).filter(is_inner_call);
                 let Some(inner) = inner else {
-                    return Ok(error_result(
-                        "Nothing ran. Give the tool's \"name\", and put all of its arguments inside \"arguments\".",
-                    ));
+                    let advice = "Nothing ran. Give the tool's \"name\", and put all of its arguments inside \"arguments\".";
+                    return Ok(ending_with(&visit, Ok(error_result(advice))));
                 };
                 params.extend(inner);
                 self.call(visit, key, Offer::Tools, params).await
@@ -104,9 +104,7 @@ impl Gateway {
                 "Give \"query\", a text of at most {MAX_QUERY_BYTES} bytes, and nothing else but the boolean \"read_only\" and the number \"limit\"."
             )));
         };
-        let _place = self
-            .in_flight
-            .enter(visit.caller.ok_or_else(RpcError::needs_token)?, None)?;
+        let _place = self.in_flight.enter(visit.caller()?, None)?;
         let tools = self.list(visit, Offer::Tools).await?;
         let rank = move || {
             let tools: Vec<Match> = tools

@@ -4,7 +4,7 @@ use axum::http::StatusCode;
 use serde_json::json;
 
 use crate::{
-    Gateway, call::MAX_URI_BYTES, message::RpcError, object::Object, offer::Offer, serve::Visit,
+    Gateway, call::MAX_URI_BYTES, message::RpcError, object::Object, offer::Offer, visit::Visit,
 };
 
 const TIMEOUT: std::time::Duration = std::time::Duration::from_secs(20);
@@ -18,14 +18,9 @@ impl Gateway {
         visit: &Visit,
         mut params: Object,
     ) -> Result<Object, RpcError> {
-        let caller = visit.caller.ok_or_else(RpcError::needs_token)?;
+        let caller = visit.caller()?;
         params.retain(|member, _| ["ref", "argument", "context"].contains(&member.as_str()));
-        if params
-            .values()
-            .map(|value| value.get().len())
-            .sum::<usize>()
-            > MAX_REQUEST_BYTES
-        {
+        if params.bytes() > MAX_REQUEST_BYTES {
             return Err(RpcError::invalid_params(format!(
                 "a completion request has at most {MAX_REQUEST_BYTES} bytes"
             )));
@@ -60,9 +55,10 @@ impl Gateway {
         };
         let failed =
             |cause: &dyn std::fmt::Display| RpcError::internal(format!("{}: {cause}", route.name));
+        let lane = upstream.lane(visit);
         let suggest = async {
             if mandate.needs_approval(&route.name, &offer.recorded_as(&route.key))
-                || !upstream
+                || !lane
                     .declares("completions")
                     .await
                     .map_err(|error| failed(&error))?
@@ -70,7 +66,7 @@ impl Gateway {
                 return Ok(Object::default().with("completion", &json!({"values": []})));
             }
             params.set("ref", &json!({"type": kind, offer.key(): route.key}));
-            let reply = upstream
+            let reply = lane
                 .request("completion/complete", params)
                 .await
                 .map_err(|error| failed(&error))?;

@@ -25,7 +25,16 @@ pub struct Config {
 }
 
 #[derive(Clone, PartialEq)]
-pub(crate) enum Server {
+pub(crate) struct Server {
+    pub(crate) transport: Transport,
+    /// All agents use one process or session.
+    pub(crate) is_shared: bool,
+    /// Whether it may have a client's roots: always, never, or, if unset, during a call.
+    pub(crate) roots: Option<bool>,
+}
+
+#[derive(Clone, PartialEq)]
+pub(crate) enum Transport {
     Stdio(Program),
     Http(Box<Endpoint>),
 }
@@ -81,6 +90,8 @@ struct Entry {
     url: Option<String>,
     headers: Option<Members<Scalar>>,
     disabled: Option<bool>,
+    shared: Option<bool>,
+    roots: Option<bool>,
 }
 
 /// People write `"PORT": 8080` as readily as `"PORT": "8080"`.
@@ -193,8 +204,8 @@ impl Entry {
                     .into(),
             );
         }
-        match (self.command, self.url) {
-            (Some(command), None) => Ok(Server::Stdio(Program {
+        let transport = match (self.command, self.url) {
+            (Some(command), None) => Ok(Transport::Stdio(Program {
                 command: expand(&command, variables)?,
                 args: self
                     .args
@@ -212,7 +223,7 @@ impl Entry {
                 let url = Url::parse(&expand(&url, variables)?)
                     .ok()
                     .filter(|url| ["http", "https"].contains(&url.scheme()));
-                Ok(Server::Http(Box::new(Endpoint {
+                Ok(Transport::Http(Box::new(Endpoint {
                     url: url.ok_or("its \"url\" is not an http or https URL")?,
                     headers: expand_values(self.headers, variables)?
                         .into_iter()
@@ -220,8 +231,13 @@ impl Entry {
                         .collect::<Result<_, _>>()?,
                 })))
             }
-            _ => Err("it needs one of \"command\" and \"url\", and not both".into()),
-        }
+            _ => Err("it needs one of \"command\" and \"url\", and not both"),
+        }?;
+        Ok(Server {
+            transport,
+            is_shared: self.shared == Some(true),
+            roots: self.roots,
+        })
     }
 }
 

@@ -1,4 +1,4 @@
-//! The calls that are under way: how many there may be, and how to cancel one.
+//! The calls or the streams that are under way: how many there may be, and how to cancel one.
 
 use std::{collections::HashMap, sync::Arc};
 
@@ -10,11 +10,12 @@ use tenzro_primitives::Did;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio_util::sync::CancellationToken;
 
-use crate::message::RpcError;
+use crate::{message::RpcError, visit::Visit};
 
 const MAX_CALLS: u32 = 1024;
-/// One agent cannot take every place.
 const MAX_CALLS_PER_AGENT: usize = 768;
+const MAX_STREAMS: u32 = 4096;
+const MAX_STREAMS_PER_AGENT: usize = 512;
 
 /// Names a call for `notifications/cancelled`. The agent is part of it, so none cancels another's.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -27,6 +28,10 @@ pub(crate) struct CallKey {
 type Cancellable = Arc<Mutex<HashMap<CallKey, CancellationToken>>>;
 
 pub(crate) struct InFlight {
+    what: &'static str,
+    most: u32,
+    /// One agent cannot take every place.
+    most_per_agent: usize,
     places: Arc<Semaphore>,
     /// Each call holds a clone of its agent's share, so the count of references counts the calls.
     shares: Mutex<HashMap<Did, Arc<()>>>,
@@ -43,40 +48,49 @@ pub(crate) struct Place {
 }
 
 impl CallKey {
-    pub(crate) fn new(caller: Caller, session: &HeaderValue, id: &RawValue) -> Self {
-        Self {
-            agent: caller.agent(),
-            session: session.clone(),
+    pub(crate) fn of(visit: &Visit, id: &RawValue) -> Option<Self> {
+        Some(Self {
+            agent: visit.caller?.agent(),
+            session: visit.session.clone()?,
             id: id.get().into(),
-        }
-    }
-}
-
-impl Default for InFlight {
-    fn default() -> Self {
-        Self {
-            places: Arc::new(Semaphore::new(MAX_CALLS as usize)),
-            shares: Mutex::default(),
-            cancellable: Cancellable::default(),
-        }
+        })
     }
 }
 
 impl InFlight {
+    pub(crate) fn for_calls() -> Self {
+        Self::new("calls in flight", MAX_CALLS, MAX_CALLS_PER_AGENT)
+    }
+
+    pub(crate) fn for_streams() -> Self {
+        Self::new("open streams", MAX_STREAMS, MAX_STREAMS_PER_AGENT)
+    }
+
+    fn new(what: &'static str, most: u32, most_per_agent: usize) -> Self {
+        Self {
+            what,
+            most,
+            most_per_agent,
+            places: Arc::new(Semaphore::new(most as usize)),
+            shares: Mutex::default(),
+            cancellable: Cancellable::default(),
+        }
+    }
+
     /// Overload is refused at once, not queued.
     pub(crate) fn enter(&self, caller: Caller, key: Option<CallKey>) -> Result<Place, RpcError> {
         let full = |whose: String| {
             RpcError::new(
                 StatusCode::SERVICE_UNAVAILABLE,
                 -32005,
-                format!("{whose} calls in flight; this one did not run"),
+                format!("{whose} {}; this request did not run", self.what),
             )
         };
         let share = {
             let mut shares = self.shares.lock();
             let share = shares.entry(caller.agent()).or_default();
-            if Arc::strong_count(share) > MAX_CALLS_PER_AGENT {
-                return Err(full(format!("the agent has {MAX_CALLS_PER_AGENT}")));
+            if Arc::strong_count(share) > self.most_per_agent {
+                return Err(full(format!("the agent has {}", self.most_per_agent)));
             }
             share.clone()
         };
@@ -84,7 +98,7 @@ impl InFlight {
             .places
             .clone()
             .try_acquire_owned()
-            .map_err(|_| full(format!("the node has {MAX_CALLS}")))?;
+            .map_err(|_| full(format!("the node has {}", self.most)))?;
         let cancelled = CancellationToken::new();
         if let Some(key) = &key {
             self.cancellable
@@ -107,7 +121,7 @@ impl InFlight {
     }
 
     pub(crate) async fn drained(&self) {
-        drop(self.places.acquire_many(MAX_CALLS).await);
+        drop(self.places.acquire_many(self.most).await);
     }
 }
 

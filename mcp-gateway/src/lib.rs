@@ -9,23 +9,35 @@ mod catalog;
 mod compact;
 mod completion;
 mod config;
+mod dialogue;
 mod in_flight;
+mod line;
+mod listeners;
 mod message;
+mod methods;
 mod object;
 mod offer;
 mod open_tool;
+mod param_headers;
+mod record;
 mod revision;
 mod route;
 mod serve;
 mod servers;
+mod sessions;
+mod tasks;
 mod upstream;
+mod visit;
+mod web;
 
 use std::sync::{Arc, Weak};
 
 use axum::Router;
 use parking_lot::{Mutex, RwLock};
 use tenzro_access::Access;
+use tenzro_primitives::Digest;
 use tenzro_recorder::Recorder;
+use tokio_util::sync::CancellationToken;
 
 pub use bridge::{Bridge, TokenSource};
 pub use config::{Config, ConfigError};
@@ -50,6 +62,13 @@ pub struct Gateway {
     /// These include the upstreams of earlier configurations that still have calls.
     started: Mutex<Vec<Weak<Upstream>>>,
     in_flight: InFlight,
+    streams: InFlight,
+    waiting: dialogue::Waiting,
+    tasks: tasks::Tasks,
+    sessions: sessions::Sessions,
+    listeners: Arc<listeners::Listeners>,
+    draining: CancellationToken,
+    stopping: CancellationToken,
 }
 
 impl Gateway {
@@ -59,7 +78,14 @@ impl Gateway {
             setup,
             servers: RwLock::default(),
             started: Mutex::default(),
-            in_flight: InFlight::default(),
+            in_flight: InFlight::for_calls(),
+            streams: InFlight::for_streams(),
+            waiting: dialogue::Waiting::default(),
+            tasks: tasks::Tasks::default(),
+            sessions: sessions::Sessions::default(),
+            listeners: Arc::default(),
+            draining: CancellationToken::new(),
+            stopping: CancellationToken::new(),
         });
         gateway.configure(config);
         gateway
@@ -68,4 +94,10 @@ impl Gateway {
     pub fn router(self: &Arc<Self>) -> Router {
         serve::router(self.clone())
     }
+}
+
+fn random_id() -> Result<Digest, message::RpcError> {
+    tenzro_identity::random_bytes()
+        .map(Digest::from_bytes)
+        .map_err(message::RpcError::internal)
 }

@@ -3,7 +3,7 @@
 use std::fmt::Display;
 
 use axum::http::StatusCode;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use crate::object::{Object, raw};
@@ -11,6 +11,8 @@ use crate::object::{Object, raw};
 pub(crate) type Id = Box<RawValue>;
 /// A result, or an error object.
 pub(crate) type Reply = Result<Box<RawValue>, Box<RawValue>>;
+
+pub(crate) type Answer = Result<Object, RpcError>;
 
 const MAX_ID_BYTES: usize = 1024;
 
@@ -30,7 +32,16 @@ pub(crate) enum Message {
     },
 }
 
+/// A notification, or a request but for its id.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Note {
+    pub(crate) method: String,
+    #[serde(default)]
+    pub(crate) params: Object,
+}
+
 /// A JSON-RPC error, with the HTTP status that it travels under.
+#[derive(Clone)]
 pub(crate) struct RpcError {
     pub(crate) status: StatusCode,
     pub(crate) object: Box<RawValue>,
@@ -78,19 +89,53 @@ impl Message {
     }
 }
 
-fn is_id(text: &str) -> bool {
+pub(crate) fn is_id(text: &str) -> bool {
     text.len() <= MAX_ID_BYTES
         && text.starts_with(|first: char| first == '"' || first == '-' || first.is_ascii_digit())
 }
 
-/// A request, or a notification if it has no id.
-pub(crate) fn request(id: Option<u64>, method: &str, params: &Object) -> String {
-    let id = id.map(|id| format!("\"id\":{id},")).unwrap_or_default();
-    format!(
-        "{{\"jsonrpc\":\"2.0\",{id}\"method\":{},\"params\":{}}}",
-        raw(&method),
-        raw(params)
-    )
+impl Note {
+    pub(crate) const ACKNOWLEDGED: &str = "notifications/subscriptions/acknowledged";
+    pub(crate) const CANCELLED: &str = "notifications/cancelled";
+    pub(crate) const LOG: &str = "notifications/message";
+    pub(crate) const PROGRESS: &str = "notifications/progress";
+    pub(crate) const ROOTS_CHANGED: &str = "notifications/roots/list_changed";
+    pub(crate) const UPDATED: &str = "notifications/resources/updated";
+    pub(crate) const LIST_CHANGES: [&str; 3] = [
+        "notifications/tools/list_changed",
+        "notifications/prompts/list_changed",
+        "notifications/resources/list_changed",
+    ];
+
+    pub(crate) fn new(method: &str, params: Object) -> Self {
+        Self {
+            method: method.into(),
+            params,
+        }
+    }
+
+    /// What a client has to have declared to get this as a request.
+    pub(crate) fn capability(&self) -> &str {
+        self.method.split('/').next().unwrap_or_default()
+    }
+
+    pub(crate) fn text(&self, id: Option<u64>) -> String {
+        let id = id.map(|id| format!("\"id\":{id},")).unwrap_or_default();
+        format!(
+            "{{\"jsonrpc\":\"2.0\",{id}\"method\":{},\"params\":{}}}",
+            raw(&self.method),
+            raw(&self.params)
+        )
+    }
+}
+
+/// In valid JSON a line end can only be white space. Left in, it would let a payload slip a second message into a stream.
+pub(crate) fn one_line(json: &str) -> String {
+    json.replace(['\n', '\r'], " ")
+}
+
+pub(crate) fn code_of(error: &RawValue) -> Option<i32> {
+    Object::parse(error)?.read("code")
 }
 
 pub(crate) fn response(id: &RawValue, reply: &Reply) -> String {

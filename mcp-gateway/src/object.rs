@@ -13,6 +13,8 @@ use serde::{
 };
 use serde_json::value::RawValue;
 
+use crate::message::RpcError;
+
 const MAX_MEMBERS: usize = 4096;
 
 #[derive(Clone, Serialize)]
@@ -40,6 +42,55 @@ impl Object {
 
     pub(crate) fn set(&mut self, name: &str, value: &impl Serialize) {
         self.insert(name.into(), raw(value));
+    }
+
+    /// `None` changes nothing.
+    pub(crate) fn set_meta(&mut self, key: &str, value: Option<impl Serialize>) {
+        if let Some(value) = value {
+            self.set(
+                "_meta",
+                &self
+                    .read::<Self>("_meta")
+                    .unwrap_or_default()
+                    .with(key, &value),
+            );
+        }
+    }
+
+    /// Takes out of `_meta` what belongs to one connection, or speaks in the node's name.
+    pub(crate) fn clean_meta(&mut self) {
+        let mut meta = self
+            .take("_meta")
+            .and_then(|meta| Self::parse(&meta))
+            .unwrap_or_default();
+        meta.retain(|key, _| {
+            !key.starts_with(crate::record::OWN_PREFIX)
+                && !crate::revision::CONNECTION_KEYS.contains(&key.as_str())
+        });
+        if !meta.is_empty() {
+            self.set("_meta", &meta);
+        }
+    }
+
+    /// Some JSON readers ignore case, and would take `Name` for `name`.
+    pub(crate) fn check_spelling(&self, known: &[&str]) -> Result<(), RpcError> {
+        let resembled = self.keys().find_map(|member| {
+            let folded = member.to_uppercase().to_lowercase();
+            known
+                .iter()
+                .find(|known| known.eq_ignore_ascii_case(&folded) && *known != member)
+        });
+        resembled.map_or(Ok(()), |known| {
+            Err(RpcError::invalid_params(format!(
+                "a member could be mistaken for \"{known}\""
+            )))
+        })
+    }
+
+    pub(crate) fn bytes(&self) -> usize {
+        self.iter()
+            .map(|(name, value)| name.len() + value.get().len())
+            .sum()
     }
 
     pub(crate) fn with(mut self, name: &str, value: &impl Serialize) -> Self {

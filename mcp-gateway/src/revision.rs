@@ -8,7 +8,7 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::{Value, json};
 
 use crate::{
-    message::{Reply, RpcError},
+    message::{Answer, Reply, RpcError, code_of},
     object::{Object, raw},
     offer::Offer,
 };
@@ -27,6 +27,23 @@ pub(crate) const VERSION_KEY: &str = "io.modelcontextprotocol/protocolVersion";
 pub(crate) const CAPABILITIES_KEY: &str = "io.modelcontextprotocol/clientCapabilities";
 pub(crate) const CLIENT_KEY: &str = "io.modelcontextprotocol/clientInfo";
 pub(crate) const SERVER_KEY: &str = "io.modelcontextprotocol/serverInfo";
+pub(crate) const LOG_LEVEL_KEY: &str = "io.modelcontextprotocol/logLevel";
+pub(crate) const SUBSCRIPTION_KEY: &str = "io.modelcontextprotocol/subscriptionId";
+pub(crate) const RELATED_TASK_KEY: &str = "io.modelcontextprotocol/related-task";
+/// These describe one side's connection to the gateway, and are not passed to the other.
+pub(crate) const CONNECTION_KEYS: [&str; 7] = [
+    "progressToken",
+    VERSION_KEY,
+    CAPABILITIES_KEY,
+    CLIENT_KEY,
+    LOG_LEVEL_KEY,
+    SUBSCRIPTION_KEY,
+    RELATED_TASK_KEY,
+];
+pub(crate) const TASKS_EXTENSION: &str = "io.modelcontextprotocol/tasks";
+
+pub(crate) const HEADER_MISMATCH: i32 = -32020;
+pub(crate) const MISSING_CAPABILITY: i32 = -32021;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Era {
@@ -92,11 +109,21 @@ impl Era {
         })
     }
 
-    /// Gives a result the members that this era has, whichever era it came from.
-    pub(crate) fn dress(self, result: &mut Object) {
-        match self {
-            Self::Handshake => drop(result.take("resultType")),
-            Self::Stateless => result.set("resultType", &"complete"),
+    /// Gives a final answer the form that this era has, whichever era it came from.
+    pub(crate) fn dress(self, answer: Answer) -> Answer {
+        match (self, answer) {
+            (Self::Handshake, Ok(mut result)) => {
+                result.take("resultType");
+                Ok(result)
+            }
+            (Self::Stateless, Ok(result)) => Ok(result.with("resultType", &"complete")),
+            (Self::Stateless, Err(error)) if code_of(&error.object) == Some(MISSING_CAPABILITY) => {
+                Err(RpcError {
+                    status: StatusCode::BAD_REQUEST,
+                    ..error
+                })
+            }
+            (_, error) => error,
         }
     }
 
@@ -126,7 +153,11 @@ impl Era {
 
 /// What a request has to repeat in [`NAME_HEADER`].
 pub(crate) fn header_name(method: &str, params: &Object) -> Option<String> {
-    params.read(Offer::used_by(method)?.key())
+    params.read(if method.starts_with("tasks/") {
+        "taskId"
+    } else {
+        Offer::used_by(method)?.key()
+    })
 }
 
 /// Text that would not survive as a header value goes in Base64.
@@ -141,7 +172,7 @@ pub(crate) fn encode_header(text: &str) -> String {
     }
 }
 
-fn decode_header(value: &str) -> Option<String> {
+pub(crate) fn decode_header(value: &str) -> Option<String> {
     wrapped(value).map_or(Some(value.into()), |payload| {
         String::from_utf8(BASE64_STANDARD.decode(payload).ok()?).ok()
     })
@@ -160,10 +191,10 @@ fn single_header<'a>(headers: &'a HeaderMap, name: &str) -> Result<Option<&'a st
     }
 }
 
-fn mismatch(header: &str) -> RpcError {
+pub(crate) fn mismatch(header: &str) -> RpcError {
     RpcError::new(
         StatusCode::BAD_REQUEST,
-        -32020,
+        HEADER_MISMATCH,
         format!("the {header} header must be there once, and agree with the body"),
     )
 }

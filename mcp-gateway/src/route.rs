@@ -9,8 +9,8 @@ use crate::{
     Gateway,
     offer::{Offer, READ_RESOURCE},
     open_tool,
-    serve::Visit,
-    upstream::Upstream,
+    upstream::{Lane, Upstream},
+    visit::Visit,
 };
 
 pub(crate) struct Route {
@@ -51,7 +51,15 @@ impl Gateway {
                     .upstreams
                     .iter()
                     .filter(|(name, _)| mandate.may_call(name, READ_RESOURCE, visit.surface));
-                (owner(open.collect(), listed).await?, listed)
+                (
+                    owner(
+                        open.map(|(name, upstream)| (name, upstream.lane(visit)))
+                            .collect(),
+                        listed,
+                    )
+                    .await?,
+                    listed,
+                )
             }
         };
         let upstream = Some(servers.upstreams.get(name)?.clone());
@@ -64,11 +72,11 @@ impl Gateway {
 }
 
 /// The one server with the best claim. A tie has no owner, since a guess would show the URI to a stranger.
-async fn owner<'a>(candidates: Vec<(&'a String, &Arc<Upstream>)>, uri: &str) -> Option<&'a str> {
+async fn owner<'a>(candidates: Vec<(&'a String, Arc<Lane>)>, uri: &str) -> Option<&'a str> {
     let best = || {
         let mut claims: Vec<_> = candidates
             .iter()
-            .filter_map(|(name, upstream)| Some((claim(upstream, uri)?, name.as_str())))
+            .filter_map(|(name, lane)| Some((claim(lane, uri)?, name.as_str())))
             .collect();
         claims.sort_unstable();
         let (claim, name) = claims.pop()?;
@@ -80,19 +88,19 @@ async fn owner<'a>(candidates: Vec<(&'a String, &Arc<Upstream>)>, uri: &str) -> 
     if let Some((Claim::Listed, name)) = best() {
         return Some(name);
     }
-    let lists = candidates.iter().flat_map(|(_, upstream)| {
-        [Offer::Resources, Offer::Templates].map(|offer| upstream.list_promptly(offer))
+    let lists = candidates.iter().flat_map(|(_, lane)| {
+        [Offer::Resources, Offer::Templates].map(|offer| lane.list_promptly(offer))
     });
     join_all(lists).await;
     best().map(|(_, name)| name)
 }
 
-fn claim(upstream: &Upstream, uri: &str) -> Option<Claim> {
+fn claim(lane: &Lane, uri: &str) -> Option<Claim> {
     let scheme = |text: &'_ str| {
         text.split_once(':')
             .map(|(scheme, _)| scheme.to_ascii_lowercase())
     };
-    let listings = [Offer::Resources, Offer::Templates].map(|offer| upstream.last_listing(offer));
+    let listings = [Offer::Resources, Offer::Templates].map(|offer| lane.last_listing(offer));
     let claims = listings
         .iter()
         .flatten()

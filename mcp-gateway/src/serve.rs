@@ -1,54 +1,44 @@
 //! Streamable HTTP towards agents.
-//!
-//! The gateway keeps no state for a connection. The session id that it hands to a client of the
-//! handshake era only tells that client's request ids from another's, for cancelling.
 
-use std::{sync::Arc, time::Duration};
+use std::{convert::Infallible, sync::Arc, time::Duration};
 
 use axum::{
     Router,
+    body::{Body, Bytes},
     extract::{Path, Request, State},
-    http::{HeaderMap, HeaderValue, StatusCode, header, request::Parts},
-    response::{IntoResponse, Response},
+    http::{HeaderMap, HeaderValue, Method, StatusCode, header, request::Parts},
+    response::{
+        IntoResponse, Response, Sse,
+        sse::{Event, KeepAlive},
+    },
     routing::post,
 };
-use serde_json::{json, value::RawValue};
+use futures::{Stream, StreamExt, stream};
+use serde_json::value::RawValue;
 use tenzro_access::{AccessError, Caller};
 use tenzro_audit::Surface;
-use tenzro_primitives::Digest;
 
 use crate::{
     Gateway, MAX_MESSAGE_BYTES,
     catalog::NO_SUCH_SERVER,
-    compact,
+    dialogue::{Dialogue, Turn},
     in_flight::CallKey,
-    message::{self, Message, RpcError},
+    message::{self, Answer, Id, Message, Note, RpcError, one_line},
     object::{Object, raw},
-    offer::Offer,
-    revision::{
-        Era, HANDSHAKE_VERSIONS, SERVER_KEY, SESSION_HEADER, STATELESS_VERSION, implementation,
-    },
+    revision::SESSION_HEADER,
+    visit::{Visit, new_session},
 };
 
 /// Room for sixteen hybrid items many times over.
 const MAX_ANONYMOUS_BYTES: usize = 1 << 20;
 const BODY_TIMEOUT: Duration = Duration::from_secs(60);
 
-/// Who asks, and at which endpoint.
-#[derive(Clone)]
-pub(crate) struct Visit {
-    pub(crate) caller: Option<Caller>,
-    /// The NAME of `/mcp/NAME`.
-    pub(crate) upstream: Option<String>,
-    pub(crate) surface: Surface,
-    pub(crate) era: Era,
-}
-
 pub(crate) fn router(gateway: Arc<Gateway>) -> Router {
+    let route = post(serve).get(serve).delete(serve);
     Router::new()
-        .route("/mcp", post(serve))
-        .route("/mcp/", post(serve))
-        .route("/mcp/{name}", post(serve))
+        .route("/mcp", route.clone())
+        .route("/mcp/", route.clone())
+        .route("/mcp/{name}", route)
         .with_state(gateway)
 }
 
@@ -58,74 +48,75 @@ async fn serve(
     request: Request,
 ) -> Response {
     let (parts, body) = request.into_parts();
-    let received = async {
+    let served = async {
         let visit = gateway.admit(&parts, name.map(|Path(name)| name))?;
-        let limit = if visit.caller.is_some() {
-            MAX_MESSAGE_BYTES
-        } else {
-            MAX_ANONYMOUS_BYTES
-        };
-        let bytes = tokio::time::timeout(BODY_TIMEOUT, axum::body::to_bytes(body, limit)).await;
-        let bytes = bytes.map_err(|_| {
-            RpcError::new(
-                StatusCode::REQUEST_TIMEOUT,
-                -32005,
-                "the body took over a minute",
-            )
-        })?;
-        let too_large = |_| {
-            RpcError::new(
-                StatusCode::PAYLOAD_TOO_LARGE,
-                -32005,
-                format!(
-                    "the body is cut short, or over the limit of {} MiB",
-                    limit >> 20
-                ),
-            )
-        };
-        Ok((visit, Message::parse(&bytes.map_err(too_large)?)?))
-    };
-    let mut response = match received.await {
-        Ok((visit, message)) => {
-            gateway
-                .clone()
-                .receive(visit, &parts.headers, message)
-                .await
+        match parts.method {
+            Method::POST => {
+                let message = Message::parse(&read_body(body, visit.caller).await?)?;
+                Ok(gateway.receive(visit, &parts.headers, message).await)
+            }
+            Method::DELETE if visit.session.is_some() => {
+                gateway.sessions.end(&visit);
+                Ok(StatusCode::OK.into_response())
+            }
+            Method::GET
+                if visit.takes_stream
+                    && visit.caller.is_some()
+                    && visit.surface == Surface::Mcp =>
+            {
+                Ok(converse(
+                    RawValue::NULL.to_owned(),
+                    gateway.listen_in_session(visit)?,
+                ))
+            }
+            _ => Ok((StatusCode::METHOD_NOT_ALLOWED, [(header::ALLOW, "POST")]).into_response()),
         }
-        Err(error) => respond(RawValue::NULL, Err(error)),
     };
-    if response.status() == StatusCode::UNAUTHORIZED {
-        let metadata = format!(
-            "{}/.well-known/oauth-protected-resource{}",
-            gateway.setup.access.base_url(&parts),
-            parts.uri.path()
-        );
-        let challenge = HeaderValue::try_from(format!("Bearer resource_metadata={metadata:?}"));
-        response
-            .headers_mut()
-            .extend(challenge.map(|challenge| (header::WWW_AUTHENTICATE, challenge)));
-    }
-    response
+    gateway.challenged(
+        &parts,
+        served
+            .await
+            .unwrap_or_else(|error| respond(RawValue::NULL, Err(error))),
+    )
 }
 
 impl Gateway {
-    fn admit(&self, request: &Parts, upstream: Option<String>) -> Result<Visit, RpcError> {
-        let caller = match self.setup.access.identify(request).caller() {
-            Ok(caller) => Some(caller),
+    /// `None` for a request without a token.
+    pub(crate) fn identify(&self, request: &Parts) -> Result<Option<Caller>, RpcError> {
+        match self.setup.access.identify(request).caller() {
+            Ok(caller) => Ok(Some(caller)),
             // An OAuth client signs in only when it is turned away, and would list just the open tools until then.
             Err(AccessError::Anonymous) if request.uri.query() == Some("auth") => {
-                return Err(RpcError::needs_token());
+                Err(RpcError::needs_token())
             }
-            Err(AccessError::Anonymous) => None,
-            Err(error @ AccessError::Storage(_)) => {
-                return Err(RpcError::new(
-                    StatusCode::SERVICE_UNAVAILABLE,
-                    -32000,
-                    error,
-                ));
-            }
-            Err(error) => return Err(RpcError::unauthorized(error)),
-        };
+            Err(AccessError::Anonymous) => Ok(None),
+            Err(error @ AccessError::Storage(_)) => Err(RpcError::new(
+                StatusCode::SERVICE_UNAVAILABLE,
+                -32000,
+                error,
+            )),
+            Err(error) => Err(RpcError::unauthorized(error)),
+        }
+    }
+
+    /// Tells a caller that is turned away where to sign in.
+    pub(crate) fn challenged(&self, request: &Parts, mut response: Response) -> Response {
+        if response.status() == StatusCode::UNAUTHORIZED {
+            let metadata = format!(
+                "{}/.well-known/oauth-protected-resource{}",
+                self.setup.access.base_url(request),
+                request.uri.path()
+            );
+            let challenge = HeaderValue::try_from(format!("Bearer resource_metadata={metadata:?}"));
+            response
+                .headers_mut()
+                .extend(challenge.map(|challenge| (header::WWW_AUTHENTICATE, challenge)));
+        }
+        response
+    }
+
+    fn admit(&self, request: &Parts, upstream: Option<String>) -> Result<Visit, RpcError> {
+        let caller = self.identify(request)?;
         let (upstream, surface) = match upstream {
             Some(_) if caller.is_none() => return Err(RpcError::needs_token()),
             Some(name) if name == "compact" => (None, Surface::McpCompact),
@@ -134,138 +125,121 @@ impl Gateway {
             }
             upstream => (upstream, Surface::Mcp),
         };
-        // Until the request's body says otherwise.
-        let era = Era::Handshake;
-        Ok(Visit {
-            caller,
-            upstream,
-            surface,
-            era,
-        })
+        self.sessions
+            .resume(Visit::new(caller, upstream, surface, &request.headers))
     }
 
     async fn receive(
-        self: Arc<Self>,
-        visit: Visit,
+        self: &Arc<Self>,
+        mut visit: Visit,
         headers: &HeaderMap,
         message: Message,
     ) -> Response {
-        let key = |id: &RawValue| {
-            Some(CallKey::new(
-                visit.caller?,
-                headers.get(SESSION_HEADER)?,
-                id,
-            ))
-        };
         match message {
             Message::Request { id, method, params } => {
-                let answer = self
-                    .answer(&visit, headers, key(&id), &method, params)
-                    .await;
-                let opens_session = method == "initialize" && answer.is_ok();
-                let mut response = respond(&id, answer);
-                response
-                    .headers_mut()
-                    .extend(opens_session.then(session_header).flatten());
+                if let Err(error) = visit.read_request(headers, &method, &params) {
+                    return respond(&id, Err(error));
+                }
+                let session = (method == "initialize")
+                    .then(|| new_session(params.read::<Object>("capabilities").unwrap_or_default()))
+                    .flatten();
+                let mut response = match self.answer(visit, &id, &method, params).await {
+                    Ok(mut dialogue) => match dialogue.next().await {
+                        // Most calls have nothing to say before their end, and plain JSON suits every client.
+                        Some(Turn::End(answer)) => respond(&id, answer),
+                        first => converse(id, stream::iter(first).chain(dialogue).boxed()),
+                    },
+                    Err(error) => return respond(&id, Err(error)),
+                };
+                response.headers_mut().extend(
+                    session
+                        .map(|session| (header::HeaderName::from_static(SESSION_HEADER), session)),
+                );
                 return response;
             }
-            Message::Notification { method, params } if method == "notifications/cancelled" => {
-                if let Some(key) = params.get("requestId").and_then(|id| key(id)) {
-                    self.in_flight.cancel(&key);
+            Message::Notification { method, params } => match method.as_str() {
+                Note::CANCELLED => params
+                    .get("requestId")
+                    .and_then(|id| CallKey::of(&visit, id))
+                    .iter()
+                    .for_each(|key| self.in_flight.cancel(key)),
+                Note::ROOTS_CHANGED => self
+                    .reachable(&visit)
+                    .iter()
+                    .filter(|upstream| upstream.site.server.roots == Some(true))
+                    .for_each(|upstream| upstream.lane(&visit).roots_changed()),
+                method if method.starts_with("notifications/") => {}
+                _ => {
+                    return respond(
+                        RawValue::NULL,
+                        Err(RpcError::invalid_request("a request needs an id")),
+                    );
                 }
-            }
-            Message::Notification { method, .. } if !method.starts_with("notifications/") => {
-                return respond(
-                    RawValue::NULL,
-                    Err(RpcError::invalid_request("a request needs an id")),
-                );
-            }
-            Message::Notification { .. } | Message::Response { .. } => {}
+            },
+            Message::Response { id, reply } => match visit.caller() {
+                Ok(caller) => self.waiting.answer(caller.agent(), id.as_deref(), reply),
+                Err(error) => return respond(RawValue::NULL, Err(error)),
+            },
         }
         StatusCode::ACCEPTED.into_response()
     }
+}
 
-    async fn answer(
-        self: Arc<Self>,
-        visit: &Visit,
-        headers: &HeaderMap,
-        key: Option<CallKey>,
-        method: &str,
-        params: Object,
-    ) -> Result<Object, RpcError> {
-        let era = Era::of_request(headers, method, &params)?;
-        let visit = &Visit {
-            era,
-            ..visit.clone()
-        };
-        let is_compact = visit.surface == Surface::McpCompact;
-        let mut result = match (method, era) {
-            ("initialize", Era::Handshake) => initialize(visit, &params),
-            ("ping", Era::Handshake) => Object::default(),
-            ("server/discover", Era::Stateless) => era.forbid_caching(discover(visit)),
-            ("tools/list", _) if is_compact => {
-                era.forbid_caching(Object::default().with("tools", &compact::definitions()))
-            }
-            ("tools/call", _) if is_compact => self.call_compact(visit, key, params).await?,
-            _ if is_compact => return Err(era.method_not_found()),
-            ("completion/complete", _) => self.complete(visit, params).await?,
-            _ => match (Offer::listed_by(method), Offer::used_by(method)) {
-                (Some(offer), _) => era.forbid_caching(
-                    Object::default().with(offer.member(), &self.list(visit, offer).await?),
-                ),
-                (_, Some(offer)) => self.call(visit, key, offer, params).await?,
-                _ => return Err(era.method_not_found()),
-            },
-        };
-        era.dress(&mut result);
-        Ok(result)
+pub(crate) async fn read_body(body: Body, caller: Option<Caller>) -> Result<Bytes, RpcError> {
+    let limit = caller.map_or(MAX_ANONYMOUS_BYTES, |_| MAX_MESSAGE_BYTES);
+    match tokio::time::timeout(BODY_TIMEOUT, axum::body::to_bytes(body, limit)).await {
+        Ok(Ok(bytes)) => Ok(bytes),
+        Ok(Err(_)) => Err(RpcError::new(
+            StatusCode::PAYLOAD_TOO_LARGE,
+            -32005,
+            format!(
+                "the body is cut short, or over the limit of {} MiB",
+                limit >> 20
+            ),
+        )),
+        Err(_) => Err(RpcError::new(
+            StatusCode::REQUEST_TIMEOUT,
+            -32005,
+            "the body took over a minute",
+        )),
     }
 }
 
-fn initialize(visit: &Visit, params: &Object) -> Object {
-    let asked = params
-        .read::<String>("protocolVersion")
-        .filter(|asked| HANDSHAKE_VERSIONS.contains(&asked.as_str()));
-    capabilities(visit)
-        .with(
-            "protocolVersion",
-            &asked.as_deref().unwrap_or(HANDSHAKE_VERSIONS[0]),
-        )
-        .with("serverInfo", &implementation())
-}
-
-fn discover(visit: &Visit) -> Object {
-    capabilities(visit)
-        .with("supportedVersions", &[STATELESS_VERSION])
-        .with("_meta", &json!({SERVER_KEY: implementation()}))
-}
-
-/// They do not wait for the upstreams, which may also change. What none offers is an empty list.
-fn capabilities(visit: &Visit) -> Object {
-    let capabilities = match visit.surface {
-        Surface::McpCompact => json!({"tools": {}}),
-        _ => json!({"tools": {}, "prompts": {}, "resources": {}, "completions": {}}),
-    };
-    Object::default().with("capabilities", &capabilities)
-}
-
-fn session_header() -> Option<(header::HeaderName, HeaderValue)> {
-    let id = Digest::from_bytes(tenzro_identity::random_bytes().ok()?);
-    Some((
-        header::HeaderName::from_static(SESSION_HEADER),
-        id.to_string().try_into().ok()?,
-    ))
-}
-
-fn respond(id: &RawValue, answer: Result<Object, RpcError>) -> Response {
-    let (status, reply) = match answer {
-        Ok(result) => (StatusCode::OK, Ok(raw(&result))),
-        Err(error) => (error.status, Err(error.object)),
-    };
+pub(crate) fn respond(id: &RawValue, answer: Answer) -> Response {
+    let status = answer
+        .as_ref()
+        .err()
+        .map_or(StatusCode::OK, |error| error.status);
     (
         status,
         [(header::CONTENT_TYPE, "application/json")],
-        message::response(id, &reply),
+        text_of(id, answer),
     )
         .into_response()
+}
+
+pub(crate) fn text_of(id: &RawValue, answer: Answer) -> String {
+    message::response(
+        id,
+        &answer
+            .map(|result| raw(&result))
+            .map_err(|error| error.object),
+    )
+}
+
+pub(crate) fn event_stream(messages: impl Stream<Item = String> + Send + 'static) -> Response {
+    let events = messages.map(|text| Ok::<_, Infallible>(Event::default().data(one_line(&text))));
+    // Without it, nginx holds events back.
+    (
+        [("x-accel-buffering", "no")],
+        Sse::new(events).keep_alive(KeepAlive::default()),
+    )
+        .into_response()
+}
+
+fn converse(id: Id, dialogue: Dialogue) -> Response {
+    event_stream(dialogue.map(move |turn| match turn {
+        Turn::Message(text) => text,
+        Turn::End(answer) => text_of(&id, answer),
+    }))
 }

@@ -2,7 +2,10 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use crate::{Config, Gateway, UpstreamStatus, upstream::Upstream};
+use crate::{
+    Config, Gateway, UpstreamStatus, message::Note, object::Object, upstream::Upstream,
+    visit::Visit,
+};
 
 #[derive(Default)]
 pub(crate) struct Servers {
@@ -15,14 +18,17 @@ impl Gateway {
     /// changed or removed ends once its calls have.
     pub fn configure(&self, config: Config) {
         let (mut servers, mut started) = (self.servers.write(), self.started.lock());
+        if servers.config == config {
+            return;
+        }
         started.retain(|upstream| upstream.strong_count() > 0);
         let upstreams = config.servers().map(|(name, server)| {
             let kept = servers
                 .upstreams
                 .get(name)
-                .filter(|old| old.server == *server);
+                .filter(|old| old.site.server == *server);
             let upstream = kept.cloned().unwrap_or_else(|| {
-                let new = Upstream::start(name, server);
+                let new = Upstream::start(name, server, self.listeners.clone());
                 started.push(Arc::downgrade(&new));
                 new
             });
@@ -32,6 +38,10 @@ impl Gateway {
             upstreams: upstreams.collect(),
             config,
         });
+        for method in Note::LIST_CHANGES {
+            self.listeners
+                .publish(None, None, &Note::new(method, Object::default()));
+        }
     }
 
     pub fn upstream_status(&self) -> BTreeMap<String, UpstreamStatus> {
@@ -39,12 +49,18 @@ impl Gateway {
         servers
             .upstreams
             .iter()
-            .map(|(name, upstream)| (name.clone(), upstream.status()))
+            .map(|(name, upstream)| (name.clone(), upstream.any_lane().status()))
             .collect()
+    }
+
+    /// Ends the streams that no call waits on, which would hold up a graceful shutdown.
+    pub fn end_streams(&self) {
+        self.draining.cancel();
     }
 
     /// Ends the upstreams, and returns once every call that was in flight has its entry.
     pub async fn stop(&self) {
+        self.stopping.cancel();
         let running: Vec<_> = self
             .started
             .lock()
@@ -57,6 +73,26 @@ impl Gateway {
 
     pub(crate) fn servers(&self) -> Arc<Servers> {
         self.servers.read().clone()
+    }
+
+    /// The endpoint's servers that the caller's Terms have any use for.
+    pub(crate) fn reachable(&self, visit: &Visit) -> Vec<Arc<Upstream>> {
+        let (servers, terms) = (
+            self.servers(),
+            visit
+                .caller
+                .and_then(|caller| self.setup.access.terms(caller.agent()).ok()),
+        );
+        let is_open = |name: &str| {
+            visit.upstream.as_deref().is_none_or(|only| only == name)
+                && terms.as_ref().is_some_and(|terms| terms.may_reach(name))
+        };
+        servers
+            .upstreams
+            .values()
+            .filter(|upstream| is_open(&upstream.site.name))
+            .cloned()
+            .collect()
     }
 
     pub(crate) fn upstream(&self, name: &str) -> Option<Arc<Upstream>> {

@@ -1,30 +1,43 @@
-//! One MCP server behind the gateway, kept connected.
+//! One MCP server behind the gateway, and the lanes that lead to it.
 //!
-//! A lost connection is made anew when it is next needed, with back-off, so an idle node does no
-//! work for a server that is down. A request that may have run is never sent again.
+//! Over stdio, and in an HTTP session, nothing says which call a log message or a request is for. So
+//! each agent gets a lane of its own: a process, or a session. The lane that the node opens at the
+//! start has no owner, and from such a lane only what is known to belong to a call reaches an agent.
 
 mod connection;
+mod conversation;
 mod http;
+mod lane;
 mod listing;
 mod stdio;
+mod switchboard;
+mod watching;
 
-use std::{collections::HashMap, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
+use tenzro_primitives::Did;
 use tokio::time::Instant;
-use tokio_util::sync::CancellationToken;
 
-use crate::{config::Server, message::Reply, object::Object, offer::Offer};
-use connection::Connection;
+use crate::{
+    config::{Server, Transport},
+    listeners::Listeners,
+    object::{Object, raw},
+    revision::Era,
+    visit::{ASKS, Visit},
+};
+pub(crate) use conversation::Conversation;
+pub(crate) use lane::Lane;
+use lane::Profile;
 pub(crate) use listing::Listing;
+pub(crate) use watching::Watch;
 
-/// `npx` and `uvx` may have to download the server first.
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(120);
-const FIRST_BACK_OFF: Duration = Duration::from_millis(100);
-const MAX_BACK_OFF: Duration = Duration::from_secs(30);
-/// A caller sits out a back-off that is no longer than this.
-const SHORT_WAIT: Duration = Duration::from_secs(1);
+const MAX_PROCESSES: usize = 8;
+const MAX_SESSIONS: usize = 1024;
+const MAX_LANES_PER_AGENT: usize = 4;
+/// A lane gives way to another only after this long without use, since its server's state goes with it.
+const IDLE: Duration = Duration::from_secs(600);
 
 #[derive(Clone, Debug, thiserror::Error)]
 pub(crate) enum UpstreamError {
@@ -37,6 +50,8 @@ pub(crate) enum UpstreamError {
     /// The request may have reached the tool.
     #[error("{0}")]
     Lost(String),
+    #[error("the server asked for something that the caller did not give")]
+    Unanswered,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -48,157 +63,163 @@ pub enum UpstreamStatus {
 }
 
 pub(crate) struct Upstream {
-    name: String,
+    pub(crate) site: Arc<Site>,
+    lanes: Mutex<Lanes>,
+}
+
+/// What all lanes to a server have in common.
+pub(crate) struct Site {
+    pub(crate) name: String,
     pub(crate) server: Server,
-    started: Instant,
-    listings: Mutex<HashMap<Offer, Listing>>,
-    link: Mutex<Link>,
-    /// Held while connecting.
-    attempts: tokio::sync::Mutex<Attempts>,
-    stopping: CancellationToken,
+    listeners: Arc<Listeners>,
+    http: http::Shared,
 }
 
-#[derive(Clone)]
-enum Link {
-    Starting,
-    Connected(Arc<Connection>),
-    Failed(String),
-}
-
-struct Attempts {
-    /// When the last one ended.
-    last: Instant,
-    back_off: Duration,
+struct Lanes {
+    latest: Arc<Lane>,
+    ownerless: Option<Arc<Lane>>,
+    /// Once a call has used the ownerless lane, it can be nobody's own.
+    is_shared: bool,
+    /// With when each was last used.
+    owned: Vec<(Arc<Lane>, Instant)>,
 }
 
 impl Upstream {
-    pub(crate) fn start(name: &str, server: &Server) -> Arc<Self> {
-        let upstream = Arc::new(Self {
+    pub(crate) fn start(name: &str, server: &Server, listeners: Arc<Listeners>) -> Arc<Self> {
+        let site = Arc::new(Site {
             name: name.into(),
             server: server.clone(),
-            started: Instant::now(),
-            listings: Mutex::default(),
-            link: Mutex::new(Link::Starting),
-            attempts: Attempts {
-                last: Instant::now(),
-                back_off: Duration::ZERO,
-            }
-            .into(),
-            stopping: CancellationToken::new(),
+            listeners,
+            http: http::Shared::default(),
         });
-        tokio::spawn(upstream.clone().reconnect(Instant::now()));
-        upstream
-    }
-
-    pub(crate) fn status(&self) -> UpstreamStatus {
-        let reason = match self.link.lock().clone() {
-            Link::Starting => return UpstreamStatus::Starting,
-            Link::Connected(connection) => connection.closed_because(),
-            Link::Failed(reason) => Some(reason),
+        let first = Lane::start(&site, None, Profile::default(), None);
+        let lanes = Lanes {
+            latest: first.clone(),
+            ownerless: Some(first),
+            is_shared: false,
+            owned: Vec::new(),
         };
-        reason.map_or(UpstreamStatus::Up, |reason| UpstreamStatus::Down { reason })
-    }
-
-    /// Dropping the future tells the server to cancel.
-    pub(crate) async fn request(
-        self: &Arc<Self>,
-        method: &str,
-        params: Object,
-    ) -> Result<Reply, UpstreamError> {
-        let attempt = async {
-            match self.connection().await?.request(method, &params).await {
-                Err(UpstreamError::SessionGone) => {
-                    self.connection().await?.request(method, &params).await
-                }
-                outcome => outcome,
-            }
-        };
-        let outcome = self.stopping.run_until_cancelled(attempt).await;
-        outcome.unwrap_or_else(|| Err(UpstreamError::Lost("the node is stopping".into())))
-    }
-
-    pub(crate) async fn declares(
-        self: &Arc<Self>,
-        capability: &str,
-    ) -> Result<bool, UpstreamError> {
-        Ok(self
-            .connection()
-            .await?
-            .capabilities
-            .contains_key(capability))
-    }
-
-    pub(crate) async fn stop(&self) {
-        self.stopping.cancel();
-        let _no_attempt_under_way = self.attempts.lock().await;
-        if let Some(connection) = self.live() {
-            connection.close().await;
-        }
-    }
-
-    async fn connection(self: &Arc<Self>) -> Result<Arc<Connection>, UpstreamError> {
-        if let Some(connection) = self.live() {
-            return Ok(connection);
-        }
-        // In a task of its own, so that one caller's hang-up does not end the attempt for all.
-        _ = tokio::spawn(self.clone().reconnect(Instant::now())).await;
-        self.live().ok_or_else(|| match self.status() {
-            UpstreamStatus::Down { reason } => UpstreamError::NotSent(reason),
-            _ => UpstreamError::NotSent("it is starting".into()),
+        Arc::new(Self {
+            site,
+            lanes: lanes.into(),
         })
     }
 
-    fn live(&self) -> Option<Arc<Connection>> {
-        match &*self.link.lock() {
-            Link::Connected(connection) if connection.closed_because().is_none() => {
-                Some(connection.clone())
-            }
-            _ => None,
-        }
+    /// The lane that was used last, for the node's own questions.
+    pub(crate) fn any_lane(&self) -> Arc<Lane> {
+        self.lanes.lock().latest.clone()
     }
 
-    async fn reconnect(self: Arc<Self>, asked: Instant) {
-        let mut attempts = self.attempts.lock().await;
-        let due = attempts.last + attempts.back_off;
-        if attempts.last > asked || due > Instant::now() + SHORT_WAIT || self.live().is_some() {
-            return;
+    pub(crate) fn lane(&self, visit: &Visit) -> Arc<Lane> {
+        let mut lanes = self.lanes.lock();
+        let own = visit
+            .caller
+            .filter(|_| !self.site.server.is_shared)
+            .and_then(|caller| lanes.own(&self.site, caller.agent(), self.profile(visit)));
+        lanes.latest = own.unwrap_or_else(|| {
+            lanes.is_shared = true;
+            lanes
+                .ownerless
+                .get_or_insert_with(|| Lane::start(&self.site, None, Profile::default(), None))
+                .clone()
+        });
+        lanes.latest.clone()
+    }
+
+    pub(crate) async fn stop(&self) {
+        let lanes: Vec<_> = self.lanes.lock().all().cloned().collect();
+        futures::future::join_all(lanes.iter().map(|lane| lane.stop())).await;
+    }
+
+    fn profile(&self, visit: &Visit) -> Profile {
+        let capabilities = self.site.offered(&visit.capabilities);
+        // A server of both eras may put its requests to an older client only in the older way.
+        let prefers_handshake =
+            visit.era == Era::Handshake && ASKS.iter().any(|name| capabilities.contains_key(*name));
+        Profile {
+            prefers_handshake,
+            capabilities,
         }
-        let attempt = async {
-            tokio::time::sleep_until(due).await;
-            let opened =
-                tokio::time::timeout(CONNECT_TIMEOUT, Connection::open(&self.name, &self.server))
-                    .await;
-            opened.unwrap_or_else(|_| {
-                Err(UpstreamError::NotSent(
-                    "it did not answer within two minutes".into(),
-                ))
-            })
+    }
+}
+
+impl Drop for Upstream {
+    fn drop(&mut self) {
+        self.lanes
+            .get_mut()
+            .all()
+            .for_each(|lane| lane.stopping.cancel());
+    }
+}
+
+impl Site {
+    /// What the server is told of a client's capabilities.
+    fn offered(&self, capabilities: &Object) -> Object {
+        let mut offered = capabilities.clone();
+        offered.retain(|name, _| name != "roots" || self.server.roots != Some(false));
+        offered
+    }
+}
+
+impl Lanes {
+    /// `None` if the agent needs no lane of its own, or there is no room for one.
+    fn own(&mut self, site: &Arc<Site>, agent: Did, profile: Profile) -> Option<Arc<Lane>> {
+        let key = |profile: &Profile| {
+            (
+                profile.prefers_handshake,
+                raw(&profile.capabilities).to_string(),
+            )
         };
-        let Some(opened) = self.stopping.run_until_cancelled(attempt).await else {
-            return;
-        };
-        *self.link.lock() = match opened {
-            Ok(connection) => Link::Connected(Arc::new(connection)),
-            Err(error) => {
-                tracing::warn!(upstream = self.name, %error, "cannot connect");
-                Link::Failed(error.to_string())
+        let is_agents = |lane: &Lane| lane.owner() == Some(agent);
+        if let Some((lane, used)) = self
+            .owned
+            .iter_mut()
+            .find(|(lane, _)| is_agents(lane) && lane.key == key(&profile))
+        {
+            *used = Instant::now();
+            return Some(lane.clone());
+        }
+        let is_http = matches!(site.server.transport, Transport::Http(_));
+        if is_http
+            && !profile.prefers_handshake
+            && self
+                .ownerless
+                .as_ref()
+                .is_some_and(|lane| lane.is_stateless())
+        {
+            return None;
+        }
+        let has_most = self
+            .owned
+            .iter()
+            .filter(|(lane, _)| is_agents(lane))
+            .count()
+            >= MAX_LANES_PER_AGENT;
+        let mut predecessor = None;
+        if has_most || self.owned.len() >= if is_http { MAX_SESSIONS } else { MAX_PROCESSES } {
+            let gives_way = |(lane, used): &(Arc<Lane>, Instant)| {
+                used.elapsed() > IDLE
+                    && Arc::strong_count(lane) == 1
+                    && (is_agents(lane) || !has_most)
+            };
+            predecessor = Some(self.owned.remove(self.owned.iter().position(gives_way)?).0);
+        } else if !is_http && !self.is_shared {
+            // Some programs cannot run twice, so one agent makes do with one process.
+            predecessor = self.ownerless.take();
+        }
+        let lane = match predecessor {
+            Some(first) if first.owner().is_none() && first.key == key(&profile) => {
+                first.given_to(agent)
             }
+            predecessor => Lane::start(site, Some(agent), profile, predecessor),
         };
-        // Trying a URL again costs next to nothing; starting a program does not.
-        let most = if matches!(self.server, Server::Http(_)) {
-            SHORT_WAIT
-        } else {
-            MAX_BACK_OFF
-        };
-        let was_calm = attempts.last.elapsed() > 2 * MAX_BACK_OFF;
-        let back_off = if was_calm {
-            FIRST_BACK_OFF
-        } else {
-            (attempts.back_off * 2).clamp(FIRST_BACK_OFF, most)
-        };
-        *attempts = Attempts {
-            last: Instant::now(),
-            back_off,
-        };
+        self.owned.push((lane.clone(), Instant::now()));
+        Some(lane)
+    }
+
+    fn all(&self) -> impl Iterator<Item = &Arc<Lane>> {
+        self.ownerless
+            .iter()
+            .chain(self.owned.iter().map(|(lane, _)| lane))
     }
 }

@@ -170,6 +170,14 @@ impl Terms {
         any_matches(&self.allow, upstream, tool)
     }
 
+    /// Whether they allow any tool that this upstream could have.
+    pub fn may_reach(&self, upstream: &str) -> bool {
+        self.allow.iter().any(|glob| {
+            glob.split_once('/')
+                .is_none_or(|(glob, _)| WildMatch::new(glob).matches(upstream))
+        })
+    }
+
     pub fn allows_model(&self, model: &str) -> bool {
         self.models.is_empty()
             || self

@@ -1,29 +1,11 @@
 // The official TypeScript client: lists the tools, makes some calls, and prints what it got.
 // Arguments: URL, credentials, negotiation mode, and a JSON list of {name, arguments}.
-// The credentials are a token, or JSON: {client_id, client_secret, dpop?} for OAuth, or {command, args} for stdio.
-import { Client, ClientCredentialsProvider, DpopSession, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
-import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
+import { Client } from "@modelcontextprotocol/client";
+import { transport } from "./transport.js";
 
 const [url, credentials, mode, calls] = process.argv.slice(2);
-
-async function transport() {
-  if (!credentials.startsWith("{")) {
-    return new StreamableHTTPClientTransport(new URL(url), { requestInit: { headers: { Authorization: `Bearer ${credentials}` } } });
-  }
-  const given = JSON.parse(credentials);
-  if (given.command) {
-    return new StdioClientTransport(given);
-  }
-  const authProvider = new ClientCredentialsProvider({ clientId: given.client_id, clientSecret: given.client_secret });
-  if (given.dpop) {
-    const session = await DpopSession.create();
-    authProvider.dpop = () => session;
-  }
-  return new StreamableHTTPClientTransport(new URL(url), { authProvider });
-}
-
 const client = new Client({ name: "test", version: "1" }, mode === "auto" ? { versionNegotiation: { mode } } : {});
-await client.connect(await transport());
+await client.connect(await transport(url, credentials));
 const { tools } = await client.listTools();
 const results = [];
 for (const call of JSON.parse(calls)) {

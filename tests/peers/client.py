@@ -35,4 +35,5 @@ async def main(url, credentials, mode, calls):
         print(json.dumps({"version": client.protocol_version, "tools": tools, "results": results}))
 
 
-asyncio.run(main(*sys.argv[1:]))
+if __name__ == "__main__":
+    asyncio.run(main(*sys.argv[1:]))

@@ -5,6 +5,6 @@ const globals = (...names) => ({ globals: Object.fromEntries(names.map((name) =>
 export default [
   { ignores: ["**/.venv"] },
   js.configs.recommended,
-  { files: ["tests/**"], languageOptions: globals("console", "process", "URL") },
+  { files: ["tests/**"], languageOptions: globals("console", "fetch", "process", "URL") },
   { files: ["node/**"], languageOptions: globals("document", "fetch", "navigator") },
 ];

@@ -24,6 +24,8 @@ def call(name, arguments):
         sessions.clear()
     if name == "hang":
         return None
+    if name == "say":
+        print("\n".join(json.dumps({"jsonrpc": "2.0", **message}) for message in arguments["messages"]), flush=True)
     if name == "reply":
         return arguments
     text = json.dumps(dict(os.environ) if name == "environment" else arguments)
@@ -35,7 +37,7 @@ def answer(line):
         seen.write(line.strip() + "\n")
     message = json.loads(line)
     method, params = message.get("method"), message.get("params", {})
-    if "id" not in message:
+    if "id" not in message or not method:
         return None
     if method == "initialize":
         reply = {"result": {"protocolVersion": "2025-11-25", "capabilities": {"tools": {}}}}
@@ -71,6 +73,10 @@ class Handler(BaseHTTPRequestHandler):
         self.send_header("Content-Type", "text/event-stream")
         self.end_headers()
         self.wfile.write(f"data: {reply}\n\n".encode() if reply else b"")
+
+    def do_GET(self):
+        answer('{"method":"GET"}')
+        self.send_error(405)
 
     def log_message(self, *_):
         pass

@@ -28,8 +28,8 @@ pub fn run_client(program: &str, script: &str, mode: &str, mcp: &Mcp, calls: &Va
 
 #[tokio::test]
 async fn each_official_client_calls_the_filesystem_and_git_servers_into_a_verified_pack() {
-    let mut node = Node::new();
-    let work = node.path("work");
+    let directory = tempfile::tempdir().unwrap();
+    let work = directory.path().join("work");
     assert!(
         Command::new("git")
             .args(["init", "-q"])
@@ -39,8 +39,7 @@ async fn each_official_client_calls_the_filesystem_and_git_servers_into_a_verifi
             .success()
     );
     fs::write(work.join("plan.txt"), "ship on Friday").unwrap();
-    node.serve(json!({"files": filesystem_server(&work), "git": {"command": peer(".venv/bin/mcp-server-git")}}));
-    node.start();
+    let mut node = Node::serving(json!({"files": filesystem_server(&work), "git": {"command": peer(".venv/bin/mcp-server-git")}})).await;
     let agent = node.agent("reader", "read_* git/git_status");
     let calls = json!([
         {"name": "files__read_text_file", "arguments": {"path": work.join("plan.txt")}},

@@ -72,22 +72,21 @@ const QUERIES: [(&str, &str); 30] = [
     ("spin up a VM", "mock__create_virtual_machine"),
 ];
 
-fn node() -> Node {
-    let node = Node::new();
+async fn node() -> Node {
     let tools = THINGS.split(", ").flat_map(|thing| {
         DEEDS.map(|(verb, text)| {
             let name = format!("{verb}_{}", thing.to_lowercase().replace(' ', "_"));
             json!({"name": name, "description": text.replace("{}", thing), "inputSchema": {"type": "object"}})
         })
     });
+    let git = json!({"command": peer(".venv/bin/mcp-server-git")});
+    let node = Node::serving(json!({"mock": faulty_server("seen".as_ref()), "files": filesystem_server(".".as_ref()), "git": git, "all": everything_server()})).await;
     fs::write(
         node.path("seen.tools"),
         json!(tools.collect::<Vec<_>>()).to_string(),
     )
     .unwrap();
-    let git = json!({"command": peer(".venv/bin/mcp-server-git")});
-    node.serve(json!({"mock": faulty_server(&node.path("seen")), "files": filesystem_server(&node.path("")), "git": git, "all": everything_server()}));
-    node.started()
+    node
 }
 
 async fn search(mcp: &Mcp, arguments: Value) -> (Vec<String>, u64) {
@@ -102,7 +101,7 @@ async fn search(mcp: &Mcp, arguments: Value) -> (Vec<String>, u64) {
 
 #[tokio::test]
 async fn a_plain_query_finds_the_right_one_of_500_tools() {
-    let node = node();
+    let node = node().await;
     let mcp = node.mcp(&node.agent("a", "*")).at("compact");
     assert_eq!(mcp.tool_names().await, ["search", "call"]);
     until("all are listed", async || {
@@ -137,7 +136,7 @@ async fn a_plain_query_finds_the_right_one_of_500_tools() {
 
 #[tokio::test]
 async fn search_and_call_reach_only_what_the_agent_may_call() {
-    let node = node();
+    let node = node().await;
     let agent = node.agent("a", "get_invoice files/read_text_file");
     let mcp = node.mcp(&agent).at("compact");
     assert_eq!(

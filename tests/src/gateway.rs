@@ -289,6 +289,10 @@ async fn an_http_upstream_that_forgets_its_session_serves_the_next_call() {
         mcp.call("forget", json!({})).await;
         assert_eq!(text_of(&mcp.call("echo", json!({})).await), "{}");
         assert_eq!(node.seen("tools/call").len(), 2);
+        // It answers GET with 405, and each session asks once.
+        assert!(
+            (1..=node.seen("notifications/initialized").len()).contains(&node.seen("GET").len())
+        );
     }
 }
 

@@ -14,7 +14,7 @@ use std::{
 
 use serde_json::{Value, json};
 
-pub use mcp::{Mcp, entry_of, outcome_of, text_of};
+pub use mcp::{Events, Mcp, entry_of, outcome_of, text_of};
 pub use network::{decide, found, free_ports, network};
 pub use node::{Agent, Node};
 pub use process::Process;
@@ -71,6 +71,16 @@ pub fn filesystem_server(directory: &Path) -> Value {
 
 pub fn everything_server() -> Value {
     json!({"command": "node", "args": [peer("node_modules/@modelcontextprotocol/server-everything/dist/index.js"), "stdio"]})
+}
+
+/// The conformance suite's fixture over HTTP, in `both` eras, the `new` or the `old`. The value is its configuration.
+pub fn fixture(eras: &str) -> (Process, Value) {
+    let (process, port) =
+        Process::start(std::process::Command::new(python()).args([&peer("fixture.py"), eras]));
+    (
+        process,
+        json!({"url": format!("http://127.0.0.1:{port}/mcp")}),
+    )
 }
 
 pub fn faulty_server(seen: &Path) -> Value {

@@ -5,10 +5,8 @@ use tenzro_primitives::Digest;
 
 use crate::harness::*;
 
-fn node() -> Node {
-    let node = Node::new();
-    node.serve(json!({"all": everything_server(), "mock": faulty_server(&node.path("seen"))}));
-    node.started()
+async fn node() -> Node {
+    Node::serving(json!({"all": everything_server(), "mock": faulty_server("seen".as_ref())})).await
 }
 
 async fn error(mcp: &Mcp, method: &str, params: Value) -> Value {
@@ -17,7 +15,7 @@ async fn error(mcp: &Mcp, method: &str, params: Value) -> Value {
 
 #[tokio::test]
 async fn reading_a_resource_or_a_prompt_is_decided_and_recorded() {
-    let node = node();
+    let node = node().await;
     let (reader, other) = (
         node.agent("reader", "resources:read prompts:simple-*"),
         node.agent("other", "echo"),
@@ -93,7 +91,7 @@ async fn reading_a_resource_or_a_prompt_is_decided_and_recorded() {
 
 #[tokio::test]
 async fn a_tool_cannot_pass_for_a_resource() {
-    let node = node();
+    let node = node().await;
     let mcp = node.mcp(&node.agent("a", "resources:read"));
     assert_eq!(
         mcp.outcome("mock__resources:read", &json!({})).await,
@@ -104,7 +102,7 @@ async fn a_tool_cannot_pass_for_a_resource() {
 
 #[tokio::test]
 async fn only_an_agent_that_may_use_a_prompt_gets_its_completions() {
-    let node = node();
+    let node = node().await;
     let params = json!({"ref": {"type": "ref/prompt", "name": "all__completable-prompt"}, "argument": {"name": "department", "value": "Eng"}});
     let values = async |options: &str| {
         node.mcp(&node.agent(&options.len().to_string(), options))

@@ -7,10 +7,10 @@ use tenzro_evidence::{KeptCall, KeptReply, Receipt};
 use tenzro_primitives::{Digest, Timestamp};
 
 use crate::{
-    call::RECEIPT_KEY,
     message::Reply,
     object::{Object, raw},
     offer::Offer,
+    record::RECEIPT_KEY,
 };
 
 pub(super) struct Keeper(PathBuf);

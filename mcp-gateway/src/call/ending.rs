@@ -5,16 +5,15 @@ use tenzro_audit::Completion;
 use tenzro_primitives::{Digest, result_digest};
 
 use crate::{
-    message::{Reply, RpcError},
+    message::{Answer, Reply, RpcError},
     object::{Object, raw},
     offer::Offer,
     open_tool::error_result,
+    record::Stamp,
     revision::Era,
 };
 
 const REFUSED: i32 = -32003;
-
-pub(super) type Answer = Result<Object, RpcError>;
 
 pub(super) struct Ending {
     pub(super) completion: Completion,
@@ -65,7 +64,7 @@ impl Form {
             .read::<String>("resultType")
             .is_some_and(|kind| kind != "complete")
         {
-            return unusable("it asks for more input, which this node cannot relay");
+            return unusable("this node does not know its resultType");
         }
         // Only a clear success counts as one, since payment can hang on it.
         let succeeded = result
@@ -102,7 +101,24 @@ impl Form {
         }
     }
 
-    pub(super) fn refusal(self, advice: &str, stamp: &Object) -> Answer {
+    /// JSON-RPC gives an error no `_meta`, so one gets it only on request.
+    pub(super) fn stamped(self, answer: Answer, stamp: &Stamp) -> Answer {
+        let add = |mut payload: Object| {
+            payload.clean_meta();
+            stamp.put_in(payload, "_meta")
+        };
+        answer.map(add).map_err(
+            |error| match Object::parse(&error.object).unwrap_or_default() {
+                object if stamp.has_receipt() || object.contains_key("_meta") => RpcError {
+                    object: raw(&add(object)),
+                    ..error
+                },
+                _ => error,
+            },
+        )
+    }
+
+    pub(super) fn refusal(self, advice: &str, stamp: &Stamp) -> Answer {
         self.failure(advice)
             .map_err(|_| RpcError::with_data(StatusCode::OK, REFUSED, advice, Some(raw(stamp))))
     }

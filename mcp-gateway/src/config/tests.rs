@@ -14,7 +14,16 @@ fn a_file_as_an_editor_keeps_it_is_read() {
         \"args\": [\"--key=${env:KEY}\", 8080, \"${NO:-none}\"], \"env\": {\"K\": \"${KEY}\"}, \"autoApprove\": [],},
         \"off\": {\"disabled\": true}}}";
     let config = parse(text).unwrap();
-    let [(_, Server::Stdio(program))] = config.servers().collect::<Vec<_>>()[..] else {
+    let [
+        (
+            _,
+            Server {
+                transport: Transport::Stdio(program),
+                ..
+            },
+        ),
+    ] = config.servers().collect::<Vec<_>>()[..]
+    else {
         panic!("one program")
     };
     assert_eq!(program.args, ["--key=s3cret", "8080", "none"]);

@@ -1,22 +1,29 @@
 //! An MCP client connection in whichever era the server speaks.
 
 use std::{
-    sync::atomic::{AtomicU64, Ordering},
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering},
+    },
     time::Duration,
 };
 
-use axum::http::StatusCode;
+use axum::http::HeaderMap;
+use parking_lot::Mutex;
 use serde_json::value::RawValue;
+use tokio::time::timeout;
 
-use super::{UpstreamError, http::Http, stdio::Stdio};
+use super::{UpstreamError, http::Http, stdio::Stdio, switchboard::Switchboard};
 use crate::{
-    config::Server,
-    message::{self, Reply, RpcError},
+    config,
+    line::Line,
+    message::{Note, Reply},
     object::{Object, raw},
     revision::{
         CAPABILITIES_KEY, CLIENT_KEY, Era, HANDSHAKE_VERSIONS, STATELESS_VERSION, VERSION_KEY,
-        header_name, implementation,
+        implementation,
     },
+    visit::LogLevel,
 };
 
 /// Some older servers leave a method that they do not know unanswered.
@@ -24,22 +31,32 @@ const PROBE_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub(super) struct Connection {
     transport: Transport,
-    era: Era,
+    pub(super) board: Arc<Switchboard>,
+    pub(super) era: Era,
     pub(super) capabilities: Object,
+    pub(super) instructions: Option<String>,
+    log_level: Mutex<Option<LogLevel>>,
     next_id: AtomicU64,
 }
 
 enum Transport {
     Stdio(Stdio),
-    Http(Box<Http>),
+    Http(Http),
+}
+
+pub(super) struct Request<'a> {
+    pub(super) method: &'a str,
+    pub(super) params: Object,
+    pub(super) headers: HeaderMap,
+    /// It gets what the server sends on this request's own stream.
+    pub(super) line: Option<Arc<Line>>,
 }
 
 /// A request on its way out.
 pub(super) struct Outgoing<'a> {
     pub(super) id: u64,
     pub(super) era: Era,
-    pub(super) method: &'a str,
-    pub(super) name: Option<String>,
+    pub(super) request: &'a Request<'a>,
     pub(super) text: String,
 }
 
@@ -49,15 +66,29 @@ struct CancelOnDrop<'a> {
     id: u64,
 }
 
+impl<'a> Request<'a> {
+    pub(super) fn new(method: &'a str, params: Object) -> Self {
+        Self {
+            method,
+            params,
+            headers: HeaderMap::new(),
+            line: None,
+        }
+    }
+}
+
 impl Connection {
-    pub(super) async fn open(name: &str, server: &Server) -> Result<Self, UpstreamError> {
-        let mut connection = Self::new(name, server)?;
-        if !connection.is_stateless().await {
+    pub(super) async fn open(board: &Arc<Switchboard>) -> Result<Self, UpstreamError> {
+        let mut connection = Self::new(board)?;
+        if board.profile.prefers_handshake || !connection.discover().await {
             // Some older servers exit at a first message that is not `initialize`.
             if connection.closed_because().is_some() {
-                connection = Self::new(name, server)?;
+                connection = Self::new(board)?;
             }
-            connection.shake_hands().await?;
+            if let Err(error) = connection.shake_hands().await {
+                // A server that was slow to start may have taken the probe after all, and hold us to its era.
+                connection.discover().await.then_some(()).ok_or(error)?;
+            }
         }
         if let Transport::Stdio(stdio) = &connection.transport {
             stdio.started();
@@ -65,12 +96,9 @@ impl Connection {
         Ok(connection)
     }
 
-    pub(super) async fn request(
-        &self,
-        method: &str,
-        params: &Object,
-    ) -> Result<Reply, UpstreamError> {
-        let outgoing = self.outgoing(method, params);
+    /// Dropping the future tells the server to cancel.
+    pub(super) async fn request(&self, request: &Request<'_>) -> Result<Reply, UpstreamError> {
+        let outgoing = self.outgoing(request);
         let guard = CancelOnDrop {
             connection: self,
             id: outgoing.id,
@@ -80,6 +108,46 @@ impl Connection {
         reply
     }
 
+    pub(super) fn notify(&self, note: &Note) {
+        match &self.transport {
+            Transport::Stdio(stdio) => stdio.tell(note.text(None)),
+            Transport::Http(http) => http.tell(note.text(None)),
+        }
+    }
+
+    pub(super) fn promises(&self, capability: &str, feature: &str) -> bool {
+        self.capabilities
+            .read::<Object>(capability)
+            .is_some_and(|features| features.read(feature) == Some(true))
+    }
+
+    /// The level only ever falls, since other clients of the agent may want more. Each caller's own is applied on the way to it.
+    pub(super) async fn set_log_level(&self, wanted: Option<LogLevel>) {
+        let current = *self.log_level.lock();
+        if let Some(level) = wanted.filter(|level| {
+            self.capabilities.contains_key("logging")
+                && current.is_none_or(|current| *level < current)
+        }) {
+            *self.log_level.lock() = Some(level);
+            _ = timeout(
+                PROBE_TIMEOUT,
+                self.request(&Request::new(
+                    "logging/setLevel",
+                    Object::default().with("level", &level),
+                )),
+            )
+            .await;
+        }
+    }
+
+    /// Reads the stream that an HTTP server of the handshake era has for this. Returns whether it has one.
+    pub(super) async fn hear_between_calls(&self) -> bool {
+        match (&self.transport, self.era) {
+            (Transport::Http(http), Era::Handshake) => http.listen().await,
+            _ => false,
+        }
+    }
+
     pub(super) fn closed_because(&self) -> Option<String> {
         match &self.transport {
             Transport::Stdio(stdio) => stdio.closed_because(),
@@ -87,89 +155,129 @@ impl Connection {
         }
     }
 
-    pub(super) async fn close(&self) {
-        if let Transport::Stdio(stdio) = &self.transport {
-            stdio.close().await;
+    pub(super) async fn closed(&self) {
+        match &self.transport {
+            Transport::Stdio(stdio) => stdio.closed().await,
+            Transport::Http(http) => http.closed().await,
         }
     }
 
-    fn new(name: &str, server: &Server) -> Result<Self, UpstreamError> {
-        let transport = match server {
-            Server::Stdio(program) => Transport::Stdio(Stdio::spawn(name, program)?),
-            Server::Http(endpoint) => Transport::Http(Box::new(Http::new(endpoint)?)),
+    pub(super) async fn close(&self) {
+        match &self.transport {
+            Transport::Stdio(stdio) => stdio.close().await,
+            Transport::Http(http) => http.end_session().await,
+        }
+    }
+
+    fn new(board: &Arc<Switchboard>) -> Result<Self, UpstreamError> {
+        let transport = match &board.site.server.transport {
+            config::Transport::Stdio(program) => {
+                Transport::Stdio(Stdio::spawn(program, board.clone())?)
+            }
+            config::Transport::Http(endpoint) => {
+                Transport::Http(Http::new(endpoint, board.clone())?)
+            }
         };
         Ok(Self {
             transport,
+            board: board.clone(),
             era: Era::Stateless,
             capabilities: Object::default(),
+            instructions: None,
+            log_level: Mutex::default(),
             next_id: AtomicU64::new(1),
         })
     }
 
-    async fn is_stateless(&mut self) -> bool {
-        let probe = self.exchange(self.outgoing("server/discover", &Object::default()));
-        let Ok(Ok(Ok(result))) = tokio::time::timeout(PROBE_TIMEOUT, probe).await else {
+    /// Whether the server speaks the stateless era.
+    async fn discover(&mut self) -> bool {
+        self.era = Era::Stateless;
+        let Ok(Ok(result)) = timeout(
+            PROBE_TIMEOUT,
+            self.introduction("server/discover", Object::default()),
+        )
+        .await
+        else {
             return false;
         };
-        let result = Object::parse(&result).unwrap_or_default();
-        self.capabilities = result.read("capabilities").unwrap_or_default();
-        let versions = result.read::<Vec<String>>("supportedVersions");
-        versions.is_some_and(|versions| versions.iter().any(|version| version == STATELESS_VERSION))
+        result
+            .read::<Vec<String>>("supportedVersions")
+            .is_some_and(|versions| versions.iter().any(|version| version == STATELESS_VERSION))
     }
 
     async fn shake_hands(&mut self) -> Result<(), UpstreamError> {
         self.era = Era::Handshake;
         let params = Object::default()
             .with("protocolVersion", &HANDSHAKE_VERSIONS[0])
-            .with("capabilities", &Object::default())
+            .with("capabilities", &self.board.profile.capabilities)
             .with("clientInfo", &implementation());
-        let result = self
-            .exchange(self.outgoing("initialize", &params))
+        let version = self
+            .introduction("initialize", params)
             .await?
-            .ok();
-        let result = result
-            .and_then(|result| Object::parse(&result))
-            .unwrap_or_default();
-        self.capabilities = result.read("capabilities").unwrap_or_default();
-        let version = result.read::<String>("protocolVersion");
-        let Some(version) = HANDSHAKE_VERSIONS
+            .read::<String>("protocolVersion");
+        let version = HANDSHAKE_VERSIONS
             .into_iter()
-            .find(|known| Some(*known) == version.as_deref())
-        else {
-            // A server that was slow to start has taken the probe after all, and holds us to its era.
-            self.era = Era::Stateless;
-            let refused =
-                UpstreamError::NotSent("it speaks no revision of MCP that this node knows".into());
-            return self.is_stateless().await.then_some(()).ok_or(refused);
-        };
-        let initialized = message::request(None, "notifications/initialized", &Object::default());
-        match &mut self.transport {
+            .find(|known| Some(*known) == version.as_deref());
+        let version = version.ok_or_else(|| {
+            UpstreamError::NotSent("it speaks no revision of MCP that this node knows".into())
+        })?;
+        let initialized = Note::new("notifications/initialized", Object::default()).text(None);
+        match &self.transport {
             Transport::Stdio(stdio) => stdio.tell(initialized),
-            Transport::Http(http) => http.agree_on(version).tell(initialized).await,
+            Transport::Http(http) => http.agree_on(version, initialized).await,
+        }
+        // Some servers ask for roots at once, and open whatever these name. That request must not pass for part of the first call.
+        for _ in (0..2).filter(|_| self.board.profile.capabilities.contains_key("roots")) {
+            _ = timeout(
+                PROBE_TIMEOUT,
+                self.request(&Request::new("ping", Object::default())),
+            )
+            .await;
         }
         Ok(())
     }
 
-    fn outgoing<'a>(&self, method: &'a str, params: &Object) -> Outgoing<'a> {
-        let id = self.next_id.fetch_add(1, Ordering::Relaxed);
-        let text = match self.era {
-            Era::Handshake => message::request(Some(id), method, params),
-            Era::Stateless => {
-                let meta = params
-                    .read::<Object>("_meta")
-                    .unwrap_or_default()
+    /// Notes what the server says of itself. An error says nothing.
+    async fn introduction(
+        &mut self,
+        method: &str,
+        params: Object,
+    ) -> Result<Object, UpstreamError> {
+        let reply = self
+            .exchange(self.outgoing(&Request::new(method, params)))
+            .await?;
+        let result = reply
+            .ok()
+            .and_then(|result| Object::parse(&result))
+            .unwrap_or_default();
+        (self.capabilities, self.instructions) = (
+            result.read("capabilities").unwrap_or_default(),
+            result.read("instructions"),
+        );
+        Ok(result)
+    }
+
+    fn outgoing<'a>(&self, request: &'a Request<'a>) -> Outgoing<'a> {
+        let (id, mut note) = (
+            self.next_id.fetch_add(1, Ordering::Relaxed),
+            Note::new(request.method, request.params.clone()),
+        );
+        if self.era == Era::Stateless {
+            let mut meta = note.params.read::<Object>("_meta").unwrap_or_default();
+            meta.entry(CAPABILITIES_KEY.into())
+                .or_insert_with(|| raw(&self.board.profile.capabilities));
+            note.params.set(
+                "_meta",
+                &meta
                     .with(VERSION_KEY, &STATELESS_VERSION)
-                    .with(CAPABILITIES_KEY, &Object::default())
-                    .with(CLIENT_KEY, &implementation());
-                message::request(Some(id), method, &params.clone().with("_meta", &meta))
-            }
-        };
+                    .with(CLIENT_KEY, &implementation()),
+            );
+        }
         Outgoing {
             id,
             era: self.era,
-            method,
-            name: header_name(method, params),
-            text,
+            request,
+            text: note.text(Some(id)),
         }
     }
 
@@ -183,27 +291,18 @@ impl Connection {
 
 impl Drop for CancelOnDrop<'_> {
     fn drop(&mut self) {
-        let notice = message::request(
-            None,
-            "notifications/cancelled",
-            &Object::default().with("requestId", &self.id),
-        );
+        let notice = Note::new(
+            Note::CANCELLED,
+            Object::default().with("requestId", &self.id),
+        )
+        .text(None);
         match (&self.connection.transport, self.connection.era) {
             (Transport::Stdio(stdio), _) => stdio.abandon(self.id, notice),
-            (Transport::Http(http), Era::Handshake) => drop(tokio::spawn(http.tell(notice))),
+            (Transport::Http(http), Era::Handshake) => http.tell(notice),
             // Closing the stream has said it.
             (Transport::Http(_), Era::Stateless) => {}
         }
     }
-}
-
-/// The gateway offers a server no capabilities, so a ping is all that it may ask.
-pub(super) fn answer_server(id: &RawValue, method: &str) -> String {
-    let reply = match method {
-        "ping" => Ok(raw(&Object::default())),
-        _ => Err(RpcError::method_not_found(StatusCode::OK).object),
-    };
-    message::response(id, &reply)
 }
 
 /// The gateway numbers its own requests, so any other id answers none of them.

@@ -1,93 +1,148 @@
-//! A server that speaks Streamable HTTP.
-//!
-//! It gets its configured headers and never the caller's. No error here names its URL, which may
-//! hold a key.
+//! A server that speaks Streamable HTTP. It gets its configured headers and never the caller's.
 
-use std::{error::Error, sync::OnceLock, time::Duration};
+use std::{
+    sync::{Arc, OnceLock},
+    time::Duration,
+};
 
-use futures::{Stream, StreamExt, TryStreamExt};
+use futures::StreamExt;
 use reqwest::{
-    Client, RequestBuilder, Response, StatusCode,
+    Client, Method, RequestBuilder, Response, StatusCode,
     header::{ACCEPT, CONTENT_TYPE, HeaderValue},
 };
-use sse_stream::SseStream;
+use tokio::{sync::mpsc, time::timeout};
+use tokio_util::sync::CancellationToken;
 
 use super::{
     UpstreamError,
-    connection::{Outgoing, answer_server, request_number},
+    connection::{Outgoing, request_number},
+    switchboard::Switchboard,
 };
 use crate::{
     MAX_MESSAGE_BYTES,
     config::Endpoint,
-    message::{Message, Reply},
+    line::Line,
+    message::{Message, Note, Reply},
     revision::{
         Era, METHOD_HEADER, NAME_HEADER, SESSION_HEADER, STATELESS_VERSION, VERSION_HEADER,
-        encode_header,
+        encode_header, header_name,
     },
+    web::{self, SHORT_TIMEOUT},
 };
 
-const SHORT_TIMEOUT: Duration = Duration::from_secs(10);
+const MAX_QUEUED_MESSAGES: usize = 2048;
+const MAX_POSTS_AT_ONCE: usize = 16;
+const MIN_RETRY: Duration = Duration::from_millis(100);
+const MAX_RETRY: Duration = Duration::from_secs(30);
+const FAREWELL_TIMEOUT: Duration = Duration::from_secs(1);
+
+/// What a server's sessions have in common.
+#[derive(Default)]
+pub(super) struct Shared(OnceLock<Result<Client, UpstreamError>>);
 
 pub(super) struct Http {
+    wire: Arc<Wire>,
+    board: Arc<Switchboard>,
+    /// For the messages that get no reply.
+    outbox: mpsc::Sender<String>,
+    closed_because: OnceLock<String>,
+    closed: CancellationToken,
+}
+
+struct Wire {
     client: Client,
     endpoint: Endpoint,
     /// What `initialize` agreed on.
-    version: Option<&'static str>,
+    version: OnceLock<&'static str>,
     session: OnceLock<HeaderValue>,
-    closed: OnceLock<String>,
+}
+
+/// Where a stream that the server has closed goes on.
+struct Bookmark {
+    last_event: Option<String>,
+    retry: Duration,
 }
 
 impl Http {
-    pub(super) fn new(endpoint: &Endpoint) -> Result<Self, UpstreamError> {
-        let client = Client::builder()
-            .connect_timeout(SHORT_TIMEOUT)
-            // A redirect would take the credentials elsewhere, and a retry could repeat a call.
-            .redirect(reqwest::redirect::Policy::none())
-            .retry(reqwest::retry::never())
-            .build()
-            .map_err(|error| UpstreamError::NotSent(describe(error)))?;
-        Ok(Self {
+    pub(super) fn new(endpoint: &Endpoint, board: Arc<Switchboard>) -> Result<Self, UpstreamError> {
+        let client = board.site.http.0.get_or_init(web::client).clone()?;
+        let wire = Arc::new(Wire {
             client,
             endpoint: endpoint.clone(),
-            version: None,
+            version: OnceLock::new(),
             session: OnceLock::new(),
-            closed: OnceLock::new(),
+        });
+        let ((outbox, mut queue), writer) = (mpsc::channel(MAX_QUEUED_MESSAGES), wire.clone());
+        tokio::spawn(async move {
+            futures::stream::poll_fn(|context| queue.poll_recv(context))
+                .for_each_concurrent(MAX_POSTS_AT_ONCE, |text| writer.tell(text))
+                .await
+        });
+        Ok(Self {
+            wire,
+            board,
+            outbox,
+            closed_because: OnceLock::new(),
+            closed: CancellationToken::new(),
         })
     }
 
-    pub(super) fn agree_on(&mut self, version: &'static str) -> &Self {
-        self.version = Some(version);
-        self
+    pub(super) async fn agree_on(&self, version: &'static str, initialized: String) {
+        _ = self.wire.version.set(version);
+        self.wire.tell(initialized).await;
     }
 
     pub(super) fn closed_because(&self) -> Option<String> {
-        self.closed.get().cloned()
+        self.closed_because.get().cloned()
     }
 
-    /// Sends a message that gets no reply.
-    pub(super) fn tell(&self, text: String) -> impl Future<Output = ()> + use<> {
-        let sent = self.post(text).timeout(SHORT_TIMEOUT).send();
-        async { drop(sent.await) }
+    pub(super) async fn closed(&self) {
+        self.closed.cancelled().await;
     }
 
-    pub(super) async fn exchange(&self, outgoing: Outgoing<'_>) -> Result<Reply, UpstreamError> {
-        let mut request = self.post(outgoing.text);
-        if outgoing.era == Era::Stateless {
-            request = request
+    pub(super) fn tell(&self, text: String) {
+        _ = self.outbox.try_send(text);
+    }
+
+    pub(super) async fn end_session(&self) {
+        if self.wire.session.get().is_some()
+            && self
+                .closed_because
+                .set("the node stopped it".into())
+                .is_ok()
+        {
+            _ = timeout(
+                FAREWELL_TIMEOUT,
+                self.wire.send(self.wire.request(Method::DELETE)),
+            )
+            .await;
+        }
+    }
+
+    pub(super) async fn exchange(
+        &self,
+        Outgoing {
+            id,
+            era,
+            request,
+            text,
+        }: Outgoing<'_>,
+    ) -> Result<Reply, UpstreamError> {
+        let mut post = self.wire.post(text);
+        if era == Era::Stateless {
+            post = post
                 .header(VERSION_HEADER, STATELESS_VERSION)
-                .header(METHOD_HEADER, outgoing.method);
-            if let Some(name) = &outgoing.name {
-                request = request.header(NAME_HEADER, encode_header(name));
+                .header(METHOD_HEADER, request.method)
+                .headers(request.headers.clone());
+            if let Some(name) = header_name(request.method, &request.params) {
+                post = post.header(NAME_HEADER, encode_header(&name));
             }
         }
-        let response = request.send().await.map_err(|error| {
-            if error.is_connect() {
-                self.close(UpstreamError::NotSent(describe(error)))
-            } else {
-                UpstreamError::Lost(describe(error))
-            }
+        let mut response = self.wire.send(post).await.map_err(|error| match error {
+            UpstreamError::NotSent(_) => self.close(error),
+            _ => error,
         })?;
-        if self.session.get().is_some()
+        if self.wire.session.get().is_some()
             && [StatusCode::NOT_FOUND, StatusCode::BAD_REQUEST].contains(&response.status())
         {
             return Err(self.close(UpstreamError::SessionGone));
@@ -95,101 +150,131 @@ impl Http {
         if let Some(session) = response
             .headers()
             .get(SESSION_HEADER)
-            .filter(|_| outgoing.method == "initialize")
+            .filter(|_| request.method == "initialize")
         {
-            _ = self.session.set(session.clone());
+            _ = self.wire.session.set(session.clone());
         }
-        let media_type = response
-            .headers()
-            .get(CONTENT_TYPE)
-            .and_then(|value| value.to_str().ok());
-        if media_type.is_some_and(|media_type| {
-            media_type
-                .to_ascii_lowercase()
-                .starts_with("text/event-stream")
-        }) {
-            self.read_events(response, outgoing.id).await
-        } else {
-            read_body(response).await
+        if !web::is_stream(&response) {
+            return web::reply(response).await;
         }
-    }
-
-    fn post(&self, text: String) -> RequestBuilder {
-        let mut request = self
-            .client
-            .post(self.endpoint.url.clone())
-            .header(CONTENT_TYPE, "application/json")
-            .header(ACCEPT, "application/json, text/event-stream")
-            .headers(self.endpoint.headers.clone());
-        if let Some(version) = self.version {
-            request = request.header(VERSION_HEADER, version);
-        }
-        if let Some(session) = self.session.get() {
-            request = request.header(SESSION_HEADER, session);
-        }
-        request.body(text)
-    }
-
-    async fn read_events(&self, response: Response, wanted: u64) -> Result<Reply, UpstreamError> {
-        let mut events = std::pin::pin!(SseStream::from_bytes_stream(limited(response)));
-        while let Some(event) = events.next().await {
-            let event = event.map_err(|_| {
-                UpstreamError::Lost("its event stream broke off, or passed 16 MiB".into())
+        let mut bookmark = Bookmark {
+            last_event: None,
+            retry: MIN_RETRY,
+        };
+        loop {
+            if let Some(reply) = self
+                .read_events(response, Some(id), request.line.as_ref(), &mut bookmark)
+                .await
+            {
+                return Ok(reply);
+            }
+            response = self.resume(&bookmark).await.ok_or_else(|| {
+                UpstreamError::Lost(
+                    "its event stream ended without a reply, or an event passed 16 MiB".into(),
+                )
             })?;
+        }
+    }
+
+    /// Reads the stream for what belongs to no request, and returns whether to open it again.
+    pub(super) async fn listen(&self) -> bool {
+        match self.wire.send(self.wire.request(Method::GET)).await {
+            Ok(response) if web::is_stream(&response) && response.status().is_success() => {
+                self.read_events(
+                    response,
+                    None,
+                    None,
+                    &mut Bookmark {
+                        last_event: None,
+                        retry: MIN_RETRY,
+                    },
+                )
+                .await;
+                true
+            }
+            Ok(_) => false,
+            Err(error) => !matches!(self.close(error), UpstreamError::NotSent(_)),
+        }
+    }
+
+    async fn resume(&self, bookmark: &Bookmark) -> Option<Response> {
+        let request = self
+            .wire
+            .request(Method::GET)
+            .header("last-event-id", bookmark.last_event.as_ref()?);
+        tokio::time::sleep(bookmark.retry).await;
+        self.wire.send(request).await.ok().filter(web::is_stream)
+    }
+
+    async fn read_events(
+        &self,
+        response: Response,
+        wanted: Option<u64>,
+        line: Option<&Arc<Line>>,
+        bookmark: &mut Bookmark,
+    ) -> Option<Reply> {
+        let mut events = web::events(response, MAX_MESSAGE_BYTES);
+        while let Some(event) = events.next().await {
+            bookmark.last_event = event.id.or(bookmark.last_event.take());
+            bookmark.retry = event
+                .retry
+                .map_or(bookmark.retry, Duration::from_millis)
+                .clamp(MIN_RETRY, MAX_RETRY);
             match event.data.map(|data| Message::parse(data.as_bytes())) {
                 Some(Ok(Message::Response { id, reply }))
-                    if request_number(id.as_deref()) == Some(wanted) =>
+                    if wanted.is_some() && request_number(id.as_deref()) == wanted =>
                 {
-                    return Ok(reply);
+                    return Some(reply);
                 }
-                Some(Ok(Message::Request { id, method, .. })) => {
-                    self.tell(answer_server(&id, &method)).await
+                Some(Ok(Message::Request { id, method, params })) => {
+                    self.board
+                        .ask(id, Note { method, params }, line, &self.outbox)
+                }
+                Some(Ok(Message::Notification { method, params })) => {
+                    self.board.hear(Note { method, params }, line)
                 }
                 _ => {}
             }
         }
-        Err(UpstreamError::Lost(
-            "its event stream ended without a reply".into(),
-        ))
+        None
     }
 
     fn close(&self, error: UpstreamError) -> UpstreamError {
-        _ = self.closed.set(error.to_string());
+        if !matches!(error, UpstreamError::Lost(_)) {
+            _ = self.closed_because.set(error.to_string());
+            self.closed.cancel();
+        }
         error
     }
 }
 
-async fn read_body(response: Response) -> Result<Reply, UpstreamError> {
-    let status = response.status();
-    let body = limited(response).map_ok(Vec::from).try_concat().await?;
-    let answered = || format!("it answered with HTTP {status}");
-    match Message::parse(&body) {
-        Ok(Message::Response { reply, .. }) if status.is_success() || reply.is_err() => Ok(reply),
-        _ if status.is_client_error() || status.is_redirection() => {
-            Err(UpstreamError::NotSent(answered()))
-        }
-        _ => Err(UpstreamError::Lost(format!(
-            "{} and no JSON-RPC reply",
-            answered()
-        ))),
+impl Wire {
+    async fn send(&self, request: RequestBuilder) -> Result<Response, UpstreamError> {
+        Ok(request.send().await?)
     }
-}
 
-fn limited(response: Response) -> impl Stream<Item = Result<bytes::Bytes, UpstreamError>> {
-    let mut total = 0;
-    response.bytes_stream().map(move |chunk| {
-        let chunk = chunk.map_err(|error| UpstreamError::Lost(describe(error)))?;
-        total += chunk.len();
-        if total > MAX_MESSAGE_BYTES {
-            return Err(UpstreamError::Lost("its reply has more than 16 MiB".into()));
+    async fn tell(&self, text: String) {
+        _ = timeout(SHORT_TIMEOUT, self.send(self.post(text))).await;
+    }
+
+    fn post(&self, text: String) -> RequestBuilder {
+        self.request(Method::POST)
+            .header(CONTENT_TYPE, "application/json")
+            .body(text)
+    }
+
+    fn request(&self, method: Method) -> RequestBuilder {
+        let mut request = self
+            .client
+            .request(method, self.endpoint.url.clone())
+            .header(ACCEPT, "application/json, text/event-stream")
+            .headers(self.endpoint.headers.clone());
+        if let Some(version) = self.version.get() {
+            request = request.header(VERSION_HEADER, *version);
         }
-        Ok(chunk)
-    })
-}
-
-/// The innermost cause, such as "Connection refused".
-fn describe(error: reqwest::Error) -> String {
-    let error = error.without_url();
-    let causes = std::iter::successors(Some(&error as &dyn Error), |cause| (*cause).source());
-    causes.last().map(ToString::to_string).unwrap_or_default()
+        if let Some(session) = self.session.get() {
+            request = request.header(SESSION_HEADER, session);
+        }
+        request
+    }
 }

@@ -5,8 +5,13 @@ use std::{collections::HashSet, sync::Arc, time::Duration};
 use indexmap::IndexMap;
 use tokio::time::{Instant, timeout, timeout_at};
 
-use super::Upstream;
-use crate::{MAX_MESSAGE_BYTES, object::Object, offer::Offer};
+use super::Lane;
+use crate::{
+    MAX_MESSAGE_BYTES,
+    message::{Note, code_of},
+    object::{Object, raw},
+    offer::Offer,
+};
 
 const MAX_PAGES: usize = 1000;
 const MAX_ITEMS: usize = 10_000;
@@ -14,12 +19,14 @@ const MAX_LISTING_BYTES: usize = 4 * MAX_MESSAGE_BYTES;
 const LIST_TIMEOUT: Duration = Duration::from_secs(20);
 /// How long one server may keep a list of several waiting.
 const PATIENCE: Duration = Duration::from_secs(2);
-const METHOD_NOT_FOUND: i64 = -32601;
+/// The same, from when its lane was opened.
+const FIRST_PATIENCE: Duration = Duration::from_secs(5);
+const METHOD_NOT_FOUND: i32 = -32601;
 
 /// The items by their keys.
 pub(crate) type Listing = Arc<IndexMap<String, Object>>;
 
-impl Upstream {
+impl Lane {
     /// It asks the server every time, since one that changes a tool need not say so.
     pub(crate) async fn list(self: &Arc<Self>, offer: Offer) -> Result<Listing, String> {
         let pages = timeout(LIST_TIMEOUT, self.read_pages(offer)).await;
@@ -28,19 +35,36 @@ impl Upstream {
         Ok(listing)
     }
 
-    /// A slow server is shown as it last was. One that has just been started gets longer, because a
-    /// client may ask only once.
+    /// A slow server is shown as it last was, and its agents are told if its answer then differs.
     pub(crate) async fn list_promptly(self: &Arc<Self>, offer: Offer) -> Result<Listing, String> {
-        let (last, mut deadline) = (self.last_listing(offer), Instant::now() + PATIENCE);
-        if last.is_none() {
-            deadline = deadline.max(self.started + LIST_TIMEOUT);
-        }
-        // In a task of its own, so that a late answer serves the next list.
-        let upstream = self.clone();
-        let fresh = tokio::spawn(async move { upstream.list(offer).await });
+        let (last, lane) = (self.last_listing(offer), self.clone());
+        let deadline = (Instant::now() + PATIENCE).max(self.started + FIRST_PATIENCE);
+        let (sender, fresh) = tokio::sync::oneshot::channel();
+        let before = last.clone();
+        tokio::spawn(async move {
+            if let Err(Ok(late)) = sender.send(lane.list(offer).await)
+                && before.is_none_or(|before| raw(&*before).get() != raw(&*late).get())
+            {
+                lane.board.publish(Note::new(
+                    &format!("notifications/{}/list_changed", offer.capability()),
+                    Object::default(),
+                ));
+            }
+        });
         match timeout_at(deadline, fresh).await {
             Ok(Ok(listing)) => listing,
             _ => last.ok_or_else(|| late(offer)),
+        }
+    }
+
+    /// As it was last listed.
+    pub(crate) async fn tool(self: &Arc<Self>, name: &str) -> Option<Object> {
+        match self
+            .last_listing(Offer::Tools)
+            .and_then(|tools| tools.get(name).cloned())
+        {
+            None => self.list(Offer::Tools).await.ok()?.get(name).cloned(),
+            known => known,
         }
     }
 
@@ -72,8 +96,8 @@ impl Upstream {
             {
                 Ok(page) => page,
                 Err(error) => {
-                    let code = Object::parse(&error).and_then(|error| error.read("code"));
-                    let offers_none = code == Some(METHOD_NOT_FOUND) && cursors.is_empty();
+                    let offers_none =
+                        code_of(&error) == Some(METHOD_NOT_FOUND) && cursors.is_empty();
                     return offers_none
                         .then_some(items)
                         .ok_or_else(|| format!("it answered {method} with an error"));

@@ -21,12 +21,13 @@ use tokio_util::{
 
 use super::{
     UpstreamError,
-    connection::{Outgoing, answer_server, request_number},
+    connection::{Outgoing, request_number},
+    switchboard::Switchboard,
 };
 use crate::{
     MAX_MESSAGE_BYTES,
     config::Program,
-    message::{Message, Reply},
+    message::{Message, Note, Reply, one_line},
 };
 
 const INHERITED: [&str; 10] = [
@@ -43,6 +44,7 @@ pub(super) struct Stdio {
 }
 
 struct Shared {
+    board: Arc<Switchboard>,
     outbox: mpsc::Sender<String>,
     /// The requests that wait for a reply, or why none can come.
     pending: Mutex<Result<HashMap<u64, oneshot::Sender<Reply>>, String>>,
@@ -56,7 +58,7 @@ struct Shared {
 struct KillGroupOnDrop(Option<Pid>);
 
 impl Stdio {
-    pub(super) fn spawn(name: &str, program: &Program) -> Result<Self, UpstreamError> {
+    pub(super) fn spawn(program: &Program, board: Arc<Switchboard>) -> Result<Self, UpstreamError> {
         let cannot_start = |cause: &dyn std::fmt::Display| {
             UpstreamError::NotSent(format!("cannot start {:?}: {cause}", program.command))
         };
@@ -70,6 +72,7 @@ impl Stdio {
         };
         let (outbox, queue) = mpsc::channel(MAX_QUEUED_MESSAGES);
         let shared = Arc::new(Shared {
+            board,
             outbox,
             pending: Mutex::new(Ok(HashMap::new())),
             startup_output: Mutex::new(Some(Vec::new())),
@@ -82,7 +85,7 @@ impl Stdio {
                 .clone()
                 .run_until_cancelled_owned(write(queue, input)),
         );
-        tokio::spawn(shared.clone().watch(name.into(), child, output, errors));
+        tokio::spawn(shared.clone().watch(child, output, errors));
         Ok(Self {
             _stop_on_drop: shared.stop.clone().drop_guard(),
             shared,
@@ -125,18 +128,16 @@ impl Stdio {
 
     pub(super) async fn close(&self) {
         self.shared.stop.cancel();
+        self.closed().await;
+    }
+
+    pub(super) async fn closed(&self) {
         self.shared.gone.cancelled().await;
     }
 }
 
 impl Shared {
-    async fn watch(
-        self: Arc<Self>,
-        name: String,
-        mut child: Child,
-        output: ChildStdout,
-        errors: ChildStderr,
-    ) {
+    async fn watch(self: Arc<Self>, mut child: Child, output: ChildStdout, errors: ChildStderr) {
         let group = KillGroupOnDrop(child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?)));
         let errors = tokio::spawn(self.clone().keep_startup_output(errors));
         let fault = tokio::select! {
@@ -157,7 +158,7 @@ impl Shared {
         let reason = reason.unwrap_or_else(|| "it closed its output".into());
         if !was_stopped {
             let output = self.startup_output.lock().take().unwrap_or_default();
-            tracing::warn!(upstream = name, reason, output = ?String::from_utf8_lossy(&output).trim(), "the server has gone");
+            tracing::warn!(upstream = self.board.site.name, reason, output = ?String::from_utf8_lossy(&output).trim(), "the server has gone");
         }
         *self.pending.lock() = Err(reason);
         self.gone.cancel();
@@ -180,12 +181,18 @@ impl Shared {
                         _ = waiting.send(reply);
                     }
                 }
-                Ok(Message::Request { id, method, .. }) => {
-                    _ = self.outbox.try_send(answer_server(&id, &method))
+                Ok(Message::Request { id, method, params }) => {
+                    self.board
+                        .ask(id, Note { method, params }, None, &self.outbox)
+                }
+                Ok(Message::Notification { method, params }) => {
+                    self.board.hear(Note { method, params }, None)
                 }
                 // Servers do print stray lines.
-                Ok(Message::Notification { .. }) | Err(_) => {}
+                Err(_) => {}
             }
+            // A server that floods its output must not keep a thread to itself.
+            tokio::task::consume_budget().await;
         }
         None
     }
@@ -236,9 +243,7 @@ fn command(program: &Program) -> Command {
 
 async fn write(mut queue: mpsc::Receiver<String>, mut input: ChildStdin) {
     while let Some(text) = queue.recv().await {
-        // In valid JSON a line end can only be white space. Left in, it would let a caller slip a
-        // second message to the server inside its arguments.
-        let line = text.replace(['\n', '\r'], " ") + "\n";
+        let line = one_line(&text) + "\n";
         if input.write_all(line.as_bytes()).await.is_err() {
             return;
         }

@@ -256,6 +256,8 @@ fn movable(server: &Server, wrapping: &Wrapping) -> Result<Value, String> {
             );
         }
     }
+    // The server had the client's roots before.
+    entry.insert("roots".into(), true.into());
     let trial = json!({"mcpServers": {"entry": entry}});
     match Config::parse(&trial.to_string(), &|name| std::env::var(name).ok()) {
         Ok(_) => Ok(entry.into()),

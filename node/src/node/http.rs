@@ -44,6 +44,7 @@ pub async fn serve(
     );
     let cause = stop.await;
     drop(stop_accepting);
+    node.gateway.end_streams();
     let is_drained = timeout(DRAIN, &mut server).await.is_ok();
     node.gateway.stop().await;
     if !is_drained {

@@ -1,6 +1,38 @@
 //! Raw MCP requests, for what the official clients would not send.
 
+use futures::{StreamExt, stream::BoxStream};
 use serde_json::{Value, json};
+
+/// The messages of a reply, which may be a stream.
+pub struct Events(BoxStream<'static, Value>);
+
+impl Events {
+    pub async fn of(request: reqwest::RequestBuilder) -> Self {
+        let response = request
+            .header("accept", "application/json, text/event-stream")
+            .send()
+            .await
+            .unwrap();
+        if response.headers()["content-type"] == "application/json" {
+            return Self(futures::stream::iter([response.json().await.unwrap()]).boxed());
+        }
+        let events = sse_stream::SseStream::from_bytes_stream(response.bytes_stream());
+        Self(
+            events
+                .filter_map(async |event| serde_json::from_str(&event.unwrap().data?).ok())
+                .boxed(),
+        )
+    }
+
+    /// Null at the end.
+    pub async fn next(&mut self) -> Value {
+        self.0.next().await.unwrap_or_default()
+    }
+
+    pub async fn rest(self) -> Vec<Value> {
+        self.0.collect().await
+    }
+}
 
 #[derive(Clone)]
 pub struct Mcp {
@@ -26,6 +58,56 @@ impl Mcp {
             Some(token) => request.bearer_auth(token),
             None => request,
         }
+    }
+
+    /// A request of 2026-07-28.
+    pub fn stateless(
+        &self,
+        method: &str,
+        mut params: Value,
+        capabilities: Value,
+    ) -> reqwest::RequestBuilder {
+        params["_meta"]["io.modelcontextprotocol/protocolVersion"] = json!("2026-07-28");
+        params["_meta"]["io.modelcontextprotocol/clientCapabilities"] = capabilities;
+        let request =
+            self.request(json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params}));
+        let request = request
+            .header("mcp-protocol-version", "2026-07-28")
+            .header("mcp-method", method);
+        request.header(
+            "mcp-name",
+            params["name"]
+                .as_str()
+                .or(params["taskId"].as_str())
+                .unwrap_or_default(),
+        )
+    }
+
+    /// The id of a new session.
+    pub async fn session(&self, capabilities: Value) -> String {
+        let request = self.request(json!({"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": {"capabilities": capabilities}}));
+        request.send().await.unwrap().headers()["mcp-session-id"]
+            .to_str()
+            .unwrap()
+            .into()
+    }
+
+    pub async fn in_session(&self, session: &str, method: &str, params: Value) -> Events {
+        Events::of(
+            self.request(json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params}))
+                .header("mcp-session-id", session),
+        )
+        .await
+    }
+
+    pub async fn listen(&self, session: &str) -> Events {
+        Events::of(
+            super::http()
+                .get(&self.url)
+                .bearer_auth(self.token.as_ref().unwrap())
+                .header("mcp-session-id", session),
+        )
+        .await
     }
 
     /// The HTTP status and the whole reply, or `None` if the node went away.

@@ -56,6 +56,23 @@ impl Node {
         Self::new().started()
     }
 
+    /// A dev node in front of these servers, once they are up.
+    pub async fn serving(servers: Value) -> Self {
+        let mut node = Self::new();
+        node.serve(servers);
+        node.start();
+        let is_up = |server: &Value| server["status"] == "up";
+        super::until("the servers are up", async || {
+            node.health().await.1["upstreams"]
+                .as_object()
+                .unwrap()
+                .values()
+                .all(is_up)
+        })
+        .await;
+        node
+    }
+
     /// A node that `tenzro init` has set up with these options, not started yet.
     pub fn init(options: &str) -> Self {
         let mut node = Self::new();

@@ -1,0 +1,123 @@
+//! What the bridge remembers from one request to the next.
+//!
+//! A model cannot set `_meta`, so the bridge keeps the reference of each held call, and presents it when
+//! the model makes the same call again. It also keeps the call behind each task, until that ends.
+
+use indexmap::IndexMap;
+use parking_lot::Mutex;
+use serde_json::value::RawValue;
+use tenzro_primitives::{Digest, arguments_digest};
+
+use super::keeper::Recorded;
+use crate::{message::Reply, object::Object, record::APPROVAL_KEY};
+
+const MAX_REMEMBERED: usize = 1024;
+
+pub(super) struct Memory {
+    is_compact: bool,
+    references: Mutex<IndexMap<(String, Digest), Box<RawValue>>>,
+    tasks: Mutex<IndexMap<String, Recorded>>,
+}
+
+impl Memory {
+    pub(super) fn new(is_compact: bool) -> Self {
+        Self {
+            is_compact,
+            references: Mutex::default(),
+            tasks: Mutex::default(),
+        }
+    }
+
+    /// The call that this request makes, if it makes one.
+    pub(super) fn before(&self, method: &str, params: &mut Object) -> Option<Recorded> {
+        let call = Recorded::of(method, params, self.is_compact)?;
+        let has_own = params
+            .read::<Object>("_meta")
+            .is_some_and(|meta| meta.contains_key(APPROVAL_KEY));
+        params.set_meta(
+            APPROVAL_KEY,
+            identity(&call)
+                .filter(|_| !has_own)
+                .and_then(|call| self.references.lock().get(&call).cloned()),
+        );
+        Some(call)
+    }
+
+    /// The call that this reply ends, with its result or its error.
+    pub(super) fn after(
+        &self,
+        call: Option<Recorded>,
+        method: &str,
+        params: &Object,
+        reply: &Reply,
+    ) -> Option<(Recorded, Reply)> {
+        let mut result = reply
+            .as_ref()
+            .ok()
+            .and_then(|result| Object::parse(result))
+            .unwrap_or_default();
+        let task = || {
+            self.tasks
+                .lock()
+                .shift_remove(&params.read::<String>("taskId")?)
+        };
+        let (call, end) = match (call, result.read::<String>("resultType").as_deref()) {
+            (Some(_), Some("input_required")) => return None,
+            (Some(call), kind)
+                if kind == Some("task")
+                    || (params.contains_key("task") && result.contains_key("task")) =>
+            {
+                remember(
+                    &mut self.tasks.lock(),
+                    result
+                        .read::<Object>("task")
+                        .unwrap_or(result)
+                        .read("taskId")?,
+                    call,
+                );
+                return None;
+            }
+            (Some(call), _) => (call, reply.clone()),
+            (None, _) if method == "tasks/result" => (task()?, reply.clone()),
+            (None, _) if method == "tasks/get" => {
+                let end = result
+                    .take("result")
+                    .map(Ok)
+                    .or_else(|| result.take("error").map(Err))?;
+                (task()?, end)
+            }
+            (None, _) => return None,
+        };
+        self.note_reference(&call, &end);
+        Some((call, end))
+    }
+
+    fn note_reference(&self, call: &Recorded, reply: &Reply) {
+        let (payload, member) = match reply {
+            Ok(result) => (result, "_meta"),
+            Err(error) => (error, "data"),
+        };
+        let reference = Object::parse(payload)
+            .and_then(|payload| payload.read::<Object>(member)?.take(APPROVAL_KEY));
+        match (identity(call), reference) {
+            (Some(call), Some(reference)) => remember(&mut self.references.lock(), call, reference),
+            // A failure on the way says nothing about the held call.
+            (Some(call), None) if reply.is_ok() => _ = self.references.lock().shift_remove(&call),
+            _ => {}
+        }
+    }
+}
+
+fn identity(call: &Recorded) -> Option<(String, Digest)> {
+    Some((
+        call.tool.clone(),
+        arguments_digest(Some(&call.arguments)).ok()?,
+    ))
+}
+
+fn remember<K: std::hash::Hash + Eq, V>(map: &mut IndexMap<K, V>, key: K, value: V) {
+    map.insert(key, value);
+    if map.len() > MAX_REMEMBERED {
+        map.shift_remove_index(0);
+    }
+}

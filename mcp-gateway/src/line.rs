@@ -1,0 +1,140 @@
+//! The way from a server back to the caller, while a call or a stream lasts.
+
+use std::sync::{
+    Arc, LazyLock,
+    atomic::{AtomicU64, Ordering},
+};
+
+use futures::future::join_all;
+use parking_lot::Mutex;
+use serde_json::value::RawValue;
+use tenzro_primitives::{Digest, Timestamp, result_digest};
+use tokio::sync::{mpsc, oneshot};
+use tokio_util::task::TaskTracker;
+
+use crate::{
+    message::{Note, Reply},
+    object::Object,
+};
+
+/// Past this many that the caller has not read, events are dropped. A slow caller must not hold up a server.
+const MAX_QUEUED_EVENTS: usize = 1024;
+pub(crate) const MAX_OPEN_ASKS: usize = 256;
+
+pub(crate) enum Event {
+    Note(Note),
+    Asks(Vec<Ask>),
+    /// The server goes on in a task, and has this to say of it.
+    Deferred(Option<String>),
+}
+
+/// A server's request to the caller.
+pub(crate) struct Ask {
+    pub(crate) id: u64,
+    /// Its name in `inputRequests`.
+    pub(crate) key: String,
+    pub(crate) request: Note,
+    pub(crate) answer: oneshot::Sender<Reply>,
+}
+
+pub(crate) struct Line {
+    events: mpsc::Sender<Event>,
+    inputs: Mutex<Inputs>,
+    /// The asks that may belong to another call of the agent, and so must outlast this one's result.
+    pub(crate) guessed: TaskTracker,
+}
+
+#[derive(Default)]
+struct Inputs {
+    digest: Option<Digest>,
+    is_closed: bool,
+}
+
+/// Tells the caller that an answer is no longer wanted.
+struct Withdraw<'a>(&'a Line, Vec<u64>);
+
+impl Line {
+    pub(crate) fn open() -> (Arc<Self>, mpsc::Receiver<Event>) {
+        let (events, receiver) = mpsc::channel(MAX_QUEUED_EVENTS);
+        (
+            Arc::new(Self {
+                events,
+                inputs: Mutex::default(),
+                guessed: TaskTracker::new(),
+            }),
+            receiver,
+        )
+    }
+
+    pub(crate) fn tell(&self, event: Event) {
+        _ = self.events.try_send(event);
+    }
+
+    /// The asks are on their way when this returns. The future gives the answers that came, by their keys.
+    pub(crate) fn ask(
+        self: &Arc<Self>,
+        requests: Vec<(Option<String>, Note)>,
+    ) -> impl Future<Output = Vec<(String, Reply)>> + use<> {
+        let (mut asks, mut ids, mut answers) = (Vec::new(), Vec::new(), Vec::new());
+        for (key, request) in requests {
+            let (id, (answer, answered)) = (next_id(), oneshot::channel());
+            let key = key.unwrap_or_else(|| id.to_string());
+            asks.push(Ask {
+                id,
+                key: key.clone(),
+                request,
+                answer,
+            });
+            ids.push(id);
+            answers.push(async move { Some((key, answered.await.ok()?)) });
+        }
+        self.tell(Event::Asks(asks));
+        let line = self.clone();
+        async move {
+            let mut withdraw = Withdraw(&line, ids);
+            let answers = join_all(answers).await;
+            withdraw.1.clear();
+            answers
+                .into_iter()
+                .flatten()
+                .filter(|(_, Ok(payload) | Err(payload))| line.admit(payload))
+                .collect()
+        }
+    }
+
+    /// Brings an answer under the entry's digest. One that it cannot cover must not reach the server.
+    pub(crate) fn admit(&self, answer: &RawValue) -> bool {
+        let (Ok(digest), mut inputs) = (result_digest(answer), self.inputs.lock()) else {
+            return false;
+        };
+        let chained =
+            |before: Digest| Digest::of(&[*before.as_bytes(), *digest.as_bytes()].concat());
+        inputs.digest = Some(inputs.digest.map_or(digest, chained));
+        !inputs.is_closed
+    }
+
+    /// Takes no more answers, and gives the digest of those that it took.
+    pub(crate) fn close(&self) -> Option<Digest> {
+        let mut inputs = self.inputs.lock();
+        inputs.is_closed = true;
+        inputs.digest
+    }
+}
+
+impl Drop for Withdraw<'_> {
+    fn drop(&mut self) {
+        for id in &self.1 {
+            self.0.tell(Event::Note(Note::new(
+                Note::CANCELLED,
+                Object::default().with("requestId", id),
+            )));
+        }
+    }
+}
+
+/// It starts from the time, so that an answer from before a restart fits nothing.
+fn next_id() -> u64 {
+    static NEXT: LazyLock<AtomicU64> =
+        LazyLock::new(|| (Timestamp::from(std::time::SystemTime::now()).as_millis() * 1000).into());
+    NEXT.fetch_add(1, Ordering::Relaxed)
+}

@@ -1,0 +1,80 @@
+//! The `Mcp-Param-*` headers, which repeat the arguments that a tool's schema marks with `x-mcp-header`.
+//!
+//! A server gets them made anew from the arguments that were decided on, never the caller's own.
+
+use axum::http::{HeaderMap, HeaderName};
+use serde_json::Value;
+
+use crate::{
+    object::Object,
+    revision::{decode_header, encode_header},
+};
+
+const PREFIX: &str = "mcp-param-";
+
+pub(crate) fn among(headers: &HeaderMap) -> HeaderMap {
+    let own = headers
+        .iter()
+        .filter(|(name, _)| name.as_str().starts_with(PREFIX));
+    own.map(|(name, value)| (name.clone(), value.clone()))
+        .collect()
+}
+
+pub(crate) fn of_call(tool: &Object, params: &Object) -> HeaderMap {
+    let header = |(name, value): (HeaderName, Option<String>)| {
+        Some((name, encode_header(&value?).try_into().ok()?))
+    };
+    marked(tool, params)
+        .into_iter()
+        .filter_map(header)
+        .collect()
+}
+
+/// The first header that says something else than its argument, or that is missing without leave.
+pub(crate) fn contradicted(
+    given: &HeaderMap,
+    may_lack: bool,
+    tool: &Object,
+    params: &Object,
+) -> Option<HeaderName> {
+    let differs = |(name, value): &(HeaderName, Option<String>)| {
+        (value.is_some() && !may_lack && !given.contains_key(name))
+            || given.get_all(name).iter().any(|header| {
+                value.is_none() || header.to_str().ok().and_then(decode_header) != *value
+            })
+    };
+    marked(tool, params)
+        .into_iter()
+        .find(differs)
+        .map(|(name, _)| name)
+}
+
+fn marked(tool: &Object, params: &Object) -> Vec<(HeaderName, Option<String>)> {
+    let mut found = Vec::new();
+    if tool
+        .get("inputSchema")
+        .is_some_and(|schema| schema.get().contains("x-mcp-header"))
+    {
+        collect(
+            &tool.read("inputSchema").unwrap_or_default(),
+            &params.read("arguments").unwrap_or_default(),
+            &mut found,
+        );
+    }
+    found
+}
+
+fn collect(schema: &Value, value: &Value, found: &mut Vec<(HeaderName, Option<String>)>) {
+    let text = match value {
+        Value::String(text) => Some(text.clone()),
+        Value::Number(_) | Value::Bool(_) => Some(value.to_string()),
+        _ => None,
+    };
+    let name = schema["x-mcp-header"]
+        .as_str()
+        .and_then(|name| format!("{PREFIX}{name}").parse().ok());
+    found.extend(name.map(|name| (name, text)));
+    for (member, schema) in schema["properties"].as_object().into_iter().flatten() {
+        collect(schema, &value[member], found);
+    }
+}

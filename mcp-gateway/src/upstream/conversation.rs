@@ -1,0 +1,324 @@
+//! One call to a server, through its round trips and its task, up to the final reply.
+
+use std::{sync::Arc, time::Duration};
+
+use serde_json::json;
+use tokio::time::{sleep, timeout};
+
+use super::{
+    Lane, UpstreamError,
+    connection::{Connection, Request},
+};
+use crate::{
+    line::{Event, Line, MAX_OPEN_ASKS},
+    message::{Note, Reply, code_of},
+    object::{Members, Object, raw},
+    offer::Offer,
+    param_headers,
+    revision::{CAPABILITIES_KEY, Era, HEADER_MISMATCH, LOG_LEVEL_KEY, TASKS_EXTENSION},
+    visit::Visit,
+};
+
+const MAX_ROUNDS: usize = 256;
+const MIN_POLL: Duration = Duration::from_millis(100);
+const MAX_POLL: Duration = Duration::from_secs(5);
+const CANCEL_TIMEOUT: Duration = Duration::from_secs(10);
+
+pub(crate) struct Conversation<'a> {
+    pub(crate) lane: Arc<Lane>,
+    pub(crate) visit: &'a Visit,
+    pub(crate) line: &'a Arc<Line>,
+    pub(crate) offer: Offer,
+    pub(crate) key: &'a str,
+    pub(crate) params: Object,
+    /// The caller has asked for a task.
+    pub(crate) is_task: bool,
+}
+
+/// A task of the server. It is cancelled if it is dropped before its end.
+struct Task {
+    connection: Arc<Connection>,
+    id: Option<String>,
+}
+
+impl Conversation<'_> {
+    /// Dropping the future tells the server to cancel.
+    pub(crate) async fn run(&self) -> Result<Reply, UpstreamError> {
+        self.lane.attempt(|connection| self.over(connection)).await
+    }
+
+    async fn over(&self, connection: Arc<Connection>) -> Result<Reply, UpstreamError> {
+        let mut request = Request::new(
+            self.offer.use_method(),
+            self.params.clone().with(self.offer.key(), &self.key),
+        );
+        request.line = Some(self.line.clone());
+        let as_task = match connection.era {
+            Era::Handshake => self.prepare(&connection).await,
+            Era::Stateless => false,
+        };
+        let tap = self.lane.board.tap(self.line);
+        request.params.set_meta(
+            "progressToken",
+            self.visit.progress_token.as_ref().map(|_| tap.token),
+        );
+        if connection.era == Era::Stateless {
+            return self.round_trips(&connection, request).await;
+        }
+        request.params.take("inputResponses");
+        request.params.extend(as_task.then(|| {
+            (
+                "task".into(),
+                raw(&json!({"ttl": tenzro_audit::MAX_CALL_TIME.as_millis()})),
+            )
+        }));
+        let reply = connection.request(&request).await?;
+        match reply
+            .as_ref()
+            .ok()
+            .filter(|_| as_task)
+            .and_then(|result| Object::parse(result)?.read::<Object>("task"))
+        {
+            Some(state) => self
+                .await_task(connection, state)
+                .await
+                .map_err(may_have_run),
+            None => Ok(reply),
+        }
+    }
+
+    /// Readies a server of the handshake era, and says whether the call is to be a task there.
+    async fn prepare(&self, connection: &Connection) -> bool {
+        if self.lane.owner().is_some() {
+            connection.set_log_level(self.visit.log_level).await;
+        }
+        if !connection.capabilities.contains_key("tasks") || self.offer != Offer::Tools {
+            return false;
+        }
+        let support = self.lane.tool(self.key).await.and_then(|tool| {
+            tool.read::<Object>("execution")?
+                .read::<String>("taskSupport")
+        });
+        support
+            .is_some_and(|support| support == "required" || (support == "optional" && self.is_task))
+    }
+
+    async fn round_trips(
+        &self,
+        connection: &Arc<Connection>,
+        mut request: Request<'_>,
+    ) -> Result<Reply, UpstreamError> {
+        self.introduce(&mut request);
+        let mut reply = self.with_param_headers(connection, &mut request).await?;
+        for _ in 0..MAX_ROUNDS {
+            let Some(mut result) = reply.as_ref().ok().and_then(|result| Object::parse(result))
+            else {
+                return Ok(reply);
+            };
+            match result.read::<String>("resultType").as_deref() {
+                Some("task") => {
+                    return self
+                        .await_task(connection.clone(), result)
+                        .await
+                        .map_err(may_have_run);
+                }
+                Some("input_required") => {}
+                _ => return Ok(reply),
+            }
+            let responses = self
+                .gather(result.read("inputRequests").unwrap_or_default())
+                .await?;
+            if responses.is_empty() {
+                sleep(MIN_POLL).await;
+            }
+            request
+                .params
+                .retain(|member, _| member != "requestState" && member != "inputResponses");
+            request.params.extend(
+                result
+                    .take("requestState")
+                    .map(|state| ("requestState".into(), state)),
+            );
+            request.params.extend(
+                (!responses.is_empty()).then(|| ("inputResponses".into(), raw(&responses))),
+            );
+            reply = connection.request(&request).await.map_err(may_have_run)?;
+        }
+        Err(UpstreamError::Lost(format!(
+            "it took more than {MAX_ROUNDS} round trips"
+        )))
+    }
+
+    /// Says in `_meta` what the caller can do. The gateway waits out a task for a client of the handshake era.
+    fn introduce(&self, request: &mut Request<'_>) {
+        let mut capabilities = self.lane.board.site.offered(&self.visit.capabilities);
+        if self.visit.era == Era::Handshake {
+            let extensions = capabilities
+                .read::<Object>("extensions")
+                .unwrap_or_default();
+            capabilities.set(
+                "extensions",
+                &extensions.with(TASKS_EXTENSION, &Object::default()),
+            );
+        }
+        request
+            .params
+            .set_meta(CAPABILITIES_KEY, Some(capabilities));
+        request
+            .params
+            .set_meta(LOG_LEVEL_KEY, self.visit.wanted_logs());
+    }
+
+    /// A server that misses a header has run nothing, and its schema says which it wants.
+    async fn with_param_headers(
+        &self,
+        connection: &Connection,
+        request: &mut Request<'_>,
+    ) -> Result<Reply, UpstreamError> {
+        let headers = |params: &Object| {
+            Some(param_headers::of_call(
+                self.lane.last_listing(self.offer)?.get(self.key)?,
+                params,
+            ))
+        };
+        request.headers = headers(&request.params).unwrap_or_default();
+        let reply = connection.request(request).await?;
+        if reply.as_ref().err().and_then(|error| code_of(error)) != Some(HEADER_MISMATCH)
+            || self.lane.list(self.offer).await.is_err()
+        {
+            return Ok(reply);
+        }
+        match headers(&request.params).filter(|headers| *headers != request.headers) {
+            Some(headers) => request.headers = headers,
+            None => return Ok(reply),
+        }
+        connection.request(request).await
+    }
+
+    /// The caller's answers. A server of this era cannot be given an error, so one ends the call.
+    async fn gather(&self, requests: Members<Note>) -> Result<Object, UpstreamError> {
+        let mut responses = Object::default();
+        if requests.len() > MAX_OPEN_ASKS {
+            return Err(UpstreamError::Lost(format!(
+                "it asked for more than {MAX_OPEN_ASKS} things at once"
+            )));
+        } else if requests.is_empty() {
+            return Ok(responses);
+        }
+        for (key, reply) in self
+            .line
+            .ask(
+                requests
+                    .into_iter()
+                    .map(|(key, request)| (Some(key), request))
+                    .collect(),
+            )
+            .await
+        {
+            responses.insert(key, reply.map_err(|_| UpstreamError::Unanswered)?);
+        }
+        Ok(responses)
+    }
+
+    async fn await_task(
+        &self,
+        connection: Arc<Connection>,
+        state: Object,
+    ) -> Result<Reply, UpstreamError> {
+        let mut task = Task {
+            id: Some(
+                state
+                    .read("taskId")
+                    .ok_or_else(|| UpstreamError::Lost("its task has no id".into()))?,
+            ),
+            connection,
+        };
+        let reply = match task.connection.era {
+            Era::Stateless => self.poll(&task, state).await?,
+            Era::Handshake => {
+                let request = Request {
+                    line: Some(self.line.clone()),
+                    ..task.request("tasks/result")
+                };
+                tokio::select! {
+                    reply = task.connection.request(&request) => reply?,
+                    // Here polling only brings the status.
+                    reply = async { _ = self.poll(&task, state).await; std::future::pending().await } => reply,
+                }
+            }
+        };
+        task.id = None;
+        Ok(reply)
+    }
+
+    async fn poll(&self, task: &Task, mut state: Object) -> Result<Reply, UpstreamError> {
+        let (mut answered, mut is_fresh) = (Vec::new(), false);
+        loop {
+            self.line.tell(Event::Deferred(state.read("statusMessage")));
+            match (
+                state.read::<String>("status").as_deref(),
+                state.take("result"),
+                state.take("error"),
+            ) {
+                (Some("completed"), Some(result), _) => return Ok(Ok(result)),
+                (Some("failed"), _, Some(error)) => return Ok(Err(error)),
+                (Some("working" | "input_required"), ..) => {}
+                _ if is_fresh => {
+                    return Err(UpstreamError::Lost(
+                        "its task ended without a result".into(),
+                    ));
+                }
+                _ => {}
+            }
+            let mut requests: Members<Note> = state.read("inputRequests").unwrap_or_default();
+            requests.retain(|key, _| !answered.contains(key));
+            let responses = self.gather(requests).await?;
+            if !responses.is_empty() {
+                answered.extend(responses.keys().cloned());
+                let mut update = task.request("tasks/update");
+                update.params.set("inputResponses", &responses);
+                _ = task.connection.request(&update).await?;
+            }
+            let interval = state
+                .read("pollIntervalMs")
+                .or_else(|| state.read("pollInterval"))
+                .map_or(Duration::from_secs(1), Duration::from_millis);
+            sleep(interval.clamp(MIN_POLL, MAX_POLL)).await;
+            (state, is_fresh) = match task.connection.request(&task.request("tasks/get")).await? {
+                Ok(state) => (Object::parse(&state).unwrap_or_default(), true),
+                Err(_) => return Err(UpstreamError::Lost("it no longer knows its task".into())),
+            };
+        }
+    }
+}
+
+impl Task {
+    fn request(&self, method: &'static str) -> Request<'static> {
+        let mut request = Request::new(method, Object::default().with("taskId", &self.id));
+        let capabilities = json!({"extensions": {TASKS_EXTENSION: {}}});
+        request.params.set_meta(
+            CAPABILITIES_KEY,
+            (self.connection.era == Era::Stateless).then_some(capabilities),
+        );
+        request
+    }
+}
+
+impl Drop for Task {
+    fn drop(&mut self) {
+        if self.id.is_some() {
+            let (connection, request) = (self.connection.clone(), self.request("tasks/cancel"));
+            tokio::spawn(
+                async move { timeout(CANCEL_TIMEOUT, connection.request(&request)).await },
+            );
+        }
+    }
+}
+
+/// After its first request, no failure may have a call sent again or reported as not run.
+fn may_have_run(error: UpstreamError) -> UpstreamError {
+    match error {
+        UpstreamError::Unanswered => error,
+        _ => UpstreamError::Lost(error.to_string()),
+    }
+}

@@ -1,0 +1,199 @@
+//! Finds who a server's notification or request is for. What has no certain agent reaches none.
+
+use std::{
+    collections::{BTreeMap, HashMap},
+    sync::{
+        Arc, OnceLock,
+        atomic::{AtomicU64, Ordering},
+    },
+    time::{Duration, Instant},
+};
+
+use axum::http::StatusCode;
+use parking_lot::Mutex;
+use tenzro_primitives::Did;
+use tokio::sync::{Notify, mpsc};
+use tokio_util::sync::CancellationToken;
+
+use super::{Site, lane::Profile};
+use crate::{
+    line::{Event, Line, MAX_OPEN_ASKS},
+    message::{self, Id, Note, RpcError},
+    object::{Object, raw},
+};
+
+const MAX_NOTE_BYTES: usize = 256 << 10;
+/// Of the notifications that belong to no call.
+const MAX_NOTES_PER_SECOND: u32 = 100;
+
+pub(super) struct Switchboard {
+    pub(super) site: Arc<Site>,
+    pub(super) owner: OnceLock<Did>,
+    pub(super) profile: Profile,
+    pub(super) acknowledged: Notify,
+    /// The calls under way, by their progress tokens.
+    taps: Mutex<BTreeMap<u64, Arc<Line>>>,
+    next_token: AtomicU64,
+    /// The server's requests that wait for an answer, by their ids.
+    asked: Mutex<HashMap<String, CancellationToken>>,
+    second: Mutex<(Instant, u32)>,
+}
+
+/// A call's place on the board, until it is dropped.
+pub(super) struct Tap<'a> {
+    board: &'a Switchboard,
+    pub(super) token: u64,
+}
+
+impl Switchboard {
+    pub(super) fn new(site: Arc<Site>, owner: Option<Did>, profile: Profile) -> Self {
+        Self {
+            site,
+            owner: owner.map(OnceLock::from).unwrap_or_default(),
+            profile,
+            acknowledged: Notify::new(),
+            taps: Mutex::default(),
+            next_token: 1.into(),
+            asked: Mutex::default(),
+            second: (Instant::now(), 0).into(),
+        }
+    }
+
+    pub(super) fn tap(&self, line: &Arc<Line>) -> Tap<'_> {
+        let token = self.next_token.fetch_add(1, Ordering::Relaxed);
+        self.taps.lock().insert(token, line.clone());
+        Tap { board: self, token }
+    }
+
+    pub(super) fn takes_roots_unasked(&self) -> bool {
+        self.site.server.roots == Some(true)
+    }
+
+    /// `line` is that of the call on whose own stream the notification came.
+    pub(super) fn hear(&self, mut note: Note, line: Option<&Arc<Line>>) {
+        if note.params.bytes() > MAX_NOTE_BYTES {
+            return;
+        }
+        note.params.clean_meta();
+        let line = match note.method.as_str() {
+            Note::ACKNOWLEDGED => return self.acknowledged.notify_waiters(),
+            Note::CANCELLED => {
+                return note
+                    .params
+                    .get("requestId")
+                    .and_then(|id| self.asked.lock().remove(id.get()))
+                    .iter()
+                    .for_each(CancellationToken::cancel);
+            }
+            Note::PROGRESS => note
+                .params
+                .read("progressToken")
+                .and_then(|token| self.taps.lock().get(&token).cloned()),
+            // The gateway's tasks have ids of their own, and a status could carry a result past the recorder.
+            method if method.starts_with("notifications/tasks") => None,
+            method if method == Note::UPDATED || Note::LIST_CHANGES.contains(&method) => {
+                return self.publish(note);
+            }
+            _ => match line.cloned().or_else(|| Some(self.guess()?.0)) {
+                None if self.owner.get().is_some() => return self.publish(note),
+                line => line,
+            },
+        };
+        if let Some(line) = line {
+            line.tell(Event::Note(note));
+        }
+    }
+
+    /// Puts a request to the caller, and its answer in `outbox`.
+    pub(super) fn ask(
+        self: &Arc<Self>,
+        id: Id,
+        mut request: Note,
+        line: Option<&Arc<Line>>,
+        outbox: &mpsc::Sender<String>,
+    ) {
+        let Some((line, is_guess)) = self.answerer(&request, line) else {
+            let reply = match request.method.as_str() {
+                "ping" => Ok(raw(&Object::default())),
+                _ => Err(RpcError::method_not_found(StatusCode::OK).object),
+            };
+            return drop(outbox.try_send(message::response(&id, &reply)));
+        };
+        request.params.clean_meta();
+        let withdrawn = CancellationToken::new();
+        if let Some(namesake) = self.asked.lock().insert(id.get().into(), withdrawn.clone()) {
+            namesake.cancel();
+        }
+        let (hold, answers) = (
+            is_guess.then(|| line.guessed.token()),
+            line.ask(vec![(None, request)]),
+        );
+        let (board, outbox) = (self.clone(), outbox.clone());
+        tokio::spawn(async move {
+            let answers = tokio::select! {
+                biased;
+                answers = answers => answers,
+                () = withdrawn.cancelled() => return,
+                () = outbox.closed() => Vec::new(),
+            };
+            board.asked.lock().remove(id.get());
+            let reply = answers.into_iter().next().map_or_else(
+                || Err(RpcError::internal("the client gave no answer").object),
+                |(_, reply)| reply,
+            );
+            _ = outbox.send(message::response(&id, &reply)).await;
+            drop(hold);
+        });
+    }
+
+    pub(super) fn publish(&self, note: Note) {
+        let mut second = self.second.lock();
+        if second.0.elapsed() >= Duration::from_secs(1) {
+            *second = (Instant::now(), 0);
+        }
+        if second.1 < MAX_NOTES_PER_SECOND {
+            second.1 += 1;
+            self.site
+                .listeners
+                .publish(Some(&self.site.name), self.owner.get().copied(), &note);
+        }
+    }
+
+    /// The line, and whether the request may be for another call.
+    fn answerer(&self, request: &Note, line: Option<&Arc<Line>>) -> Option<(Arc<Line>, bool)> {
+        let capability = request.capability();
+        if !crate::visit::ASKS.contains(&capability)
+            || !self.profile.capabilities.contains_key(capability)
+            || self.asked.lock().len() >= MAX_OPEN_ASKS
+        {
+            return None;
+        }
+        // Anything else that a caller answers has to be in the entry of a call.
+        let outside = || {
+            (capability == "roots" && self.takes_roots_unasked()).then(|| {
+                self.site
+                    .listeners
+                    .line_of(*self.owner.get()?, &self.site.name)
+            })?
+        };
+        line.cloned()
+            .or_else(outside)
+            .map(|line| (line, false))
+            .or_else(|| self.guess())
+    }
+
+    /// The owner's latest call, and whether it has others under way.
+    fn guess(&self) -> Option<(Arc<Line>, bool)> {
+        let taps = self.taps.lock();
+        self.owner
+            .get()
+            .and(taps.last_key_value())
+            .map(|(_, line)| (line.clone(), taps.len() > 1))
+    }
+}
+
+impl Drop for Tap<'_> {
+    fn drop(&mut self) {
+        self.board.taps.lock().remove(&self.token);
+    }
+}
