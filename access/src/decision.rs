@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use tenzro_audit::{Event, Outcome, RefusalReason, SignedEntry, Violation};
+use tenzro_audit::{Event, Outcome, RefusalReason, SignedEntry, Surface, Violation};
 use tenzro_primitives::{Did, Digest};
 use tenzro_recorder::OpenCall;
 
@@ -175,8 +175,13 @@ impl Access {
         });
         let advice = format!(
             "The call of {} is held for a person's approval, and did not run. Its reference is {reference}. Tell your user. \
-             Once it is granted, make the same call again with that reference in _meta[\"tenzro/approval\"].",
-            call.tool
+             Once it is granted, make the same call again with that reference in {}.",
+            call.tool,
+            if call.surface == Surface::A2a {
+                "one more data part, {\"tenzro/approval\": REFERENCE}"
+            } else {
+                "_meta[\"tenzro/approval\"]"
+            }
         );
         Ok(Decision::Stopped {
             entry: Some(Box::new(entry)),

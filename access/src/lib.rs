@@ -1,5 +1,6 @@
 //! Who is calling, and whether they may. Every surface asks here, and what is decided here is recorded here.
 
+mod a2a;
 mod approvals;
 mod decision;
 mod dpop;

@@ -212,7 +212,7 @@ impl Mandate {
         }
     }
 
-    fn check_terms(&self, upstream: &str, tool: &str) -> Result<(), Refusal> {
+    pub(crate) fn check_terms(&self, upstream: &str, tool: &str) -> Result<(), Refusal> {
         self.check_halts()?;
         Ok(self.terms().cover(&self.node, upstream, tool, self.time)?)
     }

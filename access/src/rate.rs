@@ -72,7 +72,9 @@ impl Access {
                 entry
                     .event
                     .call()
-                    .filter(|call| call.outcome.is_allowed())
+                    .filter(|call| {
+                        call.outcome.is_allowed() && call.tool != tenzro_runtime::A2A_RESULT
+                    })
                     .map(|call| call.decided_at),
             );
             next = entry

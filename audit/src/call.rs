@@ -97,6 +97,8 @@ pub enum Completion {
     Cancelled,
     /// The node or the upstream stopped before a result came. The tool may have acted.
     Interrupted,
+    /// An A2A task waits for more from its caller, or has shown only a part of its result.
+    Unfinished,
 }
 
 impl ToolCall {

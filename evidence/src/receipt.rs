@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use tenzro_audit::{Completion, SignedEntry};
-use tenzro_primitives::{Digest, Timestamp, arguments_digest, result_digest};
+use tenzro_primitives::{Digest, Timestamp, arguments_digest, canonical_json, result_digest};
 
 const FORMAT: &str = "tenzro-receipt";
 const VERSION: u32 = 1;
@@ -67,7 +67,12 @@ impl Receipt {
     pub fn parse(text: &str) -> Result<Self, ReceiptError> {
         let Header { format, version } = serde_json::from_str(text)?;
         match (format.as_deref(), version) {
-            (None, _) => Ok(Self::new(Some(serde_json::from_str(text)?), None)),
+            (None, _) => {
+                // An A2A client may have written `seq` as 3.0, and the canonical form has 3.
+                let entry = canonical_json(serde_json::from_str(text)?)
+                    .map_err(<serde_json::Error as serde::de::Error>::custom)?;
+                Ok(Self::new(Some(serde_json::from_str(entry.get())?), None))
+            }
             (Some(FORMAT), Some(VERSION)) => Ok(serde_json::from_str(text)?),
             _ => Err(ReceiptError::Format),
         }

@@ -108,11 +108,24 @@ pub(crate) fn read_private(path: &Path) -> Result<Vec<u8>, IdentityError> {
 
 /// Makes a new file with mode 0600, which a crash leaves whole or absent.
 pub fn write_durably(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    put_in_place(path, bytes, |file, path| file.persist_noclobber(path))
+}
+
+/// As [`write_durably`], over what may be there.
+pub fn replace_durably(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    put_in_place(path, bytes, |file, path| file.persist(path))
+}
+
+fn put_in_place(
+    path: &Path,
+    bytes: &[u8],
+    persist: fn(NamedTempFile, &Path) -> Result<File, tempfile::PersistError>,
+) -> io::Result<()> {
     let path = std::path::absolute(path)?;
     let directory = path.parent().ok_or(io::ErrorKind::IsADirectory)?;
     let mut file = NamedTempFile::new_in(directory)?;
     file.write_all(bytes)?;
     file.as_file().sync_all()?;
-    file.persist_noclobber(&path)?;
+    persist(file, &path)?;
     File::open(directory)?.sync_all()
 }

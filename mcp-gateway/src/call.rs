@@ -27,7 +27,7 @@ use crate::{
     upstream::{Conversation, UpstreamError},
     visit::Visit,
 };
-use ending::{Ending, Form};
+use ending::{Ending, Form, stamped};
 use request::CallRequest;
 pub(crate) use request::MAX_URI_BYTES;
 
@@ -160,7 +160,7 @@ impl Gateway {
                 reference,
             } => {
                 let stamp = Stamp::new(entry.map(|entry| *entry), wants_receipt, reference);
-                return Ok((None, form.stamped(form.refusal(&advice, &stamp), &stamp)));
+                return Ok((None, stamped(form.refusal(&advice, &stamp), &stamp)));
             }
         };
         let ending = self
@@ -173,7 +173,7 @@ impl Gateway {
             .await?;
         Ok((
             Some(ending.completion),
-            form.stamped(ending.answer, &Stamp::new(entry, wants_receipt, None)),
+            stamped(ending.answer, &Stamp::new(entry, wants_receipt, None)),
         ))
     }
 

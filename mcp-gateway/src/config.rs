@@ -22,6 +22,7 @@ const MAX_SERVER_NAME_BYTES: usize = 64;
 #[derive(Clone, Default, PartialEq)]
 pub struct Config {
     servers: BTreeMap<String, Server>,
+    agents: BTreeMap<String, Endpoint>,
 }
 
 #[derive(Clone, PartialEq)]
@@ -76,9 +77,11 @@ struct File {
     #[serde(rename = "mcpServers")]
     mcp_servers: Option<Members<Entry>>,
     servers: Option<Members<Entry>>,
+    #[serde(rename = "a2aAgents")]
+    agents: Option<Members<Entry>>,
 }
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
 struct Entry {
     #[serde(rename = "type")]
     transport: Option<String>,
@@ -111,38 +114,43 @@ impl Config {
     pub fn parse(text: &str, variables: Variables<'_>) -> Result<Self, ConfigError> {
         let file: File = serde_json_lenient::from_str_lenient(text)
             .map_err(|error| ConfigError::Malformed(without_values(&error.to_string())))?;
-        let entries = file
-            .mcp_servers
-            .xor(file.servers)
-            .ok_or(ConfigError::NoServers)?;
-        if entries.len() > MAX_SERVERS {
-            return Err(ConfigError::TooMany);
-        }
+        let entries = match (file.mcp_servers, file.servers, &file.agents) {
+            (None, None, Some(_)) => Members::default(),
+            (first, second, _) => first.xor(second).ok_or(ConfigError::NoServers)?,
+        };
+        let enabled = |entries: Members<Entry>| {
+            entries
+                .into_iter()
+                .filter(|(_, entry)| entry.disabled != Some(true))
+        };
         let mut config = Self::default();
-        for (name, entry) in entries
-            .into_iter()
-            .filter(|(_, entry)| entry.disabled != Some(true))
-        {
-            config.check_name(&name)?;
-            let server = entry
-                .resolve(variables)
-                .map_err(|problem| ConfigError::Server {
-                    name: name.clone(),
-                    problem,
-                })?;
-            config.servers.insert(name, server);
+        for (name, entry) in enabled(entries) {
+            config.add_server(&name, entry.resolve(&name, variables)?)?;
+        }
+        for (name, entry) in enabled(file.agents.unwrap_or_default()) {
+            config.add_agent(&name, entry.resolve(&name, variables)?.transport)?;
         }
         Ok(config)
     }
 
+    /// With one more A2A agent, which needs no headers.
+    pub fn with_agent(mut self, name: &str, url: &str) -> Result<Self, ConfigError> {
+        let entry = Entry {
+            url: Some(url.into()),
+            ..Entry::default()
+        };
+        self.add_agent(name, entry.resolve(name, &|_| None)?.transport)
+            .map(|()| self)
+    }
+
     pub fn merged(mut self, other: Self) -> Result<Self, ConfigError> {
         for (name, server) in other.servers {
-            self.check_name(&name)?;
-            self.servers.insert(name, server);
+            self.add_server(&name, server)?;
         }
-        (self.servers.len() <= MAX_SERVERS)
-            .then_some(self)
-            .ok_or(ConfigError::TooMany)
+        for (name, endpoint) in other.agents {
+            self.add_agent(&name, Transport::Http(endpoint.into()))?;
+        }
+        Ok(self)
     }
 
     /// The upstream, and its own name for the tool, behind a name that `/mcp` lists.
@@ -161,12 +169,36 @@ impl Config {
         }
     }
 
+    /// That of an MCP server over HTTP.
+    pub fn url_of(&self, name: &str) -> Option<&Url> {
+        self.servers.get(name)?.url()
+    }
+
     pub fn names(&self) -> impl Iterator<Item = &str> {
         self.servers.keys().map(String::as_str)
     }
 
     pub(crate) fn servers(&self) -> impl Iterator<Item = (&String, &Server)> {
         self.servers.iter()
+    }
+
+    pub(crate) fn agents(&self) -> impl Iterator<Item = (&String, &Endpoint)> {
+        self.agents.iter()
+    }
+
+    fn add_agent(&mut self, name: &str, transport: Transport) -> Result<(), ConfigError> {
+        self.check_name(name)?;
+        let problem = match transport {
+            Transport::Stdio(_) => "an A2A agent needs a \"url\"",
+            Transport::Http(endpoint) => match self.agents.insert(name.into(), *endpoint) {
+                Some(_) => "two A2A agents have this name",
+                None => return Ok(()),
+            },
+        };
+        Err(ConfigError::Server {
+            name: name.into(),
+            problem: problem.into(),
+        })
     }
 
     fn check_name(&self, name: &str) -> Result<(), ConfigError> {
@@ -179,6 +211,13 @@ impl Config {
         {
             return Err(ConfigError::Name(name.into()));
         }
+        (self.servers.len() + self.agents.len() < MAX_SERVERS)
+            .then_some(())
+            .ok_or(ConfigError::TooMany)
+    }
+
+    fn add_server(&mut self, name: &str, server: Server) -> Result<(), ConfigError> {
+        self.check_name(name)?;
         let shadows = |short: &str, long: &str| {
             format!("{long}{SEPARATOR}").starts_with(&format!("{short}{SEPARATOR}"))
         };
@@ -188,13 +227,33 @@ impl Config {
             .find(|other| shadows(other, name) || shadows(name, other))
         {
             Some(other) => Err(ConfigError::Clash(other.clone(), name.into())),
-            None => Ok(()),
+            None => {
+                self.servers.insert(name.into(), server);
+                Ok(())
+            }
+        }
+    }
+}
+
+impl Server {
+    pub(crate) fn url(&self) -> Option<&Url> {
+        match &self.transport {
+            Transport::Http(endpoint) => Some(&endpoint.url),
+            Transport::Stdio(_) => None,
         }
     }
 }
 
 impl Entry {
-    fn resolve(self, variables: Variables<'_>) -> Result<Server, String> {
+    fn resolve(self, name: &str, variables: Variables<'_>) -> Result<Server, ConfigError> {
+        self.server(variables)
+            .map_err(|problem| ConfigError::Server {
+                name: name.into(),
+                problem,
+            })
+    }
+
+    fn server(self, variables: Variables<'_>) -> Result<Server, String> {
         if self
             .transport
             .is_some_and(|transport| transport.eq_ignore_ascii_case("sse"))

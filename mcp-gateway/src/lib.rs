@@ -1,8 +1,10 @@
-//! Stands in front of MCP servers: `/mcp` and `/mcp/compact` for all of them, and `/mcp/NAME` for one.
+//! Stands in front of MCP servers: `/mcp` and `/mcp/compact` for all of them, and `/mcp/NAME` for one. And in
+//! front of A2A agents, at `/a2a/NAME`.
 //!
 //! Payloads pass through as the text that they came as, so no number is rounded and no member is
 //! lost. They never reach the disk, the log output or an error message.
 
+mod a2a;
 mod bridge;
 mod call;
 mod catalog;
@@ -13,6 +15,7 @@ mod dialogue;
 mod in_flight;
 mod line;
 mod listeners;
+mod login;
 mod message;
 mod methods;
 mod object;
@@ -42,6 +45,7 @@ use tokio_util::sync::CancellationToken;
 pub use bridge::{Bridge, TokenSource};
 pub use config::{Config, ConfigError};
 use in_flight::InFlight;
+pub use login::{Login, LoginError, LoginOptions, PendingLogin};
 pub use open_tool::EvidenceChecker;
 use servers::Servers;
 use upstream::Upstream;
@@ -54,6 +58,8 @@ pub struct Setup {
     pub access: Arc<Access>,
     pub recorder: Arc<Recorder>,
     pub checker: Arc<dyn EvidenceChecker>,
+    /// The directory that has the operator's logins to servers.
+    pub logins: std::path::PathBuf,
 }
 
 pub struct Gateway {
@@ -65,6 +71,7 @@ pub struct Gateway {
     streams: InFlight,
     waiting: dialogue::Waiting,
     tasks: tasks::Tasks,
+    ledger: a2a::Ledger,
     sessions: sessions::Sessions,
     listeners: Arc<listeners::Listeners>,
     draining: CancellationToken,
@@ -82,6 +89,7 @@ impl Gateway {
             streams: InFlight::for_streams(),
             waiting: dialogue::Waiting::default(),
             tasks: tasks::Tasks::default(),
+            ledger: a2a::Ledger::default(),
             sessions: sessions::Sessions::default(),
             listeners: Arc::default(),
             draining: CancellationToken::new(),
@@ -92,7 +100,7 @@ impl Gateway {
     }
 
     pub fn router(self: &Arc<Self>) -> Router {
-        serve::router(self.clone())
+        serve::router(self.clone()).merge(a2a::router(self.clone()))
     }
 }
 

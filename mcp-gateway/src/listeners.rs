@@ -213,7 +213,7 @@ impl Gateway {
             .setup
             .access
             .standing(&caller)
-            .map_err(|error| RpcError::new(axum::http::StatusCode::FORBIDDEN, -32003, error))?;
+            .map_err(RpcError::forbidden)?;
         let mut agents = self.listeners.0.lock();
         let listeners = agents.entry(caller.agent()).or_default();
         listeners.retain(|listener| listener.strong_count() > 0);

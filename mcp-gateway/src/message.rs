@@ -189,6 +189,10 @@ impl RpcError {
         Self::new(StatusCode::UNAUTHORIZED, -32001, message)
     }
 
+    pub(crate) fn forbidden(message: impl Display) -> Self {
+        Self::new(StatusCode::FORBIDDEN, -32000, message)
+    }
+
     pub(crate) fn needs_token() -> Self {
         Self::unauthorized(
             "this needs an agent's access token, sent as `Authorization: Bearer TOKEN`",

@@ -79,8 +79,17 @@ impl Stamp {
         Self(stamp)
     }
 
-    pub(crate) fn has_receipt(&self) -> bool {
-        self.0.contains_key(RECEIPT_KEY)
+    /// JSON-RPC gives an error no `_meta`, so one gets it only on request.
+    pub(crate) fn on_error(&self, error: RpcError) -> RpcError {
+        match Object::parse(&error.object).unwrap_or_default() {
+            object if self.0.contains_key(RECEIPT_KEY) || object.contains_key("_meta") => {
+                RpcError {
+                    object: raw(&self.put_in(object, "_meta")),
+                    ..error
+                }
+            }
+            _ => error,
+        }
     }
 
     /// An upstream cannot speak in the node's name.

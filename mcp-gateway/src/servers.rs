@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use crate::{
-    Config, Gateway, UpstreamStatus, message::Note, object::Object, upstream::Upstream,
+    Config, Gateway, UpstreamStatus, a2a::Peer, message::Note, object::Object, upstream::Upstream,
     visit::Visit,
 };
 
@@ -11,6 +11,7 @@ use crate::{
 pub(crate) struct Servers {
     pub(crate) config: Config,
     pub(crate) upstreams: BTreeMap<String, Arc<Upstream>>,
+    pub(crate) peers: BTreeMap<String, Arc<Peer>>,
 }
 
 impl Gateway {
@@ -28,13 +29,24 @@ impl Gateway {
                 .get(name)
                 .filter(|old| old.site.server == *server);
             let upstream = kept.cloned().unwrap_or_else(|| {
-                let new = Upstream::start(name, server, self.listeners.clone());
+                let new = Upstream::start(name, server, self.listeners.clone(), &self.setup.logins);
                 started.push(Arc::downgrade(&new));
                 new
             });
             (name.clone(), upstream)
         });
+        let peers = config.agents().map(|(name, endpoint)| {
+            let kept = servers
+                .peers
+                .get(name)
+                .filter(|old| old.endpoint == *endpoint);
+            (
+                name.clone(),
+                kept.cloned().unwrap_or_else(|| Peer::new(name, endpoint)),
+            )
+        });
         *servers = Arc::new(Servers {
+            peers: peers.collect(),
             upstreams: upstreams.collect(),
             config,
         });

@@ -13,7 +13,10 @@ mod stdio;
 mod switchboard;
 mod watching;
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{Arc, OnceLock},
+    time::Duration,
+};
 
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
@@ -21,7 +24,8 @@ use tenzro_primitives::Did;
 use tokio::time::Instant;
 
 use crate::{
-    config::{Server, Transport},
+    Login,
+    config::Server,
     listeners::Listeners,
     object::{Object, raw},
     revision::Era,
@@ -72,7 +76,8 @@ pub(crate) struct Site {
     pub(crate) name: String,
     pub(crate) server: Server,
     listeners: Arc<Listeners>,
-    http: http::Shared,
+    client: OnceLock<Result<reqwest::Client, UpstreamError>>,
+    login: Option<Login>,
 }
 
 struct Lanes {
@@ -85,12 +90,18 @@ struct Lanes {
 }
 
 impl Upstream {
-    pub(crate) fn start(name: &str, server: &Server, listeners: Arc<Listeners>) -> Arc<Self> {
+    pub(crate) fn start(
+        name: &str,
+        server: &Server,
+        listeners: Arc<Listeners>,
+        logins: &std::path::Path,
+    ) -> Arc<Self> {
         let site = Arc::new(Site {
             name: name.into(),
             server: server.clone(),
             listeners,
-            http: http::Shared::default(),
+            client: OnceLock::new(),
+            login: server.url().map(|url| Login::new(logins, url)),
         });
         let first = Lane::start(&site, None, Profile::default(), None);
         let lanes = Lanes {
@@ -179,7 +190,7 @@ impl Lanes {
             *used = Instant::now();
             return Some(lane.clone());
         }
-        let is_http = matches!(site.server.transport, Transport::Http(_));
+        let is_http = site.server.url().is_some();
         if is_http
             && !profile.prefers_handshake
             && self

@@ -40,8 +40,8 @@ pub(crate) fn is_stream(response: &Response) -> bool {
     })
 }
 
-pub(crate) async fn body(response: Response) -> Result<Vec<u8>, UpstreamError> {
-    limited(response, MAX_MESSAGE_BYTES, Arc::default())
+pub(crate) async fn body(response: Response, limit: usize) -> Result<Vec<u8>, UpstreamError> {
+    limited(response, limit, Arc::default())
         .map_ok(Vec::from)
         .try_concat()
         .await
@@ -97,7 +97,7 @@ fn describe(error: reqwest::Error) -> String {
 /// The JSON-RPC reply that is the whole body.
 pub(crate) async fn reply(response: Response) -> Result<crate::message::Reply, UpstreamError> {
     let status = response.status();
-    match crate::message::Message::parse(&body(response).await?) {
+    match crate::message::Message::parse(&body(response, MAX_MESSAGE_BYTES).await?) {
         Ok(crate::message::Message::Response { reply, .. })
             if status.is_success() || reply.is_err() =>
         {

@@ -14,7 +14,7 @@ use tenzro_rpc::Client;
 
 use crate::{
     account, agent, approval, data_dir::DataDir, demo, devnet, genesis, governance, identity, init,
-    mcp, node, policy, root,
+    mcp, node, policy, root, upstream,
 };
 
 const DEFAULT_RPC: &str = "http://127.0.0.1:8545";
@@ -77,6 +77,9 @@ enum Command {
     /// Connect a desktop MCP client, and check its receipts
     #[command(subcommand)]
     Mcp(mcp::Command),
+    /// Sign the node in to the servers behind it
+    #[command(subcommand)]
+    Upstream(upstream::Command),
     /// Work with a chain's genesis
     #[command(subcommand)]
     Genesis(genesis::Command),
@@ -108,6 +111,7 @@ impl Cli {
             Command::Root(command) => command.run(globals).await?,
             Command::Policy(command) => command.run(globals).await?,
             Command::Mcp(command) => return command.run(globals).await,
+            Command::Upstream(command) => command.run(globals).await?,
             Command::Account => account::show(globals).await?,
             Command::Pay(pay) => pay.run(globals).await?,
             Command::Demo(options) => options.run(globals).await?,

@@ -23,6 +23,7 @@ mod remote;
 mod root;
 mod settings;
 mod text_file;
+mod upstream;
 
 use std::process::ExitCode;
 

@@ -36,8 +36,7 @@ use crate::{
     settings::{Records, Settings, socket_address},
 };
 pub use banner::Banner;
-use upstream_files::UpstreamFiles;
-pub use upstream_files::read_mcp_config;
+pub use upstream_files::{UpstreamFiles, read_mcp_config};
 use wiring::Node;
 
 #[derive(Args)]
@@ -63,12 +62,15 @@ pub struct Options {
 /// The settings that can also be given as flags.
 #[derive(Args)]
 pub struct NodeOptions {
-    /// Where to serve JSON-RPC and MCP. Port 0 takes a free one [default: 127.0.0.1:8545]
+    /// Where to serve JSON-RPC, MCP and A2A. Port 0 takes a free one [default: 127.0.0.1:8545]
     #[arg(long, value_name = "ADDR", value_parser = socket_address)]
     listen: Option<SocketAddr>,
     /// The MCP servers to stand in front of, as {"mcpServers": {...}}. It is read again whenever it changes
     #[arg(long, value_name = "FILE")]
     mcp_config: Option<PathBuf>,
+    /// An A2A agent to stand in front of, at /a2a/NAME
+    #[arg(long, value_name = "NAME=URL")]
+    a2a: Vec<String>,
     /// The access policy, in Cedar. It is read again whenever it changes
     #[arg(long, value_name = "FILE")]
     policy: Option<PathBuf>,
@@ -91,7 +93,7 @@ impl Options {
     pub async fn run(self, globals: &Globals) -> Result<()> {
         start_logging();
         let (settings, data_dir) = self.settings(globals)?;
-        let upstreams = UpstreamFiles::new(settings.mcp_config.clone(), &data_dir);
+        let upstreams = UpstreamFiles::new(&settings, &data_dir)?;
         // Before anything is created, so that a slip in the file costs nothing.
         upstreams.read()?;
         let _lock = data_dir.lock()?;
@@ -158,6 +160,10 @@ impl NodeOptions {
         if let Some(path) = &self.mcp_config {
             settings.mcp_config = Some(std::path::absolute(path)?);
         }
+        for agent in &self.a2a {
+            let (name, url) = agent.split_once('=').context("--a2a takes NAME=URL")?;
+            settings.a2a.insert(name.into(), url.into());
+        }
         if let Some(path) = &self.policy {
             settings.policy = Some(std::path::absolute(path)?);
         }
@@ -199,7 +205,7 @@ fn start_logging() {
     let wanted = std::env::var("TENZRO_LOG").unwrap_or_else(|_| "warn,tenzro=info".into());
     tracing_subscriber::fmt()
         .with_env_filter(EnvFilter::new(format!(
-            "{wanted},jsonrpsee=warn,hyper=warn,h2=warn,reqwest=warn,axum=warn"
+            "{wanted},jsonrpsee=warn,hyper=warn,h2=warn,reqwest=warn,axum=warn,rmcp=off"
         )))
         .with_ansi(std::io::stderr().is_terminal())
         .with_writer(std::io::stderr)

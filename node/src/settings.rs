@@ -1,6 +1,7 @@
 //! `node.toml`. `docs/operating.md` describes each setting.
 
 use std::{
+    collections::BTreeMap,
     net::SocketAddr,
     path::{Path, PathBuf},
     time::Duration,
@@ -28,6 +29,9 @@ pub struct Settings {
     pub identity: Location,
     pub tpm_intermediates: Vec<PathBuf>,
     pub mcp_config: Option<PathBuf>,
+    /// The URLs of A2A agents, by name.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub a2a: BTreeMap<String, String>,
     pub policy: Option<PathBuf>,
     /// As text, so that no message quotes it.
     pub webhook: Option<String>,
@@ -70,6 +74,7 @@ impl Default for Settings {
             identity: Location::Software,
             tpm_intermediates: Vec::new(),
             mcp_config: None,
+            a2a: BTreeMap::new(),
             policy: None,
             webhook: None,
             public_url: None,

@@ -40,6 +40,11 @@ pub fn result_digest(result: &RawValue) -> Result<Digest, CanonicalError> {
     ))
 }
 
+/// The form that a digest is of.
+pub fn canonical_json(value: &RawValue) -> Result<Box<RawValue>, CanonicalError> {
+    Ok(RawValue::from_string(canonical(value.get(), &[])?).unwrap_or_default())
+}
+
 fn canonical(text: &str, omit: &[&str]) -> Result<String, CanonicalError> {
     let mut output = String::with_capacity(text.len());
     Walker { rest: text }.value(&mut output, 0, omit)?;

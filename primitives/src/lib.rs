@@ -13,7 +13,9 @@ mod text;
 mod timestamp;
 mod units;
 
-pub use canonical::{CanonicalError, MAX_JSON_DEPTH, arguments_digest, result_digest};
+pub use canonical::{
+    CanonicalError, MAX_JSON_DEPTH, arguments_digest, canonical_json, result_digest,
+};
 pub use did::{Did, DidError, DidKind};
 pub use digest::{Digest, DigestError};
 pub use hybrid::{KeyError, PublicKey, Scheme, SecretKey, Signature, SignatureError};

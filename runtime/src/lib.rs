@@ -23,7 +23,9 @@ pub use execute::{
     genesis_effects,
 };
 pub use governance::{Change, FinalityProgram, Proposal, Setting};
-pub use terms::{NODE_UPSTREAM, Pin, Spending, Terms, TermsBreach, TermsError};
+pub use terms::{
+    A2A_MESSAGE, A2A_RESULT, NODE_UPSTREAM, Pin, Spending, Terms, TermsBreach, TermsError,
+};
 pub use transaction::{
     Action, Authorization, Body, HaltKind, KeyCertificate, MAX_TRANSACTION_BYTES, Payment,
     Transaction, TransactionId,

@@ -9,6 +9,11 @@ use wildmatch::WildMatch;
 /// The upstream that entries name for the node's own tools. They are open to all, so Terms do not
 /// limit them.
 pub const NODE_UPSTREAM: &str = "tenzro";
+/// The tool that Terms and entries name for a message to an A2A agent.
+pub const A2A_MESSAGE: &str = "a2a:message";
+/// The tool of an entry for what an agent sees of its A2A task beyond the message's own entry. It is
+/// allowed where the message is, and needs no second approval.
+pub const A2A_RESULT: &str = "a2a:result";
 
 const MAX_AGENT_NAME_BYTES: usize = 128;
 const MAX_GLOBS: usize = 1024;
@@ -167,7 +172,15 @@ impl Terms {
     }
 
     pub fn allows(&self, upstream: &str, tool: &str) -> bool {
-        any_matches(&self.allow, upstream, tool)
+        any_matches(
+            &self.allow,
+            upstream,
+            if tool == A2A_RESULT {
+                A2A_MESSAGE
+            } else {
+                tool
+            },
+        )
     }
 
     /// Whether they allow any tool that this upstream could have.
@@ -194,6 +207,7 @@ impl Terms {
             .map(|glob| glob.to_ascii_lowercase())
             .collect();
         upstream != NODE_UPSTREAM
+            && tool != A2A_RESULT
             && any_matches(
                 &globs,
                 &upstream.to_ascii_lowercase(),

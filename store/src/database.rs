@@ -48,11 +48,13 @@ pub(crate) enum Column {
     Revoked,
     /// Digest → a tool's definition.
     Definitions,
+    /// The digest of an upstream agent's task or context → the agent whose it is.
+    Owners,
 }
 
 impl Column {
     /// In the order of the variants.
-    const NAMES: [&str; 16] = [
+    const NAMES: [&str; 17] = [
         "meta",
         "blocks",
         "handovers",
@@ -69,6 +71,7 @@ impl Column {
         "agents",
         "revoked",
         "definitions",
+        "owners",
     ];
 }
 

@@ -1,5 +1,5 @@
 //! What a node keeps for the people who oversee its agents: where approvals are in the log, what is
-//! stopped or revoked here, and the definitions of pinned tools.
+//! stopped or revoked here, the definitions of pinned tools, and whose an upstream agent's tasks are.
 
 use parity_scale_codec::{Decode, Encode};
 use tenzro_audit::{Event, Outcome, SessionId, SignedEntry};
@@ -91,6 +91,22 @@ impl Store {
 
     pub fn definition(&self, digest: Digest) -> Result<Option<String>, StoreError> {
         self.database.get(Column::Definitions, digest.as_bytes())
+    }
+
+    pub fn owner(&self, key: Digest) -> Result<Option<Did>, StoreError> {
+        self.database.get(Column::Owners, key.as_bytes())
+    }
+
+    /// Gives the agent those of the keys that have no owner yet.
+    pub fn claim(&self, agent: Did, keys: &[Digest]) -> Result<(), StoreError> {
+        let (_editing, mut batch, mut is_new) = (self.editing.lock(), self.database.batch(), false);
+        for key in keys {
+            if self.owner(*key)?.is_none() {
+                batch.put(Column::Owners, key.as_bytes(), &agent)?;
+                is_new = true;
+            }
+        }
+        if is_new { batch.sync() } else { Ok(()) }
     }
 
     fn put_durably(

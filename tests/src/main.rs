@@ -1,5 +1,7 @@
 //! End-to-end tests: the real binaries against real peers, and the real runtime against forgeries.
 
+mod a2a;
+mod a2a_faults;
 mod approvals;
 mod clients;
 mod commands;
@@ -17,6 +19,7 @@ mod halts;
 mod hardware;
 mod harness;
 mod keys;
+mod login;
 mod methods;
 mod misconduct;
 mod network;

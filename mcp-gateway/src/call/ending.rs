@@ -101,25 +101,14 @@ impl Form {
         }
     }
 
-    /// JSON-RPC gives an error no `_meta`, so one gets it only on request.
-    pub(super) fn stamped(self, answer: Answer, stamp: &Stamp) -> Answer {
-        let add = |mut payload: Object| {
-            payload.clean_meta();
-            stamp.put_in(payload, "_meta")
-        };
-        answer.map(add).map_err(
-            |error| match Object::parse(&error.object).unwrap_or_default() {
-                object if stamp.has_receipt() || object.contains_key("_meta") => RpcError {
-                    object: raw(&add(object)),
-                    ..error
-                },
-                _ => error,
-            },
-        )
-    }
-
     pub(super) fn refusal(self, advice: &str, stamp: &Stamp) -> Answer {
         self.failure(advice)
             .map_err(|_| RpcError::with_data(StatusCode::OK, REFUSED, advice, Some(raw(stamp))))
     }
+}
+
+pub(super) fn stamped(answer: Answer, stamp: &Stamp) -> Answer {
+    let mut result = answer.map_err(|error| stamp.on_error(error))?;
+    result.clean_meta();
+    Ok(stamp.put_in(result, "_meta"))
 }

@@ -8,7 +8,7 @@ use std::{
 use futures::StreamExt;
 use reqwest::{
     Client, Method, RequestBuilder, Response, StatusCode,
-    header::{ACCEPT, CONTENT_TYPE, HeaderValue},
+    header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, HeaderValue},
 };
 use tokio::{sync::mpsc, time::timeout};
 use tokio_util::sync::CancellationToken;
@@ -19,7 +19,7 @@ use super::{
     switchboard::Switchboard,
 };
 use crate::{
-    MAX_MESSAGE_BYTES,
+    Login, MAX_MESSAGE_BYTES,
     config::Endpoint,
     line::Line,
     message::{Message, Note, Reply},
@@ -36,10 +36,6 @@ const MIN_RETRY: Duration = Duration::from_millis(100);
 const MAX_RETRY: Duration = Duration::from_secs(30);
 const FAREWELL_TIMEOUT: Duration = Duration::from_secs(1);
 
-/// What a server's sessions have in common.
-#[derive(Default)]
-pub(super) struct Shared(OnceLock<Result<Client, UpstreamError>>);
-
 pub(super) struct Http {
     wire: Arc<Wire>,
     board: Arc<Switchboard>,
@@ -52,6 +48,8 @@ pub(super) struct Http {
 struct Wire {
     client: Client,
     endpoint: Endpoint,
+    /// A configured header comes first.
+    login: Option<Login>,
     /// What `initialize` agreed on.
     version: OnceLock<&'static str>,
     session: OnceLock<HeaderValue>,
@@ -65,9 +63,14 @@ struct Bookmark {
 
 impl Http {
     pub(super) fn new(endpoint: &Endpoint, board: Arc<Switchboard>) -> Result<Self, UpstreamError> {
-        let client = board.site.http.0.get_or_init(web::client).clone()?;
+        let client = board.site.client.get_or_init(web::client).clone()?;
         let wire = Arc::new(Wire {
             client,
+            login: board
+                .site
+                .login
+                .clone()
+                .filter(|_| !endpoint.headers.contains_key(AUTHORIZATION)),
             endpoint: endpoint.clone(),
             version: OnceLock::new(),
             session: OnceLock::new(),
@@ -142,6 +145,12 @@ impl Http {
             UpstreamError::NotSent(_) => self.close(error),
             _ => error,
         })?;
+        if response.status() == StatusCode::UNAUTHORIZED && self.wire.login.is_some() {
+            return Err(self.close(UpstreamError::NotSent(format!(
+                "it wants a login; its operator can run `tenzro upstream login {}`",
+                self.board.site.name
+            ))));
+        }
         if self.wire.session.get().is_some()
             && [StatusCode::NOT_FOUND, StatusCode::BAD_REQUEST].contains(&response.status())
         {
@@ -249,8 +258,23 @@ impl Http {
 }
 
 impl Wire {
+    /// A request that meets 401 has not run, so it is safe to send again.
     async fn send(&self, request: RequestBuilder) -> Result<Response, UpstreamError> {
-        Ok(request.send().await?)
+        let Some((login, token)) = self
+            .login
+            .as_ref()
+            .and_then(|login| Some((login, login.token()?)))
+        else {
+            return Ok(request.send().await?);
+        };
+        let again = request.try_clone();
+        let response = request.bearer_auth(&token).send().await?;
+        if response.status() == StatusCode::UNAUTHORIZED
+            && let (Some(request), Some(token)) = (again, login.renew(token).await)
+        {
+            return Ok(request.bearer_auth(token).send().await?);
+        }
+        Ok(response)
     }
 
     async fn tell(&self, text: String) {

@@ -11,21 +11,30 @@ use tenzro_mcp_gateway::{Config, Gateway};
 use tokio::task::block_in_place;
 
 use super::policy_file::Problem;
-use crate::{data_dir::DataDir, text_file};
+use crate::{data_dir::DataDir, settings::Settings, text_file};
 
 const POLL: Duration = Duration::from_millis(500);
 
 pub struct UpstreamFiles {
     configured: Option<PathBuf>,
     wrapped: PathBuf,
+    /// The A2A agents of the settings.
+    fixed: Config,
 }
 
 impl UpstreamFiles {
-    pub fn new(configured: Option<PathBuf>, data_dir: &DataDir) -> Self {
-        Self {
-            configured,
+    pub fn new(settings: &Settings, data_dir: &DataDir) -> Result<Self> {
+        Ok(Self {
+            configured: settings.mcp_config.clone(),
             wrapped: data_dir.wrapped(),
-        }
+            fixed: settings
+                .a2a
+                .iter()
+                .try_fold(Config::default(), |config, (name, url)| {
+                    config.with_agent(name, url)
+                })
+                .context("a2a")?,
+        })
     }
 
     pub fn read(&self) -> Result<Config> {
@@ -46,7 +55,7 @@ impl UpstreamFiles {
         self.configured
             .iter()
             .chain(&wrapped)
-            .try_fold(Config::default(), |all, path| {
+            .try_fold(self.fixed.clone(), |all, path| {
                 all.merged(read_mcp_config(path)?)
                     .with_context(|| path.display().to_string())
             })

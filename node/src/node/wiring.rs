@@ -114,6 +114,7 @@ impl Node {
             access: access.clone(),
             recorder: recorder.clone(),
             checker: rpc.clone(),
+            logins: data_dir.keys(),
         };
         let (gateway, validator) = (
             Gateway::start(setup, upstreams.read()?),

@@ -1,4 +1,4 @@
-//! Raw MCP requests, for what the official clients would not send.
+//! Raw MCP and A2A requests, for what the official clients would not send.
 
 use futures::{StreamExt, stream::BoxStream};
 use serde_json::{Value, json};
@@ -81,6 +81,19 @@ impl Mcp {
                 .or(params["taskId"].as_str())
                 .unwrap_or_default(),
         )
+    }
+
+    /// A request of A2A 1.0.
+    pub async fn stream(&self, method: &str, params: Value) -> Events {
+        Events::of(
+            self.request(json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params}))
+                .header("a2a-version", "1.0"),
+        )
+        .await
+    }
+
+    pub async fn ask(&self, method: &str, params: Value) -> Value {
+        self.stream(method, params).await.next().await
     }
 
     /// The id of a new session.

@@ -298,6 +298,16 @@ impl Node {
         }
     }
 
+    /// The node's own agent, if the name is empty.
+    pub fn a2a(&self, agent: &Agent, name: &str) -> Mcp {
+        Mcp {
+            url: format!("{}/a2a/{name}", self.url)
+                .trim_end_matches('/')
+                .into(),
+            ..self.mcp(agent)
+        }
+    }
+
     pub fn anonymous(&self) -> Mcp {
         Mcp {
             url: format!("{}/mcp", self.url),

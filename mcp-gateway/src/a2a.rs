@@ -1,0 +1,198 @@
+//! A2A 1.0 and 0.3 over JSON-RPC: the node's own agent at `/a2a`, and an upstream agent at `/a2a/NAME`.
+//!
+//! A caller's version goes upstream as it is. Nothing is translated from one to the other.
+
+mod card;
+mod ledger;
+mod letter;
+mod own;
+mod peer;
+mod send;
+mod tasks;
+mod viewer;
+mod wire;
+
+use std::sync::Arc;
+
+use axum::{
+    Json, Router,
+    extract::{Path, Request, State},
+    http::{HeaderMap, StatusCode, request::Parts},
+    response::{IntoResponse, Response},
+    routing::{get, post},
+};
+use futures::{
+    StreamExt,
+    stream::{self, BoxStream},
+};
+use serde_json::{json, value::RawValue};
+use tenzro_access::Caller;
+use tenzro_runtime::NODE_UPSTREAM;
+
+use crate::{
+    Gateway,
+    message::{Answer, Message, RpcError},
+    object::Object,
+    serve::{event_stream, read_body, respond, text_of},
+};
+pub(crate) use ledger::Ledger;
+pub(crate) use peer::Peer;
+use wire::{Fault, Method, Version};
+
+const CARD_PATH: &str = ".well-known/agent-card.json";
+
+/// Each is a JSON-RPC response of its own. A request that does not stream has one.
+type Answers = BoxStream<'static, Answer>;
+
+/// One request of an agent.
+#[derive(Clone)]
+struct Errand {
+    gateway: Arc<Gateway>,
+    caller: Caller,
+    /// `None` for the node's own agent.
+    peer: Option<Arc<Peer>>,
+    version: Version,
+    /// Those of the caller's headers that go upstream.
+    headers: HeaderMap,
+    wants_receipt: bool,
+}
+
+pub(crate) fn router(gateway: Arc<Gateway>) -> Router {
+    let endpoints = ["/a2a", "/a2a/", "/a2a/{name}", "/a2a/{name}/"]
+        .into_iter()
+        .fold(Router::new(), |router, path| {
+            router.route(path, post(serve))
+        });
+    let cards = ["", "/a2a", "/a2a/{name}"]
+        .into_iter()
+        .fold(endpoints, |router, base| {
+            router.route(&format!("{base}/{CARD_PATH}"), get(serve_card))
+        });
+    cards.with_state(gateway)
+}
+
+async fn serve_card(
+    State(gateway): State<Arc<Gateway>>,
+    name: Option<Path<String>>,
+    request: Parts,
+) -> Response {
+    let base = gateway.setup.access.base_url(&request);
+    match gateway.peer(name) {
+        Err(error) => respond(RawValue::NULL, Err(error)),
+        Ok(None) => Json(own::card().at(&format!("{base}/a2a"), false)).into_response(),
+        Ok(Some(peer)) => match peer.card().await {
+            Ok(card) => Json(card.at(&format!("{base}/a2a/{}", peer.name), true)).into_response(),
+            Err(error) => (
+                StatusCode::BAD_GATEWAY,
+                Json(json!({"error": format!("the agent {} gives no card: {error}", peer.name)})),
+            )
+                .into_response(),
+        },
+    }
+}
+
+async fn serve(
+    State(gateway): State<Arc<Gateway>>,
+    name: Option<Path<String>>,
+    request: Request,
+) -> Response {
+    let (parts, body) = request.into_parts();
+    let received = async {
+        let caller = gateway.identify(&parts)?;
+        if caller.is_none() && name.is_some() {
+            return Err(RpcError::needs_token());
+        }
+        let peer = gateway.peer(name)?;
+        match Message::parse(&read_body(body, caller).await?)? {
+            Message::Request { id, method, params } => Ok((
+                id,
+                gateway
+                    .dispatch(caller, peer, &parts, &method, params)
+                    .await,
+            )),
+            _ => Err(RpcError::invalid_request(
+                "a request needs a method and an id",
+            )),
+        }
+    };
+    let response = match received.await {
+        Err(error) => respond(RawValue::NULL, Err(error)),
+        Ok((id, Err(error))) => respond(&id, Err(error)),
+        Ok((id, Ok((method, mut answers)))) => match answers
+            .next()
+            .await
+            .unwrap_or_else(|| Err(RpcError::internal("the node is stopping")))
+        {
+            first @ Ok(_) if method.streams() => event_stream(
+                stream::iter([first])
+                    .chain(answers)
+                    .map(move |answer| text_of(&id, answer)),
+            ),
+            only => respond(&id, only),
+        },
+    };
+    gateway.challenged(&parts, response)
+}
+
+impl Gateway {
+    fn peer(&self, name: Option<Path<String>>) -> Result<Option<Arc<Peer>>, RpcError> {
+        let unknown = || {
+            RpcError::new(
+                StatusCode::NOT_FOUND,
+                -32004,
+                "this node has no A2A agent of that name",
+            )
+        };
+        name.map(|Path(name)| self.servers().peers.get(&name).cloned().ok_or_else(unknown))
+            .transpose()
+    }
+
+    async fn dispatch(
+        self: &Arc<Self>,
+        caller: Option<Caller>,
+        peer: Option<Arc<Peer>>,
+        request: &Parts,
+        method: &str,
+        params: Object,
+    ) -> Result<(Method, Answers), RpcError> {
+        let version = Version::of_request(request)?;
+        let method = version.method(method)?;
+        let errand = |caller| {
+            let wants_receipt = letter::asks_for_receipt(&params);
+            Ok::<_, RpcError>(Errand {
+                gateway: self.clone(),
+                caller,
+                peer: peer.clone(),
+                version,
+                headers: wire::extensions(&request.headers)?,
+                wants_receipt,
+            })
+        };
+        let answer = match (method, caller.map(errand).transpose()?, &peer) {
+            (Method::Send | Method::Stream, Some(errand), _) => {
+                return Ok((method, errand.send(method, params).await?));
+            }
+            (Method::Send | Method::Stream, None, _) => {
+                own::answer(self, version, &letter::Letter::parse(params)?.message)
+                    .await
+                    .map(|item| item.wrapped(version))
+            }
+            (Method::Subscribe, Some(errand), Some(peer)) => {
+                return Ok((method, errand.subscribe(peer.clone(), &params)?));
+            }
+            (Method::List, Some(errand), Some(peer)) => errand.list(peer, params).await,
+            (_, Some(errand), Some(peer)) => errand.get_or_cancel(peer, method, &params).await,
+            // The node's own agent answers with messages, and has no tasks.
+            (Method::List, ..) => Ok(tasks::page(Vec::new(), 0, 0, None)),
+            _ => Err(Fault::TaskNotFound.into()),
+        };
+        Ok((method, stream::iter([answer]).boxed()))
+    }
+}
+
+impl Errand {
+    /// What Terms and entries call the other agent.
+    fn upstream(&self) -> &str {
+        self.peer.as_ref().map_or(NODE_UPSTREAM, |peer| &peer.name)
+    }
+}

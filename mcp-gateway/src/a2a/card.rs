@@ -1,0 +1,155 @@
+//! Agent cards, rewritten so that every way to the agent leads through the node.
+
+use reqwest::Url;
+use serde_json::{Value, json};
+
+use super::wire::Version;
+
+/// What is not named here may lead past the node, or rest on the card as it was, as a signature does.
+const KEPT: [&str; 9] = [
+    "name",
+    "description",
+    "version",
+    "provider",
+    "documentationUrl",
+    "iconUrl",
+    "defaultInputModes",
+    "defaultOutputModes",
+    "skills",
+];
+
+pub(super) struct Card {
+    kept: Value,
+    pub(super) interfaces: Vec<Interface>,
+}
+
+pub(super) struct Interface {
+    pub(super) version: Version,
+    /// With its query. The host is always the one that the operator named, which alone gets the credentials.
+    pub(super) path: String,
+    pub(super) tenant: Option<String>,
+}
+
+impl Card {
+    pub(super) fn own(kept: Value) -> Self {
+        Self {
+            kept,
+            interfaces: [Version::V1, Version::V03]
+                .map(|version| Interface {
+                    version,
+                    path: String::new(),
+                    tenant: None,
+                })
+                .into(),
+        }
+    }
+
+    /// `None` unless it has a JSON-RPC interface in a version that the node speaks.
+    pub(super) fn read(card: &Value, source: &Url) -> Option<Self> {
+        let list = |value: &Value| value.as_array().cloned().unwrap_or_default();
+        let mut offered = list(&card["supportedInterfaces"]);
+        let preferred = json!({"url": card["url"], "transport": card["preferredTransport"].as_str().unwrap_or("JSONRPC")});
+        for old in [preferred]
+            .into_iter()
+            .chain(list(&card["additionalInterfaces"]))
+        {
+            offered.push(json!({"url": old["url"], "protocolBinding": old["transport"], "protocolVersion": card["protocolVersion"].as_str().unwrap_or("0.3")}));
+        }
+        let url_of = |interface: &Value| source.join(interface["url"].as_str()?).ok();
+        let interfaces: Vec<_> = [Version::V1, Version::V03]
+            .into_iter()
+            .filter_map(|version| {
+                let fits = |interface: &&Value| {
+                    interface["protocolBinding"]
+                        .as_str()
+                        .is_some_and(|binding| binding.eq_ignore_ascii_case("JSONRPC"))
+                        && interface["protocolVersion"]
+                            .as_str()
+                            .and_then(Version::parse)
+                            == Some(version)
+                };
+                let (interface, url) = offered
+                    .iter()
+                    .filter(fits)
+                    .find_map(|interface| Some((interface, url_of(interface)?)))?;
+                let path = url.query().map_or_else(
+                    || url.path().into(),
+                    |query| format!("{}?{query}", url.path()),
+                );
+                Some(Interface {
+                    version,
+                    path,
+                    tenant: interface["tenant"]
+                        .as_str()
+                        .filter(|tenant| !tenant.is_empty())
+                        .map(String::from),
+                })
+            })
+            .collect();
+
+        let hosts: Vec<String> = offered
+            .iter()
+            .filter_map(url_of)
+            .chain([source.clone()])
+            .filter(Url::has_host)
+            .map(|url| url.origin().ascii_serialization())
+            .collect();
+        let leads_past = |value: &Value| {
+            hosts
+                .iter()
+                .any(|host| value.to_string().to_ascii_lowercase().contains(host))
+        };
+        let is_stray = |member: &str, value: &Value| match member {
+            "documentationUrl" | "iconUrl" => {
+                leads_past(value) || value.as_str().is_none_or(|url| Url::parse(url).is_err())
+            }
+            "provider" => leads_past(value),
+            _ => value.is_null(),
+        };
+        let mut kept: Value = KEPT
+            .into_iter()
+            .filter(|member| !is_stray(member, &card[member]))
+            .map(|member| (member, card[member].clone()))
+            .collect();
+        for skill in kept
+            .get_mut("skills")
+            .and_then(Value::as_array_mut)
+            .into_iter()
+            .flatten()
+            .filter_map(Value::as_object_mut)
+        {
+            skill.retain(|member, _| !member.starts_with("security"));
+        }
+        let extensions: Vec<_> = list(&card["capabilities"]["extensions"])
+            .into_iter()
+            .filter(|extension| !leads_past(extension))
+            .collect();
+        kept["capabilities"] = json!({"streaming": card["capabilities"]["streaming"] == true, "pushNotifications": false, "extensions": extensions});
+        (!interfaces.is_empty()).then_some(Self { kept, interfaces })
+    }
+
+    /// In the members of both versions at once, as the official SDKs serve it.
+    pub(super) fn at(&self, url: &str, needs_token: bool) -> Value {
+        let mut card = self.kept.clone();
+        card["supportedInterfaces"] = self.interfaces.iter().map(|interface| json!({"url": url, "protocolBinding": "JSONRPC", "protocolVersion": interface.version.number()})).collect();
+        card["securitySchemes"] = json!({"tenzro": {"httpAuthSecurityScheme": {"scheme": "Bearer"}, "type": "http", "scheme": "bearer"}});
+        if needs_token {
+            (card["securityRequirements"], card["security"]) = (
+                json!([{"schemes": {"tenzro": {"list": []}}}]),
+                json!([{"tenzro": []}]),
+            );
+        }
+        if self
+            .interfaces
+            .iter()
+            .any(|interface| interface.version == Version::V03)
+        {
+            (
+                card["url"],
+                card["preferredTransport"],
+                card["protocolVersion"],
+            ) = (json!(url), json!("JSONRPC"), json!("0.3.0"));
+        }
+        card
+    }
+}

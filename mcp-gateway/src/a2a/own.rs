@@ -1,0 +1,79 @@
+//! The node's own agent, whose one skill is checking evidence.
+
+use serde_json::{json, value::RawValue};
+use tenzro_primitives::canonical_json;
+
+use super::{
+    card::Card,
+    wire::{Item, Kind, Version},
+};
+use crate::{
+    Gateway,
+    message::RpcError,
+    object::{Object, raw},
+    open_tool,
+};
+
+pub(super) fn card() -> Card {
+    let skill = json!({
+        "id": open_tool::NAME,
+        "name": "Check evidence",
+        "description": "Checks up to 16 items of evidence against the chain. Send a data part {\"items\": […]}, as tenzro_verifyEvidence takes it.",
+        "tags": ["evidence", "audit"],
+        "examples": [r#"{"items": [{"terms": {"agent_did": "did:…"}}]}"#],
+    });
+    Card::own(json!({
+        "name": "Tenzro Evidence",
+        "description": "A node that records agents' calls on a chain, and checks evidence of them.",
+        "version": env!("CARGO_PKG_VERSION"),
+        "capabilities": {"streaming": true, "pushNotifications": false},
+        "defaultInputModes": ["application/json", "text/plain"],
+        "defaultOutputModes": ["application/json", "text/plain"],
+        "skills": [skill],
+    }))
+}
+
+pub(super) async fn answer(
+    gateway: &Gateway,
+    version: Version,
+    message: &Object,
+) -> Result<Item, RpcError> {
+    let question = |part: &Object| {
+        part.read::<Box<RawValue>>("data")
+            .or_else(|| RawValue::from_string(part.read("text")?).ok())
+    };
+    let question = message
+        .read::<Vec<Object>>("parts")
+        .iter()
+        .flatten()
+        .filter_map(question)
+        .find(|question| question.get().starts_with('{'));
+    let question = question.ok_or_else(|| {
+        RpcError::invalid_params("send a data part, or a text part of JSON, with {\"items\": […]}")
+    })?;
+    // Protobuf holds every number as a double, and the canonical form writes 3.0 as 3.
+    let question = canonical_json(&question).map_err(RpcError::invalid_params)?;
+    let answer = gateway
+        .setup
+        .checker
+        .verify_evidence(&question)
+        .await
+        .map_err(RpcError::invalid_params)?;
+    let verified = answer
+        .items
+        .iter()
+        .filter(|item| item.verified_on_chain)
+        .count();
+    let reply = version.message(
+        &format!(
+            "{verified} of {} items are verified on chain.",
+            answer.items.len()
+        ),
+        Some(raw(&answer)),
+    )?;
+    let context = message
+        .read::<String>("contextId")
+        .filter(|id| !id.is_empty())
+        .map_or_else(|| crate::random_id().map(|id| id.to_string()), Ok)?;
+    Ok(Item::new(Kind::Message, reply.with("contextId", &context)))
+}

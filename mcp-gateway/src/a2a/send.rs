@@ -1,0 +1,319 @@
+//! A message: decide, note the intent, send, and write its one entry when its task comes to rest.
+//!
+//! In A2A a task does not hang on a connection, so the node follows it even if the caller leaves.
+
+use std::time::Duration;
+
+use futures::{StreamExt, stream};
+use serde_json::json;
+use tenzro_access::{Call, Decision, Definition};
+use tenzro_audit::{Completion, Surface};
+use tenzro_primitives::Digest;
+use tenzro_runtime::A2A_MESSAGE;
+use tokio::sync::{mpsc, oneshot};
+
+use super::{
+    Answers, Errand,
+    ledger::{Account, Handle, Page, Settlement},
+    letter::{Letter, OWN_ID_PREFIX},
+    own,
+    viewer::{Reached, Viewer, channel},
+    wire::{Fault, Item, Kind, Method, by_id},
+};
+use crate::{
+    in_flight::Place,
+    message::{Answer, RpcError},
+    object::{Object, raw},
+    open_tool,
+    record::{APPROVAL_KEY, Stamp, unrecorded},
+    upstream::UpstreamError,
+};
+
+const FIRST_POLL: Duration = Duration::from_millis(250);
+const MAX_POLL: Duration = Duration::from_secs(5);
+
+impl Errand {
+    pub(super) async fn send(
+        mut self,
+        method: Method,
+        params: Object,
+    ) -> Result<Answers, RpcError> {
+        let letter = Letter::parse(params)?;
+        self.wants_receipt = letter.wants_receipt;
+        let is_foreign = |owned: Option<bool>| owned == Some(false);
+        if letter
+            .context
+            .as_deref()
+            .map(|id| self.owns(Handle::Context(id)))
+            .transpose()?
+            .is_some_and(is_foreign)
+        {
+            return Err(Fault::TaskNotFound.into());
+        }
+        for task in &letter.tasks {
+            self.owns(Handle::Task(task))?
+                .filter(|is_own| *is_own)
+                .ok_or(Fault::TaskNotFound)?;
+        }
+        let (place, (out, answers)) = (self.gateway.in_flight.enter(self.caller, None)?, channel());
+        tokio::spawn(async move {
+            let mut out = Some(out);
+            if let (Err(error), Some(out)) =
+                (self.carry_out(method, letter, place, &mut out).await, out)
+            {
+                _ = out.send(Err(error)).await;
+            }
+        });
+        Ok(answers)
+    }
+
+    /// It takes `out` once another has the word.
+    async fn carry_out(
+        &self,
+        method: Method,
+        letter: Letter,
+        place: Place,
+        out: &mut Option<mpsc::Sender<Answer>>,
+    ) -> Result<(), RpcError> {
+        let (gateway, access) = (&self.gateway, &self.gateway.setup.access);
+        let call = Call {
+            upstream: Some(self.upstream()),
+            tool: self.peer.as_ref().map_or(open_tool::NAME, |_| A2A_MESSAGE),
+            surface: Surface::A2a,
+            arguments: Some(&letter.arguments),
+            arguments_digest: letter.arguments_digest,
+            approval: letter.approval.as_deref(),
+            definition: Definition::Unknown,
+        };
+        let decision = async { access.decide(&access.mandate(&self.caller)?, &call).await };
+        let open = match decision.await.map_err(unrecorded("did not run"))? {
+            Decision::Allowed(open) => open,
+            Decision::Stopped {
+                entry,
+                advice,
+                reference,
+            } => {
+                let stamp = Stamp::new(entry.map(|entry| *entry), self.wants_receipt, reference);
+                let stopped = self.stopped(&letter, &advice, reference, &stamp);
+                if let Some(out) = out {
+                    _ = out.send(stopped).await;
+                }
+                return Ok(());
+            }
+        };
+        let ((settle, settlement), (cut_short, cause)) = (oneshot::channel(), oneshot::channel());
+        let mut account = Account::default();
+        account.open.push(settle);
+        let viewer = Viewer {
+            errand: self.clone(),
+            page: Page::new(account.into()),
+            task: None,
+        };
+        tokio::spawn(viewer.deliver(method, letter, out.take(), cause));
+        match gateway.bounded(&self.caller, &place, settlement).await {
+            Ok(Ok(Settlement {
+                completion,
+                digest,
+                recorded,
+            })) => _ = recorded.send(gateway.finish(*open, completion, digest, None).await),
+            Ok(Err(_)) => {
+                _ = gateway
+                    .finish(*open, Completion::Interrupted, None, None)
+                    .await?
+            }
+            Err((completion, cause)) => {
+                let error = gateway
+                    .finish(*open, completion, None, None)
+                    .await
+                    .map_or_else(|error| error, |entry| self.without_result(&cause, entry));
+                _ = cut_short.send((completion, error));
+            }
+        }
+        Ok(())
+    }
+
+    /// A task that never was, since A2A has no other way to say "rejected" or "needs an approval".
+    fn stopped(
+        &self,
+        letter: &Letter,
+        advice: &str,
+        reference: Option<Digest>,
+        stamp: &Stamp,
+    ) -> Answer {
+        let (version, id) = (
+            self.version,
+            format!("{OWN_ID_PREFIX}{}", crate::random_id()?),
+        );
+        let state = reference.map_or(version.pick("TASK_STATE_REJECTED", "rejected"), |_| {
+            version.pick("TASK_STATE_AUTH_REQUIRED", "auth-required")
+        });
+        let message = version.message(
+            advice,
+            reference.map(|reference| raw(&json!({APPROVAL_KEY: reference}))),
+        )?;
+        let task = by_id(&id)
+            .with("contextId", letter.context.as_ref().unwrap_or(&id))
+            .with(
+                "status",
+                &Object::default()
+                    .with("state", &state)
+                    .with("message", &message),
+            );
+        Ok(Item {
+            kind: Kind::Task,
+            body: stamp.put_in(version.kinded("task", task), "metadata"),
+        }
+        .wrapped(version))
+    }
+
+    fn without_result(&self, cause: &str, entry: Option<tenzro_audit::SignedEntry>) -> RpcError {
+        let error = RpcError::internal(format!(
+            "{cause}. The agent may have acted, so check before you send it again."
+        ));
+        Stamp::new(entry, self.wants_receipt, None).on_error(error)
+    }
+}
+
+impl Viewer {
+    async fn deliver(
+        mut self,
+        method: Method,
+        letter: Letter,
+        mut out: Option<mpsc::Sender<Answer>>,
+        cut_short: oneshot::Receiver<(Completion, RpcError)>,
+    ) {
+        let error = tokio::select! {
+            biased;
+            Ok((completion, error)) = cut_short => {
+                // Only a halt ends the task too. After an hour, or a restart, it can still be asked for its result.
+                if let (Completion::Cancelled, Some(peer), Some(task)) = (completion, self.errand.peer.clone(), self.task.clone()) {
+                    let errand = self.errand.clone();
+                    tokio::spawn(async move { peer.ask(&errand, Method::Cancel, by_id(&task)).await });
+                }
+                Some(error)
+            }
+            outcome = self.see_through(method, letter, &mut out) => outcome.err(),
+        };
+        if let (Some(error), Some(out)) = (error, out) {
+            _ = out.send(Err(error)).await;
+        }
+    }
+
+    /// It takes `out` once the caller has all that this request gives.
+    async fn see_through(
+        &mut self,
+        method: Method,
+        letter: Letter,
+        out: &mut Option<mpsc::Sender<Answer>>,
+    ) -> Result<(), RpcError> {
+        let errand = self.errand.clone();
+        let replies = match &errand.peer {
+            None => {
+                Ok(stream::iter([
+                    own::answer(&errand.gateway, errand.version, &letter.message)
+                        .await
+                        .map(|item| raw(&item.wrapped(errand.version)))
+                        .map_err(|error| error.object),
+                ])
+                .boxed())
+            }
+            Some(peer) => match letter
+                .context
+                .as_deref()
+                .map_or(Ok(true), |id| errand.claim(&[Handle::Context(id)]))
+            {
+                Ok(true) => peer.exchange(&errand, method, letter.params).await,
+                claimed => {
+                    return Err(self
+                        .fail(claimed.err().unwrap_or_else(|| Fault::TaskNotFound.into()))
+                        .await);
+                }
+            },
+        };
+        let reached = match (replies, out.as_ref()) {
+            (Ok(replies), Some(out)) => {
+                self.relay(replies, out, |item| item.settled().is_some())
+                    .await
+            }
+            (Err(UpstreamError::NotSent(cause)), _) => Err(RpcError::internal(format!(
+                "The message was not sent, because {} is unavailable: {cause}",
+                errand.upstream()
+            ))),
+            (lost, _) => {
+                return Err(self
+                    .interrupt(
+                        &lost
+                            .err()
+                            .map(|error| error.to_string())
+                            .unwrap_or_default(),
+                    )
+                    .await);
+            }
+        };
+        match reached {
+            Err(error) => Err(self.fail(error).await),
+            Ok(Reached::Rest) => Ok(()),
+            Ok(Reached::Silence) if self.task.is_none() => {
+                Err(self.interrupt("its stream ended without an event").await)
+            }
+            Ok(Reached::Silence) => {
+                out.take();
+                self.poll().await
+            }
+        }
+    }
+
+    /// Until the task settles, which the caller's own polling or subscription may see first.
+    async fn poll(&self) -> Result<(), RpcError> {
+        let (Some(peer), Some(task), mut pause) = (&self.errand.peer, &self.task, FIRST_POLL)
+        else {
+            return Ok(());
+        };
+        while self
+            .page
+            .lock()
+            .await
+            .open
+            .iter()
+            .any(|open| !open.is_closed())
+        {
+            tokio::time::sleep(pause).await;
+            pause = MAX_POLL.min(pause * 2);
+            // An agent that cannot be reached may come back with its task.
+            let Ok(reply) = peer.ask(&self.errand, Method::Get, by_id(task)).await else {
+                continue;
+            };
+            let is_open = !self.page.lock().await.open.is_empty();
+            match self.task_in(reply) {
+                Ok(item) if is_open && item.settled().is_some() => {
+                    if self.reveal_one(item).await.is_err() {
+                        return Err(self.interrupt("its result cannot be recorded").await);
+                    }
+                }
+                Ok(_) => {}
+                Err(_) => return Err(self.interrupt("it no longer knows the task").await),
+            }
+        }
+        Ok(())
+    }
+
+    async fn interrupt(&self, cause: &str) -> RpcError {
+        match self
+            .page
+            .lock()
+            .await
+            .settle(Completion::Interrupted, None)
+            .await
+            .transpose()
+        {
+            Ok(entry) => self.errand.without_result(
+                &format!(
+                    "The agent {} gave no result: {cause}",
+                    self.errand.upstream()
+                ),
+                entry.flatten(),
+            ),
+            Err(unrecorded) => unrecorded,
+        }
+    }
+}

@@ -1,0 +1,255 @@
+//! The one way by which anything that an upstream agent says gets to a caller: recorded first, if it is a result.
+
+use std::time::Duration;
+
+use axum::http::StatusCode;
+use futures::{
+    StreamExt,
+    stream::{self, BoxStream},
+};
+use tenzro_audit::Completion;
+use tenzro_primitives::{Digest, arguments_digest, result_digest};
+use tokio::{
+    sync::mpsc,
+    time::{Instant, timeout_at},
+};
+
+use super::{
+    Answers, Errand,
+    ledger::{Handle, Page},
+    wire::{Fault, Item, Kind, by_id},
+};
+use crate::{
+    MAX_MESSAGE_BYTES,
+    message::{Answer, Reply, RpcError},
+    object::{Object, raw},
+    record::{Stamp, unrecorded},
+};
+
+/// Results that stream in are gathered this long, and share an entry.
+const GATHER: Duration = Duration::from_millis(500);
+const MAX_QUEUED_ANSWERS: usize = 16;
+
+pub(super) struct Viewer {
+    pub(super) errand: Errand,
+    /// Until the task is known, a page of this viewer's own.
+    pub(super) page: Page,
+    pub(super) task: Option<String>,
+}
+
+/// Where a relayed stream stopped.
+#[derive(PartialEq, Eq)]
+pub(super) enum Reached {
+    /// The upstream said no more, or the stream broke.
+    Silence,
+    Rest,
+}
+
+pub(super) fn channel() -> (mpsc::Sender<Answer>, Answers) {
+    let (sender, mut receiver) = mpsc::channel(MAX_QUEUED_ANSWERS);
+    (
+        sender,
+        stream::poll_fn(move |context| receiver.poll_recv(context)).boxed(),
+    )
+}
+
+impl Viewer {
+    /// Of a task that is known to be the caller's.
+    pub(super) fn of(errand: &Errand, task: &str) -> Self {
+        Self {
+            errand: errand.clone(),
+            page: errand.page(task),
+            task: Some(task.into()),
+        }
+    }
+
+    /// Passes on replies until `is_last` says so of one. An error of the upstream ends it as an error.
+    pub(super) async fn relay(
+        &mut self,
+        mut replies: BoxStream<'static, Reply>,
+        out: &mpsc::Sender<Answer>,
+        is_last: impl Fn(&Item) -> bool,
+    ) -> Result<Reached, RpcError> {
+        let (mut held, mut bytes, mut due) = (Vec::<Item>::new(), 0, Instant::now());
+        loop {
+            let next = if held.is_empty() {
+                Ok(replies.next().await)
+            } else {
+                timeout_at(due, replies.next()).await
+            };
+            let end = match next {
+                Err(_) => None,
+                Ok(None) => Some(Ok(Reached::Silence)),
+                Ok(Some(Err(object))) => Some(Err(RpcError {
+                    status: StatusCode::OK,
+                    object,
+                })),
+                Ok(Some(Ok(result))) => {
+                    let item = Item::parse(self.errand.version, &result)?;
+                    let is_final =
+                        item.is_terminal() || (item.kind == Kind::Message && self.task.is_none());
+                    self.follow(&item).await?;
+                    if held.is_empty() {
+                        (bytes, due) = (0, Instant::now() + GATHER);
+                    }
+                    bytes += result.get().len();
+                    held.push(item);
+                    if !is_final
+                        && held[0].is_result()
+                        && bytes < MAX_MESSAGE_BYTES
+                        && Instant::now() < due
+                    {
+                        continue;
+                    }
+                    is_final.then_some(Ok(Reached::Rest))
+                }
+            };
+            let is_at_rest = held.last().is_some_and(&is_last);
+            for item in self.reveal(std::mem::take(&mut held)).await? {
+                // A caller that has gone changes nothing about what is recorded.
+                _ = out.send(Ok(item.wrapped(self.errand.version))).await;
+            }
+            match end {
+                _ if is_at_rest => return Ok(Reached::Rest),
+                Some(end) => return end,
+                None => {}
+            }
+        }
+    }
+
+    /// The task as an answer to `GetTask` or `CancelTask` has it.
+    pub(super) fn task_in(&self, reply: Reply) -> Result<Item, RpcError> {
+        let task = reply.map_err(|object| RpcError {
+            status: StatusCode::OK,
+            object,
+        })?;
+        let item = Object::parse(&task).map(|task| Item::new(Kind::Task, task));
+        Ok(item
+            .filter(|item| item.task_id() == self.task)
+            .ok_or(Fault::InvalidResponse)?)
+    }
+
+    pub(super) async fn reveal_one(&self, item: Item) -> Result<Item, RpcError> {
+        Ok(self
+            .reveal(vec![item])
+            .await?
+            .pop()
+            .ok_or(Fault::InvalidResponse)?)
+    }
+
+    /// Ends the open message with an error of the upstream, which the entry then covers.
+    pub(super) async fn fail(&self, error: RpcError) -> RpcError {
+        match self
+            .page
+            .lock()
+            .await
+            .settle(Completion::Error, result_digest(&error.object).ok())
+            .await
+        {
+            Some(Err(unrecorded)) => unrecorded,
+            Some(Ok(entry)) => Stamp::new(entry, self.errand.wants_receipt, None).on_error(error),
+            None => error,
+        }
+    }
+
+    /// Records the items unless that is done, and names the entry in the last one.
+    async fn reveal(&self, mut items: Vec<Item>) -> Result<Vec<Item>, RpcError> {
+        if !items.iter().any(Item::is_result) {
+            return Ok(items);
+        }
+        let recorded = match &items[..] {
+            [item] => item.recorded(),
+            _ => Object::default().with(
+                "events",
+                &items.iter().map(Item::recorded).collect::<Vec<_>>(),
+            ),
+        };
+        let digest = arguments_digest(Some(&raw(&recorded))).map_err(|_| Fault::InvalidResponse)?;
+        let settled = match items
+            .iter()
+            .rfind(|item| matches!(item.kind, Kind::Task | Kind::Status))
+        {
+            Some(item) => item.settled(),
+            None => self.task.is_none().then_some(Completion::Ok),
+        };
+        let mut account = self.page.lock().await;
+        let of_message = match settled {
+            Some(completion) => account.settle(completion, Some(digest)).await.transpose()?,
+            None => None,
+        };
+        let entry = match of_message.or_else(|| account.entry_of(digest)) {
+            Some(entry) => entry,
+            None => {
+                self.record(settled.unwrap_or(Completion::Unfinished), digest)
+                    .await?
+            }
+        };
+        account.note(digest, entry.clone());
+        if let Some(last) = items.last_mut() {
+            last.body = Stamp::new(entry, self.errand.wants_receipt, None)
+                .put_in(std::mem::take(&mut last.body), "metadata");
+        }
+        Ok(items)
+    }
+
+    async fn record(&self, completion: Completion, digest: Digest) -> super::ledger::Recorded {
+        let Errand {
+            gateway, caller, ..
+        } = &self.errand;
+        let arguments =
+            arguments_digest(Some(&raw(&by_id(self.task.as_deref().unwrap_or_default()))))
+                .map_err(RpcError::internal)?;
+        let entry = gateway
+            .setup
+            .access
+            .record_result(
+                caller,
+                self.errand.upstream(),
+                arguments,
+                completion,
+                digest,
+            )
+            .await;
+        entry.map_err(|error| match error {
+            tenzro_access::AccessError::OutsideTerms(_) => RpcError::forbidden(error),
+            _ => unrecorded("may have run, and its result is withheld")(error),
+        })
+    }
+
+    /// Makes the item's task and context the caller's. An upstream that hands it another's task is not believed.
+    async fn follow(&mut self, item: &Item) -> Result<(), RpcError> {
+        let task = item.task_id();
+        if self.task.is_some() {
+            return if task == self.task || (task.is_none() && item.kind == Kind::Message) {
+                Ok(())
+            } else {
+                Err(Fault::InvalidResponse.into())
+            };
+        }
+        let context = item
+            .body
+            .read::<String>("contextId")
+            .filter(|id| !id.is_empty());
+        let handles: Vec<_> = task
+            .as_deref()
+            .map(Handle::Task)
+            .into_iter()
+            .chain(context.as_deref().map(Handle::Context))
+            .collect();
+        let is_callers = self.errand.peer.is_none() || self.errand.claim(&handles)?;
+        match task {
+            Some(_) if !is_callers => Err(Fault::InvalidResponse.into()),
+            _ if item.kind == Kind::Message => Ok(()),
+            None => Err(Fault::InvalidResponse.into()),
+            Some(task) => {
+                let (page, open) = (
+                    self.errand.page(&task),
+                    std::mem::take(&mut self.page.lock().await.open),
+                );
+                page.lock().await.open.extend(open);
+                (self.page, self.task) = (page, Some(task));
+                Ok(())
+            }
+        }
+    }
+}

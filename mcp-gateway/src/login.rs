@@ -1,0 +1,217 @@
+//! An operator's OAuth login to an HTTP server, in a secret file that is named after the server's URL.
+//!
+//! So a token never goes to another URL, whatever becomes of the server's name.
+
+use std::{
+    io,
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use async_trait::async_trait;
+use reqwest::Url;
+use rmcp::transport::auth::{
+    AuthError, AuthorizationManager, AuthorizationRequest, AuthorizationSession, CredentialStore,
+    OAuthClientConfig, StoredCredentials,
+};
+use serde::{Deserialize, Serialize};
+use tenzro_primitives::Digest;
+
+const VERSION: u32 = 1;
+const CLIENT_NAME: &str = "Tenzro Evidence";
+const REFRESH_TIMEOUT: Duration = Duration::from_secs(30);
+/// A server that refuses every token must not have the node ask for new ones all the time.
+const PAUSE: Duration = Duration::from_secs(5);
+
+#[derive(Clone)]
+pub struct Login {
+    url: Url,
+    path: PathBuf,
+    /// Held while refreshing, with when that last failed.
+    failed: Arc<tokio::sync::Mutex<Option<Instant>>>,
+}
+
+/// How the node is to introduce itself to the authorization server.
+#[derive(Default)]
+#[non_exhaustive]
+pub struct LoginOptions {
+    /// Without it, the node registers itself.
+    pub client_id: Option<String>,
+    pub client_secret: Option<String>,
+    /// Without any, those that the server asks for.
+    pub scopes: Vec<String>,
+}
+
+/// A login that waits for its operator's browser.
+pub struct PendingLogin(AuthorizationSession);
+
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct LoginError(String);
+
+#[derive(Serialize, Deserialize)]
+struct File {
+    version: u32,
+    client_secret: Option<String>,
+    credentials: StoredCredentials,
+}
+
+struct Keeper {
+    login: Login,
+    client_secret: Option<String>,
+}
+
+impl Login {
+    pub fn new(directory: &Path, url: &Url) -> Self {
+        let name = format!(
+            "upstream-{:.32}.json",
+            Digest::of(url.as_str().as_bytes()).to_string()
+        );
+        Self {
+            url: url.clone(),
+            path: directory.join(name),
+            failed: Arc::default(),
+        }
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    pub async fn begin(
+        &self,
+        redirect_uri: &str,
+        options: LoginOptions,
+    ) -> Result<PendingLogin, LoginError> {
+        let mut manager =
+            AuthorizationManager::new_allowing_private_addresses(self.url.clone()).await?;
+        manager.set_metadata(manager.resolve_metadata().await?.metadata);
+        let scopes = if options.scopes.is_empty() {
+            manager.select_scopes(None, &[])
+        } else {
+            options.scopes
+        };
+        // The session could register too, but would not hand over a secret that the server issues.
+        let client = match options.client_id {
+            Some(id) => (id, options.client_secret),
+            None => {
+                let registered = manager
+                    .register_client(
+                        CLIENT_NAME,
+                        redirect_uri,
+                        &scopes.iter().map(String::as_str).collect::<Vec<_>>(),
+                    )
+                    .await;
+                registered
+                    .map(|client| (client.client_id, client.client_secret))
+                    .map_err(|error| {
+                        LoginError(format!(
+                            "{error}; register a client there, and pass its --client-id"
+                        ))
+                    })?
+            }
+        };
+        let mut request = AuthorizationRequest::new(redirect_uri)
+            .with_scopes(scopes)
+            .with_preregistered_client(client.0);
+        request.client_secret = client.1.clone();
+        manager.set_credential_store(Keeper {
+            login: self.clone(),
+            client_secret: client.1,
+        });
+        Ok(PendingLogin(
+            AuthorizationSession::new(manager, request)
+                .await
+                .map_err(|(_, error)| error)?,
+        ))
+    }
+
+    /// It is read each time, so a new login counts at once.
+    pub(crate) fn token(&self) -> Option<String> {
+        let response = serde_json::to_value(self.read()?.credentials.token_response?).ok()?;
+        response["access_token"].as_str().map(String::from)
+    }
+
+    /// Another token than the one that the server has refused.
+    pub(crate) async fn renew(&self, refused: String) -> Option<String> {
+        let login = self.clone();
+        // In a task of its own: a caller's hang-up must not lose a refresh token that serves only once.
+        let renewal = tokio::spawn(async move {
+            let mut failed = login.failed.lock().await;
+            if login.token()? == refused && failed.is_none_or(|time| time.elapsed() > PAUSE) {
+                let refreshed = tokio::time::timeout(REFRESH_TIMEOUT, login.refresh()).await;
+                *failed = (!matches!(refreshed, Ok(Ok(())))).then(Instant::now);
+            }
+            login.token().filter(|token| *token != refused)
+        });
+        renewal.await.ok()?
+    }
+
+    async fn refresh(&self) -> Result<(), AuthError> {
+        let file = self.read().ok_or(AuthError::AuthorizationRequired)?;
+        let mut manager =
+            AuthorizationManager::new_allowing_private_addresses(self.url.clone()).await?;
+        manager.set_credential_store(Keeper {
+            login: self.clone(),
+            client_secret: file.client_secret.clone(),
+        });
+        manager.initialize_from_store().await?;
+        if let Some(secret) = file.client_secret {
+            manager.configure_client(
+                OAuthClientConfig::new(file.credentials.client_id, self.url.as_str())
+                    .with_client_secret(secret),
+            )?;
+        }
+        manager.refresh_token().await.map(drop)
+    }
+
+    fn read(&self) -> Option<File> {
+        serde_json::from_slice(&std::fs::read(&self.path).ok()?)
+            .ok()
+            .filter(|file: &File| file.version == VERSION)
+    }
+}
+
+impl PendingLogin {
+    pub fn url(&self) -> &str {
+        self.0.get_authorization_url()
+    }
+
+    /// Takes the URL that the browser was sent back to, and writes the file.
+    pub async fn finish(&self, redirected_to: &str) -> Result<(), LoginError> {
+        Ok(self.0.handle_callback_url(redirected_to).await.map(drop)?)
+    }
+}
+
+#[async_trait]
+impl CredentialStore for Keeper {
+    async fn load(&self) -> Result<Option<StoredCredentials>, AuthError> {
+        Ok(self.login.read().map(|file| file.credentials))
+    }
+
+    async fn save(&self, credentials: StoredCredentials) -> Result<(), AuthError> {
+        let file = File {
+            version: VERSION,
+            client_secret: self.client_secret.clone(),
+            credentials,
+        };
+        let written = serde_json::to_vec(&file)
+            .map_err(io::Error::from)
+            .and_then(|bytes| tenzro_identity::replace_durably(&self.login.path, &bytes));
+        written.map_err(|error| {
+            AuthError::CredentialStoreError(format!("{}: {error}", self.login.path.display()))
+        })
+    }
+
+    /// Only the operator ends a login. A server that names another issuer for a moment must not.
+    async fn clear(&self) -> Result<(), AuthError> {
+        Err(AuthError::AuthorizationRequired)
+    }
+}
+
+impl From<AuthError> for LoginError {
+    fn from(error: AuthError) -> Self {
+        Self(error.to_string())
+    }
+}
