@@ -6,7 +6,7 @@ use serde_json::value::RawValue;
 use tenzro_audit::{Outcome, RefusalReason, Surface, ToolCall};
 use tenzro_primitives::{Did, Digest, Height, Timestamp, arguments_digest};
 use tenzro_runtime::{
-    NODE_UPSTREAM, Terms, TermsBreach,
+    A2A_MESSAGE, NODE_UPSTREAM, Terms, TermsBreach,
     state::{Halt, State, TermsRecord},
 };
 
@@ -35,12 +35,14 @@ pub struct Call<'a> {
     pub definition: Definition,
 }
 
-/// The tool as its upstream describes it now. Only a pinned tool needs one.
+/// The tool as its upstream describes it now. Only a pinned tool needs one, and an A2A agent under `skills`.
 pub enum Definition {
     Unknown,
     /// The upstream lists no such tool.
     Gone,
     Listed(Box<RawValue>),
+    /// The ids of the skills on an A2A agent's card.
+    Skills(Vec<String>),
 }
 
 /// What an agent's lists rest on. They may have changed when this has.
@@ -124,6 +126,32 @@ impl Mandate {
         self.terms().pin(upstream, tool).is_some() && self.check_terms(upstream, tool).is_ok()
     }
 
+    /// Whether a message to the A2A agent needs its skills.
+    pub fn limits_skills(&self, upstream: &str) -> bool {
+        !self.terms().skills.is_empty() && self.check_terms(upstream, A2A_MESSAGE).is_ok()
+    }
+
+    /// A message names no skill, so it can reach any that its agent has.
+    fn check_skills(&self, upstream: &str, definition: &Definition) -> Result<(), Refusal> {
+        let refusal = |cause: &str| Refusal::new(RefusalReason::Terms, "skills", cause);
+        let Definition::Skills(skills) = definition else {
+            return Err(refusal(
+                "the agent's Terms name skills, and the other agent gives no card",
+            )
+            .remedied("Try again later."));
+        };
+        let unnamed = skills.is_empty().then_some("");
+        let is_covered = skills
+            .iter()
+            .map(String::as_str)
+            .chain(unnamed)
+            .all(|skill| self.terms().allows_skill(upstream, skill));
+        is_covered.then_some(()).ok_or_else(|| {
+            refusal("the other agent has a skill that this agent's Terms do not allow")
+                .remedied("Ask the agent's owner to allow all of them.")
+        })
+    }
+
     pub(crate) fn check_active(&self) -> Result<(), AccessError> {
         let checked = self
             .check_halts()
@@ -142,6 +170,9 @@ impl Mandate {
             )
         })?;
         self.check_terms(upstream, call.tool)?;
+        if call.tool == A2A_MESSAGE && self.limits_skills(upstream) {
+            self.check_skills(upstream, &call.definition)?;
+        }
         if let Some(pinned) = self.terms().pin(upstream, call.tool) {
             match &call.definition {
                 Definition::Unknown => {
@@ -228,7 +259,7 @@ impl Definition {
     pub fn digest(&self) -> Option<Digest> {
         match self {
             Self::Listed(definition) => arguments_digest(Some(definition)).ok(),
-            Self::Unknown | Self::Gone => None,
+            Self::Unknown | Self::Gone | Self::Skills(_) => None,
         }
     }
 }

@@ -65,6 +65,10 @@ impl Gateway {
             .collect()
     }
 
+    pub fn a2a_agents(&self) -> Vec<String> {
+        self.servers().peers.keys().cloned().collect()
+    }
+
     /// Ends the streams that no call waits on, which would hold up a graceful shutdown.
     pub fn end_streams(&self) {
         self.draining.cancel();

@@ -21,9 +21,11 @@ use crate::{
 const MAX_SESSIONS_PER_AGENT: usize = 64;
 pub(crate) const MAX_SUBSCRIPTIONS: usize = 256;
 
-/// Each agent's, the one that was used last at the end.
 #[derive(Default)]
-pub(crate) struct Sessions(Mutex<HashMap<Did, IndexMap<Option<HeaderValue>, Arc<Interests>>>>);
+pub(crate) struct Sessions(Mutex<HashMap<Did, OfAgent>>);
+
+/// By their ids, the one that was used last at the end.
+type OfAgent = IndexMap<Option<HeaderValue>, Arc<Interests>>;
 
 #[derive(Default)]
 pub(crate) struct Interests {

@@ -30,7 +30,7 @@ pub struct Terms {
     pub version: u32,
     /// Globs over `tool`, or over `upstream/tool` where they have a slash.
     pub allow: Vec<String>,
-    /// The same, over the skills of A2A agents.
+    /// The same, over the skills of A2A agents. If there are any, `allow` has no say on A2A.
     pub skills: Vec<String>,
     pub pins: Vec<Pin>,
     /// The nodes that may serve the agent.
@@ -171,24 +171,24 @@ impl Terms {
             .ok_or(TermsBreach::Tool)
     }
 
+    /// Under `skills` it can only say that a message may be allowed, since the rest hangs on the upstream's card.
     pub fn allows(&self, upstream: &str, tool: &str) -> bool {
-        any_matches(
-            &self.allow,
-            upstream,
-            if tool == A2A_RESULT {
-                A2A_MESSAGE
-            } else {
-                tool
-            },
-        )
+        match tool {
+            A2A_MESSAGE | A2A_RESULT if self.skills.is_empty() => {
+                any_matches(&self.allow, upstream, A2A_MESSAGE)
+            }
+            A2A_MESSAGE | A2A_RESULT => any_reaches(&self.skills, upstream),
+            _ => any_matches(&self.allow, upstream, tool),
+        }
+    }
+
+    pub fn allows_skill(&self, upstream: &str, skill: &str) -> bool {
+        any_matches(&self.skills, upstream, skill)
     }
 
     /// Whether they allow any tool that this upstream could have.
     pub fn may_reach(&self, upstream: &str) -> bool {
-        self.allow.iter().any(|glob| {
-            glob.split_once('/')
-                .is_none_or(|(glob, _)| WildMatch::new(glob).matches(upstream))
-        })
+        any_reaches(&self.allow, upstream)
     }
 
     pub fn allows_model(&self, model: &str) -> bool {
@@ -299,6 +299,13 @@ impl TermsBreach {
 }
 
 /// The two halves match apart, so that a slash in a tool's name cannot pass for an upstream's.
+fn any_reaches(globs: &[String], upstream: &str) -> bool {
+    globs.iter().any(|glob| {
+        glob.split_once('/')
+            .is_none_or(|(glob, _)| WildMatch::new(glob).matches(upstream))
+    })
+}
+
 fn any_matches(globs: &[String], upstream: &str, tool: &str) -> bool {
     globs.iter().any(|glob| {
         let (upstream_glob, tool_glob) = glob.split_once('/').unwrap_or(("*", glob));

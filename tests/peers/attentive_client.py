@@ -4,8 +4,9 @@ import asyncio
 import json
 import sys
 
-from client import transport
 from mcp import Client, types
+
+from client import transport
 
 heard = []
 

@@ -355,3 +355,31 @@ async fn a_result_that_nobody_asks_for_is_recorded_and_reading_it_adds_no_entry(
         (1, &read["result"]["metadata"]["tenzro/entry"]["hash"])
     );
 }
+
+#[tokio::test]
+async fn skills_in_the_terms_and_the_policy_decide_a_message() {
+    let (_agent, _, mut node) = sample();
+    let policy = r#"permit (principal, action, resource); @id("no-notes") forbid (principal, action, resource) when { context.surface == "a2a" && context.arguments has metadata };"#;
+    std::fs::write(node.path("policy.cedar"), policy).unwrap();
+    node = node.with("--policy policy.cedar");
+    node.restart();
+    for (terms, metadata, outcome) in [
+        ("skills = ['hello/sample_*']", json!(null), "allowed"),
+        (
+            "allow = ['*']\nskills = ['other']",
+            json!(null),
+            "refused terms skills",
+        ),
+        ("skills = ['other/*']", json!(null), "refused terms allow"),
+        ("skills = ['*']", json!({"a": 1}), "refused policy no-notes"),
+    ] {
+        let (agent, mut params) = (node.applied("a", terms), hello());
+        params["metadata"] = metadata;
+        node.a2a(&agent, "hello").ask("SendMessage", params).await;
+        assert_eq!(
+            outcome_of(&node.entries(&agent).await.pop().unwrap()),
+            outcome
+        );
+        assert_eq!(node.verified(&agent)["findings"], json!([]));
+    }
+}

@@ -128,6 +128,15 @@ impl Card {
         (!interfaces.is_empty()).then_some(Self { kept, interfaces })
     }
 
+    pub(super) fn skills(&self) -> Vec<String> {
+        self.kept["skills"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .map(|skill| skill["id"].as_str().unwrap_or_default().into())
+            .collect()
+    }
+
     /// In the members of both versions at once, as the official SDKs serve it.
     pub(super) fn at(&self, url: &str, needs_token: bool) -> Value {
         let mut card = self.kept.clone();

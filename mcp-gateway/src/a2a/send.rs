@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use futures::{StreamExt, stream};
 use serde_json::json;
-use tenzro_access::{Call, Decision, Definition};
+use tenzro_access::{AccessError, Call, Decision, Definition};
 use tenzro_audit::{Completion, Surface};
 use tenzro_primitives::Digest;
 use tenzro_runtime::A2A_MESSAGE;
@@ -75,18 +75,12 @@ impl Errand {
         place: Place,
         out: &mut Option<mpsc::Sender<Answer>>,
     ) -> Result<(), RpcError> {
-        let (gateway, access) = (&self.gateway, &self.gateway.setup.access);
-        let call = Call {
-            upstream: Some(self.upstream()),
-            tool: self.peer.as_ref().map_or(open_tool::NAME, |_| A2A_MESSAGE),
-            surface: Surface::A2a,
-            arguments: Some(&letter.arguments),
-            arguments_digest: letter.arguments_digest,
-            approval: letter.approval.as_deref(),
-            definition: Definition::Unknown,
-        };
-        let decision = async { access.decide(&access.mandate(&self.caller)?, &call).await };
-        let open = match decision.await.map_err(unrecorded("did not run"))? {
+        let gateway = &self.gateway;
+        let open = match self
+            .decide(&letter)
+            .await
+            .map_err(unrecorded("did not run"))?
+        {
             Decision::Allowed(open) => open,
             Decision::Stopped {
                 entry,
@@ -130,6 +124,26 @@ impl Errand {
             }
         }
         Ok(())
+    }
+
+    async fn decide(&self, letter: &Letter) -> Result<Decision, AccessError> {
+        let (access, mut definition) = (&self.gateway.setup.access, Definition::Unknown);
+        if let Some(peer) = &self.peer
+            && access.mandate(&self.caller)?.limits_skills(&peer.name)
+            && let Ok(card) = peer.card().await
+        {
+            definition = Definition::Skills(card.skills());
+        }
+        let call = Call {
+            upstream: Some(self.upstream()),
+            tool: self.peer.as_ref().map_or(open_tool::NAME, |_| A2A_MESSAGE),
+            surface: Surface::A2a,
+            arguments: Some(&letter.arguments),
+            arguments_digest: letter.arguments_digest,
+            approval: letter.approval.as_deref(),
+            definition,
+        };
+        access.decide(&access.mandate(&self.caller)?, &call).await
     }
 
     /// A task that never was, since A2A has no other way to say "rejected" or "needs an approval".

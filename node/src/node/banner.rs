@@ -23,6 +23,7 @@ pub struct Banner {
     pub validator: Did,
     pub data_dir: String,
     pub upstreams: Vec<String>,
+    pub a2a_agents: Vec<String>,
 }
 
 impl Banner {
@@ -37,6 +38,7 @@ impl Banner {
             validator: node.validator,
             data_dir: data_dir.to_string(),
             upstreams: node.gateway.upstream_status().into_keys().collect(),
+            a2a_agents: node.gateway.a2a_agents(),
         }
     }
 }
@@ -60,12 +62,18 @@ impl fmt::Display for Banner {
         } else {
             self.upstreams.join(", ")
         };
+        let agents: String = self
+            .a2a_agents
+            .iter()
+            .map(|name| format!(", {rpc}/a2a/{name}/"))
+            .collect();
         let snippet = json!({"mcpServers": {"tenzro": {"type": "http", "url": mcp, "headers": {"Authorization": "Bearer TOKEN"}}}});
         write!(
             formatter,
             "\
 JSON-RPC   {rpc}
 MCP        {mcp}
+A2A        {rpc}/a2a{agents}
 Upstreams  {upstreams}
 Data       {data_dir}
 Node       {node}
