@@ -17,5 +17,7 @@ pub use event::{
     AdminAction, Approval, Confidence, EntryKind, Event, Grant, HOLD_TIME, Ruling, SelfReport,
     TokenAction, TokenBasis, Violation,
 };
-pub use line::{AuditItem, Commit, CommitLine, Inclusion, Line, MAX_COMMIT_LINES};
+pub use line::{
+    AuditItem, Commit, CommitLine, Inclusion, Line, MAX_COMMIT_LINES, ReceiptSignature,
+};
 pub use session::{Session, SessionId};

@@ -4,9 +4,11 @@ use std::ops::Range;
 
 use parity_scale_codec::{Decode, Encode};
 use serde::{Deserialize, Serialize};
-use tenzro_primitives::{Digest, Tagged, Timestamp};
+use tenzro_primitives::{
+    ChainIdentity, Digest, Height, Scheme, SecretKey, Signature, Statement, Tagged, Timestamp,
+};
 
-use crate::{Session, SignedEntry};
+use crate::{KeyNumber, Session, SignedEntry};
 
 /// The most lines in one commit. An epoch with more goes in several, and only the last of them
 /// raises the closed-through time.
@@ -26,6 +28,20 @@ pub struct Line {
     pub first_time: Timestamp,
     pub last_time: Timestamp,
 }
+
+/// With its line, a session receipt: the node's own word for a session's size and root at a time,
+/// which holds without the committee's.
+#[derive(Clone, Debug, PartialEq, Eq, Encode, Decode, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ReceiptSignature {
+    /// The node's latest block when it signed.
+    pub height: Height,
+    pub key: KeyNumber,
+    pub signature: Signature,
+}
+
+#[derive(Encode)]
+struct SessionReceipt(Session, u64, Digest, Timestamp, Height, KeyNumber);
 
 /// A line with the proof that it extends its session's committed head.
 #[derive(Clone, Debug, PartialEq, Eq, Encode, Decode)]
@@ -72,7 +88,42 @@ impl Tagged for Line {
     const TAG: &'static str = "tenzro/line/1";
 }
 
+impl Tagged for SessionReceipt {
+    const TAG: &'static str = "tenzro/session-receipt/1";
+}
+
 impl Line {
+    pub fn receipt_statement(
+        &self,
+        chain: &ChainIdentity,
+        height: Height,
+        key: KeyNumber,
+    ) -> Statement {
+        chain.statement(&SessionReceipt(
+            self.session,
+            self.end(),
+            self.root,
+            self.last_time,
+            height,
+            key,
+        ))
+    }
+
+    pub fn sign_receipt(
+        &self,
+        chain: &ChainIdentity,
+        height: Height,
+        key: KeyNumber,
+        secret: &SecretKey,
+        scheme: Scheme,
+    ) -> ReceiptSignature {
+        ReceiptSignature {
+            height,
+            key,
+            signature: secret.sign(&self.receipt_statement(chain, height, key), scheme),
+        }
+    }
+
     /// The size of the session once these entries are in it.
     pub fn end(&self) -> u64 {
         self.first.saturating_add(self.count)

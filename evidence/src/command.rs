@@ -1,18 +1,23 @@
-//! The verifier's command line, which `tenzro-verify` and `tenzro` share.
+//! The offline commands, which `tenzro-verify` and `tenzro` share.
+
+mod views;
 
 use std::{
+    fmt::Display,
     fs::File,
     io::{self, Write},
-    path::Path,
+    path::{Path, PathBuf},
     process::ExitCode,
     time::{Duration, SystemTime},
 };
 
-use indicatif::ProgressBar;
+use indicatif::{ProgressBar, ProgressBarIter, ProgressFinish};
+use serde::Serialize;
 use tenzro_genesis::Anchor;
 use tenzro_primitives::{Did, Digest, Timestamp, printable};
 
-use crate::{ReadError, Report, Request, Verdict, verify};
+use crate::{Checkpoint, ClaimedProfile, Period, Request, Verdict, files, verify};
+pub use views::{MatchOptions, ProfileOptions, ReportOptions};
 
 pub const EXIT_CODES: &str =
     "Exit codes: 0 VERIFIED, 1 FAILED, 2 wrong usage or an unreadable or newer file, 3 INCOMPLETE.";
@@ -31,19 +36,43 @@ pub struct AnchorOptions {
 }
 
 #[derive(clap::Args)]
+pub struct PeriodOptions {
+    /// The period's start: a date, meaning its start in UTC, or a time with its offset
+    #[arg(long, value_name = "T", value_parser = Period::parse_from)]
+    from: Option<Timestamp>,
+    /// The period's end, which belongs to it. A date means its end in UTC
+    #[arg(long, value_name = "T", value_parser = Period::parse_to)]
+    to: Option<Timestamp>,
+}
+
+#[derive(clap::Args)]
 pub struct VerifyOptions {
     #[command(flatten)]
     anchor: AnchorOptions,
-    /// The agent that you asked for; a pack about another one fails
+    /// The agent that you asked for; a pack without it fails
     #[arg(long, value_name = "DID")]
     agent: Option<Did>,
-    /// How far back the pack's period may end, such as 24h; an older pack fails
+    /// The root whose every agent you asked for; a pack of fewer fails
+    #[arg(long, value_name = "DID")]
+    root: Option<Did>,
+    #[command(flatten)]
+    period: PeriodOptions,
+    /// How old the pack may be, such as 24h. Without --to, its period must also reach that far
     #[arg(long, value_name = "DURATION", value_parser = humantime::parse_duration)]
     max_age: Option<Duration>,
     /// Fail unless every entry, and the certificate of the pack's block, carries ML-DSA-65 too
     #[arg(long)]
     require_hybrid: bool,
+    /// A checkpoint or an earlier pack that you have kept; a pack that does not extend it fails
+    #[arg(long, value_name = "FILE")]
+    checkpoint: Vec<PathBuf>,
+    /// The pack's AI Act profile; one that says anything else than the pack does fails
+    #[arg(long, value_name = "FILE")]
+    profile: Option<PathBuf>,
 }
+
+/// A message for the user, with the file that it is about.
+struct Failure(String);
 
 impl AnchorOptions {
     pub fn anchor(&self) -> Anchor {
@@ -55,36 +84,40 @@ impl AnchorOptions {
     }
 }
 
+impl PeriodOptions {
+    pub fn period(&self) -> Period {
+        Period {
+            from: self.from,
+            to: self.to,
+        }
+    }
+}
+
 impl VerifyOptions {
     /// Prints the report, and returns its exit code.
     pub fn run(&self, file: &Path, json: bool) -> ExitCode {
-        let printed = self.report(file).and_then(|report| {
-            let mut output = io::stdout().lock();
-            if json {
-                writeln!(output, "{}", serde_json::to_string(&report)?)?;
-            } else {
-                write!(output, "{report}")?;
-            }
-            Ok(report.verdict)
-        });
-        ExitCode::from(match printed {
-            Ok(Verdict::Verified) => 0,
-            Ok(Verdict::Failed) => 1,
-            Ok(Verdict::Incomplete) => 3,
-            Err(error) => {
-                eprintln!(
-                    "error: {}",
-                    printable(&format!("{}: {error}", file.display()))
-                );
-                2
-            }
+        exit(|| {
+            let request = self.request()?;
+            let report = verify(open(file)?, &request).map_err(about(file))?;
+            print(json, &report, &report).map(|()| code(report.verdict))
         })
     }
 
-    fn report(&self, file: &Path) -> Result<Report, ReadError> {
-        let request = Request {
-            anchor: self.anchor.anchor(),
+    fn request(&self) -> Result<Request, Failure> {
+        let anchor = self.anchor.anchor();
+        let checkpoints = self
+            .checkpoint
+            .iter()
+            .map(|path| Checkpoint::read(open(path)?, &anchor).map_err(about(path)));
+        let profile = self.profile.as_ref().map(|path| {
+            ClaimedProfile::parse(&files::read_text(path).map_err(about(path))?)
+                .map_err(about(path))
+        });
+        Ok(Request {
+            anchor,
             agent: self.agent,
+            root: self.root,
+            period: self.period.period(),
             require_hybrid: self.require_hybrid,
             whole_through: self.max_age.map(|age| {
                 SystemTime::now()
@@ -92,11 +125,46 @@ impl VerifyOptions {
                     .map(Timestamp::from)
                     .unwrap_or_default()
             }),
-        };
-        let file = File::open(file)?;
-        let progress = ProgressBar::new(file.metadata()?.len());
-        let report = verify(progress.wrap_read(file), &request);
-        progress.finish_and_clear();
-        report
+            checkpoints: checkpoints.collect::<Result<_, _>>()?,
+            profile: profile.transpose()?,
+        })
     }
+}
+
+/// With a progress bar that goes when the file does.
+fn open(path: &Path) -> Result<ProgressBarIter<File>, Failure> {
+    let file = File::open(path).map_err(about(path))?;
+    Ok(
+        ProgressBar::new(file.metadata().map_err(about(path))?.len())
+            .with_finish(ProgressFinish::AndClear)
+            .wrap_read(file),
+    )
+}
+
+fn about<E: Display>(path: &Path) -> impl Fn(E) -> Failure {
+    move |error| Failure(format!("{}: {error}", path.display()))
+}
+
+fn print(json: bool, value: &impl Serialize, text: impl Display) -> Result<(), Failure> {
+    let text = if json {
+        serde_json::to_string(value).map_err(about("the output".as_ref()))?
+    } else {
+        text.to_string()
+    };
+    writeln!(io::stdout(), "{}", text.trim_end()).map_err(about("the output".as_ref()))
+}
+
+fn code(verdict: Verdict) -> u8 {
+    match verdict {
+        Verdict::Verified => 0,
+        Verdict::Failed => 1,
+        Verdict::Incomplete => 3,
+    }
+}
+
+fn exit(command: impl FnOnce() -> Result<u8, Failure>) -> ExitCode {
+    ExitCode::from(command().unwrap_or_else(|Failure(message)| {
+        eprintln!("error: {}", printable(&message));
+        2
+    }))
 }

@@ -7,16 +7,17 @@ use tenzro_audit::{
     tree::{Frontier, HashSource, MemoryTree},
 };
 use tenzro_primitives::Did;
+use tenzro_runtime::state::{StateKey, keys};
 
 use crate::{LineRecord, ReadError, Record, read};
 
-/// Hands each entry of a pack to `take` until that returns false, and returns the pack's agent.
+/// Hands each entry of a pack to `take` until that returns false, and returns the agents whose Terms it has.
 ///
 /// It checks nothing. An entry whose line is not whole comes without an inclusion proof.
 pub fn audit_items(
     mut source: impl Read + Seek,
     take: &mut dyn FnMut(AuditItem) -> bool,
-) -> Result<Did, ReadError> {
+) -> Result<Vec<Did>, ReadError> {
     let head = read::head(&mut source)?;
     let mut group = Group::default();
     let (mut index, mut malformed, mut wanted) = (0_u64, None, true);
@@ -29,6 +30,7 @@ pub fn audit_items(
                 group.tree.push(&entry.hash);
                 group.entries.push(*entry);
             }
+            Ok(Record::Edge(_)) => {}
             Ok(Record::Withheld(hash)) => group.tree.push(&hash),
             Err(error) => malformed = Some(ReadError::Malformed(format!("log[{index}]: {error}"))),
         }
@@ -39,7 +41,11 @@ pub fn audit_items(
     if wanted {
         group.hand_over(take);
     }
-    Ok(head.scope.agent_did)
+    let agents = head.state.iter().filter_map(|witness| match witness.key {
+        StateKey::Terms(keys::Terms { agent, version: 1 }) => Some(agent),
+        _ => None,
+    });
+    Ok(agents.collect())
 }
 
 /// One line's entries. A proof needs the whole line, so they wait here until it ends.

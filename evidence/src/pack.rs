@@ -1,14 +1,18 @@
 //! The pack format: one JSON object with the members of [`Head`], and `log`, a list of [`Record`]s.
+//! A checkpoint is a head alone. `docs/pack-format.md` specifies both.
 //!
 //! A pack has no signature of its own, and no member that goes unchecked.
 
 use serde::{Deserialize, Serialize};
-use tenzro_audit::{Line, SignedEntry};
+use tenzro_audit::{Line, ReceiptSignature, SignedEntry};
 use tenzro_genesis::Anchor;
-use tenzro_primitives::{Did, Digest};
+use tenzro_primitives::Digest;
 use tenzro_runtime::{ChainProof, state::Witness};
 
+use crate::Scope;
+
 pub const FORMAT: &str = "tenzro-evidence-pack";
+pub const CHECKPOINT_FORMAT: &str = "tenzro-checkpoint";
 pub const VERSION: u32 = 1;
 
 /// Everything but the log.
@@ -21,20 +25,16 @@ pub struct Head {
     pub scope: Scope,
     /// The one block that the pack is true of.
     pub chain: ChainProof,
-    /// What [`crate::Subject::read`] reads, and nothing else.
+    /// What [`crate::Subjects::read`] reads, and nothing else.
     pub state: Vec<Witness>,
-}
-
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Scope {
-    pub agent_did: Did,
 }
 
 /// The log goes session by session in the chain's order, and each line comes before its entries.
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Record {
+    /// The line just before the period or just after it. It shows that nothing of the period lies beyond.
+    Edge(Box<EdgeRecord>),
     Line(Box<LineRecord>),
     /// This record is also a valid `audit` item.
     Entry(Box<SignedEntry>),
@@ -42,10 +42,10 @@ pub enum Record {
     Withheld(Digest),
 }
 
-/// A committed line, with all that it takes to check it apart from the others.
+/// A line, with its path to the chain.
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct LineRecord {
+pub struct EdgeRecord {
     pub line: Line,
     /// The number of the node's commit that holds the line.
     pub commit: u64,
@@ -53,6 +53,28 @@ pub struct LineRecord {
     pub position: u64,
     /// From the line to the commit's root.
     pub path: Vec<Digest>,
+}
+
+/// An [`EdgeRecord`]'s members, and all that it takes to check the line's entries apart from the others.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct LineRecord {
+    pub line: Line,
+    pub commit: u64,
+    pub commit_state: Witness,
+    pub position: u64,
+    pub path: Vec<Digest>,
     /// The frontier of the session's tree before the line's first entry.
     pub frontier: Vec<Digest>,
+    pub receipt: ReceiptSignature,
+}
+
+impl Record {
+    pub fn line(&self) -> Option<&Line> {
+        match self {
+            Self::Edge(record) => Some(&record.line),
+            Self::Line(record) => Some(&record.line),
+            Self::Entry(_) | Self::Withheld(_) => None,
+        }
+    }
 }

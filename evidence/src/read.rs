@@ -7,7 +7,7 @@ use std::{
     cell::Cell,
     collections::BTreeMap,
     fmt,
-    io::{self, BufReader, Read, Seek},
+    io::{self, BufRead, BufReader, Read, Seek},
 };
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
@@ -17,15 +17,18 @@ use serde::{
 };
 use serde_json::value::RawValue;
 
-use crate::{FORMAT, Head, VERSION};
+use crate::{CHECKPOINT_FORMAT, FORMAT, Head, VERSION};
 
-const MAX_HEAD_BYTES: usize = 64 << 20;
+pub const MAX_HEAD_BYTES: usize = 64 << 20;
 const MAX_RECORD_BYTES: usize = 256 << 10;
 const MAX_MEMBERS: usize = 64;
 const BUFFER_BYTES: usize = 32 << 10;
+/// 128 MiB, the most that `zstd` itself takes unasked.
+const MAX_WINDOW_LOG: u32 = 27;
 
 /// The file gives nothing to judge. These are errors, not verdicts.
 #[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
 pub enum ReadError {
     #[error("{0}")]
     Io(#[from] io::Error),
@@ -41,27 +44,44 @@ pub enum ReadError {
     Unsupported(u64),
     #[error("the pack is malformed: {0}")]
     Malformed(String),
+    #[error("this cannot be read as a profile: {0}")]
+    Profile(String),
 }
 
-pub(crate) fn head(source: &mut (impl Read + Seek)) -> Result<Head, ReadError> {
+/// It checks nothing but the form.
+pub fn head(source: &mut (impl Read + Seek)) -> Result<Head, ReadError> {
+    head_of(source, &[FORMAT])
+}
+
+pub(crate) fn checkpoint(source: &mut (impl Read + Seek)) -> Result<Head, ReadError> {
+    head_of(source, &[FORMAT, CHECKPOINT_FORMAT])
+}
+
+fn head_of(source: &mut (impl Read + Seek), formats: &[&'static str]) -> Result<Head, ReadError> {
     let mut members = Members::default();
     walk(source, &mut Pass::Head(&mut members))?;
-    let version = members.take::<u64>("version").ok();
-    if members.take::<String>("format").ok().as_deref() != Some(FORMAT) {
-        return Err(ReadError::NotAPack);
-    }
+    let (version, format) = (
+        members.take::<u64>("version").ok(),
+        members.take::<String>("format").ok(),
+    );
+    let format = *formats
+        .iter()
+        .find(|known| Some(**known) == format.as_deref())
+        .ok_or(ReadError::NotAPack)?;
     if version != Some(VERSION.into()) {
         return Err(version.map_or(ReadError::NotAPack, ReadError::Unsupported));
     }
     let head = Head {
-        format: FORMAT,
+        format,
         version: VERSION,
         anchor: members.take("anchor")?,
         scope: members.take("scope")?,
         chain: members.take("chain")?,
         state: members.take("state")?,
     };
-    members.take::<IgnoredAny>("log")?;
+    if format == FORMAT {
+        members.take::<IgnoredAny>("log")?;
+    }
     if let Some(name) = members.repeated {
         return Err(ReadError::Malformed(format!(
             "the member \"{name}\" is repeated"
@@ -76,7 +96,7 @@ pub(crate) fn head(source: &mut (impl Read + Seek)) -> Result<Head, ReadError> {
 }
 
 /// Hands each record of the log to `take`, until that returns false.
-pub(crate) fn log(
+pub fn log(
     source: &mut (impl Read + Seek),
     take: &mut dyn FnMut(Box<RawValue>) -> bool,
 ) -> Result<(), ReadError> {
@@ -119,13 +139,27 @@ enum Pass<'a> {
     Log(&'a mut dyn FnMut(Box<RawValue>) -> bool),
 }
 
-fn walk(source: &mut (impl Read + Seek), pass: &mut Pass<'_>) -> Result<(), ReadError> {
+/// The file from its start, unpacked if it begins with a frame of Zstandard.
+fn reopen<'a>(source: &'a mut (impl Read + Seek)) -> io::Result<Box<dyn Read + 'a>> {
     source.rewind().map_err(|cause| {
         io::Error::other(format!(
             "a pack is read twice, so it must be a file: {cause}"
         ))
     })?;
-    let budget = Cell::new(MAX_HEAD_BYTES);
+    let mut source = BufReader::with_capacity(BUFFER_BYTES, source);
+    if !matches!(
+        source.fill_buf()?,
+        [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..]
+    ) {
+        return Ok(Box::new(source));
+    }
+    let mut unpacked = zstd::Decoder::with_buffer(source)?;
+    unpacked.window_log_max(MAX_WINDOW_LOG)?;
+    Ok(Box::new(unpacked))
+}
+
+fn walk(source: &mut (impl Read + Seek), pass: &mut Pass<'_>) -> Result<(), ReadError> {
+    let (source, budget) = (reopen(source)?, Cell::new(MAX_HEAD_BYTES));
     let text = DecodeReaderBytesBuilder::new()
         .utf8_passthru(true)
         .strip_bom(true)

@@ -1,10 +1,10 @@
 //! What the verifier tells an auditor.
 
-use std::fmt;
+use std::{collections::BTreeMap, fmt};
 
 use serde::Serialize;
 use tenzro_audit::{KeyNumber, SessionId};
-use tenzro_primitives::{Did, printable};
+use tenzro_primitives::{Did, Timestamp, printable};
 use tenzro_runtime::state::Compromise;
 
 /// What no pack proves.
@@ -15,11 +15,14 @@ pub(crate) const LIMITS: [&str; 3] = [
 ];
 
 #[derive(Debug, Serialize)]
+#[non_exhaustive]
 pub struct Report {
     pub verdict: Verdict,
+    /// The pack and a checkpoint are both certified, and cannot both be true.
+    pub fork: bool,
     /// The verdict in a sentence, with the subject and the period.
     pub summary: String,
-    /// How many entries were held against the chain.
+    /// How many entries of the period were held against the chain.
     pub entries: u64,
     /// How many of them are tool calls.
     pub tool_calls: u64,
@@ -30,6 +33,8 @@ pub struct Report {
     pub disowned: Vec<Disowned>,
     /// Misconduct or trouble that authentic entries show. It does not change the verdict.
     pub findings: Vec<Finding>,
+    /// Also of those that are not listed.
+    pub finding_counts: BTreeMap<FindingKind, u64>,
     /// How many findings and ranges there are beyond those listed.
     pub unlisted: u64,
     pub rests_on: Vec<String>,
@@ -56,12 +61,14 @@ pub struct Check {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(into = "&str")]
+#[non_exhaustive]
 pub enum CheckName {
     Format,
     Anchor,
     Certificate,
     StateProofs,
     Subject,
+    Period,
     Age,
     Commitments,
     Signatures,
@@ -70,6 +77,8 @@ pub enum CheckName {
     Completeness,
     Hybrid,
     KeyCompromise,
+    Checkpoint,
+    Profile,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -98,15 +107,19 @@ pub struct Disowned {
 }
 
 #[derive(Debug, Serialize)]
+#[non_exhaustive]
 pub struct Finding {
     pub kind: FindingKind,
+    pub agent_did: Did,
+    pub time: Timestamp,
     pub session: SessionId,
     pub seq: u64,
     pub detail: String,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum FindingKind {
     AllowedOutsideTerms,
     AllowedAfterHalt,
@@ -116,6 +129,43 @@ pub enum FindingKind {
     InterruptedCall,
     BarredIdentity,
     LateClassicalEntry,
+    /// The call names a held one from before the pack's period.
+    ApprovalNotShown,
+    LateCommitment,
+    SessionBreak,
+}
+
+impl Report {
+    /// Whether the pack has all of its own scope.
+    pub(crate) fn is_whole(&self) -> bool {
+        self.checks
+            .iter()
+            .any(|check| (check.name, check.status) == (CheckName::Completeness, Status::Pass))
+    }
+
+    pub(crate) fn failure(summary: String, checks: Vec<Check>) -> Self {
+        Self {
+            verdict: Verdict::Failed,
+            fork: false,
+            summary,
+            entries: 0,
+            tool_calls: 0,
+            checks,
+            missing: Vec::new(),
+            disowned: Vec::new(),
+            findings: Vec::new(),
+            finding_counts: BTreeMap::new(),
+            unlisted: 0,
+            rests_on: Vec::new(),
+            does_not_prove: LIMITS,
+        }
+    }
+}
+
+impl fmt::Display for Verdict {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(&format!("{self:?}").to_uppercase())
+    }
 }
 
 impl From<CheckName> for &str {
@@ -126,6 +176,7 @@ impl From<CheckName> for &str {
             CheckName::Certificate => "certificate",
             CheckName::StateProofs => "state-proofs",
             CheckName::Subject => "subject",
+            CheckName::Period => "period",
             CheckName::Age => "age",
             CheckName::Commitments => "commitments",
             CheckName::Signatures => "signatures",
@@ -134,6 +185,8 @@ impl From<CheckName> for &str {
             CheckName::Completeness => "completeness",
             CheckName::Hybrid => "hybrid",
             CheckName::KeyCompromise => "key-compromise",
+            CheckName::Checkpoint => "checkpoint",
+            CheckName::Profile => "profile",
         }
     }
 }
@@ -158,8 +211,12 @@ impl fmt::Display for Report {
                 printable(detail)
             )?;
         }
-        let verdict = format!("{:?}", self.verdict).to_uppercase();
-        writeln!(formatter, "\n{verdict}: {}", printable(&self.summary))?;
+        writeln!(
+            formatter,
+            "\n{}: {}",
+            self.verdict,
+            printable(&self.summary)
+        )?;
         list(formatter, "Missing", &self.missing)?;
         list(formatter, "Signed by a compromised key", &self.disowned)?;
         list(formatter, "Findings", &self.findings)?;

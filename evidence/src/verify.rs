@@ -1,13 +1,16 @@
 //! The offline verifier. Each step yields what the next one needs, so none can be skipped: the
-//! anchor gives a certified block, the block proven state, the state the subject's sessions, and the
+//! anchor gives a certified block, the block proven state, the state the subjects' sessions, and the
 //! sessions what the log must hold.
 
 mod approvals;
+mod checkpoint;
 mod claims;
 mod conclusion;
 mod findings;
+mod head;
 mod log;
 mod record;
+mod request;
 mod tally;
 
 use std::{
@@ -15,66 +18,71 @@ use std::{
     io::{Read, Seek},
 };
 
+use tenzro_audit::SignedEntry;
 use tenzro_genesis::Anchor;
-use tenzro_primitives::{Did, Timestamp};
-use tenzro_runtime::{
-    Certified,
-    state::{ProvenState, Witness},
-};
 
 use crate::{
-    Check, CheckName, Head, ReadError, Report, Status, Subject, VERSION, Verdict, read,
-    report::{LIMITS, counted},
+    Check, CheckName, Profile, ReadError, Report, Status, Subject, VERSION, Verdict,
+    profile::Inventory, read,
 };
+pub use checkpoint::Checkpoint;
+use checkpoint::Comparison;
 use claims::Leaves;
 pub use claims::{Claim, ReceiptStatus, Standing};
+pub(crate) use head::Proven;
 use log::LogCheck;
-use record::Context;
+pub use request::Request;
 use tally::Tally;
 
 /// How much of the log is checked at once, on all cores.
 const BATCH_BYTES: usize = 2 << 20;
 
-/// What the auditor trusts, and what they asked for.
-#[derive(Clone, Copy, Debug)]
-#[non_exhaustive]
-pub struct Request {
-    pub anchor: Anchor,
-    pub agent: Option<Did>,
-    /// The pack must be whole at least up to this time.
-    pub whole_through: Option<Timestamp>,
-    /// Every entry, and the certificate of the pack's block, must carry both legs.
-    pub require_hybrid: bool,
+/// Sees a pack as it is verified. What it has seen counts for nothing if the verdict is a failure.
+pub(crate) trait Observer {
+    /// An entry in the period whose signature holds.
+    fn entry(&mut self, subject: &Subject, entry: &SignedEntry);
+
+    /// The entries since the last call did, or did not, reach their line's root.
+    fn line_closed(&mut self, _is_proven: bool) {}
+}
+
+impl Observer for () {
+    fn entry(&mut self, _: &Subject, _: &SignedEntry) {}
+}
+
+impl Observer for (&mut dyn Observer, Inventory) {
+    fn entry(&mut self, subject: &Subject, entry: &SignedEntry) {
+        self.0.entry(subject, entry);
+        self.1.entry(subject, entry);
+    }
+
+    fn line_closed(&mut self, is_proven: bool) {
+        self.0.line_closed(is_proven);
+        self.1.line_closed(is_proven);
+    }
 }
 
 /// Why verification ended early.
 enum Stop {
     Failed(CheckName, String),
+    Fork(String),
     Unreadable(ReadError),
 }
 
 #[derive(Default)]
 struct Checks(Vec<Check>);
 
-impl Request {
-    /// Asks for nothing but a pack of this chain.
-    pub fn new(anchor: Anchor) -> Self {
-        Self {
-            anchor,
-            agent: None,
-            whole_through: None,
-            require_hybrid: false,
-        }
-    }
+pub fn verify(mut source: impl Read + Seek, request: &Request) -> Result<Report, ReadError> {
+    Ok(observe(&mut source, request, &mut (), &mut Leaves::default())?.0)
 }
 
-pub fn verify(mut source: impl Read + Seek, request: &Request) -> Result<Report, ReadError> {
-    let mut checks = Checks::default();
-    match run(&mut source, request, &[], &mut checks) {
-        Ok((report, _)) => Ok(report),
-        Err(Stop::Failed(name, detail)) => Ok(checks.into_failure(name, detail)),
-        Err(Stop::Unreadable(error)) => Err(error),
-    }
+/// The report, and what the pack proves of the chain unless it has failed.
+pub(crate) fn inspect(
+    source: &mut (impl Read + Seek),
+    request: &Request,
+    observer: &mut dyn Observer,
+) -> Result<(Report, Option<Proven>), ReadError> {
+    observe(source, request, observer, &mut Leaves::default())
 }
 
 /// The standing of each claim, in order. A pack that fails, for whatever reason, decides none.
@@ -83,146 +91,92 @@ pub fn check_receipts(
     anchor: Anchor,
     claims: &[Claim],
 ) -> Result<Vec<Standing>, ReadError> {
-    let cause = match run(
-        &mut source,
-        &Request::new(anchor),
-        claims,
-        &mut Checks::default(),
-    ) {
-        Ok((report, _)) if report.verdict == Verdict::Failed => report.summary,
-        Ok((_, standings)) => return Ok(standings),
-        Err(Stop::Failed(_, detail)) => detail,
-        Err(Stop::Unreadable(error)) => return Err(error),
-    };
-    Ok(claims
-        .iter()
-        .map(|_| ReceiptStatus::Undecided.because(format!("the pack fails: {cause}")))
-        .collect())
+    let mut leaves = Leaves::wanted_by(claims);
+    Ok(
+        match observe(&mut source, &Request::new(anchor), &mut (), &mut leaves)? {
+            (_, Some(proven)) => claims::judge(&proven, &leaves, claims),
+            (report, None) => {
+                let cause = report.checks.last().map_or("", |check| &check.detail);
+                claims
+                    .iter()
+                    .map(|_| ReceiptStatus::Undecided.because(format!("the pack fails: {cause}")))
+                    .collect()
+            }
+        },
+    )
+}
+
+fn observe(
+    source: &mut (impl Read + Seek),
+    request: &Request,
+    observer: &mut dyn Observer,
+    leaves: &mut Leaves,
+) -> Result<(Report, Option<Proven>), ReadError> {
+    let mut checks = Checks::default();
+    match run(source, request, observer, leaves, &mut checks) {
+        Ok((report, _)) if report.verdict == Verdict::Failed => Ok((report, None)),
+        Ok((report, proven)) => Ok((report, Some(proven))),
+        Err(Stop::Failed(name, detail)) => {
+            let summary = format!(
+                "the check \"{}\" does not hold; rely on nothing in this pack",
+                <&str>::from(name)
+            );
+            Ok((checks.into_failure(name, detail, summary), None))
+        }
+        Err(Stop::Fork(detail)) => {
+            let summary = "this chain's validators have certified two histories; keep the pack and the checkpoint, which together prove it";
+            Ok((
+                Report {
+                    fork: true,
+                    ..checks.into_failure(CheckName::Checkpoint, detail, summary.into())
+                },
+                None,
+            ))
+        }
+        Err(Stop::Unreadable(error)) => Err(error),
+    }
 }
 
 fn run(
     source: &mut (impl Read + Seek),
     request: &Request,
-    claims: &[Claim],
+    observer: &mut dyn Observer,
+    leaves: &mut Leaves,
     checks: &mut Checks,
-) -> Result<(Report, Vec<Standing>), Stop> {
-    let Head {
-        anchor,
-        scope,
-        chain,
-        state,
-        ..
-    } = read::head(source)?;
+) -> Result<(Report, Proven), Stop> {
+    let head = read::head(source)?;
     checks.pass(
         CheckName::Format,
         format!("evidence pack, format {VERSION}"),
     );
-    check_anchor(&anchor, &request.anchor, checks)?;
-    let block = chain
-        .verify(&request.anchor)
-        .map_err(failed(CheckName::Certificate))?;
-    checks.pass(
-        CheckName::Certificate,
-        format!(
-            "block {} is certified by {} of {}, after {}",
-            block.header().height,
-            chain.certificate.signers.len(),
-            counted(block.committee().members.len(), "validator", "validators"),
-            counted(
-                chain.handovers.len(),
-                "committee change",
-                "committee changes"
-            ),
-        ),
-    );
-    let (state, subject) = check_subject(block, state, scope.agent_did, request, checks)?;
-    let context = Context {
-        chain: request.anchor.chain(),
-        block,
-        state: &state,
-        subject: &subject,
-    };
-    let mut leaves = Leaves::wanted_by(claims);
-    let tally = check_log(source, &context, &mut leaves)?;
-    let report = conclusion::conclude(checks, tally, &context, &chain, request)?;
-    Ok((report, claims::judge(&context, &leaves, claims)))
+    let proven = Proven::of(head, &request.anchor, checks)?;
+    request.check(&proven, checks)?;
+    let mut comparison = Comparison::begin(&request.checkpoints, &proven)?;
+    let mut observers = (observer, Inventory::default());
+    let tally = check_log(
+        source,
+        LogCheck::new(&proven, &mut comparison, leaves, &mut observers),
+    )?;
+    let mut report = conclusion::conclude(checks, tally, &proven, &comparison, request)?;
+    if let Some(claimed) = &request.profile {
+        let difference = claimed.difference(&Profile::new(&proven, &report, &observers.1));
+        checks.0 = std::mem::take(&mut report.checks);
+        difference.map_or(Ok(()), |difference| {
+            Err(Stop::Failed(
+                CheckName::Profile,
+                format!("the profile is not the pack's: {difference}"),
+            ))
+        })?;
+        checks.pass(
+            CheckName::Profile,
+            "the profile says what the pack does, and nothing else".into(),
+        );
+        report.checks = std::mem::take(&mut checks.0);
+    }
+    Ok((report, proven))
 }
 
-fn check_anchor(claimed: &Anchor, trusted: &Anchor, checks: &mut Checks) -> Result<(), Stop> {
-    let differences = [
-        (claimed.chain_id != trusted.chain_id, "chain id"),
-        (claimed.genesis_hash != trusted.genesis_hash, "genesis hash"),
-        (
-            claimed.genesis_committee_root != trusted.genesis_committee_root,
-            "genesis committee root",
-        ),
-    ];
-    if let Some((_, part)) = differences.iter().find(|(differs, _)| *differs) {
-        return Err(Stop::Failed(
-            CheckName::Anchor,
-            format!("the pack is from another chain: its {part} is not the one given"),
-        ));
-    }
-    checks.pass(
-        CheckName::Anchor,
-        format!(
-            "chain {}, genesis {}",
-            trusted.chain_id, trusted.genesis_hash
-        ),
-    );
-    Ok(())
-}
-
-fn check_subject(
-    block: Certified<'_>,
-    witnesses: Vec<Witness>,
-    agent: Did,
-    request: &Request,
-    checks: &mut Checks,
-) -> Result<(ProvenState, Subject), Stop> {
-    let records = witnesses.len();
-    let state = ProvenState::new(block, witnesses).map_err(failed(CheckName::StateProofs))?;
-    checks.pass(
-        CheckName::StateProofs,
-        format!("{records} records reach the certified state root"),
-    );
-    if let Some(asked) = request.agent.filter(|asked| *asked != agent) {
-        return Err(Stop::Failed(
-            CheckName::Subject,
-            format!("the pack is about {agent}, not {asked}"),
-        ));
-    }
-    let subject = Subject::read(&state, agent).map_err(failed(CheckName::Subject))?;
-
-    checks.pass(
-        CheckName::Subject,
-        format!(
-            "the chain lists {}, {}, {} and {} for the subject",
-            counted(subject.terms.len(), "version of Terms", "versions of Terms"),
-            counted(subject.halts.len(), "halt or lift", "halts and lifts"),
-            counted(subject.nodes.len(), "node", "nodes"),
-            counted(subject.sessions.len(), "session", "sessions"),
-        ),
-    );
-    if let Some(required) = request.whole_through {
-        let through = subject.closed_through(block.header().time);
-        if through < required {
-            return Err(Stop::Failed(
-                CheckName::Age,
-                format!("the pack ends at {through}, before {required}"),
-            ));
-        }
-        checks.pass(CheckName::Age, format!("the pack ends at {through}"));
-    }
-    Ok((state, subject))
-}
-
-fn check_log(
-    source: &mut (impl Read + Seek),
-    context: &Context<'_>,
-    leaves: &mut Leaves,
-) -> Result<Tally, Stop> {
-    let mut log = LogCheck::new(context, leaves);
+fn check_log(source: &mut (impl Read + Seek), mut log: LogCheck<'_>) -> Result<Tally, Stop> {
     let (mut batch, mut bytes, mut outcome) = (Vec::new(), 0, Ok(()));
     read::log(source, &mut |record| {
         // The constant stands for what a record costs besides its text.
@@ -257,24 +211,9 @@ impl Checks {
         });
     }
 
-    fn into_failure(mut self, name: CheckName, detail: String) -> Report {
+    fn into_failure(mut self, name: CheckName, detail: String, summary: String) -> Report {
         self.push(name, Status::Fail, detail);
-        Report {
-            verdict: Verdict::Failed,
-            summary: format!(
-                "the check \"{}\" does not hold; rely on nothing in this pack",
-                <&str>::from(name)
-            ),
-            entries: 0,
-            tool_calls: 0,
-            checks: self.0,
-            missing: Vec::new(),
-            disowned: Vec::new(),
-            findings: Vec::new(),
-            unlisted: 0,
-            rests_on: Vec::new(),
-            does_not_prove: LIMITS,
-        }
+        Report::failure(summary, self.0)
     }
 }
 

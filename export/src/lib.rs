@@ -1,5 +1,6 @@
-//! Builds evidence from the store: packs, and proofs of single entries.
+//! Builds evidence from the store: packs, checkpoints, and proofs of single entries.
 
+mod merge;
 mod pack;
 mod proof;
 
@@ -8,13 +9,18 @@ use tenzro_primitives::Did;
 use tenzro_runtime::state::StateError;
 use tenzro_store::StoreError;
 
-pub use pack::Export;
+pub use merge::merge;
+pub use pack::{Export, checkpoint};
 pub use proof::{answer, audit_item};
 
 #[derive(Debug, thiserror::Error)]
 pub enum ExportError {
-    #[error("the chain knows no agent {0}")]
+    #[error("the chain knows no agent {0}, and none under it")]
     UnknownAgent(Did),
+    #[error(
+        "the proofs of so many agents, Terms and keys pass what a verifier reads; export the agents one by one"
+    )]
+    TooLarge,
     #[error("the pack cannot be written: {0}")]
     Write(#[from] std::io::Error),
     #[error(transparent)]

@@ -2,88 +2,129 @@
 
 use std::io::{self, Write};
 
+use rayon::prelude::*;
 use tenzro_audit::{EntryKind, Session, tree::HashSource};
-use tenzro_evidence::{FORMAT, Head, LineRecord, Record, Scope, Subject, VERSION};
-use tenzro_primitives::Did;
-use tenzro_runtime::state::{Prover, Recording, SessionHead, State, keys};
-use tenzro_store::{Store, StoredLine};
+use tenzro_evidence::{
+    CHECKPOINT_FORMAT, EdgeRecord, FORMAT, Head, LineRecord, MAX_HEAD_BYTES, Record, Scope,
+    Subjects, VERSION,
+};
+use tenzro_primitives::Height;
+use tenzro_runtime::state::{Prover, Recording, StateError, keys};
+use tenzro_store::{Store, StoreError, StoredLine};
 
 use crate::ExportError;
 
-/// An agent's pack as of the block that was the latest when this was made. Calls that are recorded
-/// meanwhile do not touch it.
+/// How many records are turned into text at once, on all cores.
+const BATCH_RECORDS: usize = 512;
+const LOG_START: &[u8] = b",\"log\":[";
+pub(crate) const LOG_END: &[u8] = b"\n]}\n";
+
+/// A pack as of one block. Calls that are recorded meanwhile do not touch it.
 pub struct Export {
     head: Head,
-    sessions: Vec<(Session, SessionHead)>,
+    spans: Vec<Span>,
     tool_calls: bool,
+}
+
+/// The lines of a session that reach into the period hold the entries from `first` and before `end`.
+struct Span {
+    session: Session,
+    first: u64,
+    end: u64,
+    size: u64,
+}
+
+struct LogWriter<'a, W> {
+    output: &'a mut W,
+    batch: Vec<Record>,
+    has_any: bool,
 }
 
 impl Export {
     /// Without `tool_calls` the pack holds only their hashes, and is incomplete.
-    pub fn prepare(store: &Store, agent: Did, tool_calls: bool) -> Result<Self, ExportError> {
-        let state = store.latest_state();
-        state
-            .get(keys::Lists { subject: agent })?
-            .ok_or(ExportError::UnknownAgent(agent))?;
-        let recording = Recording::new(&state);
-        let sessions = Subject::read(&recording, agent)?.sessions;
-
-        let head = Head {
-            format: FORMAT,
-            version: VERSION,
-            anchor: store.anchor(),
-            scope: Scope { agent_did: agent },
-            chain: store.chain_proof(state.height())?,
-            state: recording.into_witnesses()?,
-        };
+    pub fn prepare(
+        store: &Store,
+        scope: Scope,
+        height: Height,
+        tool_calls: bool,
+    ) -> Result<Self, ExportError> {
+        let (head, subjects) = head_of(store, scope, height)?;
+        let (period, mut spans) = (scope.period, Vec::new());
+        for (_, &session, head) in subjects
+            .sessions()
+            .filter(|(.., head)| !period.starts_after(head.last_time))
+        {
+            let first = period.from.map_or(Ok(0), |from| {
+                first_line(store, &session, head.size, |line| from <= line.last_time)
+            })?;
+            let end = period.to.map_or(Ok(head.size), |to| {
+                first_line(store, &session, head.size, |line| to < line.first_time)
+            })?;
+            spans.push(Span {
+                session,
+                first,
+                end,
+                size: head.size,
+            });
+        }
         Ok(Self {
             head,
-            sessions,
+            spans,
             tool_calls,
         })
     }
 
+    /// On all nodes together.
+    pub fn entries(&self) -> u64 {
+        self.spans.iter().map(|span| span.end - span.first).sum()
+    }
+
     pub fn write(&self, store: &Store, output: &mut impl Write) -> Result<(), ExportError> {
-        let mut head = serde_json::to_vec(&self.head).map_err(io::Error::from)?;
-        // The log goes inside the head's closing brace.
-        head.pop();
-        output.write_all(&head)?;
-        output.write_all(b",\"log\":[")?;
-        let mut separator = "\n";
-        let mut write = |record: Record| {
-            output.write_all(std::mem::replace(&mut separator, ",\n").as_bytes())?;
-            Ok(serde_json::to_writer(&mut *output, &record)?)
+        write_head(&self.head, output)?;
+        let mut log = LogWriter {
+            output,
+            batch: Vec::new(),
+            has_any: false,
         };
-        for (session, head) in &self.sessions {
-            self.write_session(store, session, head.size, &mut write)?;
+        for span in &self.spans {
+            let edge = |seq| {
+                Ok::<_, ExportError>(Record::Edge(Box::new(
+                    self.edge(store, line_holding(store, &span.session, seq)?)?,
+                )))
+            };
+            if span.first > 0 {
+                log.push(edge(span.first - 1)?)?;
+            }
+            self.write_entries(store, span, &mut log)?;
+            if span.end < span.size {
+                log.push(edge(span.end)?)?;
+            }
         }
-        output.write_all(b"\n]}\n")?;
+        log.flush()?;
+        output.write_all(LOG_END)?;
         Ok(output.flush()?)
     }
 
-    fn write_session(
+    /// Another node's session has no entries here, and so stays out.
+    fn write_entries(
         &self,
         store: &Store,
-        session: &Session,
-        size: u64,
-        write: &mut impl FnMut(Record) -> io::Result<()>,
+        span: &Span,
+        log: &mut LogWriter<'_, impl Write>,
     ) -> Result<(), ExportError> {
-        let mut lines = store.lines(session.id())?;
         let mut line_end = 0;
-        // Another node's session has no entries here, and so stays out.
-        for signed in store.entries(session.id(), 0)? {
+        for signed in store.entries(span.session.id(), span.first)? {
             let signed = signed?;
-            if signed.entry.seq >= size {
+            if signed.entry.seq >= span.end {
                 break;
             }
-            while signed.entry.seq >= line_end
-                && let Some(stored) = lines.next().transpose()?
-            {
+            if signed.entry.seq >= line_end {
+                let stored = line_holding(store, &span.session, signed.entry.seq)?;
                 line_end = stored.line.end();
-                write(self.line_record(store, stored)?)?;
+                log.push(self.line_record(store, stored)?)?;
             }
             let withheld = !self.tool_calls && signed.entry.event.kind() == EntryKind::ToolCall;
-            write(if withheld {
+            log.push(if withheld {
                 Record::Withheld(signed.hash)
             } else {
                 Record::Entry(Box::new(signed))
@@ -92,13 +133,16 @@ impl Export {
         Ok(())
     }
 
-    fn line_record(&self, store: &Store, stored: StoredLine) -> Result<Record, ExportError> {
-        let StoredLine {
+    fn edge(
+        &self,
+        store: &Store,
+        StoredLine {
             line,
             commit,
             position,
             path,
-        } = stored;
+        }: StoredLine,
+    ) -> Result<EdgeRecord, ExportError> {
         let key = keys::Commit {
             node: line.session.node,
             number: commit,
@@ -106,11 +150,35 @@ impl Export {
         let commit_state = store
             .state_at(self.head.chain.header.height)
             .prove(&key.into())?;
+        Ok(EdgeRecord {
+            line,
+            commit,
+            commit_state,
+            position,
+            path,
+        })
+    }
+
+    fn line_record(&self, store: &Store, stored: StoredLine) -> Result<Record, ExportError> {
+        let EdgeRecord {
+            line,
+            commit,
+            commit_state,
+            position,
+            path,
+        } = self.edge(store, stored)?;
+        let session = line.session.id();
         let frontier = store
-            .session_tree(line.session.id())
+            .session_tree(session)
             .frontier(line.first)?
             .peaks()
             .to_vec();
+        let receipt = store.session_receipt(session, line.end())?.ok_or_else(|| {
+            StoreError::Damaged(format!(
+                "the receipt for {} entries of session {session}",
+                line.end()
+            ))
+        })?;
         Ok(Record::Line(Box::new(LineRecord {
             line,
             commit,
@@ -118,6 +186,103 @@ impl Export {
             position,
             path,
             frontier,
+            receipt,
         })))
+    }
+}
+
+/// The text of a checkpoint.
+pub fn checkpoint(store: &Store, scope: Scope, height: Height) -> Result<Vec<u8>, ExportError> {
+    let head = Head {
+        format: CHECKPOINT_FORMAT,
+        ..head_of(store, scope, height)?.0
+    };
+    Ok(serde_json::to_vec(&head).map_err(io::Error::from)?)
+}
+
+pub(crate) fn write_head(head: &Head, output: &mut impl Write) -> io::Result<()> {
+    let mut text = serde_json::to_vec(head)?;
+    // The log goes inside the head's closing brace.
+    text.pop();
+    output.write_all(&text)?;
+    output.write_all(LOG_START)
+}
+
+fn head_of(store: &Store, scope: Scope, height: Height) -> Result<(Head, Subjects), ExportError> {
+    let state = store.state_at(height);
+    let recording = Recording::new(&state);
+    let subjects = Subjects::read(&recording, scope.target).map_err(|error| match error {
+        StateError::Absent(_) => ExportError::UnknownAgent(scope.target.did()),
+        other => other.into(),
+    })?;
+    let head = Head {
+        format: FORMAT,
+        version: VERSION,
+        anchor: store.anchor(),
+        scope,
+        chain: store.chain_proof(height)?,
+        state: recording.into_witnesses()?,
+    };
+    // The margin is for the white space that a formatter adds.
+    if serde_json::to_vec(&head).map_err(io::Error::from)?.len() > MAX_HEAD_BYTES / 4 * 3 {
+        return Err(ExportError::TooLarge);
+    }
+    Ok((head, subjects))
+}
+
+/// Where the first line starts that `holds` is true of, or else `size`. It is true of all later lines too.
+fn first_line(
+    store: &Store,
+    session: &Session,
+    size: u64,
+    holds: impl Fn(&tenzro_audit::Line) -> bool,
+) -> Result<u64, StoreError> {
+    let (mut low, mut high) = (0, size);
+    while low < high {
+        let line = line_holding(store, session, low.midpoint(high))?.line;
+        (low, high) = if holds(&line) {
+            (low, line.first)
+        } else {
+            (line.end(), high)
+        };
+    }
+    Ok(low)
+}
+
+fn line_holding(store: &Store, session: &Session, seq: u64) -> Result<StoredLine, StoreError> {
+    store.line_holding(session.id(), seq)?.ok_or_else(|| {
+        StoreError::Damaged(format!(
+            "the line of entry {seq} of session {}",
+            session.id()
+        ))
+    })
+}
+
+impl<W: Write> LogWriter<'_, W> {
+    fn push(&mut self, record: Record) -> io::Result<()> {
+        self.batch.push(record);
+        if self.batch.len() < BATCH_RECORDS {
+            Ok(())
+        } else {
+            self.flush()
+        }
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        let texts: Vec<Vec<u8>> = self
+            .batch
+            .par_drain(..)
+            .map(|record| serde_json::to_vec(&record))
+            .collect::<Result<_, _>>()?;
+        for text in texts {
+            self.output
+                .write_all(if std::mem::replace(&mut self.has_any, true) {
+                    b",\n"
+                } else {
+                    b"\n"
+                })?;
+            self.output.write_all(&text)?;
+        }
+        Ok(())
     }
 }

@@ -29,7 +29,7 @@ pub struct Cli {
     command: Command,
 }
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 #[command(next_help_heading = "Global options")]
 pub struct Globals {
     /// The node to ask [default: http://127.0.0.1:8545]

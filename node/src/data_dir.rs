@@ -86,6 +86,10 @@ impl DataDir {
         self.keys().join("token.key")
     }
 
+    pub fn checkpoints(&self) -> PathBuf {
+        self.0.join("checkpoints")
+    }
+
     pub fn wrapped(&self) -> PathBuf {
         self.0.join("wrapped")
     }

@@ -2,6 +2,7 @@
 
 mod admin_log;
 mod banner;
+mod checkpoints;
 mod clock;
 mod dev;
 pub mod enrolment;
@@ -84,6 +85,9 @@ pub struct NodeOptions {
     /// The certificates between this TPM's and its maker's root, in a PEM file
     #[arg(long, value_name = "FILE")]
     tpm_intermediate: Vec<PathBuf>,
+    /// How often to write a checkpoint of each root into the data directory [default: 24h]
+    #[arg(long, value_name = "DURATION", value_parser = humantime::parse_duration)]
+    checkpoint_every: Option<std::time::Duration>,
     /// With no identity, refuse calls instead of serving them unrecorded
     #[arg(long)]
     require_recording: bool,
@@ -156,6 +160,11 @@ impl Options {
 impl NodeOptions {
     pub fn apply(&self, settings: &mut Settings) -> Result<()> {
         settings.listen = self.listen.unwrap_or(settings.listen);
+        settings.checkpoint_every = self.checkpoint_every.unwrap_or(settings.checkpoint_every);
+        anyhow::ensure!(
+            settings.checkpoint_every.as_secs() >= 1,
+            "checkpoints come at most every second"
+        );
         settings.require_recording |= self.require_recording;
         if let Some(path) = &self.mcp_config {
             settings.mcp_config = Some(std::path::absolute(path)?);

@@ -46,6 +46,8 @@ pub struct Settings {
     pub max_state_age: Duration,
     #[serde(with = "humantime_serde")]
     pub rotate_keys_every: Duration,
+    #[serde(with = "humantime_serde")]
+    pub checkpoint_every: Duration,
     pub network: Option<Network>,
 }
 
@@ -84,6 +86,7 @@ impl Default for Settings {
             roots: Vec::new(),
             max_state_age: Duration::from_secs(600),
             rotate_keys_every: Duration::from_secs(30 * 24 * 3600),
+            checkpoint_every: Duration::from_secs(24 * 3600),
             network: None,
         }
     }

@@ -1,31 +1,13 @@
 //! Files that people read and write.
 
-use std::{fs::File, io::Read, path::Path};
+use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
-use encoding_rs_io::DecodeReaderBytesBuilder;
-
-const MAX_BYTES: u64 = 64 << 20;
 
 /// Reads a file as an editor saved it.
 pub fn read(path: &Path) -> Result<String> {
-    let mut text = String::new();
-    File::open(path)
-        .map(|file| {
-            DecodeReaderBytesBuilder::new()
-                .utf8_passthru(true)
-                .strip_bom(true)
-                .build(file)
-        })
-        .and_then(|decoded| decoded.take(MAX_BYTES + 1).read_to_string(&mut text))
-        .with_context(|| format!("cannot read {}", path.display()))?;
-    ensure!(
-        text.len() as u64 <= MAX_BYTES,
-        "{} has more than {} MiB",
-        path.display(),
-        MAX_BYTES >> 20
-    );
-    Ok(text)
+    tenzro_evidence::files::read_text(path)
+        .with_context(|| format!("cannot read {}", path.display()))
 }
 
 pub fn read_toml<T: serde::de::DeserializeOwned>(path: &Path) -> Result<T> {

@@ -83,6 +83,16 @@ impl From<std::time::SystemTime> for Timestamp {
     }
 }
 
+impl Timestamp {
+    /// For a time that a person or a clock gives, which may be finer than a millisecond.
+    pub fn floor(text: &str) -> Result<Self, TimestampError> {
+        let time: jiff::Timestamp = text.parse().map_err(|_| TimestampError::Malformed)?;
+        u64::try_from(time.as_millisecond())
+            .map(Self)
+            .map_err(|_| TimestampError::OutOfRange)
+    }
+}
+
 impl FromStr for Timestamp {
     type Err = TimestampError;
 
@@ -92,9 +102,7 @@ impl FromStr for Timestamp {
         if time.subsec_nanosecond() % 1_000_000 != 0 {
             return Err(TimestampError::OutOfRange);
         }
-        u64::try_from(time.as_millisecond())
-            .map(Self)
-            .map_err(|_| TimestampError::OutOfRange)
+        Self::floor(text)
     }
 }
 

@@ -135,6 +135,7 @@ impl Committer {
             closed_through: closes.unwrap_or(record.closed_through),
             lines: lines.collect::<Result<_, _>>()?,
         };
+        self.keep_receipts(&commit.lines)?;
         let body = Body {
             sender: node,
             valid_until: setup.clock.now().plus(TRANSACTION_LIFE),
@@ -153,6 +154,24 @@ impl Committer {
                 signature,
             },
         })
+    }
+
+    /// Before their lines can be on chain, since a pack needs them and the key may be gone by then.
+    fn keep_receipts(&self, lines: &[CommitLine]) -> Result<(), RecorderError> {
+        if lines.is_empty() {
+            return Ok(());
+        }
+        let store = &self.shared.setup.store;
+        let (state, mut batch) = (store.latest_state(), store.log_batch());
+        let (height, key) = (state.height(), self.shared.keyring.key_at(state.height())?);
+        let scheme = state.require(keys::Eras {})?.at(height).scheme;
+        for CommitLine { line, .. } in lines {
+            batch.put_session_receipt(
+                line,
+                &line.sign_receipt(&store.chain(), height, key.number, &key.secret, scheme),
+            )?;
+        }
+        Ok(batch.sync()?)
     }
 
     /// The line that takes a session from its committed head to `size`, unless it is there already.

@@ -172,6 +172,17 @@ impl Client {
 }
 
 impl PackStream<'_> {
+    /// About how many entries are coming.
+    pub fn entries(&self) -> Option<u64> {
+        self.response
+            .headers()
+            .get(crate::ENTRIES_HEADER)?
+            .to_str()
+            .ok()?
+            .parse()
+            .ok()
+    }
+
     /// `None` once the pack is whole. A pack that breaks off is an error.
     pub async fn next_chunk(&mut self) -> Result<Option<impl AsRef<[u8]> + use<>>, ClientError> {
         self.response

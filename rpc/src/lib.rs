@@ -11,3 +11,5 @@ pub use error::RpcError;
 
 /// Takes the params of `tenzro_exportEvidencePack`, and streams a pack of any size.
 const PACK_ROUTE: &str = "/v1/evidence/pack";
+/// On a streamed pack: how many entries it has, with those that other nodes hold.
+const ENTRIES_HEADER: &str = "tenzro-entries";

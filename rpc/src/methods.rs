@@ -42,6 +42,7 @@ methods! {
     "tenzro_getToolCallRecords": GetToolCallRecords => ToolCallRecords,
     "tenzro_getAuditProof": GetAuditProof => Item,
     "tenzro_exportEvidencePack": ExportEvidencePack => Box<RawValue>,
+    "tenzro_prepareExport": PrepareExport => Height,
     "tenzro_getState": GetState => CertifiedState,
     "tenzro_getEnrolment": GetEnrolment => Enrolment,
     "tenzro_answerChallenge": Challenge => Digest,
@@ -150,6 +151,17 @@ pub struct ExportEvidencePack {
     pub from: Option<String>,
     pub to: Option<String>,
     pub purpose: Option<String>,
+    /// The block that the pack is to be true of. Without it, the node commits what it holds and takes the latest.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub height: Option<Height>,
+}
+
+/// Has the node commit what it holds, and gives a block that has it all.
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct PrepareExport {
+    /// An agent or a root whose records the caller may read.
+    pub(crate) subject: Did,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -227,6 +239,12 @@ impl GetAuditProof {
             seq,
             session: None,
         }
+    }
+}
+
+impl PrepareExport {
+    pub fn new(subject: Did) -> Self {
+        Self { subject }
     }
 }
 

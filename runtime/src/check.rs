@@ -10,7 +10,9 @@ pub use answer::{
     Answer, AnswerProof, AnswerProofError, CallFacts, EntryFacts, Facts, ItemAnswer, TermsFacts,
     TermsStatus, answer,
 };
-pub use audit::{AuditFault, Authentic, CommittedLine, check_line, check_signature};
+pub use audit::{
+    AuditFault, Authentic, CommittedLine, check_line, check_session_receipt, check_signature,
+};
 pub use doubt::Doubt;
 pub use item::{
     Document, DocumentKind, Item, ItemError, ItemKind, MAX_ITEMS, TermsItem, parse_items,

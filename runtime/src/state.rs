@@ -24,7 +24,7 @@ pub use records::{
     TermsRecord, Usage,
 };
 pub use witness::{
-    CertifiedState, ProvenState, Prover, Recording, StateProof, Witness, WitnessError,
+    CertifiedState, ProvenState, Prover, Recording, StateProof, StateRoot, Witness, WitnessError,
 };
 
 /// Writes to state. Nothing is ever deleted.

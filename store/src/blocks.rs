@@ -88,19 +88,6 @@ impl Store {
         })
     }
 
-    /// A session's committed lines, in order.
-    pub fn lines(
-        &self,
-        session: SessionId,
-    ) -> Result<impl Iterator<Item = Result<StoredLine, StoreError>>, StoreError> {
-        let prefix = session.encode();
-        Ok(values(self.database.scan(
-            Column::Lines,
-            &prefix,
-            &prefix,
-        )?))
-    }
-
     /// The committed line that holds `seq`.
     pub fn line_holding(
         &self,

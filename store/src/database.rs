@@ -50,11 +50,13 @@ pub(crate) enum Column {
     Definitions,
     /// The digest of an upstream agent's task or context → the agent whose it is.
     Owners,
+    /// Session, size → the node's signature of the line that ends there.
+    Receipts,
 }
 
 impl Column {
     /// In the order of the variants.
-    const NAMES: [&str; 17] = [
+    const NAMES: [&str; 18] = [
         "meta",
         "blocks",
         "handovers",
@@ -72,6 +74,7 @@ impl Column {
         "revoked",
         "definitions",
         "owners",
+        "receipts",
     ];
 }
 

@@ -2,7 +2,7 @@
 
 use parity_scale_codec::{Decode, Encode};
 use tenzro_audit::{
-    Session, SessionId, SignedEntry, ToolCall,
+    Line, ReceiptSignature, Session, SessionId, SignedEntry, ToolCall,
     tree::{HashSource, TreeError},
 };
 use tenzro_primitives::{Digest, Timestamp};
@@ -63,6 +63,15 @@ impl Store {
         )?))
     }
 
+    pub fn session_receipt(
+        &self,
+        session: SessionId,
+        size: u64,
+    ) -> Result<Option<ReceiptSignature>, StoreError> {
+        self.database
+            .get(Column::Receipts, &numbered(&session.encode(), size))
+    }
+
     pub fn session_tree(&self, session: SessionId) -> SessionTree<'_> {
         SessionTree {
             database: &self.database,
@@ -104,6 +113,18 @@ impl LogBatch<'_> {
         }
         self.0
             .put(Column::Entries, &numbered(&prefix, entry.entry.seq), entry)
+    }
+
+    pub fn put_session_receipt(
+        &mut self,
+        line: &Line,
+        receipt: &ReceiptSignature,
+    ) -> Result<(), StoreError> {
+        self.0.put(
+            Column::Receipts,
+            &numbered(&line.session.id().encode(), line.end()),
+            receipt,
+        )
     }
 
     pub fn put_intent(&mut self, intent: &Intent) -> Result<(), StoreError> {

@@ -1,18 +1,15 @@
 //! The real runtime, store and exporter in the hands of an operator who holds every key.
 
-use std::{
-    io::Cursor,
-    sync::{
-        Arc,
-        atomic::{AtomicU64, Ordering},
-    },
+use std::sync::{
+    Arc,
+    atomic::{AtomicU64, Ordering},
 };
 
 use serde_json::Value;
 use tempfile::TempDir;
 use tenzro_audit::{tree::*, *};
 use tenzro_consensus::Ledger;
-use tenzro_evidence::{Report, Request, verify};
+use tenzro_evidence::{Period, Report, Scope};
 use tenzro_export::Export;
 use tenzro_genesis::*;
 use tenzro_identity::{MachineSigner, SoftwareKey};
@@ -23,6 +20,9 @@ use tenzro_runtime::{
 };
 use tenzro_store::{DecidedBlock, Store};
 
+use crate::harness::Case;
+
+const KEYS: [&str; 3] = ["root", "node", "other"];
 pub const START: Timestamp = Timestamp::from_millis(1_800_000_000_000);
 
 /// Each reading is one millisecond later.
@@ -38,9 +38,10 @@ pub struct Forge {
     pub other_node: SoftwareKey,
     pub session_key: SecretKey,
     pub terms: Terms,
+    pub generation: u32,
     /// The agent's session on `node`.
     pub log: Vec<SignedEntry>,
-    _directory: TempDir,
+    directory: TempDir,
 }
 
 impl Clock for Ticks {
@@ -56,12 +57,35 @@ impl Forge {
     }
 
     pub fn with(edit: impl FnOnce(&mut Genesis)) -> Self {
+        Self::in_directory(
+            TempDir::new().unwrap(),
+            (1..=4)
+                .map(|seed| SecretKey::generate([seed; 32]))
+                .collect(),
+            edit,
+        )
+    }
+
+    /// The same genesis and keys, and a chain that starts again.
+    pub fn rebuilt(&self) -> Self {
         let directory = TempDir::new().unwrap();
-        let [root, node, other_node] = ["root", "node", "other"]
-            .map(|name| SoftwareKey::load_or_create(&directory.path().join(name)).unwrap());
-        let validators: Vec<_> = (1..=4)
-            .map(|seed| SecretKey::generate([seed; 32]))
-            .collect();
+        KEYS.iter().for_each(|name| {
+            _ = std::fs::copy(
+                self.directory.path().join(name),
+                directory.path().join(name),
+            )
+            .unwrap()
+        });
+        Self::in_directory(directory, self.validators.clone(), |_| {})
+    }
+
+    fn in_directory(
+        directory: TempDir,
+        validators: Vec<SecretKey>,
+        edit: impl FnOnce(&mut Genesis),
+    ) -> Self {
+        let [root, node, other_node] =
+            KEYS.map(|name| SoftwareKey::load_or_create(&directory.path().join(name)).unwrap());
         let members = validators
             .iter()
             .map(|key| Member {
@@ -103,12 +127,13 @@ impl Forge {
             clock: Arc::new(Ticks(0.into())),
             session_key: SecretKey::generate([9; 32]),
             log: Vec::new(),
+            generation: 0,
             validators,
             root,
             node,
             other_node,
             terms,
-            _directory: directory,
+            directory,
         };
         for node in [&forge.node, &forge.other_node] {
             forge
@@ -232,6 +257,39 @@ impl Forge {
             .unwrap();
     }
 
+    /// The validators certify a block with changes that no transaction made.
+    pub fn overrule(
+        &self,
+        changes: impl IntoIterator<Item = (state::StateKey, state::StateValue)>,
+    ) {
+        let (mut block, effects) = (
+            self.ledger().propose(&[]).unwrap(),
+            Effects {
+                changes: changes.into_iter().collect(),
+                ..Effects::default()
+            },
+        );
+        block.header.state_root = self
+            .store
+            .latest_state()
+            .root_after(&effects.changes)
+            .unwrap();
+        let certificate = self.certify(&block.header, &self.committee());
+        self.store
+            .write_block(&DecidedBlock { block, certificate }, &effects)
+            .unwrap();
+    }
+
+    pub fn switch_to_new_agent(&mut self, name: &str) {
+        (self.terms.name, self.log) = (name.into(), Vec::new());
+        self.submit(&self.root, Action::PutTerms(vec![self.terms.clone()]))
+            .unwrap();
+    }
+
+    pub fn time_of(&self, seq: usize) -> Timestamp {
+        self.log[seq].entry.time
+    }
+
     /// Every member of the committee signs.
     pub fn certify(&self, header: &Header, committee: &Committee) -> Certificate {
         let chain = self.store.chain();
@@ -264,7 +322,7 @@ impl Forge {
         Session {
             subject: self.terms.agent_did(),
             node: self.node.did(),
-            generation: 0,
+            generation: self.generation,
         }
     }
 
@@ -387,6 +445,25 @@ impl Forge {
             lines: Vec::new(),
         };
         edit(&mut commit);
+        let (mut batch, height) = (self.store.log_batch(), self.store.tip().height);
+        for CommitLine { line, .. } in &commit.lines {
+            let receipt = line.sign_receipt(
+                &self.store.chain(),
+                height,
+                self.newest_key(node),
+                &self.session_key,
+                self.get(keys::Eras {}).at(height).scheme,
+            );
+            if self
+                .store
+                .session_receipt(line.session.id(), line.end())
+                .unwrap()
+                .is_none()
+            {
+                batch.put_session_receipt(line, &receipt).unwrap();
+            }
+        }
+        batch.sync().unwrap();
         let body = Body {
             sender: node,
             valid_until: self.clock.now().plus_millis(60_000),
@@ -415,6 +492,17 @@ impl Forge {
 
     /// Stores `log` as it stands, over whatever was there, and exports it.
     pub fn pack(&self) -> Value {
+        self.pack_of(Scope::of_agent(self.terms.agent_did()))
+    }
+
+    pub fn pack_between(&self, from: Option<Timestamp>, to: Option<Timestamp>) -> Value {
+        self.pack_of(Scope {
+            period: Period { from, to },
+            ..Scope::of_agent(self.terms.agent_did())
+        })
+    }
+
+    pub fn pack_of(&self, scope: Scope) -> Value {
         let (mut batch, mut frontier) = (self.store.log_batch(), Frontier::default());
         for signed in &self.log {
             batch
@@ -423,7 +511,7 @@ impl Forge {
         }
         batch.sync().unwrap();
         let mut text = Vec::new();
-        Export::prepare(&self.store, self.terms.agent_did(), true)
+        Export::prepare(&self.store, scope, self.store.tip().height, true)
             .unwrap()
             .write(&self.store, &mut text)
             .unwrap();
@@ -431,11 +519,19 @@ impl Forge {
     }
 
     pub fn verify(&self, pack: &Value) -> Report {
-        verify(
-            Cursor::new(pack.to_string()),
-            &Request::new(self.store.anchor()),
-        )
-        .unwrap()
+        self.ask(pack, &Value::Null, None)
+    }
+
+    pub fn ask(&self, pack: &Value, asked: &Value, checkpoint: Option<&Value>) -> Report {
+        let case = Case {
+            pack,
+            anchor: &serde_json::json!(self.store.anchor()),
+            asked,
+            checkpoint,
+        };
+        let report = case.verify();
+        case.offer_as_vector(&report);
+        report.unwrap()
     }
 
     /// The verdict with the last check, as in "Failed: signatures: …".

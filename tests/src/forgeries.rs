@@ -26,7 +26,7 @@ fn honest() -> (Forge, Value) {
     (forge, pack)
 }
 
-fn edited(pack: &Value, list: &str, edit: impl FnOnce(&mut Vec<Value>)) -> Value {
+pub fn edited(pack: &Value, list: &str, edit: impl FnOnce(&mut Vec<Value>)) -> Value {
     let mut pack = pack.clone();
     edit(pack.pointer_mut(list).unwrap().as_array_mut().unwrap());
     pack
@@ -284,17 +284,8 @@ fn records_out_of_their_place_fail() {
 #[test]
 fn a_true_proof_about_something_else_stands_in_for_nothing() {
     let (mut forge, _) = honest();
-    let other = Terms {
-        name: "b".into(),
-        ..forge.terms.clone()
-    };
-    forge
-        .submit(&forge.root, Action::PutTerms(vec![other.clone()]))
-        .unwrap();
-    let (own, own_log) = (
-        std::mem::replace(&mut forge.terms, other),
-        std::mem::take(&mut forge.log),
-    );
+    let (own, own_log) = (forge.terms.clone(), forge.log.clone());
+    forge.switch_to_new_agent("b");
     forge.epoch(1);
     let (others_pack, others_session) = (forge.pack(), forge.session());
     (forge.terms, forge.log) = (own, own_log);

@@ -20,7 +20,9 @@ use tenzro_store::Store;
 
 use crate::{forge::Ticks, harness::*};
 
-const HANDED_OUT: [&str; 5] = [
+const HANDED_OUT: [&str; 7] = [
+    "profile.json",
+    "checkpoint.json",
     "receipt.json",
     "passkey-root.json",
     "pack.json",
@@ -94,6 +96,15 @@ fn the_files_that_were_handed_out_still_verify() {
         "{report}"
     );
     let anchor = node.anchor_flags();
+    node.json(&format!("agent audit evidence verify --file pack.json --profile profile.json --checkpoint checkpoint.json {anchor}"));
+    let pack = read_json(&golden("pack.json"));
+    let case = Case {
+        pack: &pack,
+        anchor: &pack["anchor"],
+        asked: &json!({}),
+        checkpoint: None,
+    };
+    case.offer_as_vector(&case.verify());
     assert_eq!(
         node.json(&format!(
             "mcp receipts receipt.json --pack pack.json {anchor}"
@@ -133,10 +144,15 @@ fn the_blocks_replay_to_the_same_headers_and_give_the_same_pack() {
     let agent =
         serde_json::from_value(read_json(&golden("pack.json"))["scope"]["agent_did"].clone())
             .unwrap();
-    tenzro_export::Export::prepare(&stored, agent, true)
-        .unwrap()
-        .write(&stored, &mut text)
-        .unwrap();
+    tenzro_export::Export::prepare(
+        &stored,
+        tenzro_evidence::Scope::of_agent(agent),
+        stored.tip().height,
+        true,
+    )
+    .unwrap()
+    .write(&stored, &mut text)
+    .unwrap();
     assert!(text == expected);
 }
 
@@ -339,6 +355,7 @@ async fn write_the_golden_files() {
     .unwrap();
     oversee(&node, &agent).await;
     node.export(&agent);
+    node.json("agent audit evidence profile --file pack.json --out profile.json");
     let item = node
         .rpc_as(
             Some(&agent.token),
@@ -357,6 +374,18 @@ async fn write_the_golden_files() {
     .await;
     node.kill();
     node.configure("mcp_config = 'mcp.json'");
+    let scope = tenzro_evidence::Scope::new(
+        None,
+        read_json(&node.path("data/genesis.json"))["allocations"][0]["owner"]
+            .as_str()
+            .map(|did| did.parse().unwrap()),
+        Default::default(),
+    );
+    fs::write(
+        node.path("checkpoint.json"),
+        tenzro_export::checkpoint(&node.store(), scope.unwrap(), Height(6)).unwrap(),
+    )
+    .unwrap();
     _ = fs::remove_dir_all(golden(""));
     copy_files(|name| node.path(name), golden);
     fs::write(golden("database.txt"), rows(&node.path("data/db"))).unwrap();

@@ -6,6 +6,7 @@ mod network;
 mod node;
 mod process;
 mod swtpm;
+mod verifiers;
 
 use std::{
     path::{Path, PathBuf},
@@ -19,6 +20,7 @@ pub use network::{decide, found, free_ports, network};
 pub use node::{Agent, Node};
 pub use process::Process;
 pub use swtpm::Swtpm;
+pub use verifiers::{Case, essence, vectors};
 
 /// Only a test that has failed waits this long.
 const PATIENCE: Duration = Duration::from_secs(60);

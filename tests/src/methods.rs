@@ -242,7 +242,7 @@ async fn a_pack_without_its_tool_calls_is_incomplete() {
         .unwrap();
         assert_eq!(node.verify(&node.path("pack.json"), &[]).0, code);
     }
-    let period = json!({"agent_did": agent.did, "from": "2026-01-01T00:00:00Z"});
+    let period = json!({"agent_did": agent.did, "from": "2026-01-01T00:00:00"});
     assert_has(
         node.rpc_error("tenzro_exportEvidencePack", period).await,
         "-32602",

@@ -274,3 +274,58 @@ fn naming_an_old_decision_hides_neither_an_expiry_nor_newer_terms() {
         );
     }
 }
+
+#[test]
+fn a_commitment_that_comes_over_an_epoch_late_is_found_once() {
+    for (minutes, count) in [(64, 0), (66, 1)] {
+        let mut forge = Forge::new();
+        (0..2).for_each(|_| forge.record(|_, _| {}));
+        forge.pass_time(Duration::from_secs(minutes * 60));
+        assert_eq!(details(&forge, FindingKind::LateCommitment).len(), count);
+    }
+}
+
+#[test]
+fn a_session_that_starts_anew_is_found() {
+    let mut forge = Forge::new();
+    forge.epoch(1);
+    forge.pack();
+    (forge.generation, forge.log) = (1, Vec::new());
+    (0..2).for_each(|_| forge.record(|_, _| {}));
+    assert_eq!(details(&forge, FindingKind::SessionBreak).len(), 1);
+}
+
+#[test]
+fn a_period_does_not_hide_that_a_call_lacks_its_approval() {
+    let mut forge = Forge::new();
+    let terms = Terms {
+        version: 2,
+        needs_approval: vec!["read_*".into()],
+        ..forge.terms.clone()
+    };
+    forge
+        .submit(&forge.root, Action::PutTerms(vec![terms]))
+        .unwrap();
+    forge.epoch(1);
+    let with_reference =
+        |_: &mut Entry, call: &mut ToolCall| call.approval = Some(Digest::ZERO.to_string());
+    forge.record(with_reference);
+    forge.epoch(1);
+    forge.pass_time(HOLD_TIME);
+    forge.record(with_reference);
+    forge.commit_log();
+    let report = forge.verify(&forge.pack_between(Some(forge.time_of(1)), None));
+    let found: Vec<_> = report
+        .findings
+        .iter()
+        .map(|finding| (finding.seq, finding.kind))
+        .collect();
+    assert_eq!(
+        found,
+        [
+            (1, FindingKind::ApprovalNotShown),
+            (2, FindingKind::AllowedWithoutApproval),
+            (3, FindingKind::AllowedWithoutApproval)
+        ]
+    );
+}

@@ -1,9 +1,7 @@
 //! A pack has no member that goes unchecked.
 
-use std::io::Cursor;
-
 use serde_json::{Value, json};
-use tenzro_evidence::{Request, Verdict, verify};
+use tenzro_evidence::Verdict;
 use tenzro_primitives::Timestamp;
 
 use crate::harness::*;
@@ -14,7 +12,7 @@ fn changes(value: &Value) -> Vec<Value> {
         &["software", "declared", "emulated", "attested"],
         &["info", "warning"],
         &["mcp", "a2a"],
-        &["ok", "error", "cancelled", "interrupted"],
+        &["ok", "error", "cancelled", "interrupted", "unfinished"],
         &["classical", "hybrid"],
         &["terms", "unknown_tool", "pin", "policy", "approval", "halt"],
         &["model_call", "decision", "telemetry"],
@@ -96,20 +94,31 @@ fn pointers(value: &Value, here: String, all: &mut Vec<String>) {
 
 /// Returns how many changed packs were refused.
 pub fn assert_no_change_verifies(pack: &Value) -> usize {
-    let request = Request::new(serde_json::from_value(pack["anchor"].clone()).unwrap());
-    let verifies = |pack: &Value| {
-        verify(Cursor::new(pack.to_string()), &request)
-            .is_ok_and(|report| report.verdict == Verdict::Verified)
+    let case = Case {
+        pack,
+        anchor: &pack["anchor"],
+        asked: &Value::Null,
+        checkpoint: None,
+    };
+    let verifies = |changed: &Value| {
+        Case {
+            pack: changed,
+            ..case
+        }
+        .verify()
+        .is_ok_and(|report| report.verdict == Verdict::Verified)
     };
     assert!(verifies(pack));
+    case.offer_as_vector(&case.verify());
     let (mut all, mut tried) = (Vec::new(), 0);
     pointers(pack, String::new(), &mut all);
     for pointer in all {
         for change in changes(pack.pointer(&pointer).unwrap()) {
             let mut changed = pack.clone();
             *changed.pointer_mut(&pointer).unwrap() = change.clone();
+            // Another period is another claim, which the verdict states.
             assert!(
-                !verifies(&changed),
+                !verifies(&changed) || ["/scope/from", "/scope/to"].contains(&pointer.as_str()),
                 "it still verifies with {pointer} = {:.200}",
                 change.to_string()
             );
@@ -149,4 +158,23 @@ async fn nor_does_a_hybrid_one() {
     assert!(
         assert_no_change_verifies(&whole_pack(Node::new().with("--hybrid").started()).await) > 800
     );
+}
+
+#[test]
+fn nor_does_one_of_a_root_and_a_period() {
+    let mut forge = crate::forge::Forge::new();
+    (0..3).for_each(|_| forge.epoch(1));
+    let period = tenzro_evidence::Period {
+        from: Some(forge.time_of(1)),
+        to: Some(forge.time_of(1)),
+    };
+    let mut pack = forge.pack_of(tenzro_evidence::Scope {
+        target: tenzro_evidence::Target::Root(forge.terms.root_did),
+        period,
+    });
+    pack["chain"]["certificate"]["signers"]
+        .as_array_mut()
+        .unwrap()
+        .pop();
+    assert!(assert_no_change_verifies(&pack) > 800);
 }

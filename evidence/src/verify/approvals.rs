@@ -8,10 +8,13 @@ use tenzro_audit::{Approval, Event, HOLD_TIME, MAX_CALL_TIME, Outcome, ToolCall}
 use tenzro_primitives::{Digest, Height, Timestamp};
 use tenzro_runtime::{Terms, check::Authentic};
 
-use super::{findings::SLACK, record::Context};
+use super::findings::{Judge, SLACK};
+use crate::FindingKind;
 
 #[derive(Default)]
 pub(super) struct Approvals {
+    /// The last time of the session before the pack's period.
+    pub(super) hidden_through: Option<Timestamp>,
     held: HashMap<Digest, Held>,
     oldest_first: VecDeque<(Timestamp, Digest)>,
 }
@@ -31,7 +34,7 @@ enum Stage {
 }
 
 impl Approvals {
-    pub(super) fn note(&mut self, context: &Context<'_>, authentic: &Authentic) {
+    pub(super) fn note(&mut self, context: &Judge<'_>, authentic: &Authentic) {
         let entry = authentic.entry();
         while let Some((_, hash)) = self
             .oldest_first
@@ -84,15 +87,36 @@ impl Approvals {
     /// Uses up the approval that an allowed call presented, or says what is wrong with it.
     pub(super) fn spend(
         &mut self,
-        context: &Context<'_>,
+        context: &Judge<'_>,
         terms: &Terms,
         call: &ToolCall,
         decided_at: Timestamp,
-    ) -> Result<(), &'static str> {
+    ) -> Result<(), (FindingKind, &'static str)> {
         let reference: Option<Digest> = call
             .approval
             .as_ref()
             .and_then(|presented| presented.parse().ok());
+        let may_be_hidden = self
+            .hidden_through
+            .is_some_and(|time| decided_at < time.plus(HOLD_TIME));
+        if may_be_hidden && reference.is_some_and(|reference| !self.held.contains_key(&reference)) {
+            return Err((
+                FindingKind::ApprovalNotShown,
+                "names one that is not in this pack; ask for a pack that starts a day earlier",
+            ));
+        }
+        self.take(reference, context, terms, call, decided_at)
+            .map_err(|lack| (FindingKind::AllowedWithoutApproval, lack))
+    }
+
+    fn take(
+        &mut self,
+        reference: Option<Digest>,
+        context: &Judge<'_>,
+        terms: &Terms,
+        call: &ToolCall,
+        decided_at: Timestamp,
+    ) -> Result<(), &'static str> {
         let held = reference
             .and_then(|reference| self.held.get_mut(&reference))
             .ok_or("names no held call of its session")?;
@@ -123,11 +147,11 @@ impl Approvals {
 
 /// The node checks a ruling a moment before it writes the entry, so a key that the entry's own block dropped still counts.
 fn is_signed(
-    context: &Context<'_>,
+    context: &Judge<'_>,
     Approval { ruling, signature }: &Approval,
     height: Height,
 ) -> bool {
-    let statement = context.chain.statement(ruling);
+    let statement = context.pack.chain.statement(ruling);
     context
         .subject
         .roots

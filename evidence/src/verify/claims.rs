@@ -4,13 +4,13 @@ use std::{collections::HashMap, fmt};
 
 use serde::Serialize;
 use tenzro_audit::{Entry, Session, SignedEntry};
-use tenzro_primitives::Digest;
+use tenzro_primitives::{Digest, SignatureError};
 use tenzro_runtime::{
-    check::{Authentic, check_signature},
+    check::{AuditFault, Authentic, check_signature},
     state::{Node, State, keys},
 };
 
-use super::record::Context;
+use super::Proven;
 use crate::Receipt;
 
 /// A receipt without its payloads, so that any number of them fit in memory.
@@ -96,7 +96,7 @@ impl Leaves {
     }
 }
 
-pub(super) fn judge(context: &Context<'_>, leaves: &Leaves, claims: &[Claim]) -> Vec<Standing> {
+pub(super) fn judge(context: &Proven, leaves: &Leaves, claims: &[Claim]) -> Vec<Standing> {
     let mut calls = HashMap::new();
     let judge_one = |claim: &Claim| {
         let (authentic, node) = match authenticate(context, claim) {
@@ -132,52 +132,49 @@ pub(super) fn judge(context: &Context<'_>, leaves: &Leaves, claims: &[Claim]) ->
     claims.iter().map(judge_one).collect()
 }
 
-fn authenticate<'a>(
-    context: &Context<'a>,
-    claim: &Claim,
-) -> Result<(Authentic, &'a Node), Standing> {
+fn authenticate<'a>(context: &'a Proven, claim: &Claim) -> Result<(Authentic, &'a Node), Standing> {
     let signed = claim.entry().ok_or_else(Standing::unsigned)?;
-    let (session, subject) = (signed.entry.session, context.subject);
-    if session.subject != subject.agent {
+    let session = signed.entry.session;
+    let Some(subject) = context.subjects.find(session.subject) else {
         return Err(ReceiptStatus::Undecided.because(format!(
             "it is about {}, and the pack is not",
             session.subject
         )));
-    }
+    };
     let node = subject
         .nodes
         .iter()
-        .find(|(named, _)| named.node == session.node)
-        .and_then(|(_, node)| node.as_ref());
+        .find(|named| named.node == session.node)
+        .and_then(|named| context.subjects.nodes.get(&named.node)?.as_ref());
     let node = node.ok_or_else(|| {
         ReceiptStatus::Undecided.because(format!(
             "the pack does not know {} as a node of the agent",
             session.node
         ))
     })?;
-    if signed.entry.key.0 >= node.session_keys
-        && signed.entry.height > context.block.header().height
-    {
-        return Err(
-            ReceiptStatus::Undecided.because("its key is newer than the pack; use a later one")
-        );
+    match check_signature(&context.chain, &context.state, signed.clone()) {
+        Ok(authentic) => Ok((authentic, node)),
+        // A later block may have certified the key, or required the second leg.
+        Err(AuditFault::UnknownKey(_) | AuditFault::Signature(SignatureError::SpareLeg))
+            if signed.entry.height >= context.header().height =>
+        {
+            Err(ReceiptStatus::Undecided
+                .because("it is signed in a way that is newer than the pack; use a later one"))
+        }
+        Err(fault) => Err(ReceiptStatus::NotAuthentic.because(fault)),
     }
-    let authentic = check_signature(&context.chain, context.state, signed.clone());
-    Ok((
-        authentic.map_err(|fault| ReceiptStatus::NotAuthentic.because(fault))?,
-        node,
-    ))
 }
 
-fn locate(context: &Context<'_>, leaves: &Leaves, authentic: &Authentic, node: &Node) -> Standing {
+fn locate(context: &Proven, leaves: &Leaves, authentic: &Authentic, node: &Node) -> Standing {
     let &Entry {
         session, seq, time, ..
     } = authentic.entry();
     let place = format!("entry {seq} of session {}", session.id());
     let head = context
-        .subject
-        .sessions
-        .iter()
+        .subjects
+        .find(session.subject)
+        .into_iter()
+        .flat_map(|subject| &subject.sessions)
         .find(|(listed, _)| *listed == session);
     match leaves.wanted.get(&(session, seq)).copied().flatten() {
         Some(leaf) if leaf == authentic.hash() => {

@@ -1,22 +1,19 @@
 //! From what the pass over the log counted to a verdict, and what that rests on.
 
 use tenzro_primitives::{Did, Scheme};
-use tenzro_runtime::{
-    ChainProof,
-    state::{NamedNode, Node, Retirement},
-};
+use tenzro_runtime::state::{Node, Retirement};
 
-use super::{Checks, Request, Stop, record::Context, tally::Tally};
+use super::{Checks, Proven, Request, Stop, checkpoint::Comparison, tally::Tally};
 use crate::{
-    CheckName, Report, Status, Verdict,
+    CheckName, Report, Status, Target, Verdict,
     report::{LIMITS, counted},
 };
 
 pub(super) fn conclude(
     checks: &mut Checks,
     tally: Tally,
-    context: &Context<'_>,
-    chain: &ChainProof,
+    pack: &Proven,
+    comparison: &Comparison,
     request: &Request,
 ) -> Result<Report, Stop> {
     let [signed, proven] =
@@ -28,7 +25,7 @@ pub(super) fn conclude(
     );
     checks.pass(
         CheckName::Signatures,
-        format!("{signed} signed by certified session keys"),
+        format!("{signed} and each line's session receipt signed by certified session keys"),
     );
     checks.pass(
         CheckName::ChainLinks,
@@ -39,35 +36,50 @@ pub(super) fn conclude(
         format!("{proven} recomputed to the committed roots"),
     );
     if request.require_hybrid {
-        check_hybrid(&tally, context)?;
+        check_hybrid(&tally, pack)?;
         checks.pass(
             CheckName::Hybrid,
             "every entry and the block's certificate carry both legs".into(),
         );
     }
-    if let Some(key) = context.state.unread() {
-        return Err(Stop::Failed(
-            CheckName::Subject,
-            format!("{key} has nothing to do with the agent"),
-        ));
-    }
-    let scope = scope(context);
-    let (mut verdict, mut summary) = if tally.missing.is_empty() {
+    let (scope, shortfall, uncompared) = (
+        scope(pack),
+        shortfall(&tally, pack),
+        comparison.uncompared(),
+    );
+    if uncompared > 0 {
+        let sessions = counted(uncompared, "session", "sessions");
+        checks.push(CheckName::Checkpoint, Status::Fail, format!("the pack does not show {sessions} at the time of a checkpoint; ask for one whose period takes that in"));
+    } else if comparison.checkpoints > 0 {
         checks.pass(
-            CheckName::Completeness,
-            "every entry that the chain has fixed is here".into(),
+            CheckName::Checkpoint,
+            format!(
+                "the pack extends {}",
+                counted(comparison.checkpoints, "checkpoint", "checkpoints")
+            ),
         );
-        (
-            Verdict::Verified,
-            format!("{proven}, the whole record of {scope}"),
-        )
-    } else {
-        checks.push(CheckName::Completeness, Status::Fail, tally.shortfall());
-        (
+    }
+    let (mut verdict, mut summary) = match &shortfall {
+        Some(_) => (
             Verdict::Incomplete,
             format!("only a part of the record of {scope}"),
-        )
+        ),
+        None if uncompared > 0 => (
+            Verdict::Incomplete,
+            format!("a checkpoint cannot be compared with this record of {scope}"),
+        ),
+        None => (
+            Verdict::Verified,
+            format!("{proven}, the whole record of {scope}"),
+        ),
     };
+    match shortfall {
+        Some(shortfall) => checks.push(CheckName::Completeness, Status::Fail, shortfall),
+        None => checks.pass(
+            CheckName::Completeness,
+            "every entry that the chain has fixed is here".into(),
+        ),
+    }
     if tally.disowned_entries > 0 {
         let disowned = counted(tally.disowned_entries, "entry", "entries");
         checks.push(
@@ -86,6 +98,8 @@ pub(super) fn conclude(
         );
     }
     Ok(Report {
+        fork: false,
+        finding_counts: tally.finding_counts,
         verdict,
         summary,
         entries: tally.proven,
@@ -95,13 +109,30 @@ pub(super) fn conclude(
         disowned: tally.disowned,
         findings: tally.findings,
         unlisted: tally.unlisted,
-        rests_on: rests_on(context, chain),
+        rests_on: rests_on(pack),
         does_not_prove: LIMITS,
     })
 }
 
-fn check_hybrid(tally: &Tally, context: &Context<'_>) -> Result<(), Stop> {
-    let classical = if context.block.committee().scheme == Scheme::Classical {
+fn shortfall(tally: &Tally, pack: &Proven) -> Option<String> {
+    let (closed, period) = (pack.closed_through(), pack.scope.period);
+    let open = period
+        .to
+        .or(period.from)
+        .filter(|reach| *reach > closed)
+        .map(|_| {
+            format!("the period reaches past {closed}, after which a node can still add entries")
+        });
+    let lacks: Vec<String> = (!tally.missing.is_empty())
+        .then(|| tally.shortfall())
+        .into_iter()
+        .chain(open)
+        .collect();
+    (!lacks.is_empty()).then(|| lacks.join("; "))
+}
+
+fn check_hybrid(tally: &Tally, pack: &Proven) -> Result<(), Stop> {
+    let classical = if pack.committee.scheme == Scheme::Classical {
         "the block's certificate".into()
     } else if tally.classical > 0 {
         counted(tally.classical, "entry", "entries")
@@ -115,15 +146,19 @@ fn check_hybrid(tally: &Tally, context: &Context<'_>) -> Result<(), Stop> {
 }
 
 /// The name is anyone's to choose, so it comes last and in quotes that it cannot close.
-fn scope(context: &Context<'_>) -> String {
-    let (subject, header) = (context.subject, context.block.header());
+fn scope(pack: &Proven) -> String {
+    let (subjects, target) = (&pack.subjects, pack.scope.target);
+    let start = pack
+        .scope
+        .period
+        .from
+        .map_or("its creation".into(), |from| from.to_string());
     let mut scope = format!(
-        "{}, from its creation through {}, as of block {}",
-        subject.agent,
-        subject.closed_through(header.time),
-        header.height
+        "{target}, from {start} through {}, as of block {}",
+        pack.end(),
+        pack.header().height
     );
-    for (NamedNode { node, .. }, record) in &subject.nodes {
+    for (node, record) in &subjects.nodes {
         match record {
             None => scope += &format!("; {node} may serve it and cannot record"),
             Some(Node {
@@ -139,22 +174,29 @@ fn scope(context: &Context<'_>) -> String {
             Some(_) => {}
         }
     }
-    let naming = subject.terms.first().map(|record| {
-        format!(
-            ". Its root {} calls it {:?}",
-            record.terms.root_did, record.terms.name
-        )
-    });
+    let naming = match target {
+        Target::Agent(_) => subjects.list.first().and_then(|subject| {
+            Some(format!(
+                ". Its root {} calls it {:?}",
+                subject.root()?,
+                subject.name()?
+            ))
+        }),
+        Target::Root(_) => Some(format!(
+            ". It has {}",
+            counted(subjects.list.len(), "agent", "agents")
+        )),
+    };
     scope + &naming.unwrap_or_default()
 }
 
-fn rests_on(context: &Context<'_>, chain: &ChainProof) -> Vec<String> {
-    let (committee, header) = (context.block.committee(), context.block.header());
-    let mut grounds: Vec<String> = context
-        .subject
+fn rests_on(pack: &Proven) -> Vec<String> {
+    let (committee, header, chain) = (&pack.committee, pack.header(), &pack.proof);
+    let mut grounds: Vec<String> = pack
+        .subjects
         .nodes
         .iter()
-        .map(|(named, node)| describe(named.node, node.as_ref()))
+        .map(|(did, node)| describe(*did, node.as_ref()))
         .collect();
     grounds.push(format!(
         "a committee of {}, signing with {}",

@@ -5,63 +5,98 @@ use std::time::Duration;
 use tenzro_audit::{Completion, Entry, MAX_CALL_TIME, ToolCall};
 use tenzro_primitives::Timestamp;
 use tenzro_runtime::{
-    check::{Authentic, Doubt},
+    check::{Authentic, CommittedLine, Doubt},
     state::TermsRecord,
 };
 
-use super::{approvals::Approvals, record::Context, tally::Tally};
+use super::{Proven, approvals::Approvals, tally::Tally};
 use crate::{Finding, FindingKind, Subject};
 
 /// For a block to reach a node, and for two clocks to differ.
 pub(super) const SLACK: Duration = Duration::from_secs(60);
 
+/// The longest epoch that governance can set, and five minutes for its commit.
+const LATEST_COMMIT: Duration = Duration::from_secs(65 * 60);
+
 type Found = Vec<(FindingKind, String)>;
 
-pub(super) fn judge(
-    context: &Context<'_>,
-    authentic: &Authentic,
-    doubt: Option<Doubt>,
-    approvals: &mut Approvals,
-    tally: &mut Tally,
-) {
-    let (entry, mut found) = (authentic.entry(), Found::new());
-    approvals.note(context, authentic);
-    if let Some(call) = entry.event.call() {
-        // The approval may be in what the pack leaves out.
-        judge_call(
-            context,
-            entry,
-            call,
-            tally.has_no_gap_in(&entry.session).then_some(approvals),
-            &mut found,
-        );
-    }
-    match doubt {
-        Some(Doubt::Compromised(compromise)) => tally.disown(entry, compromise),
-        Some(doubt @ Doubt::Barred(_)) => {
-            found.push((FindingKind::BarredIdentity, format!("is in doubt: {doubt}")))
+/// For the entries of one line.
+pub(super) struct Judge<'a> {
+    pub(super) pack: &'a Proven,
+    pub(super) subject: &'a Subject,
+    pub(super) line: &'a CommittedLine,
+}
+
+impl Judge<'_> {
+    /// For every entry, since one outside the period can hold, grant or use an approval.
+    pub(super) fn follow(
+        &self,
+        authentic: &Authentic,
+        approvals: &mut Approvals,
+        has_no_gap: bool,
+    ) -> Found {
+        let (entry, mut found) = (authentic.entry(), Found::new());
+        approvals.note(self, authentic);
+        if let Some(call) = entry.event.call() {
+            // The approval may be in what the pack leaves out.
+            judge_call(
+                self,
+                entry,
+                call,
+                has_no_gap.then_some(approvals),
+                &mut found,
+            );
         }
-        Some(doubt @ Doubt::LateClassical) => found.push((
-            FindingKind::LateClassicalEntry,
-            format!("is in doubt: {doubt}"),
-        )),
-        None => {}
+        found
     }
-    for (kind, what) in found {
-        let noun = entry.event.call().map_or("an entry".into(), |call| {
-            format!("the call of {}/{}", call.upstream, call.tool)
-        });
-        tally.find(Finding {
-            kind,
-            session: entry.session.id(),
-            seq: entry.seq,
-            detail: format!("{noun} {what}"),
-        });
+
+    /// For an entry in the period.
+    pub(super) fn report(
+        &self,
+        authentic: &Authentic,
+        is_first_of_line: bool,
+        mut found: Found,
+        tally: &mut Tally,
+    ) {
+        let (entry, committed) = (authentic.entry(), self.line.commit().time);
+        if entry.seq == 0 && entry.session.generation > 0 {
+            found.push((
+                FindingKind::SessionBreak,
+                "begins its node's log anew, so what that had not yet committed may be lost".into(),
+            ));
+        }
+        if is_first_of_line && committed.since(entry.time) > LATEST_COMMIT {
+            found.push((FindingKind::LateCommitment, format!("is dated {}, and the node could change it and the rest of its line until {committed}", entry.time)));
+        }
+        match Doubt::of(authentic, self.line, &self.pack.subjects.eras) {
+            Some(Doubt::Compromised(compromise)) => tally.disown(entry, compromise),
+            Some(doubt @ Doubt::Barred(_)) => {
+                found.push((FindingKind::BarredIdentity, format!("is in doubt: {doubt}")))
+            }
+            Some(doubt @ Doubt::LateClassical) => found.push((
+                FindingKind::LateClassicalEntry,
+                format!("is in doubt: {doubt}"),
+            )),
+            None => {}
+        }
+        for (kind, what) in found {
+            let noun = entry.event.call().map_or("an entry".into(), |call| {
+                format!("the call of {}/{}", call.upstream, call.tool)
+            });
+            tally.find(Finding {
+                kind,
+                agent_did: self.subject.agent,
+                time: entry.time,
+                session: entry.session.id(),
+                seq: entry.seq,
+                detail: format!("{noun} {what}"),
+            });
+        }
     }
 }
 
 fn judge_call(
-    context: &Context<'_>,
+    context: &Judge<'_>,
     entry: &Entry,
     call: &ToolCall,
     approvals: Option<&mut Approvals>,
@@ -116,12 +151,9 @@ fn judge_call(
     found.extend(after_halt(subject, terms.root_did, call, decided_at));
     if let Some(approvals) =
         approvals.filter(|_| terms.holds_for_approval(&call.upstream, &call.tool))
-        && let Err(lack) = approvals.spend(context, terms, call, decided_at)
+        && let Err((kind, lack)) = approvals.spend(context, terms, call, decided_at)
     {
-        found.push((
-            FindingKind::AllowedWithoutApproval,
-            format!("needed an approval, and {lack}"),
-        ));
+        found.push((kind, format!("needed an approval, and {lack}")));
     }
 }
 

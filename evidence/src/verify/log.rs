@@ -4,69 +4,83 @@
 
 use rayon::prelude::*;
 use serde_json::value::RawValue;
-use tenzro_audit::{Session, tree::Frontier};
+use tenzro_audit::{
+    Line, Session,
+    tree::{Frontier, TreeHead},
+};
 use tenzro_primitives::{Digest, Height, Scheme, Timestamp};
-use tenzro_runtime::check::{Authentic, CommittedLine, Doubt};
+use tenzro_runtime::{
+    check::{Authentic, CommittedLine},
+    state::SessionHead,
+};
 
 use super::{
-    Stop,
-    approvals::Approvals,
-    claims::Leaves,
-    findings,
-    record::{Checked, Context},
-    tally::Tally,
+    Observer, Proven, Stop, approvals::Approvals, checkpoint::Comparison, claims::Leaves,
+    findings::Judge, record::Checked, tally::Tally,
 };
-use crate::CheckName;
+use crate::{CheckName, Subject};
 
 pub(super) struct LogCheck<'a> {
-    context: &'a Context<'a>,
+    pack: &'a Proven,
     /// How many records have been taken.
     records: u64,
-    /// The place of the session at hand in the chain's list.
+    sessions: Vec<(&'a Subject, &'a Session, &'a SessionHead)>,
+    /// The place of the session at hand among them.
     session: usize,
     cursor: Cursor,
     open: Option<OpenLine>,
     approvals: Approvals,
+    comparison: &'a mut Comparison,
     leaves: &'a mut Leaves,
+    observer: &'a mut dyn Observer,
     tally: Tally,
 }
 
 /// How far the session at hand has been shown.
 struct Cursor {
     next_seq: u64,
-    /// The hash that entry `next_seq` must name, unless a gap hides it.
+    /// The hash that entry `next_seq` must name, unless a gap or an edge hides it.
     last_hash: Option<Digest>,
+    /// As of the latest edge or line.
+    tree: Option<TreeHead>,
     time: Timestamp,
     height: Height,
+    is_past_period: bool,
 }
 
 struct OpenLine {
     line: CommittedLine,
     frontier: Frontier,
-    /// How many of its entries were shown in full.
+    /// How many of its entries were shown in full, and are in the period.
     shown: u64,
     tool_calls: u64,
 }
 
 impl<'a> LogCheck<'a> {
-    pub(super) fn new(context: &'a Context<'a>, leaves: &'a mut Leaves) -> Self {
+    pub(super) fn new(
+        pack: &'a Proven,
+        comparison: &'a mut Comparison,
+        leaves: &'a mut Leaves,
+        observer: &'a mut dyn Observer,
+    ) -> Self {
         Self {
-            context,
-            leaves,
+            pack,
             records: 0,
+            sessions: pack.subjects.sessions().collect(),
             session: 0,
             cursor: Cursor::START,
             open: None,
             approvals: Approvals::default(),
+            comparison,
+            leaves,
+            observer,
             tally: Tally::default(),
         }
     }
 
     pub(super) fn take(&mut self, batch: &[Box<RawValue>]) -> Result<(), Stop> {
-        let checked: Vec<_> = batch
-            .par_iter()
-            .map(|record| self.context.check(record))
-            .collect();
+        let pack = self.pack;
+        let checked: Vec<_> = batch.par_iter().map(|record| pack.check(record)).collect();
         for record in checked {
             record
                 .and_then(|record| self.take_one(record))
@@ -83,42 +97,90 @@ impl<'a> LogCheck<'a> {
 
     pub(super) fn finish(mut self) -> Result<Tally, Stop> {
         self.close_line()?;
-        self.advance_to_session(self.context.subject.sessions.len());
+        self.advance_to_session(self.sessions.len());
         Ok(self.tally)
     }
 
     fn take_one(&mut self, record: Checked) -> Result<(), Stop> {
         match record {
+            Checked::Edge(line) => self.take_edge(line.line()),
             Checked::Line(line, frontier) => self.open_line(*line, frontier),
             Checked::Entry(entry) => self.take_entry(&entry),
             Checked::Withheld(hash) => self.take_withheld(hash),
         }
     }
 
-    fn open_line(&mut self, line: CommittedLine, frontier: Frontier) -> Result<(), Stop> {
+    /// What holds for an edge and a line alike. Returns the head of its session.
+    fn place(&mut self, line: &Line) -> Result<&'a SessionHead, Stop> {
         self.close_line()?;
-        let (session, first) = (line.line().session, line.line().first);
-        let later_sessions = &self.context.subject.sessions[self.session..];
-        let ahead = later_sessions
+        let ahead = self.sessions[self.session..]
             .iter()
-            .position(|(listed, _)| *listed == session)
-            .ok_or_else(|| {
-                Stop::Failed(
-                    CheckName::Commitments,
-                    "the line's session is not the agent's, or is out of order".into(),
-                )
-            })?;
-        self.advance_to_session(self.session + ahead);
-        if first < self.cursor.next_seq {
-            return Err(Stop::Failed(
-                CheckName::Commitments,
-                "the line is repeated or out of order".into(),
+            .position(|(_, listed, _)| **listed == line.session);
+        self.advance_to_session(
+            self.session
+                + ahead.ok_or_else(|| {
+                    misplaced("the line's session is not the agent's, or is out of order")
+                })?,
+        );
+        let (.., head) = self.sessions[self.session];
+        if line.first < self.cursor.next_seq || self.cursor.is_past_period {
+            Err(misplaced("the line is repeated or out of order"))
+        } else if line.end() > head.size
+            || (line.end() == head.size
+                && (line.root, line.last_time) != (head.root, head.last_time))
+        {
+            Err(misplaced("the line does not fit its session's head"))
+        } else {
+            Ok(head)
+        }
+    }
+
+    /// A session's times never go back, so all that lies beyond an edge is outside the period too.
+    fn take_edge(&mut self, line: &Line) -> Result<(), Stop> {
+        let (head, period) = (self.place(line)?, self.pack.scope.period);
+        if period.starts_after(line.last_time) {
+            if self.cursor.tree.is_some() || line.end() == head.size {
+                return Err(misplaced("the edge is not needed there"));
+            }
+            (self.cursor.next_seq, self.cursor.last_hash) = (line.end(), None);
+            self.cursor.tree = Some(TreeHead {
+                size: line.end(),
+                root: line.root,
+            });
+            self.approvals.hidden_through = Some(line.last_time);
+        } else if period.ends_before(line.first_time) {
+            self.skip_to(line.session, line.first);
+            self.cursor.is_past_period = true;
+        } else {
+            return Err(misplaced(
+                "the edge is a line of the period, and comes without its entries",
             ));
         }
-        self.skip_to(session, first);
+        self.comparison.see(line, self.cursor.is_past_period, false)
+    }
+
+    fn open_line(&mut self, committed: CommittedLine, frontier: Frontier) -> Result<(), Stop> {
+        let (line, period) = (committed.line(), self.pack.scope.period);
+        self.place(line)?;
+        if period.starts_after(line.last_time) || period.ends_before(line.first_time) {
+            return Err(misplaced("the line is outside the period"));
+        }
+        if self
+            .cursor
+            .tree
+            .replace(committed.tree())
+            .is_some_and(|before| before.size == line.first && before != frontier.head())
+        {
+            return Err(Stop::Failed(
+                CheckName::SessionRoots,
+                "the line does not go on from the one before it".into(),
+            ));
+        }
+        self.comparison.see(line, false, true)?;
+        self.skip_to(line.session, line.first);
         self.tally.lines += 1;
         self.open = Some(OpenLine {
-            line,
+            line: committed,
             frontier,
             shown: 0,
             tool_calls: 0,
@@ -130,24 +192,46 @@ impl<'a> LogCheck<'a> {
         let entry = authentic.entry();
         let fail =
             |name, detail: &str| Stop::Failed(name, format!("entry {}: {detail}", entry.seq));
-        let open = self
+        let mut open = self
             .open
-            .as_mut()
+            .take()
             .ok_or_else(|| fail(CheckName::Commitments, "no line comes before it"))?;
         open.line
             .admits(authentic)
             .map_err(|fault| fail(CheckName::Commitments, &fault.to_string()))?;
+        self.link(authentic)
+            .map_err(|detail| fail(CheckName::ChainLinks, detail))?;
         self.leaves
             .see(entry.session, open.frontier.size(), authentic.hash());
         open.frontier.push(&authentic.hash());
-        open.shown += 1;
-        open.tool_calls += u64::from(entry.event.call().is_some());
-        let doubt = Doubt::of(authentic, &open.line, &self.context.subject.eras);
+
+        let (subject, ..) = self.sessions[self.session];
+        let judge = Judge {
+            pack: self.pack,
+            subject,
+            line: &open.line,
+        };
+        let found = judge.follow(
+            authentic,
+            &mut self.approvals,
+            self.tally.has_no_gap_in(&entry.session),
+        );
+        if self.pack.scope.period.contains(entry.time) {
+            judge.report(authentic, open.shown == 0, found, &mut self.tally);
+            self.observer.entry(subject, authentic.signed());
+            open.shown += 1;
+            open.tool_calls += u64::from(entry.event.call().is_some());
+            self.tally.signed += 1;
+            self.tally.classical += u64::from(authentic.scheme() == Scheme::Classical);
+        }
+        self.open = Some(open);
+        Ok(())
+    }
+
+    fn link(&mut self, authentic: &Authentic) -> Result<(), &'static str> {
+        let entry = authentic.entry();
         if entry.seq < self.cursor.next_seq {
-            return Err(fail(
-                CheckName::ChainLinks,
-                "it is repeated or out of order",
-            ));
+            return Err("it is repeated or out of order");
         }
         self.skip_to(entry.session, entry.seq);
         if self
@@ -155,29 +239,18 @@ impl<'a> LogCheck<'a> {
             .last_hash
             .is_some_and(|hash| hash != entry.previous)
         {
-            return Err(fail(
-                CheckName::ChainLinks,
-                "it does not link to the entry before it",
-            ));
+            return Err("it does not link to the entry before it");
         }
         if entry.time < self.cursor.time || entry.height < self.cursor.height {
-            return Err(fail(CheckName::ChainLinks, "its time or height goes back"));
+            return Err("its time or height goes back");
         }
         self.cursor = Cursor {
             next_seq: entry.seq + 1,
             last_hash: Some(authentic.hash()),
             time: entry.time,
             height: entry.height,
+            ..self.cursor
         };
-        self.tally.signed += 1;
-        self.tally.classical += u64::from(authentic.scheme() == Scheme::Classical);
-        findings::judge(
-            self.context,
-            authentic,
-            doubt,
-            &mut self.approvals,
-            &mut self.tally,
-        );
         Ok(())
     }
 
@@ -187,12 +260,7 @@ impl<'a> LogCheck<'a> {
             .open
             .as_mut()
             .filter(|open| seq < open.line.line().end());
-        let open = open.ok_or_else(|| {
-            Stop::Failed(
-                CheckName::Commitments,
-                "a withheld entry belongs to no line".into(),
-            )
-        })?;
+        let open = open.ok_or_else(|| misplaced("a withheld entry belongs to no line"))?;
         let session = open.line.line().session;
         self.leaves.see(session, open.frontier.size(), hash);
         open.frontier.push(&hash);
@@ -213,27 +281,32 @@ impl<'a> LogCheck<'a> {
             return Ok(());
         };
         let (committed, line) = (line.tree(), line.line());
-        if frontier.size() == committed.size {
+        let is_whole = frontier.size() == committed.size;
+        if is_whole {
             if frontier.head() != committed {
                 let detail = format!(
                     "entries {} to {} are not those that the chain fixed",
                     line.first,
-                    line.end() - 1
+                    line.end().saturating_sub(1)
                 );
                 return Err(Stop::Failed(CheckName::SessionRoots, detail));
             }
             self.tally.proven += shown;
             self.tally.tool_calls += tool_calls;
         }
-        self.leaves.close_line(frontier.size() == committed.size);
+        self.leaves.close_line(is_whole);
+        self.observer.line_closed(is_whole);
         self.skip_to(line.session, line.end());
         Ok(())
     }
 
-    /// Notes the rest of each session before `target` as missing.
+    /// Notes as missing what the period may have of each session before `target`.
     fn advance_to_session(&mut self, target: usize) {
-        for (session, head) in &self.context.subject.sessions[self.session..target] {
-            self.skip_to(*session, head.size);
+        for place in self.session..target {
+            let (_, session, head) = self.sessions[place];
+            if !self.cursor.is_past_period && !self.pack.scope.period.starts_after(head.last_time) {
+                self.skip_to(*session, head.size);
+            }
             (self.cursor, self.approvals) = (Cursor::START, Approvals::default());
         }
         self.session = target;
@@ -252,7 +325,13 @@ impl Cursor {
     const START: Self = Self {
         next_seq: 0,
         last_hash: Some(Digest::ZERO),
+        tree: None,
         time: Timestamp::from_millis(0),
         height: Height::GENESIS,
+        is_past_period: false,
     };
+}
+
+fn misplaced(detail: &str) -> Stop {
+    Stop::Failed(CheckName::Commitments, detail.into())
 }

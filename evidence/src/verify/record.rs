@@ -2,37 +2,31 @@
 
 use serde_json::value::RawValue;
 use tenzro_audit::tree::Frontier;
-use tenzro_primitives::{ChainIdentity, Digest};
+use tenzro_primitives::Digest;
 use tenzro_runtime::{
-    Certified,
-    check::{Authentic, CommittedLine, check_line, check_signature},
+    check::{Authentic, CommittedLine, check_line, check_session_receipt, check_signature},
     state::ProvenState,
 };
 
-use super::{Stop, failed};
-use crate::{CheckName, LineRecord, Record, Subject};
-
-/// All that is established before the log is read.
-pub(super) struct Context<'a> {
-    pub(super) chain: ChainIdentity,
-    pub(super) block: Certified<'a>,
-    pub(super) state: &'a ProvenState,
-    pub(super) subject: &'a Subject,
-}
+use super::{Proven, Stop, failed};
+use crate::{CheckName, EdgeRecord, LineRecord, Record};
 
 pub(super) enum Checked {
+    Edge(Box<CommittedLine>),
     Line(Box<CommittedLine>, Frontier),
     Entry(Box<Authentic>),
     Withheld(Digest),
 }
 
-impl Context<'_> {
+impl Proven {
     pub(super) fn check(&self, record: &RawValue) -> Result<Checked, Stop> {
         match serde_json::from_str(record.get()).map_err(failed(CheckName::Format))? {
+            Record::Edge(record) => self.check_edge(*record).map(Checked::Edge),
             Record::Line(record) => self.check_line(*record),
             Record::Entry(signed) => {
                 let seq = signed.entry.seq;
-                check_signature(&self.chain, self.state, *signed)
+                let authentic = check_signature(&self.chain, &self.state, *signed);
+                authentic
                     .map(|entry| Checked::Entry(Box::new(entry)))
                     .map_err(|fault| {
                         Stop::Failed(CheckName::Signatures, format!("entry {seq}: {fault}"))
@@ -42,25 +36,57 @@ impl Context<'_> {
         }
     }
 
-    fn check_line(&self, record: LineRecord) -> Result<Checked, Stop> {
-        let LineRecord {
+    fn check_edge(
+        &self,
+        EdgeRecord {
+            line,
+            commit,
+            commit_state,
+            position,
+            path,
+        }: EdgeRecord,
+    ) -> Result<Box<CommittedLine>, Stop> {
+        let state = ProvenState::new(self.root, vec![commit_state])
+            .map_err(failed(CheckName::Commitments))?;
+        check_line(&self.chain, &state, line, commit, position, &path)
+            .map(Box::new)
+            .map_err(failed(CheckName::Commitments))
+    }
+
+    fn check_line(
+        &self,
+        LineRecord {
             line,
             commit,
             commit_state,
             position,
             path,
             frontier,
-        } = record;
-        let state = ProvenState::new(self.block, vec![commit_state])
-            .map_err(failed(CheckName::Commitments))?;
-        let line = check_line(&self.chain, &state, line, commit, position, &path)
-            .map_err(failed(CheckName::Commitments))?;
-        let frontier = Frontier::resume(line.line().first, frontier).ok_or_else(|| {
+            receipt,
+        }: LineRecord,
+    ) -> Result<Checked, Stop> {
+        let line = self.check_edge(EdgeRecord {
+            line,
+            commit,
+            commit_state,
+            position,
+            path,
+        })?;
+        check_session_receipt(&self.chain, &self.state, line.line(), &receipt).map_err(
+            |fault| {
+                Stop::Failed(
+                    CheckName::Signatures,
+                    format!("the session receipt: {fault}"),
+                )
+            },
+        )?;
+        let frontier = Frontier::resume(line.line().first, frontier);
+        let frontier = frontier.ok_or_else(|| {
             Stop::Failed(
                 CheckName::SessionRoots,
                 "the frontier does not fit the line's start".into(),
             )
         })?;
-        Ok(Checked::Line(Box::new(line), frontier))
+        Ok(Checked::Line(line, frontier))
     }
 }

@@ -1,11 +1,11 @@
 //! What the pass over the log has counted and found.
 
-use std::ops::Range;
+use std::{collections::BTreeMap, ops::Range};
 
 use tenzro_audit::{Entry, Session};
 use tenzro_runtime::state::Compromise;
 
-use crate::{Disowned, Finding, Missing, report::counted};
+use crate::{Disowned, Finding, FindingKind, Missing, report::counted};
 
 /// The most findings, and the most ranges of each kind, that a report lists.
 const MAX_LISTED: usize = 1000;
@@ -25,6 +25,7 @@ pub(super) struct Tally {
     pub(super) disowned: Vec<Disowned>,
     pub(super) disowned_entries: u64,
     pub(super) findings: Vec<Finding>,
+    pub(super) finding_counts: BTreeMap<FindingKind, u64>,
     pub(super) unlisted: u64,
     missing_entries: u64,
     last_with_gap: Option<Session>,
@@ -76,6 +77,7 @@ impl Tally {
     }
 
     pub(super) fn find(&mut self, finding: Finding) {
+        *self.finding_counts.entry(finding.kind).or_default() += 1;
         if self.findings.len() < MAX_LISTED {
             self.findings.push(finding);
         } else {

@@ -85,18 +85,15 @@ impl Checker {
         let file = File::open(path)?;
         let progress = ProgressBar::new(file.metadata()?.len());
         let mut taken = Ok(());
-        let agent_did = tenzro_evidence::audit_items(progress.wrap_read(file), &mut |item| {
+        let agents = tenzro_evidence::audit_items(progress.wrap_read(file), &mut |item| {
             taken = self.take(&Item::Audit(Box::new(item)));
             taken.is_ok()
         })?;
         progress.finish_and_clear();
         taken?;
-        // An admin log has no Terms.
-        if agent_did.kind() == tenzro_primitives::DidKind::Agent {
-            self.take(&Item::Terms(TermsItem { agent_did }))
-        } else {
-            Ok(())
-        }
+        agents
+            .into_iter()
+            .try_for_each(|agent_did| self.take(&Item::Terms(TermsItem { agent_did })))
     }
 
     fn take(&mut self, item: &Item) -> Result<()> {

@@ -134,6 +134,11 @@ impl Node {
         });
         tokio::spawn(admin_log::follow_chain(node.clone(), first_height));
         tokio::spawn(admin_log::follow_policy(node.clone()));
+        tokio::spawn(super::checkpoints::write_on_schedule(
+            node.store.clone(),
+            data_dir.checkpoints(),
+            settings.checkpoint_every,
+        ));
         if settings.webhook.is_some() {
             tokio::spawn(webhook::watch_expiries(node.access.clone()));
         }

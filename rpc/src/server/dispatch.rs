@@ -72,6 +72,7 @@ fn methods(server: Arc<Server>) -> Methods {
     register::<GetToolCallRecords>(&mut module);
     register::<GetAuditProof>(&mut module);
     register::<ExportEvidencePack>(&mut module);
+    register::<PrepareExport>(&mut module);
     register::<GetState>(&mut module);
     register::<GetEnrolment>(&mut module);
     register::<tenzro_identity::Challenge>(&mut module);

@@ -2,6 +2,7 @@
 
 use tenzro_access::{AccessError, PolicyError};
 use tenzro_consensus::SubmitError;
+use tenzro_evidence::ScopeError;
 use tenzro_export::ExportError;
 use tenzro_identity::IdentityError;
 use tenzro_recorder::RecorderError;
@@ -24,6 +25,7 @@ macro_rules! codes {
 }
 
 codes! {
+    ScopeError { _ => BAD_PARAMS, }
     ItemError { _ => BAD_PARAMS, }
     IdentityError { _ => NOT_COMPLETED, }
     PolicyError { _ => BAD_PARAMS, }
@@ -32,6 +34,7 @@ codes! {
     StoreError { _ => NOT_COMPLETED, }
     ExportError {
         ExportError::UnknownAgent(_) => NOT_FOUND,
+        ExportError::TooLarge => OVER_LIMIT,
         _ => NOT_COMPLETED,
     }
     SubmitError {

@@ -15,7 +15,9 @@ use axum::{
 };
 use serde_json::{json, value::RawValue};
 use tenzro_access::Visitor;
+use tenzro_evidence::{Period, Scope};
 use tenzro_export::{Export, ExportError};
+use tenzro_primitives::Height;
 use tokio::{
     runtime::Handle,
     sync::{OwnedSemaphorePermit, mpsc},
@@ -27,7 +29,10 @@ use super::{
     Server,
     dispatch::{Serves, parse},
 };
-use crate::{PACK_ROUTE, RpcError, methods::ExportEvidencePack};
+use crate::{
+    ENTRIES_HEADER, PACK_ROUTE, RpcError,
+    methods::{ExportEvidencePack, PrepareExport},
+};
 
 const MAX_INLINE_BYTES: usize = 8 << 20;
 const CHUNK_BYTES: usize = 64 << 10;
@@ -57,6 +62,14 @@ impl Serves<ExportEvidencePack> for Server {
     }
 }
 
+impl Serves<PrepareExport> for Server {
+    async fn serve(&self, params: PrepareExport, visitor: &Visitor) -> Result<Height, RpcError> {
+        self.setup.access.admit_reader(visitor, params.subject)?;
+        let _place = self.export_place()?;
+        self.block_for(None).await
+    }
+}
+
 pub(super) async fn stream(
     State(server): State<Arc<Server>>,
     request: Parts,
@@ -65,7 +78,7 @@ pub(super) async fn stream(
     let (export, place) = server
         .prepare(parse(&body)?, &server.setup.access.identify(&request))
         .await?;
-    let (sender, mut chunks) = mpsc::channel(4);
+    let (entries, (sender, mut chunks)) = (export.entries().to_string(), mpsc::channel(4));
     let writing = tokio::task::spawn_blocking(move || {
         let _place = place;
         export.write(
@@ -82,7 +95,10 @@ pub(super) async fn stream(
     });
     let chunks = futures::stream::poll_fn(move |context| chunks.poll_recv(context));
     Ok((
-        [(CONTENT_TYPE, "application/json")],
+        [
+            (CONTENT_TYPE.as_str(), "application/json"),
+            (ENTRIES_HEADER, &entries),
+        ],
         Body::from_stream(futures::StreamExt::chain(chunks, ending)),
     )
         .into_response())
@@ -94,44 +110,72 @@ impl Server {
         params: ExportEvidencePack,
         visitor: &Visitor,
     ) -> Result<(Export, OwnedSemaphorePermit), RpcError> {
-        let ExportEvidencePack {
-            agent_did: Some(agent),
-            root_did: None,
-            from: None,
-            to: None,
-            purpose,
-            tool_calls,
-        } = params
-        else {
-            return Err(RpcError::new(
-                RpcError::BAD_PARAMS,
-                "this version exports the whole record of one \"agent_did\", and takes no \"root_did\", \"from\" or \"to\"",
-            ));
+        let period = Period {
+            from: params.from.as_deref().map(Period::parse_from).transpose()?,
+            to: params.to.as_deref().map(Period::parse_to).transpose()?,
         };
-        let reader = self.setup.access.admit_reader(visitor, agent)?;
-        let place = self.exports.clone().try_acquire_owned();
-        let place = place.map_err(|_| {
+        let (scope, access) = (
+            Scope::new(params.agent_did, params.root_did, period)?,
+            &self.setup.access,
+        );
+        let (reader, place) = (
+            access.admit_reader(visitor, scope.target.did())?,
+            self.export_place()?,
+        );
+
+        access
+            .note_export(scope.target.did(), reader, params.purpose)
+            .await?;
+        let height = self.block_for(params.height).await?;
+        Ok((
+            block_in_place(|| {
+                Export::prepare(
+                    &self.setup.store,
+                    scope,
+                    height,
+                    params.tool_calls == Some(true),
+                )
+            })?,
+            place,
+        ))
+    }
+
+    fn export_place(&self) -> Result<OwnedSemaphorePermit, RpcError> {
+        self.exports.clone().try_acquire_owned().map_err(|_| {
             RpcError::new(
                 RpcError::OVER_LIMIT,
                 "too many exports are running; try again shortly",
             )
-        })?;
-        self.setup
-            .access
-            .note_export(agent, reader, purpose)
-            .await?;
-        timeout(COMMIT_TIMEOUT, self.setup.recorder.commit_now())
-            .await
-            .map_err(|_| {
-                RpcError::new(
-                    RpcError::NOT_COMPLETED,
-                    "the chain has not taken the node's latest entries; it may be halted",
-                )
-            })??;
-        Ok((
-            block_in_place(|| Export::prepare(&self.setup.store, agent, tool_calls == Some(true)))?,
-            place,
-        ))
+        })
+    }
+
+    /// Waits for the block that is wanted, or else for one that has all of the node's entries.
+    async fn block_for(&self, wanted: Option<Height>) -> Result<Height, RpcError> {
+        let late = |what: &str| {
+            RpcError::new(
+                RpcError::NOT_COMPLETED,
+                format!("the chain has not {what}; it may be halted"),
+            )
+        };
+        match wanted {
+            Some(Height::GENESIS) => Err(RpcError::new(
+                RpcError::BAD_PARAMS,
+                "\"height\" starts at 1",
+            )),
+            Some(height) => {
+                let mut tip = self.setup.store.watch_tip();
+                timeout(COMMIT_TIMEOUT, tip.wait_for(|tip| tip.height >= height))
+                    .await
+                    .map(|_| height)
+                    .map_err(|_| late("reached that block here"))
+            }
+            None => {
+                timeout(COMMIT_TIMEOUT, self.setup.recorder.commit_now())
+                    .await
+                    .map_err(|_| late("taken the node's latest entries"))??;
+                Ok(self.setup.store.tip().height)
+            }
+        }
     }
 }
 

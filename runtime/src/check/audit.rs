@@ -1,10 +1,14 @@
 //! Whether an entry is its node's, and whether the chain has fixed it.
 
-use tenzro_audit::{Entry, Inclusion, KeyNumber, Line, SignedEntry, tree::TreeHead};
-use tenzro_primitives::{ChainIdentity, Digest, Height, IdentityLevel, Scheme, SignatureError};
+use tenzro_audit::{
+    Entry, Inclusion, KeyNumber, Line, ReceiptSignature, SignedEntry, tree::TreeHead,
+};
+use tenzro_primitives::{
+    ChainIdentity, Did, Digest, Height, IdentityLevel, Scheme, Signature, SignatureError, Statement,
+};
 
 use super::Doubt;
-use crate::state::{CommitRecord, Compromise, State, StateError, keys};
+use crate::state::{CommitRecord, Compromise, Node, SessionKey, State, StateError, keys};
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum AuditFault {
@@ -91,17 +95,14 @@ pub fn check_signature(
             registered: registration.identity,
         });
     }
-    if key.0 >= registration.session_keys {
-        return Err(AuditFault::UnknownKey(key));
-    }
-    let session_key = state.require(keys::SessionKey { node, number: key })?;
-    if !session_key.covers(height) {
-        return Err(AuditFault::KeyNotInForce { key, height });
-    }
-    let scheme = state.require(keys::Eras {})?.at(height).scheme;
-    session_key
-        .key
-        .verify(&statement, &signed.signature, scheme)?;
+    let session_key = check_key(
+        state,
+        (node, &registration),
+        key,
+        height,
+        &statement,
+        &signed.signature,
+    )?;
     if event
         .call()
         .is_some_and(|call| call.decided_at > *time || call.decided_height > height)
@@ -114,6 +115,58 @@ pub fn check_signature(
         .chain(session_key.compromise)
         .min();
     Ok(Authentic { signed, compromise })
+}
+
+/// Checks that the line's node signed its session's size and root.
+pub fn check_session_receipt(
+    chain: &ChainIdentity,
+    state: &impl State,
+    line: &Line,
+    receipt: &ReceiptSignature,
+) -> Result<(), AuditFault> {
+    let (
+        node,
+        ReceiptSignature {
+            height,
+            key,
+            signature,
+        },
+    ) = (line.session.node, receipt);
+    let registration = state
+        .get(keys::Node { node })?
+        .ok_or(AuditFault::UnknownNode)?;
+    check_key(
+        state,
+        (node, &registration),
+        *key,
+        *height,
+        &line.receipt_statement(chain, *height, *key),
+        signature,
+    )
+    .map(drop)
+}
+
+fn check_key(
+    state: &impl State,
+    (node, registration): (Did, &Node),
+    key: KeyNumber,
+    height: Height,
+    statement: &Statement,
+    signature: &Signature,
+) -> Result<SessionKey, AuditFault> {
+    if key.0 >= registration.session_keys {
+        return Err(AuditFault::UnknownKey(key));
+    }
+    let session_key = state.require(keys::SessionKey { node, number: key })?;
+    if !session_key.covers(height) {
+        return Err(AuditFault::KeyNotInForce { key, height });
+    }
+    session_key.key.verify(
+        statement,
+        signature,
+        state.require(keys::Eras {})?.at(height).scheme,
+    )?;
+    Ok(session_key)
 }
 
 /// Checks that `line` is leaf `position` of its node's commit `number`.
@@ -170,6 +223,10 @@ pub(super) fn check_inclusion(
 impl Authentic {
     pub fn entry(&self) -> &Entry {
         &self.signed.entry
+    }
+
+    pub fn signed(&self) -> &SignedEntry {
+        &self.signed
     }
 
     pub fn scheme(&self) -> Scheme {

@@ -168,6 +168,7 @@ fn enrol(
     }
     let registration = Node {
         enrolled_by: Some(record.proposal.number),
+        decisions: vec![record.proposal.number],
         vouched_by: record
             .voters(&context.committee, true)
             .map(|(validator, _)| validator)
@@ -201,6 +202,10 @@ fn retire(
             declared: context.height,
         });
         record.compromise = record.compromise.into_iter().chain(declared).min();
+        Ok(())
+    })?;
+    update(state, keys::Node { node }, |record| {
+        record.decisions.push(decision);
         Ok(())
     })
 }

@@ -35,6 +35,13 @@ impl Eras {
             .unwrap_or(&self.genesis)
     }
 
+    pub fn decisions(&self) -> impl Iterator<Item = u32> {
+        [&self.genesis]
+            .into_iter()
+            .chain(&self.later)
+            .filter_map(|era| era.decision)
+    }
+
     pub(crate) fn last_that(&self, holds: impl Fn(&Era) -> bool) -> &Era {
         self.later
             .iter()

@@ -86,6 +86,8 @@ pub struct Node {
     /// Of the identity key, and so of every session key.
     #[serde(deserialize_with = "Option::deserialize")]
     pub compromise: Option<Compromise>,
+    /// Every decision that has named it.
+    pub decisions: Vec<u32>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode, Serialize, Deserialize)]
@@ -161,6 +163,7 @@ impl Node {
             vouched_by: Vec::new(),
             retirement: None,
             compromise: None,
+            decisions: Vec::new(),
         }
     }
 }

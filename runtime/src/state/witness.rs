@@ -88,9 +88,19 @@ pub struct ProvenState {
     values: BTreeMap<StateKey, (Option<StateValue>, AtomicBool)>,
 }
 
+/// That of a certified block. Nothing else makes one.
+#[derive(Clone, Copy)]
+pub struct StateRoot(RootHash);
+
+impl From<Certified<'_>> for StateRoot {
+    fn from(block: Certified<'_>) -> Self {
+        Self(RootHash(*block.header().state_root.as_bytes()))
+    }
+}
+
 impl ProvenState {
-    pub fn new(block: Certified<'_>, witnesses: Vec<Witness>) -> Result<Self, WitnessError> {
-        let root = RootHash(*block.header().state_root.as_bytes());
+    pub fn new(block: impl Into<StateRoot>, witnesses: Vec<Witness>) -> Result<Self, WitnessError> {
+        let StateRoot(root) = block.into();
         let mut values = BTreeMap::new();
         for Witness { key, value, proof } in witnesses {
             let proof: SparseMerkleProof<Sha256> =

@@ -398,10 +398,14 @@ impl Node {
             .arg("--json")
             .output()
             .unwrap();
-        (
-            output.status.code().unwrap(),
-            serde_json::from_slice(&output.stdout).unwrap_or_default(),
-        )
+        let report = serde_json::from_slice(&output.stdout).unwrap_or_default();
+        if options.is_empty() {
+            super::verifiers::assert_second_agrees(
+                &json!({"path": pack, "options": {"anchor": self.json("genesis anchor")}}),
+                &report,
+            );
+        }
+        (output.status.code().unwrap(), report)
     }
 
     /// The report on the agent's pack, which has to verify.

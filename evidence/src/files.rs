@@ -1,0 +1,56 @@
+//! The files that the commands read and write.
+
+use std::{
+    fs::File,
+    io::{self, Read},
+    path::Path,
+};
+
+use encoding_rs_io::DecodeReaderBytesBuilder;
+use tempfile::NamedTempFile;
+
+const MAX_BYTES: u64 = 64 << 20;
+
+/// Reads a file as an editor saved it.
+pub fn read_text(path: &Path) -> io::Result<String> {
+    decode(&read_bytes(path)?)
+}
+
+pub(crate) fn read_bytes(path: &Path) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    if File::open(path)?
+        .take(MAX_BYTES + 1)
+        .read_to_end(&mut bytes)? as u64
+        > MAX_BYTES
+    {
+        return Err(io::Error::other(format!(
+            "it has more than {} MiB",
+            MAX_BYTES >> 20
+        )));
+    }
+    Ok(bytes)
+}
+
+pub(crate) fn decode(bytes: &[u8]) -> io::Result<String> {
+    io::read_to_string(
+        DecodeReaderBytesBuilder::new()
+            .utf8_passthru(true)
+            .strip_bom(true)
+            .build(bytes),
+    )
+}
+
+/// A file beside `target`, for [`publish`].
+pub fn stage(target: &Path) -> io::Result<NamedTempFile> {
+    if target.exists() && !target.is_file() {
+        return Err(io::Error::other("it is not a regular file"));
+    }
+    let target = std::path::absolute(target)?;
+    NamedTempFile::new_in(target.parent().unwrap_or(&target))
+}
+
+/// The target appears whole, or not at all.
+pub fn publish(file: NamedTempFile, target: &Path) -> io::Result<()> {
+    file.as_file().sync_all()?;
+    file.persist(target).map(drop).map_err(|error| error.error)
+}

@@ -1,0 +1,98 @@
+//! What the page shows of the entries, in bounded memory.
+
+use std::collections::BTreeMap;
+
+use tenzro_audit::{AdminAction, Completion, Event, Outcome, SignedEntry};
+use tenzro_primitives::Timestamp;
+
+use super::{
+    chart::{Counts, Timeline},
+    words,
+};
+use crate::{Subject, profile::Inventory, verify::Observer};
+
+pub(super) const MAX_ROWS: usize = 200;
+/// An agent can make up names of tools without end.
+const MAX_TOOLS: usize = 10_000;
+const TOOLS_SHOWN: usize = 15;
+
+#[derive(Default)]
+pub(super) struct Overview {
+    pub(super) inventory: Inventory,
+    pub(super) timeline: Timeline,
+    pub(super) tools: BTreeMap<String, Counts>,
+    pub(super) refusals: Rows,
+    pub(super) approvals: Rows,
+    pub(super) stops: Rows,
+}
+
+#[derive(Clone, Default)]
+pub(super) struct Rows {
+    /// The first ones: when; and who, what and where.
+    pub(super) rows: Vec<(Timestamp, [String; 3])>,
+    pub(super) total: u64,
+}
+
+impl Rows {
+    pub(super) fn add(&mut self, time: Timestamp, row: impl FnOnce() -> [String; 3]) {
+        self.total += 1;
+        if self.rows.len() < MAX_ROWS {
+            self.rows.push((time, row()));
+        }
+    }
+}
+
+impl Overview {
+    pub(super) fn busiest_tools(&self) -> Vec<(&String, &Counts)> {
+        let mut tools: Vec<_> = self.tools.iter().collect();
+        tools.sort_by_key(|(_, counts)| std::cmp::Reverse(counts.iter().sum::<u64>()));
+        tools.truncate(TOOLS_SHOWN);
+        tools
+    }
+}
+
+impl Observer for Overview {
+    fn entry(&mut self, subject: &Subject, signed: &SignedEntry) {
+        self.inventory.entry(subject, signed);
+        let entry = &signed.entry;
+        if let Some(call) = entry.event.call() {
+            let series = match call.outcome {
+                Outcome::Allowed {} if call.completion == Some(Completion::Ok) => 0,
+                Outcome::Allowed {} => 1,
+                Outcome::Held {} => 2,
+                Outcome::Refused { .. } => 3,
+            };
+            self.timeline.add(entry.time, series);
+            let tool = Some(words::tool(call))
+                .filter(|tool| self.tools.len() < MAX_TOOLS || self.tools.contains_key(tool));
+            self.tools
+                .entry(tool.unwrap_or_else(|| "All others".into()))
+                .or_default()[series] += 1;
+        }
+        let rows = match &entry.event {
+            Event::ToolCall(call) if matches!(call.outcome, Outcome::Refused { .. }) => {
+                &mut self.refusals
+            }
+            Event::ToolCall(call) if call.outcome == Outcome::HELD || call.approval.is_some() => {
+                &mut self.approvals
+            }
+            Event::Violation(_) => &mut self.refusals,
+            Event::Approval(_) => &mut self.approvals,
+            Event::AdminAction(AdminAction::Stopped { .. } | AdminAction::Resumed { .. }) => {
+                &mut self.stops
+            }
+            _ => return,
+        };
+        rows.add(entry.time, || {
+            [
+                words::name(subject),
+                words::event(signed),
+                words::place(entry.session.id(), entry.seq),
+            ]
+        });
+    }
+
+    fn line_closed(&mut self, is_proven: bool) {
+        self.inventory.line_closed(is_proven);
+    }
+}

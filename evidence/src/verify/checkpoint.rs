@@ -1,0 +1,246 @@
+//! Holds a pack against what the same validators certified earlier.
+//!
+//! Here the committee is not trusted, so that it took a line says nothing. A session extends its
+//! checkpoint only if the pack's own hashes lead through the checkpoint's root.
+
+use std::{
+    collections::HashMap,
+    io::{Read, Seek},
+};
+
+use tenzro_audit::{Line, Session};
+use tenzro_genesis::Anchor;
+use tenzro_primitives::Height;
+use tenzro_runtime::state::SessionHead;
+
+use super::{Checks, Proven, Stop};
+use crate::{CheckName, ReadError, Subject, Target, read};
+
+/// A checkpoint file or an earlier pack, or why it does not hold.
+pub struct Checkpoint(Result<Proven, String>);
+
+/// The heads that the pack's sessions have to pass through.
+#[derive(Default)]
+pub(super) struct Comparison {
+    marks: HashMap<Session, Vec<Mark>>,
+    pub(super) checkpoints: usize,
+}
+
+struct Mark {
+    block: Height,
+    head: SessionHead,
+    is_reached: bool,
+    /// The pack's head is this one, and it shows no line that would have to lead there.
+    is_unmoved: bool,
+}
+
+impl Checkpoint {
+    pub fn read(mut source: impl Read + Seek, anchor: &Anchor) -> Result<Self, ReadError> {
+        let proven = read::checkpoint(&mut source)
+            .map_err(Stop::from)
+            .and_then(|head| Proven::of(head, anchor, &mut Checks::default()));
+        match proven {
+            Ok(proven) => Ok(Self(Ok(proven))),
+            Err(Stop::Failed(_, detail) | Stop::Fork(detail)) => Ok(Self(Err(detail))),
+            Err(Stop::Unreadable(error)) => Err(error),
+        }
+    }
+}
+
+impl Comparison {
+    pub(super) fn begin(checkpoints: &[Checkpoint], pack: &Proven) -> Result<Self, Stop> {
+        let mut comparison = Self {
+            checkpoints: checkpoints.len(),
+            ..Self::default()
+        };
+        let subjects: HashMap<_, _> = pack
+            .subjects
+            .list
+            .iter()
+            .map(|subject| (subject.agent, subject))
+            .collect();
+        for Checkpoint(checkpoint) in checkpoints {
+            let earlier = checkpoint
+                .as_ref()
+                .map_err(|cause| unusable(format!("a checkpoint does not hold: {cause}")))?;
+            let (block, mut unseen) = (earlier.header().height, subjects.clone());
+            let is_under = |file: &Proven, subject: &Subject| {
+                subject.root().map(Target::Root) == Some(file.scope.target)
+            };
+            if !earlier
+                .subjects
+                .list
+                .iter()
+                .any(|old| subjects.contains_key(&old.agent))
+                && !subjects.values().any(|new| is_under(earlier, new))
+            {
+                return Err(unusable(format!(
+                    "the checkpoint is about {}, and says nothing of this pack",
+                    earlier.scope.target
+                )));
+            }
+            compare_chains(earlier, pack)?;
+            for old in &earlier.subjects.list {
+                match unseen.remove(&old.agent) {
+                    Some(new) => comparison.compare(old, new, block)?,
+                    None if is_under(pack, old) => {
+                        return Err(fork(
+                            block,
+                            format!("it has the agent {}, and the pack does not", old.agent),
+                        ));
+                    }
+                    None => {}
+                }
+            }
+            if let Some(new) = unseen.values().find(|new| {
+                is_under(earlier, new)
+                    && new.terms.first().is_some_and(|terms| terms.height <= block)
+            }) {
+                return Err(fork(
+                    block,
+                    format!(
+                        "it lacks the agent {}, which the pack has from before it",
+                        new.agent
+                    ),
+                ));
+            }
+        }
+        Ok(comparison)
+    }
+
+    /// A late edge lies beyond the entries that the pack shows, and so binds none of them.
+    pub(super) fn see(
+        &mut self,
+        line: &Line,
+        is_late_edge: bool,
+        has_entries: bool,
+    ) -> Result<(), Stop> {
+        for mark in self.marks.get_mut(&line.session).into_iter().flatten() {
+            let SessionHead {
+                size,
+                root,
+                last_time,
+            } = mark.head;
+            let is_at_mark = line.end() == size;
+            if (line.first < size && size < line.end())
+                || (is_at_mark && (line.root, line.last_time) != (root, last_time))
+                || (line.first >= size && line.first_time < last_time)
+            {
+                return Err(other_entries(mark.block, &line.session, size));
+            }
+            mark.is_reached |= is_at_mark && !is_late_edge;
+            mark.is_unmoved &= !has_entries;
+        }
+        Ok(())
+    }
+
+    /// How many sessions the pack does not show at the point where a checkpoint has them.
+    pub(super) fn uncompared(&self) -> usize {
+        self.marks
+            .values()
+            .filter(|marks| {
+                marks
+                    .iter()
+                    .any(|mark| !mark.is_reached && !mark.is_unmoved)
+            })
+            .count()
+    }
+
+    fn compare(&mut self, old: &Subject, new: &Subject, block: Height) -> Result<(), Stop> {
+        let differs = |what: &str| {
+            Err(fork(
+                block,
+                format!("it has other {what} of {} than the pack", old.agent),
+            ))
+        };
+        if !continues(&old.terms, &new.terms, |terms| terms.height > block) {
+            return differs("Terms");
+        }
+        let is_kept = |(did, root): (_, &tenzro_runtime::state::Root)| {
+            root.revoked.is_none()
+                || new
+                    .roots
+                    .get(did)
+                    .is_some_and(|now| now.revoked == root.revoked)
+        };
+        if !continues(&old.halts, &new.halts, |halt| halt.at.height > block)
+            || !old.roots.iter().all(is_kept)
+        {
+            return differs("halts");
+        }
+        for (place, (session, head)) in old.sessions.iter().enumerate() {
+            let Some((_, now)) = new.sessions.get(place).filter(|(same, _)| same == session) else {
+                return differs("sessions");
+            };
+            if now.size <= head.size && now != head {
+                return Err(other_entries(block, session, head.size));
+            }
+            self.marks.entry(*session).or_default().push(Mark {
+                block,
+                head: *head,
+                is_reached: false,
+                is_unmoved: now == head,
+            });
+        }
+        Ok(())
+    }
+}
+
+fn compare_chains(earlier: &Proven, pack: &Proven) -> Result<(), Stop> {
+    let (old, new) = (earlier.header(), pack.header());
+    let (old_handovers, new_handovers) = (&earlier.proof.handovers, &pack.proof.handovers);
+    if old.height.cmp(&new.height) != old.time.cmp(&new.time)
+        || (old.height == new.height && old != new)
+    {
+        Err(fork(
+            old.height,
+            format!(
+                "it was made at {}, and the pack's block {} at {}, and one chain cannot have both",
+                old.time, new.height, new.time
+            ),
+        ))
+    } else if old_handovers
+        .iter()
+        .zip(new_handovers)
+        .any(|(old, new)| old.header != new.header)
+        || (old.height <= new.height && old_handovers.len() > new_handovers.len())
+    {
+        Err(fork(
+            old.height,
+            "it has other committee changes than the pack".into(),
+        ))
+    } else if new.height < old.height {
+        Err(unusable(format!(
+            "the pack is as of block {}, and so cannot extend the checkpoint of block {}",
+            new.height, old.height
+        )))
+    } else {
+        Ok(())
+    }
+}
+
+/// Whether `new` is `old`, and then only what came later.
+fn continues<T: PartialEq>(old: &[T], new: &[T], is_later: impl Fn(&T) -> bool) -> bool {
+    new.strip_prefix(old)
+        .is_some_and(|rest| rest.first().is_none_or(is_later))
+}
+
+fn other_entries(block: Height, session: &Session, size: u64) -> Stop {
+    fork(
+        block,
+        format!(
+            "it fixes the first {size} entries of session {}, and the pack has others or fewer",
+            session.id()
+        ),
+    )
+}
+
+fn fork(block: Height, difference: String) -> Stop {
+    Stop::Fork(format!(
+        "the checkpoint of block {block} is certified too; {difference}"
+    ))
+}
+
+fn unusable(detail: String) -> Stop {
+    Stop::Failed(CheckName::Checkpoint, detail)
+}

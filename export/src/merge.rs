@@ -1,0 +1,86 @@
+//! Makes one pack of those that several nodes wrote for one scope and one block.
+
+use std::{
+    collections::HashMap,
+    fs::File,
+    io::{self, BufWriter, Read, Seek, SeekFrom, Write},
+    ops::Range,
+};
+
+use tenzro_audit::Session;
+use tenzro_evidence::{Record, Subjects, read_head, read_log};
+use tenzro_runtime::state::ProvenState;
+
+use crate::pack::{LOG_END, write_head};
+
+/// It trusts the first pack's head, and checks nothing. `spool` is an empty file for the records meanwhile.
+pub fn merge(packs: &mut [File], mut spool: File, output: &mut impl Write) -> io::Result<()> {
+    let head = read_head(packs.first_mut().ok_or(io::ErrorKind::InvalidInput)?)
+        .map_err(io::Error::other)?;
+    let mut longest: HashMap<Session, Range<u64>> = HashMap::new();
+    for pack in packs {
+        if read_head(pack).map_err(io::Error::other)?.chain.header != head.chain.header {
+            return Err(io::Error::other(
+                "the nodes have different blocks at one height; export from each by itself, and compare the packs",
+            ));
+        }
+        // Any node has a session's edges, and only its own node has more.
+        for (session, bytes) in spool_log(pack, &mut spool)? {
+            let known = longest.entry(session).or_default();
+            if bytes.end - bytes.start > known.end - known.start {
+                *known = bytes;
+            }
+        }
+    }
+    let block = head.chain.verify(&head.anchor).map_err(io::Error::other)?;
+    let state = ProvenState::new(block, head.state.clone()).map_err(io::Error::other)?;
+    let subjects = Subjects::read(&state, head.scope.target).map_err(io::Error::other)?;
+    write_head(&head, output)?;
+    for (place, bytes) in subjects
+        .sessions()
+        .filter_map(|(_, session, _)| longest.get(session))
+        .enumerate()
+    {
+        // The first record has no comma before it.
+        let start = spool.seek(SeekFrom::Start(bytes.start + u64::from(place == 0)))?;
+        io::copy(&mut (&spool).take(bytes.end - start), output)?;
+    }
+    output.write_all(LOG_END)
+}
+
+/// Appends each record with a comma before it, and returns where each session's are.
+fn spool_log(pack: &mut File, spool: &mut File) -> io::Result<Vec<(Session, Range<u64>)>> {
+    let (mut end, mut writer, mut sessions, mut written) = (
+        spool.stream_position()?,
+        BufWriter::new(spool),
+        Vec::<(Session, Range<u64>)>::new(),
+        Ok(()),
+    );
+    let read = read_log(pack, &mut |record| {
+        let line = (!record.get().starts_with("{\"entry\""))
+            .then(|| {
+                serde_json::from_str::<Record>(record.get())
+                    .ok()?
+                    .line()
+                    .cloned()
+            })
+            .flatten();
+        if let Some(line) = line.filter(|line| {
+            sessions
+                .last()
+                .is_none_or(|(session, _)| *session != line.session)
+        }) {
+            sessions.push((line.session, end..end));
+        }
+        end += 2 + record.get().len() as u64;
+        if let Some((_, bytes)) = sessions.last_mut() {
+            bytes.end = end;
+        }
+        written = write!(writer, ",\n{record}");
+        written.is_ok()
+    });
+    read.map_err(io::Error::other)
+        .and(written)
+        .and(writer.flush())
+        .map(|()| sessions)
+}
