@@ -1,0 +1,40 @@
+import { ensure, within } from "../errors.js";
+import { checkChain } from "../proofs/chain.js";
+import { headMembers, type Outline } from "../reading/file.js";
+import { Anchor, type ChainProof, type Committee } from "../types/chain.js";
+import { PackHead, type Scope } from "../types/pack.js";
+import type { Values } from "../types/state.js";
+import { State } from "./state.js";
+import { type ProvenNode, readSubjects, type Subject } from "./subjects.js";
+
+/** All outside the log of a pack or a checkpoint, once it holds. */
+export interface Head {
+  anchor: Anchor;
+  scope: Scope;
+  chain: ChainProof;
+  committee: Committee;
+  subjects: Subject[];
+  eras: Values["eras"];
+  nodes: Map<string, ProvenNode>;
+  closedThrough: number;
+}
+
+export function checkHead(outline: Outline, anchor: Anchor): Head {
+  const { anchor: named, scope, chain, state } = PackHead.read(headMembers(outline));
+  ensure(Anchor.write(named) === Anchor.write(anchor), "anchor: the file is of another chain than the anchor that was given");
+  const committee = within("chain", () => checkChain(anchor, chain));
+  const { subjects, eras } = within("state", () => readSubjects(new State(state, chain.header.state_root), scope));
+  const nodes = new Map<string, ProvenNode>();
+  let closedThrough = chain.header.time;
+  for (const { did, since, proven } of subjects.flatMap((subject) => subject.nodes)) {
+    if (proven === null) continue;
+    nodes.set(did, proven);
+    if (proven.record.retirement !== null) continue;
+    closedThrough = Math.min(closedThrough, Math.max(proven.record.closed_through, since - 1));
+  }
+  return { anchor, scope, chain, committee, subjects, eras, nodes, closedThrough };
+}
+
+export function scopeRoot({ scope }: Head): string | null {
+  return "root_did" in scope ? scope.root_did : null;
+}

@@ -1,0 +1,81 @@
+import { ensure, within } from "../errors.js";
+import type { Tally } from "../tally.js";
+import { sessionId, type SignedEntry } from "../types/entry.js";
+import type { Line, LogRecord } from "../types/pack.js";
+import type { Head } from "./head.js";
+import { isInPeriod } from "./period.js";
+import { checkCommitted, checkEntry, checkReceipt } from "./records.js";
+import { SessionCheck } from "./session.js";
+import type { SessionComparison } from "./session-comparison.js";
+import type { ProvenSession, Subject } from "./subjects.js";
+
+/** Follows the log through the sessions of all subjects. */
+export class LogCheck {
+  readonly #ahead: Iterator<{ subject: Subject; proven: ProvenSession }>;
+  #current: { id: string; check: SessionCheck } | null = null;
+
+  constructor(
+    private readonly head: Head,
+    private readonly comparisons: Map<string, SessionComparison[]>,
+    private readonly requireHybrid: boolean,
+    private readonly tally: Tally,
+  ) {
+    this.#ahead = head.subjects.flatMap((subject) => subject.sessions.map((proven) => ({ subject, proven }))).values();
+  }
+
+  record({ kind, content }: LogRecord): void {
+    if (kind === "entry") {
+      within(`entry ${content.seq} of session ${content.sessionId}`, () => this.#entry(content));
+    } else if (kind === "withheld") {
+      within("withheld", () => this.#currentSession().withheld(content));
+    } else if (kind === "edge") {
+      checkCommitted(this.head, content);
+      this.#compare(content.line, this.#sessionOf(content.line).edge(content.line));
+    } else {
+      const commit = checkCommitted(this.head, content);
+      checkReceipt(this.head, content);
+      this.#sessionOf(content.line).line(content.line, content.frontier, commit);
+      this.#compare(content.line, "line");
+    }
+  }
+
+  finish(): void {
+    do this.#nextSession();
+    while (this.#current !== null);
+  }
+
+  #entry(entry: SignedEntry): void {
+    checkEntry(this.head, entry);
+    this.#currentSession().entry(entry);
+    if (this.requireHybrid && isInPeriod(this.head, entry.time)) {
+      ensure(entry.signature.ml_dsa_65 !== null, "hybrid was asked for, and it has no ML-DSA-65 signature");
+    }
+  }
+
+  #compare(line: Line, role: "early" | "late" | "line"): void {
+    for (const comparison of this.comparisons.get(sessionId(line.session)) ?? []) comparison.see(line, role);
+  }
+
+  #currentSession(): SessionCheck {
+    ensure(this.#current !== null, "it comes before any line");
+    return this.#current.check;
+  }
+
+  #sessionOf(line: Line): SessionCheck {
+    const id = sessionId(line.session);
+    while (this.#current?.id !== id) {
+      this.#nextSession();
+      ensure(this.#current !== null, `session ${id} is out of order, or is not one of the subjects'`);
+    }
+    return this.#current.check;
+  }
+
+  #nextSession(): void {
+    const left = this.#current;
+    if (left !== null) within(`session ${left.id}`, () => left.check.leave());
+    const next = this.#ahead.next();
+    this.#current = next.done
+      ? null
+      : { id: next.value.proven.id, check: new SessionCheck(this.head, next.value.subject, next.value.proven, this.tally) };
+  }
+}

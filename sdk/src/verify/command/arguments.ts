@@ -1,0 +1,88 @@
+import { parseArgs } from "node:util";
+import { day, hour, minute } from "../encoding/time.js";
+import type { VerifyOptions } from "../options.js";
+
+export const usage = `Usage: tenzro-verify-js PACK --chain-id N --genesis-hash HEX --genesis-committee-root HEX [OPTIONS]
+
+Get the anchor from someone you trust, never from the pack. The pack fails unless it is what you asked for:
+  --agent DID         It is about this agent
+  --root DID          It is of all agents of this root
+  --from TIME         It starts no later, as 2026-01-31T09:30:00Z
+  --to TIME           It ends no earlier
+  --max-age AGE       It is whole up to no longer ago than this, as 90s, 30m, 24h or 7d
+  --require-hybrid    Its entries and its block carry ML-DSA-65 too
+  --checkpoint FILE   It continues this earlier checkpoint or pack; may be repeated
+
+  --json              Print the report as JSON
+
+Exit codes: 0 verified, 1 failed, 2 error or wrong usage, 3 incomplete`;
+
+export interface Invocation {
+  pack: string;
+  checkpoints: string[];
+  json: boolean;
+  options: VerifyOptions;
+}
+
+const text = { type: "string", multiple: true } as const;
+const flag = { type: "boolean" } as const;
+const texts = {
+  "chain-id": text,
+  "genesis-hash": text,
+  "genesis-committee-root": text,
+  agent: text,
+  root: text,
+  from: text,
+  to: text,
+  "max-age": text,
+  checkpoint: text,
+};
+const units: Record<string, number> = { s: 1000, m: minute, h: hour, d: day };
+
+function milliseconds(age: string): number {
+  const unit = units[age.slice(-1)];
+  if (unit === undefined || !/^\d+.$/.test(age)) throw new Error("--max-age is not an age such as 90s, 30m, 24h or 7d");
+  return Number(age.slice(0, -1)) * unit;
+}
+
+export function readArguments(commandLine: string[]): Invocation | "help" {
+  const { values, positionals } = parseArgs({
+    args: commandLine,
+    allowPositionals: true,
+    options: { ...texts, "require-hybrid": flag, json: flag, help: flag },
+  });
+  function single(name: keyof typeof texts): string | undefined {
+    const [value, second] = values[name] ?? [];
+    if (second !== undefined) throw new Error(`--${name} is given twice`);
+    return value;
+  }
+  function required(name: keyof typeof texts): string {
+    const value = single(name);
+    if (value === undefined) throw new Error(`--${name} is needed; see --help`);
+    return value;
+  }
+
+  if (values.help) return "help";
+  const [pack] = positionals;
+  if (pack === undefined || positionals.length > 1) throw new Error("name exactly one pack; see --help");
+  const chainId = required("chain-id");
+  const age = single("max-age");
+  return {
+    pack,
+    checkpoints: values.checkpoint ?? [],
+    json: values.json ?? false,
+    options: {
+      anchor: {
+        chain_id: /^\d+$/.test(chainId) ? Number(chainId) : NaN,
+        genesis_hash: required("genesis-hash"),
+        genesis_committee_root: required("genesis-committee-root"),
+      },
+      agent: single("agent"),
+      root: single("root"),
+      from: single("from"),
+      to: single("to"),
+      maxAgeMs: age === undefined ? null : milliseconds(age),
+      requireHybrid: values["require-hybrid"],
+    },
+  };
+}

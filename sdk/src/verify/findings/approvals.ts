@@ -1,0 +1,87 @@
+import type { Subject } from "../checks/subjects.js";
+import { statement } from "../encoding/hashes.js";
+import { day, hour, minute } from "../encoding/time.js";
+import { rootSignatureHolds } from "../proofs/root-signature.js";
+import type { Anchor } from "../types/chain.js";
+import type { SignedEntry } from "../types/entry.js";
+import { type Approval, type Call, Ruling } from "../types/event.js";
+import type { Terms } from "../types/state.js";
+import { hasAuthorityAt } from "./approver.js";
+
+const rememberedFor = 25 * hour + minute;
+
+interface HeldCall {
+  hash: string;
+  time: number;
+  request: string;
+  stage: "waiting" | "ruled" | "granted" | "spent";
+  approval: Approval | null;
+}
+
+function requestOf({ upstream, tool, arguments_digest }: Call): string {
+  return JSON.stringify([upstream, tool, arguments_digest]);
+}
+
+/** A session's held calls, from waiting to spent. */
+export class Approvals {
+  readonly #remembered = new Map<string, HeldCall>();
+  /** Oldest first, since a session's times never go back. */
+  readonly #recent = new Set<HeldCall>();
+
+  constructor(
+    private readonly anchor: Anchor,
+    private readonly subject: Subject,
+  ) {}
+
+  follow({ hash, time, height, event }: SignedEntry): void {
+    this.#forgetBefore(time - rememberedFor);
+    if (event.kind === "tool_call" && event.content.outcome.status === "held") {
+      const held: HeldCall = { hash, time, request: requestOf(event.content), stage: "waiting", approval: null };
+      this.#remembered.set(hash, held);
+      this.#recent.add(held);
+    } else if (event.kind === "approval") {
+      const held = this.#remembered.get(event.content.ruling.held);
+      if (held?.stage !== "waiting" || !this.#isSignedAt(event.content, height)) return;
+      held.stage = "ruled";
+      held.approval = event.content;
+    } else if (event.kind === "grant") {
+      const held = this.#remembered.get(event.content.held);
+      if (held?.stage === "ruled") held.stage = "granted";
+    }
+  }
+
+  remembers(hash: string): boolean {
+    return this.#remembered.has(hash);
+  }
+
+  spend(hash: string, call: Call, terms: Terms, moment: number): boolean {
+    const held = this.#remembered.get(hash);
+    if (held === undefined || held.request !== requestOf(call)) return false;
+    const { stage, approval } = held;
+    held.stage = "spent";
+    if (!this.#recent.has(held)) this.#remembered.delete(hash);
+    if (stage !== "granted" || approval === null) return false;
+    const { granted, approver, expires_at } = approval.ruling;
+    return (
+      granted &&
+      (terms.approvers.length > 0 ? terms.approvers : [terms.root_did]).includes(approver) &&
+      hasAuthorityAt(this.subject, approval, call.decided_height) &&
+      moment < Math.min(expires_at, held.time + day)
+    );
+  }
+
+  #isSignedAt(approval: Approval, height: number): boolean {
+    return (
+      hasAuthorityAt(this.subject, approval, height) &&
+      rootSignatureHolds(approval.signature, statement(this.anchor, "ruling", Ruling, approval.ruling))
+    );
+  }
+
+  #forgetBefore(time: number): void {
+    for (const held of this.#recent) {
+      if (held.time >= time) return;
+      this.#recent.delete(held);
+      if (held.stage !== "granted") this.#remembered.delete(held.hash);
+    }
+  }
+}

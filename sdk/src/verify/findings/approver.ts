@@ -1,0 +1,23 @@
+import type { Subject } from "../checks/subjects.js";
+import { digestOf } from "../encoding/hashes.js";
+import type { Approval } from "../types/event.js";
+import { MachineKey, Passkey } from "../types/keys.js";
+import type { Values } from "../types/state.js";
+
+function isApproversKey({ ruling, signature }: Approval, { passkeys, revoked }: Values["root"], height: number): boolean {
+  if (revoked !== null && revoked.height <= height) return false;
+  if (signature.kind === "machine") {
+    return ruling.approver === `did:tenzro:machine:${digestOf("machine-key", MachineKey, signature.content.key)}`;
+  }
+  const used = signature.content.passkey;
+  if (passkeys.length === 0) return ruling.approver === `did:tenzro:human:${digestOf("passkey", Passkey, used)}`;
+  return passkeys.some(
+    ({ passkey, added, dropped }) => Passkey.write(passkey) === Passkey.write(used) && added <= height && height < (dropped ?? Infinity),
+  );
+}
+
+/** Whether the approval's key spoke for its approver at the height or the one before. */
+export function hasAuthorityAt(subject: Subject, approval: Approval, height: number): boolean {
+  const root = subject.roots.get(approval.ruling.approver);
+  return root !== undefined && [height, Math.max(height - 1, 0)].some((each) => isApproversKey(approval, root, each));
+}

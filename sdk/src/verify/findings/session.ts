@@ -1,0 +1,88 @@
+import type { Head } from "../checks/head.js";
+import type { Subject } from "../checks/subjects.js";
+import { normalHex } from "../encoding/scalars.js";
+import { day, minute } from "../encoding/time.js";
+import type { FindingKind } from "../report.js";
+import type { SignedEntry } from "../types/entry.js";
+import type { Call } from "../types/event.js";
+import type { Moment, Terms, Values } from "../types/state.js";
+import { Approvals } from "./approvals.js";
+import { isOutsideTerms, needsApproval } from "./terms.js";
+
+function hasPrincipalOf({ principal }: Call, { terms, approval_digest }: Values["terms"]): boolean {
+  return principal.root_did === terms.root_did && principal.terms_version === terms.version && principal.approval_digest === approval_digest;
+}
+
+function isHalted({ roots, halts }: Subject, terms: Terms, call: Call, moment: number): boolean {
+  const binds = ({ height, time }: Moment) => height <= call.decided_height || moment > time + minute;
+  const revoked = roots.get(terms.root_did)?.revoked;
+  const halt = halts.findLast(({ at }) => binds(at));
+  return (!!revoked && binds(revoked)) || (halt !== undefined && Object.values(halt.after).includes(true));
+}
+
+/** Finds what a session's authentic entries show. */
+export class SessionFindings {
+  /** Null after a gap, which may hide any step of an approval. */
+  #approvals: Approvals | null;
+  #earlyEdgeTime: number | null = null;
+
+  constructor(
+    private readonly head: Head,
+    private readonly subject: Subject,
+  ) {
+    this.#approvals = new Approvals(head.anchor, subject);
+  }
+
+  noteEarlyEdge(lastTime: number): void {
+    this.#earlyEdgeTime = lastTime;
+  }
+
+  noteGap(): void {
+    this.#approvals = null;
+  }
+
+  /** Takes every entry, since those outside the period hold, grant and spend approvals too. */
+  follow(entry: SignedEntry, commit: Values["commit"], isFirstOfLine: boolean): FindingKind[] {
+    this.#approvals?.follow(entry);
+    const kinds = [...this.#ofRecording(entry, commit, isFirstOfLine)];
+    return entry.event.kind === "tool_call" ? [...kinds, ...this.#ofCall(entry, entry.event.content)] : kinds;
+  }
+
+  *#ofRecording(entry: SignedEntry, commit: Values["commit"], isFirstOfLine: boolean): Generator<FindingKind> {
+    const { genesis, later } = this.head.eras;
+    const era = later.findLast(({ from, time }) => from <= entry.height || commit.time > time + day) ?? genesis;
+    if (entry.seq === 0 && entry.session.generation > 0) yield "session_break";
+    if (isFirstOfLine && commit.time > entry.time + 65 * minute) yield "late_commitment";
+    if (!era.levels.includes(entry.identity)) yield "barred_identity";
+    else if (era.scheme === "hybrid" && entry.signature.ml_dsa_65 === null) yield "late_classical_entry";
+  }
+
+  *#ofCall(entry: SignedEntry, call: Call): Generator<FindingKind> {
+    const { versions } = this.subject;
+    const index = versions.findLastIndex(({ height }) => height <= call.decided_height);
+    const version = versions[index];
+    const isInterrupted = call.completion === "interrupted";
+    const moment = isInterrupted ? call.decided_at : Math.max(call.decided_at, entry.time - 61 * minute);
+    if (version === undefined || !hasPrincipalOf(call, version)) yield "wrong_principal";
+    if (isInterrupted) yield "interrupted_call";
+    if (version === undefined || (call.outcome.status !== "allowed" && call.completion === null)) return;
+
+    if (isOutsideTerms(version.terms, call, entry.session.node, moment)) yield "allowed_outside_terms";
+    if (moment > (versions[index + 1]?.time ?? Infinity) + minute) yield "stale_decision";
+    if (isHalted(this.subject, version.terms, call, moment)) yield "allowed_after_halt";
+    if (needsApproval(version.terms, call)) yield* this.#ofApproval(call, version.terms, moment);
+  }
+
+  *#ofApproval(call: Call, terms: Terms, moment: number): Generator<FindingKind> {
+    if (this.#approvals === null) return;
+    const hash = normalHex(call.approval ?? "");
+    if (hash?.length !== 64) {
+      yield "allowed_without_approval";
+    } else if (this.#approvals.remembers(hash)) {
+      if (!this.#approvals.spend(hash, call, terms, moment)) yield "allowed_without_approval";
+    } else {
+      const mayPrecedePack = this.#earlyEdgeTime !== null && moment < this.#earlyEdgeTime + day;
+      yield mayPrecedePack ? "approval_not_shown" : "allowed_without_approval";
+    }
+  }
+}

@@ -1,0 +1,37 @@
+import type { Call } from "../types/event.js";
+import type { Terms } from "../types/state.js";
+import { globMatches } from "./glob.js";
+
+const builtInUpstream = "tenzro";
+const agentMessage = "a2a:message";
+const agentResult = "a2a:result";
+
+function partsOf(glob: string): { upstream: string; tool: string } {
+  const slash = glob.indexOf("/");
+  return { upstream: slash < 0 ? "*" : glob.slice(0, slash), tool: glob.slice(slash + 1) };
+}
+
+function matches(glob: string, upstream: string, tool: string): boolean {
+  const parts = partsOf(glob);
+  return globMatches(parts.upstream, upstream) && globMatches(parts.tool, tool);
+}
+
+function lowerAscii(text: string): string {
+  return text.replace(/[A-Z]/g, (letter) => letter.toLowerCase());
+}
+
+function isToolAllowed({ allow, skills }: Terms, call: Call): boolean {
+  const tool = call.tool === agentResult ? agentMessage : call.tool;
+  if (tool === agentMessage && skills.length > 0) return skills.some((skill) => globMatches(partsOf(skill).upstream, call.upstream));
+  return allow.some((glob) => matches(glob, call.upstream, tool));
+}
+
+export function isOutsideTerms(terms: Terms, call: Call, node: string, moment: number): boolean {
+  if (call.upstream === builtInUpstream) return false;
+  return moment >= (terms.expires_at ?? Infinity) || !terms.nodes.includes(node) || !isToolAllowed(terms, call);
+}
+
+export function needsApproval(terms: Terms, { upstream, tool }: Call): boolean {
+  if (upstream === builtInUpstream || tool === agentResult) return false;
+  return terms.needs_approval.some((glob) => matches(lowerAscii(glob), lowerAscii(upstream), lowerAscii(tool)));
+}

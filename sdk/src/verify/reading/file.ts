@@ -1,0 +1,98 @@
+import { ensure, PackError, quoted, within } from "../errors.js";
+import { type JsonObject, parseWellFormed } from "./json.js";
+import { JsonStream, notJson } from "./json-stream.js";
+import { type PackInput, Source } from "./source.js";
+import { textChunks } from "./text.js";
+
+export const packFormat = "tenzro-evidence-pack";
+export const checkpointFormat = "tenzro-checkpoint";
+
+const largestRecord = 256 * 1024;
+const largestHead = 64 * 1024 * 1024;
+
+export type OnRead = (fraction: number) => void | Promise<void>;
+
+type Part = { kind: "member"; name: string; text: string } | { kind: "log" } | { kind: "record"; text: string };
+
+/** A well-formed file of a known format, without its log. */
+export interface Outline {
+  format: string;
+  members: { name: string; text: string }[];
+  logs: number;
+}
+
+async function* reportingChunks(source: Source, onRead: OnRead): AsyncGenerator<string> {
+  for await (const chunk of textChunks(source)) {
+    await onRead(source.position / Math.max(source.size, 1));
+    yield chunk;
+  }
+}
+
+async function* parts(input: PackInput, onRead: OnRead): AsyncGenerator<Part> {
+  const stream = new JsonStream(reportingChunks(new Source(input), onRead));
+  let allowance = largestHead;
+  async function headValue(): Promise<string> {
+    const text = await stream.value(allowance, "the text outside the log is over 64 MiB");
+    allowance -= text.length;
+    return text;
+  }
+
+  await stream.expect("{");
+  if ((await stream.peek()) !== "}") {
+    do {
+      if ((await stream.peek()) !== '"') throw notJson();
+      const name = JSON.parse(await headValue()) as string;
+      await stream.expect(":");
+      if (name === "log" && (await stream.accept("["))) {
+        yield { kind: "log" };
+        if ((await stream.peek()) !== "]") {
+          do yield { kind: "record", text: await stream.value(largestRecord, "a record of the log is over 256 KiB") };
+          while (await stream.accept(","));
+        }
+        await stream.expect("]");
+      } else {
+        yield { kind: "member", name, text: await headValue() };
+      }
+    } while (await stream.accept(","));
+  }
+  await stream.expect("}");
+  if ((await stream.peek()) !== "") throw notJson();
+}
+
+/** The first pass, which finds everything that is an error. */
+export async function readOutline(input: PackInput, formats: string[], onRead: OnRead): Promise<Outline> {
+  const members: Outline["members"] = [];
+  let logs = 0;
+  for await (const part of parts(input, onRead)) {
+    if (part.kind === "log") logs += 1;
+    if (part.kind === "member" && members.push(part) > 1000) throw new PackError("the file has too many members for a pack");
+  }
+  const texts = (name: string) => members.filter((member) => member.name === name).map(({ text }) => text);
+  const named = texts("format").map((text) => JSON.parse(text) as unknown);
+  const format = formats.find((known) => named.length > 0 && named.every((name) => name === known));
+  if (format === undefined) throw new PackError(`the file's format is not ${formats.join(" or ")}`);
+  if (texts("version").length === 0 || texts("version").some((text) => text !== "1")) {
+    throw new PackError("the file's version is not 1, so it may need a newer verifier");
+  }
+  if (texts("log").length > 0 || (format === packFormat && logs === 0)) throw new PackError("the file's log is not a list");
+  return { format, members, logs };
+}
+
+/** The members other than `format`, `version` and `log`. */
+export function headMembers({ format, members, logs }: Outline): JsonObject {
+  ensure(logs <= 1, 'the member "log" is repeated');
+  ensure(format === packFormat || logs === 0, "a checkpoint has no log");
+  const head: JsonObject = new Map();
+  for (const { name, text } of members) {
+    ensure(!head.has(name), `the member ${quoted(name)} is repeated`);
+    head.set(name, within(quoted(name), () => parseWellFormed(text)));
+  }
+  head.delete("format");
+  head.delete("version");
+  return head;
+}
+
+/** The second pass. */
+export async function* readRecords(input: PackInput, onRead: OnRead): AsyncGenerator<string> {
+  for await (const part of parts(input, onRead)) if (part.kind === "record") yield part.text;
+}

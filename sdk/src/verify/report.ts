@@ -1,0 +1,62 @@
+export type FindingKind =
+  | "session_break"
+  | "late_commitment"
+  | "barred_identity"
+  | "late_classical_entry"
+  | "wrong_principal"
+  | "interrupted_call"
+  | "allowed_outside_terms"
+  | "stale_decision"
+  | "allowed_after_halt"
+  | "allowed_without_approval"
+  | "approval_not_shown";
+
+export interface Finding {
+  kind: FindingKind;
+  session: string;
+  seq: number;
+}
+
+export interface MissingRange {
+  session: string;
+  first_seq: number;
+  last_seq: number;
+}
+
+export interface Coverage {
+  /** Set if the pack is of all agents of a root. */
+  root: string | null;
+  subjects: { did: string; name: string | null }[];
+  from: string | null;
+  to: string;
+  closed_through: string;
+}
+
+export interface Basis {
+  block: { height: number; time: string };
+  committee: { size: number; scheme: "classical" | "hybrid" };
+  handovers: number;
+  /** The hand-overs that Ed25519 alone signed. */
+  classical_handovers: number;
+  nodes: { did: string; identity: "software" | "declared" | "emulated" | "attested"; vouchers: number }[];
+}
+
+/** A failed report has only its summary and `fork` to tell: nothing else of such a pack is to be believed. */
+export interface Report {
+  verdict: "verified" | "failed" | "incomplete";
+  summary: string;
+  /** Whether the pack and a checkpoint show two histories. */
+  fork: boolean;
+  /** The proven entries in the period. */
+  entries: number;
+  missing: MissingRange[];
+  /** Whether the period goes on after `covers.closed_through`. */
+  rest_of_period_missing: boolean;
+  /** The sessions that could not be compared with a checkpoint. */
+  uncompared: string[];
+  findings: Finding[];
+  covers: Coverage | null;
+  rests_on: Basis | null;
+  /** How many items each list has beyond its first 1,000. */
+  unlisted: { missing: number; uncompared: number; findings: number; subjects: number; nodes: number };
+}

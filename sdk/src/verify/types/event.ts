@@ -1,0 +1,86 @@
+import type { Codec, Value } from "../encoding/codec.js";
+import { asObject, bare, member, oneOf, optional, struct, variants } from "../encoding/composites.js";
+import { bool, did, digest, double, string, u32, u64 } from "../encoding/scalars.js";
+import { time } from "../encoding/time.js";
+import { RootSignature } from "./keys.js";
+
+const Status = oneOf("allowed", "refused", "held");
+const Reason = oneOf("terms", "unknown_tool", "pin", "policy", "approval", "halt");
+const Refusal = struct({ status: Status, reason: Reason, rule: string });
+const OtherOutcome = struct({ status: Status });
+
+const Outcome: Codec<Value<typeof Refusal> | Value<typeof OtherOutcome>> = {
+  read: (json) => (member(asObject(json), "status", Status) === "refused" ? Refusal : OtherOutcome).read(json),
+  write: (value) => ("reason" in value ? Refusal.write(value) : OtherOutcome.write(value)),
+};
+
+const Call = struct({
+  decided_at: time,
+  decided_height: u64,
+  upstream: string,
+  tool: string,
+  surface: oneOf("mcp", "mcp_compact", "a2a"),
+  arguments_digest: digest,
+  principal: struct({ root_did: did, terms_version: u32, approval_digest: digest }),
+  approval: optional(string),
+  policy: optional(digest),
+  outcome: Outcome,
+  completion: optional(oneOf("ok", "error", "cancelled", "interrupted", "unfinished")),
+  result_digest: optional(digest),
+  inputs_digest: optional(digest),
+});
+export type Call = Value<typeof Call>;
+
+export const Ruling = struct({ held: digest, approver: did, granted: bool, expires_at: time });
+
+const Approval = struct({ ruling: Ruling, signature: RootSignature });
+export type Approval = Value<typeof Approval>;
+
+const SelfReport = struct({
+  action: string,
+  input_hash: digest,
+  output_hash: digest,
+  model_id: optional(string),
+  confidence: optional(double),
+});
+
+const Violation = variants({
+  pin: struct({ upstream: string, tool: string, pinned: digest, found: optional(digest) }),
+  model: SelfReport,
+});
+
+const Token = variants({
+  issued: struct({
+    token_id: digest,
+    is_client_secret: bool,
+    basis: variants({ root: bare, agent_key: bare, client_secret: digest }),
+    is_bound: bool,
+    expires_at: time,
+  }),
+  revoked: struct({ token_id: digest, by: did }),
+  revoked_all: struct({ by: did }),
+});
+
+const Admin = variants({
+  policy_in_force: struct({ policy: optional(digest) }),
+  proposed: struct({ proposal: u32 }),
+  voted: struct({ proposal: u32, approve: bool }),
+  key_rotated: struct({ key: u32 }),
+  key_revoked: struct({ key: u32 }),
+  stopped: struct({ by: did }),
+  resumed: struct({ by: did }),
+  exported: struct({ subject: did, by: optional(did), purpose: optional(string) }),
+});
+
+export const Event = variants({
+  tool_call: Call,
+  approval: Approval,
+  grant: struct({ held: digest }),
+  violation: Violation,
+  token_action: Token,
+  admin_action: Admin,
+  model_call: SelfReport,
+  decision: SelfReport,
+  telemetry: SelfReport,
+});
+export type Event = Value<typeof Event>;

@@ -1,0 +1,112 @@
+import type { Value } from "../encoding/codec.js";
+import { type Fields, list, optional, struct, variants } from "../encoding/composites.js";
+import { amount, bool, bytes, did, digest, string, u32, u64 } from "../encoding/scalars.js";
+import { time } from "../encoding/time.js";
+import { Decision } from "./decision.js";
+import { Level, MachineKey, Passkey, PublicKey, Scheme } from "./keys.js";
+
+export const Session = struct({ subject: did, node: did, generation: u32 });
+export type Session = Value<typeof Session>;
+
+const Moment = struct({ height: u64, time });
+export type Moment = Value<typeof Moment>;
+
+const Compromise = struct({ since: u64, declared: u64 });
+const Era = struct({ from: u64, time, decision: optional(u32), scheme: Scheme, levels: list(Level) });
+
+const Terms = struct({
+  root_did: did,
+  name: string,
+  version: u32,
+  allow: list(string),
+  skills: list(string),
+  pins: list(struct({ upstream: string, tool: string, digest })),
+  nodes: list(did),
+  models: list(string),
+  expires_at: optional(time),
+  calls_per_hour: optional(u32),
+  spending: optional(struct({ per_payment: amount, per_day: amount })),
+  needs_approval: list(string),
+  approvers: list(did),
+  keys: list(MachineKey),
+});
+export type Terms = Value<typeof Terms>;
+
+const Node = struct({
+  key: MachineKey,
+  identity: Level,
+  session_keys: u32,
+  commits: u64,
+  closed_through: time,
+  enrolled_by: optional(u32),
+  vouched_by: list(did),
+  retirement: optional(struct({ height: u64, forced_by: optional(u32) })),
+  compromise: optional(Compromise),
+  decisions: list(u32),
+});
+
+const places = {
+  account: 2,
+  lists: 4,
+  terms: 5,
+  subject_session: 6,
+  head: 7,
+  node: 8,
+  session_key: 9,
+  commit: 10,
+  root_agent: 11,
+  eras: 13,
+  proposal: 17,
+  root: 18,
+  halt: 19,
+};
+
+const keys = {
+  account: struct({ owner: did }),
+  lists: struct({ subject: did }),
+  terms: struct({ agent: did, version: u32 }),
+  subject_session: struct({ subject: did, index: u32 }),
+  head: struct({ session: digest }),
+  node: struct({ node: did }),
+  session_key: struct({ node: did, number: u32 }),
+  commit: struct({ node: did, number: u64 }),
+  root_agent: struct({ root: did, index: u32 }),
+  eras: struct({}),
+  proposal: struct({ number: u32 }),
+  root: struct({ root: did }),
+  halt: struct({ agent: did, index: u32 }),
+};
+
+const values = {
+  account: struct({ balance: amount, payments: u64, agents: u32 }),
+  lists: struct({ terms_versions: u32, halts: u32, sessions: u32, nodes: list(struct({ node: did, since: time })) }),
+  terms: struct({ terms: Terms, approval_digest: digest, height: u64, time }),
+  subject_session: Session,
+  head: struct({ size: u64, root: digest, last_time: time }),
+  node: Node,
+  session_key: struct({ key: PublicKey, from: u64, until: u64, certified_at: time, compromise: optional(Compromise) }),
+  commit: struct({ lines: u64, root: digest, height: u64, time }),
+  root_agent: did,
+  eras: struct({ genesis: Era, later: list(Era) }),
+  proposal: Decision,
+  root: struct({
+    passkeys: list(struct({ passkey: Passkey, added: u64, dropped: optional(u64) })),
+    revoked: optional(Moment),
+  }),
+  halt: struct({
+    at: Moment,
+    decision: optional(u32),
+    after: struct({ quarantined_by_root: bool, quarantined_by_governance: bool, revoked: bool }),
+  }),
+};
+
+export type Keys = Fields<typeof keys>;
+export type Values = Fields<typeof values>;
+
+export const StateKey = variants(keys, places);
+export type StateKey = Value<typeof StateKey>;
+
+export const StateValue = variants(values, places);
+
+export const Witness = struct({ key: StateKey, value: optional(StateValue), proof: bytes });
+export type Witness = Value<typeof Witness>;

@@ -1,0 +1,65 @@
+import { type Head, scopeRoot } from "./checks/head.js";
+import { endOfPeriod, isRestOfPeriodMissing } from "./checks/period.js";
+import { formatTime } from "./encoding/time.js";
+import { type Failure, Fork } from "./errors.js";
+import type { Report } from "./report.js";
+import { BoundedList, type Tally } from "./tally.js";
+
+export function failedReport(failure: Failure): Report {
+  return {
+    verdict: "failed",
+    summary: failure.message,
+    fork: failure instanceof Fork,
+    entries: 0,
+    missing: [],
+    rest_of_period_missing: false,
+    uncompared: [],
+    findings: [],
+    covers: null,
+    rests_on: null,
+    unlisted: { missing: 0, uncompared: 0, findings: 0, subjects: 0, nodes: 0 },
+  };
+}
+
+function summarize({ scope }: Head, entries: number, from: string | null, to: string): string {
+  const whose = "root_did" in scope ? `the agents of ${scope.root_did}` : scope.agent_did;
+  return `${entries} proven ${entries === 1 ? "entry" : "entries"} of ${whose}, from ${from ?? "the beginning"} to ${to}`;
+}
+
+export function authenticReport(head: Head, { entries, missing, findings }: Tally, uncomparedSessions: Set<string>): Report {
+  const { chain, committee, scope } = head;
+  const uncompared = new BoundedList(uncomparedSessions);
+  const subjects = new BoundedList(head.subjects.map(({ did, versions }) => ({ did, name: versions.at(-1)?.terms.name ?? null })));
+  const nodes = new BoundedList(
+    [...head.nodes].map(([did, { record }]) => ({ did, identity: record.identity, vouchers: record.vouched_by.length })),
+  );
+  const outgoing = [chain.genesis_committee, ...chain.handovers.map(({ next_committee }) => next_committee)].slice(0, -1);
+  const from = scope.from === null ? null : formatTime(scope.from);
+  const to = formatTime(endOfPeriod(head));
+  const isWhole = missing.items.length === 0 && uncompared.items.length === 0 && !isRestOfPeriodMissing(head);
+  return {
+    verdict: isWhole ? "verified" : "incomplete",
+    summary: summarize(head, entries, from, to) + (isWhole ? "" : ", but something is missing"),
+    fork: false,
+    entries,
+    missing: missing.items,
+    rest_of_period_missing: isRestOfPeriodMissing(head),
+    uncompared: uncompared.items,
+    findings: findings.items,
+    covers: { root: scopeRoot(head), subjects: subjects.items, from, to, closed_through: formatTime(head.closedThrough) },
+    rests_on: {
+      block: { height: chain.header.height, time: formatTime(chain.header.time) },
+      committee: { size: committee.members.length, scheme: committee.scheme },
+      handovers: outgoing.length,
+      classical_handovers: outgoing.filter(({ scheme }) => scheme === "classical").length,
+      nodes: nodes.items,
+    },
+    unlisted: {
+      missing: missing.unlisted,
+      uncompared: uncompared.unlisted,
+      findings: findings.unlisted,
+      subjects: subjects.unlisted,
+      nodes: nodes.unlisted,
+    },
+  };
+}

@@ -1,0 +1,100 @@
+import type { Basis, Coverage, FindingKind, Report } from "../report.js";
+
+export interface Section {
+  title: string;
+  lines: string[];
+}
+
+export const verdictMeanings: Record<Report["verdict"], string> = {
+  verified: "The pack is authentic, and whole for the subject and the period below.",
+  incomplete: "Nothing in the pack contradicts the chain, but it does not show everything.",
+  failed: "Something does not hold. Do not rely on this pack.",
+};
+
+const findingMeanings: Record<FindingKind, string> = {
+  session_break: "The node began a new session instead of continuing the one before",
+  late_commitment: "An entry was fixed on the chain over 65 minutes after its time",
+  barred_identity: "The node's level of identity was not allowed to record",
+  late_classical_entry: "An entry has no post-quantum signature, though it was fixed over a day after they were required",
+  wrong_principal: "A call names other Terms than those in force",
+  interrupted_call: "A call may have taken effect, and has no result",
+  allowed_outside_terms: "A call was allowed that the Terms did not cover",
+  stale_decision: "A call was allowed under Terms that had been replaced",
+  allowed_after_halt: "A call was allowed after the agent or its root was quarantined or revoked",
+  allowed_without_approval: "A call that needed an approval was allowed without a valid one",
+  approval_not_shown: "A call names an approval that may lie before this pack; ask for a pack that starts a day earlier",
+};
+
+const neverProven = [
+  "What the arguments or results of a call were. A pack holds only their digests.",
+  "That a node recorded every call. Only a caller's receipt shows that one was recorded.",
+  "That two thirds of some committee, past or present, did not sign a second history.",
+  "The exact time of an entry. That is its node's word, within bounds that the chain sets.",
+];
+
+function counted(count: number, noun: string): string {
+  return `${count} ${noun}${count === 1 ? "" : "s"}`;
+}
+
+function more(unlisted: number): string[] {
+  return unlisted === 0 ? [] : [`And ${unlisted} more`];
+}
+
+function coverageLines({ entries, unlisted }: Report, { root, subjects, from, to }: Coverage): string[] {
+  return [
+    ...(root === null ? [] : [`All agents of the root ${root}`]),
+    ...subjects.map(({ did, name }) => (name === null ? did : `${did}, named ${JSON.stringify(name)}`)),
+    ...more(unlisted.subjects),
+    `From ${from ?? "the beginning"} to ${to} (UTC)`,
+    `Proven entries in this period: ${entries}`,
+  ];
+}
+
+function missingLines({ missing, rest_of_period_missing, uncompared, unlisted }: Report, covers: Coverage): string[] {
+  return [
+    ...(rest_of_period_missing ? [`The period after ${covers.closed_through}, for which the nodes could still add entries`] : []),
+    ...missing.map(({ session, first_seq, last_seq }) =>
+      first_seq === last_seq ? `Entry ${first_seq} of session ${session}` : `Entries ${first_seq} to ${last_seq} of session ${session}`,
+    ),
+    ...more(unlisted.missing),
+    ...uncompared.map((session) => `The comparison of session ${session} with a checkpoint`),
+    ...more(unlisted.uncompared),
+  ];
+}
+
+function findingLines({ findings, unlisted }: Report): string[] {
+  return [
+    ...findings.map(({ kind, session, seq }) => `${findingMeanings[kind]} (${kind}): entry ${seq} of session ${session}`),
+    ...more(unlisted.findings),
+  ];
+}
+
+function basisLines({ unlisted }: Report, { block, committee, handovers, classical_handovers, nodes }: Basis): string[] {
+  const scheme = committee.scheme === "hybrid" ? "hybrid: Ed25519 and ML-DSA-65" : "classical: Ed25519 alone";
+  return [
+    "The anchor that you gave",
+    `Block ${block.height} of ${block.time}, certified by a committee of ${counted(committee.size, "validator")} (${scheme})`,
+    ...(handovers === 0 ? [] : [`${counted(handovers, "earlier committee")}, of which ${classical_handovers} signed with Ed25519 alone`]),
+    ...nodes.map(({ did, identity, vouchers }) => `Node ${did}: identity level "${identity}", with ${counted(vouchers, "voucher")}`),
+    ...more(unlisted.nodes),
+  ];
+}
+
+export function sectionsOf(report: Report): Section[] {
+  const { covers, rests_on } = report;
+  if (covers === null || rests_on === null) return [{ title: "What did not hold", lines: [report.summary] }];
+  const orElse = (lines: string[], none: string) => (lines.length > 0 ? lines : [none]);
+  return [
+    { title: "Subject and period", lines: coverageLines(report, covers) },
+    { title: "What is missing", lines: orElse(missingLines(report, covers), "Nothing") },
+    { title: "Findings", lines: orElse(findingLines(report), "None") },
+    { title: "What it rests on", lines: basisLines(report, rests_on) },
+    { title: "What no pack proves", lines: neverProven },
+  ];
+}
+
+/** Findings change no verdict, so a reader who stops at the verdict has to learn of them there. */
+export function findingsNotice({ findings, unlisted }: Report): string | null {
+  const count = findings.length + unlisted.findings;
+  return count === 0 ? null : `Its entries show ${counted(count, "finding")}: read on.`;
+}

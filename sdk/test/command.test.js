@@ -1,0 +1,65 @@
+import assert from "node:assert/strict";
+import { spawnSync } from "node:child_process";
+import { copyFileSync, mkdtempSync, rmSync, statSync, truncateSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { after, test } from "node:test";
+import { anchorFlags, cases, plainCase, vectorPath } from "./cases.js";
+import { anchor, forgePack, node } from "./forge/pack.js";
+
+const directory = mkdtempSync(join(tmpdir(), "tenzro-sdk-"));
+after(() => rmSync(directory, { recursive: true }));
+
+const name = "clerk\u001b[2J\u202e\u009b";
+const file = join(directory, "pack.json");
+writeFileSync(file, JSON.stringify(forgePack({ terms: { name } })));
+
+const run = (...flags) => spawnSync(process.execPath, ["dist/verify/command/main.js", ...flags], { encoding: "utf8" });
+const runForged = (...flags) => run(file, ...anchorFlags(anchor), ...flags);
+
+for (const [verdict, status] of Object.entries({ verified: 0, failed: 1, incomplete: 3 })) {
+  test(`${verdict} exits with ${status}`, () => {
+    const { pack, anchor } = plainCase(verdict);
+    const result = run(vectorPath(pack), ...anchorFlags(anchor));
+    assert.equal(result.status, status);
+    assert.ok(result.stdout.startsWith(verdict.toUpperCase()));
+  });
+}
+
+test("every demand is passed on", () => {
+  const times = [["--to", "2099-01-01T00:00:00Z"], ["--max-age", "1s"]];
+  for (const flags of [["--agent", node], ["--root", node], ["--require-hybrid"], ...times]) assert.equal(runForged(...flags).status, 1, flags[0]);
+  const late = join(directory, "late.json");
+  writeFileSync(late, JSON.stringify(forgePack({ scope: { from: "2026-01-01T00:00:00Z" } })));
+  assert.equal(run(late, ...anchorFlags(anchor), "--from", "2025-01-01T00:00:00Z").status, 1);
+  const fork = cases.find(({ expect }) => expect.fork);
+  const { stdout } = run(vectorPath(fork.pack), ...anchorFlags(fork.anchor), "--checkpoint", vectorPath(fork.checkpoint), "--json");
+  assert.equal(JSON.parse(stdout).fork, true);
+});
+
+test("wrong usage and unreadable files exit with 2", () => {
+  for (const { status, stdout } of [
+    run(file),
+    runForged(file),
+    runForged("--unknown"),
+    runForged("--chain-id", "7"),
+    runForged("--max-age", "24"),
+    run(directory, ...anchorFlags(anchor)),
+    run("package.json", ...anchorFlags(anchor)),
+  ]) {
+    assert.deepEqual([status, stdout], [2, ""]);
+  }
+});
+
+test("control and bidi characters are escaped, and the JSON still has them", () => {
+  const [plain, json] = [runForged().stdout, runForged("--json").stdout];
+  for (const output of [plain, json]) assert.ok(output.includes("clerk\\u001b[2J\\u202e\\u009b"));
+  assert.equal(JSON.parse(json).covers.subjects[0].name, name);
+});
+
+test("4 GiB of other data after a pack is not overlooked", () => {
+  const padded = join(directory, "padded.json");
+  copyFileSync(file, padded);
+  truncateSync(padded, statSync(file).size + 2 ** 32);
+  assert.equal(run(padded, ...anchorFlags(anchor)).status, 2);
+});

@@ -1,0 +1,99 @@
+/* global document, ClipboardEvent, DataTransfer, DragEvent */
+import assert from "node:assert/strict";
+import { existsSync } from "node:fs";
+import { delimiter, join } from "node:path";
+import { after, before, test } from "node:test";
+import { chromium } from "playwright-core";
+import { anchorFlags, plainCase, vectorPath } from "./cases.js";
+import { anchor, forgePack, node } from "./forge/pack.js";
+
+const address = new URL("../dist/verify.html", import.meta.url).href;
+const executablePath = process.env.PATH.split(delimiter).map((directory) => join(directory, "chromium")).find(existsSync);
+const forged = JSON.stringify(forgePack({ terms: { name: "<img src=x>\u202e" } }));
+let browser;
+
+before(async () => (browser = await chromium.launch({ executablePath })));
+after(() => browser.close());
+
+async function open(context) {
+  const page = await browser.newPage();
+  const surprises = [];
+  page.on("request", (request) => request.url() === address || surprises.push(request.url()));
+  page.on("console", (message) => surprises.push(message.text()));
+  page.on("pageerror", (error) => surprises.push(error.message));
+  context.after(() => assert.deepEqual(surprises, []));
+  await page.goto(address);
+  return page;
+}
+
+function paste(page, text) {
+  return page.evaluate((text) => {
+    const clipboardData = new DataTransfer();
+    clipboardData.setData("text/plain", text);
+    document.getElementById("genesis-hash").dispatchEvent(new ClipboardEvent("paste", { clipboardData, bubbles: true }));
+  }, text);
+}
+
+function drop(page, text) {
+  return page.evaluate((text) => {
+    const dataTransfer = new DataTransfer();
+    dataTransfer.items.add(new File([text], "pack.json"));
+    document.body.dispatchEvent(new DragEvent("drop", { dataTransfer, bubbles: true }));
+  }, text);
+}
+
+async function verdict(page) {
+  await page.click("button[type=submit]");
+  return page.textContent(".verdict h2");
+}
+
+test("shows each verdict, and none once another pack is picked", async (context) => {
+  const page = await open(context);
+  for (const expected of ["verified", "failed", "incomplete"]) {
+    const { pack, anchor } = plainCase(expected);
+    await page.setInputFiles("#pack", vectorPath(pack));
+    assert.equal(await page.textContent("#result"), "");
+    await paste(page, anchorFlags(anchor).join(" "));
+    assert.equal(await verdict(page), expected.toUpperCase());
+  }
+});
+
+test("takes no anchor from a pack, and keeps a pack's text as text", async (context) => {
+  const page = await open(context);
+  await drop(page, forged);
+  await paste(page, forged);
+  assert.equal(await page.inputValue("#chain-id"), "");
+  await paste(page, JSON.stringify(anchor, null, 2));
+  assert.equal(await verdict(page), "VERIFIED");
+  assert.ok((await page.textContent("#result")).includes("<img src=x>\\u202e"));
+  assert.match(await page.getAttribute("meta[http-equiv]", "content"), /^default-src 'none'/);
+});
+
+test("any change takes the result away, and what was asked for counts", async (context) => {
+  const page = await open(context);
+  await drop(page, forged);
+  await paste(page, JSON.stringify(anchor));
+  for (const [change, expected] of [
+    [() => page.fill("#to", "2026-01-01"), "FAILED"],
+    [() => page.fill("#to", "2025-12-31"), "VERIFIED"],
+    [() => paste(page, JSON.stringify(anchor)), "VERIFIED"],
+    [() => page.fill("#agent", node), "FAILED"],
+    [() => drop(page, "not a pack"), "NO VERDICT"],
+  ]) {
+    await change();
+    assert.equal(await page.textContent("#result"), "");
+    assert.equal(await verdict(page), expected);
+  }
+});
+
+test("a verification that is under way shows nothing after a change", async (context) => {
+  const page = await open(context);
+  await drop(page, forged);
+  await paste(page, JSON.stringify(anchor));
+  await page.evaluate(() => {
+    document.querySelector("form").requestSubmit();
+    document.getElementById("agent").dispatchEvent(new Event("input", { bubbles: true }));
+  });
+  await page.waitForTimeout(1000);
+  assert.equal(await page.textContent("#result"), "");
+});
