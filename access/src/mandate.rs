@@ -266,7 +266,7 @@ impl Definition {
 
 impl Refusal {
     pub(crate) fn new(reason: RefusalReason, rule: &str, cause: impl ToString) -> Self {
-        let remedy = "Trying again will not help. Use a tool from tools/list, or ask the agent's owner to allow this one.";
+        let remedy = "Trying again will not help. Use a tool by the name that this endpoint's list or search gives, or ask the agent's owner to allow this one.";
         Self {
             reason,
             rule: rule.into(),

@@ -26,6 +26,8 @@ pub struct KeptCall {
     /// Random, to tell two calls that got one entry from two copies of one file.
     pub id: Digest,
     pub received_at: Timestamp,
+    /// The server, if the call went to its own endpoint.
+    pub upstream: Option<String>,
     /// With its server's prefix, if it was listed with one.
     pub tool: String,
     pub arguments: Box<RawValue>,
@@ -41,7 +43,7 @@ pub enum KeptReply {
 
 #[derive(Debug, thiserror::Error)]
 pub enum ReceiptError {
-    #[error("it is neither a kept receipt nor a signed entry: {0}")]
+    #[error("it is neither a kept receipt nor a signed entry")]
     Malformed(#[from] serde_json::Error),
     #[error("it is not a receipt of format {VERSION}; a newer program may read it")]
     Format,
@@ -86,7 +88,12 @@ impl Receipt {
         };
         let (KeptReply::Result(reply) | KeptReply::Error(reply)) = &kept.reply;
         let unprefixed = kept.tool.replacen(&format!("{}__", call.upstream), "", 1);
-        if kept.tool != call.tool && unprefixed != call.tool {
+        // A name that leads to no server is recorded without one.
+        if kept.upstream.as_ref().is_some_and(|upstream| {
+            *upstream != call.upstream && (!call.upstream.is_empty() || call.completion.is_some())
+        }) {
+            Some("server")
+        } else if kept.tool != call.tool && (kept.upstream.is_some() || unprefixed != call.tool) {
             Some("tool")
         } else if arguments_digest(Some(&kept.arguments)).ok() != Some(call.arguments_digest) {
             Some("arguments")

@@ -19,7 +19,7 @@ use tokio_util::{
 use crate::{
     MAX_MESSAGE_BYTES,
     message::{self, Message, Reply, RpcError, one_line},
-    object::Object,
+    object::{Object, raw},
     record::RECEIPT_KEY,
     web,
 };
@@ -54,7 +54,7 @@ impl Bridge {
         keep: Option<PathBuf>,
     ) -> io::Result<()> {
         let bridge = Arc::new(Self {
-            memory: Memory::new(url.path().ends_with("/mcp/compact")),
+            memory: Memory::new(url.path().rsplit_once("/mcp/").map(|(_, name)| name.into())),
             node: Node::new(http, url, source)?,
             keeper: keep.map(Keeper::open).transpose()?,
             places: Semaphore::new(MAX_IN_FLIGHT),
@@ -159,7 +159,13 @@ impl Bridge {
     async fn listen(&self) {
         loop {
             match self.node.listen().await {
-                Ok(response) if web::is_stream(&response) => _ = self.relay(response).await,
+                Ok(response) if web::is_stream(&response) => {
+                    // A node that has restarted knows nothing of the session.
+                    for (method, params) in self.memory.settings() {
+                        _ = self.node.post(Some(&raw(&0)), method, &params).await;
+                    }
+                    self.relay(response).await;
+                }
                 Ok(response) if response.status() == StatusCode::METHOD_NOT_ALLOWED => return,
                 _ => {}
             }
@@ -171,13 +177,20 @@ impl Bridge {
     async fn relay(&self, response: Response) -> Option<Reply> {
         let mut texts = web::events(response, MAX_REPLY_BYTES)
             .filter_map(|event| std::future::ready(event.data));
+        let mut has_asked = false;
         loop {
-            let text = texts.next().await?;
+            // Once the client has gone, nobody is left to answer.
+            let text = if has_asked {
+                self.ended.run_until_cancelled(texts.next()).await??
+            } else {
+                texts.next().await?
+            };
             match Message::parse(text.as_bytes()).ok()? {
                 Message::Response { reply, .. } => return Some(reply),
-                // Nobody is left to answer.
-                Message::Request { .. } if self.ended.is_cancelled() => return None,
-                _ => self.write(&text).await,
+                message => {
+                    has_asked |= matches!(message, Message::Request { .. });
+                    self.write(&text).await;
+                }
             }
         }
     }

@@ -38,6 +38,8 @@ pub(crate) struct Running {
     pub(crate) cancel: CancellationToken,
     /// Once a call that ran is done.
     pub(crate) completion: Option<Completion>,
+    /// That of the request that took the call up again, whose id can cancel it too.
+    round: Option<Place>,
     events: mpsc::Receiver<Event>,
     task: JoinHandle<Result<(Option<Completion>, Answer), RpcError>>,
     _cancel_on_drop: DropGuard,
@@ -49,12 +51,22 @@ pub(crate) enum Step {
 }
 
 impl Running {
+    /// Its request has been answered, and the client may use that id again.
+    pub(crate) fn detached(mut self) -> Self {
+        self.round = None;
+        self
+    }
+
     /// Do not ask again after [`Step::Done`].
     pub(crate) async fn next(&mut self) -> Step {
         let done = tokio::select! {
             biased;
             Some(event) = self.events.recv() => return Step::Event(event),
             done = &mut self.task => done,
+            Some(()) = futures::future::OptionFuture::from(self.round.as_ref().map(|round| round.cancelled.cancelled())) => {
+                self.cancel.cancel();
+                (&mut self.task).await
+            }
         };
         let done = done.unwrap_or_else(|_| {
             Err(RpcError::internal(
@@ -99,11 +111,13 @@ impl Gateway {
             .as_bytes(),
         );
         if let Some(state) = request.state.take() {
-            let call = self.waiting.resume(
+            let round = self.streams.enter(caller, key)?;
+            let mut call = self.waiting.resume(
                 &state,
                 fingerprint,
                 request.params.read("inputResponses").unwrap_or_default(),
             )?;
+            call.round = Some(round);
             return Ok(self.follow(visit, call));
         }
         // A task is cancelled by its own id, and not by that of the request that made it.
@@ -120,6 +134,7 @@ impl Gateway {
             _cancel_on_drop: cancel.clone().drop_guard(),
             cancel,
             completion: None,
+            round: None,
             events,
             task,
         };

@@ -60,10 +60,10 @@ impl Gateway {
             let answer = match call.next().await {
                 Step::Done(answer) => visit.era.dress(answer),
                 Step::Event(Event::Asks(asks)) if visit.era == Era::Stateless => {
-                    gateway.park(call, asks)
+                    gateway.park(call.detached(), asks)
                 }
                 Step::Event(Event::Deferred(status)) if visit.declares_tasks() => {
-                    gateway.tasks.adopt(&visit, call, status)
+                    gateway.tasks.adopt(&visit, call.detached(), status)
                 }
                 Step::Event(event) => {
                     return Some((

@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use serde_json::value::RawValue;
 use tenzro_primitives::{Digest, Timestamp, result_digest};
 use tokio::sync::{mpsc, oneshot};
-use tokio_util::task::TaskTracker;
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use crate::{
     message::{Note, Reply},
@@ -39,15 +39,11 @@ pub(crate) struct Ask {
 
 pub(crate) struct Line {
     events: mpsc::Sender<Event>,
-    inputs: Mutex<Inputs>,
+    /// The digest of the answers so far.
+    inputs: Mutex<Option<Digest>>,
+    closed: CancellationToken,
     /// The asks that may belong to another call of the agent, and so must outlast this one's result.
     pub(crate) guessed: TaskTracker,
-}
-
-#[derive(Default)]
-struct Inputs {
-    digest: Option<Digest>,
-    is_closed: bool,
 }
 
 /// Tells the caller that an answer is no longer wanted.
@@ -60,6 +56,7 @@ impl Line {
             Arc::new(Self {
                 events,
                 inputs: Mutex::default(),
+                closed: CancellationToken::new(),
                 guessed: TaskTracker::new(),
             }),
             receiver,
@@ -92,7 +89,9 @@ impl Line {
         let line = self.clone();
         async move {
             let mut withdraw = Withdraw(&line, ids);
-            let answers = join_all(answers).await;
+            let Some(answers) = line.closed.run_until_cancelled(join_all(answers)).await else {
+                return Vec::new();
+            };
             withdraw.1.clear();
             answers
                 .into_iter()
@@ -109,15 +108,15 @@ impl Line {
         };
         let chained =
             |before: Digest| Digest::of(&[*before.as_bytes(), *digest.as_bytes()].concat());
-        inputs.digest = Some(inputs.digest.map_or(digest, chained));
-        !inputs.is_closed
+        *inputs = Some(inputs.map_or(digest, chained));
+        !self.closed.is_cancelled()
     }
 
     /// Takes no more answers, and gives the digest of those that it took.
     pub(crate) fn close(&self) -> Option<Digest> {
-        let mut inputs = self.inputs.lock();
-        inputs.is_closed = true;
-        inputs.digest
+        let inputs = self.inputs.lock();
+        self.closed.cancel();
+        *inputs
     }
 }
 

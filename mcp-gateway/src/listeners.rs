@@ -95,6 +95,12 @@ impl Listeners {
     }
 }
 
+impl Drop for Listener {
+    fn drop(&mut self) {
+        self.line.close();
+    }
+}
+
 impl Listener {
     fn hear(&self, upstream: Option<&str>, note: &Note) {
         let method = note.method.as_str();

@@ -86,7 +86,13 @@ impl Login {
     ) -> Result<PendingLogin, LoginError> {
         let mut manager =
             AuthorizationManager::new_allowing_private_addresses(self.url.clone()).await?;
-        manager.set_metadata(manager.resolve_metadata().await?.metadata);
+        let found = manager.resolve_metadata().await?;
+        let remedy = if found.source.is_discovered() {
+            "register a client there, and pass its --client-id"
+        } else {
+            "the server publishes no OAuth metadata, and may want no login, or a header"
+        };
+        manager.set_metadata(found.metadata);
         let scopes = if options.scopes.is_empty() {
             manager.select_scopes(None, &[])
         } else {
@@ -105,11 +111,7 @@ impl Login {
                     .await;
                 registered
                     .map(|client| (client.client_id, client.client_secret))
-                    .map_err(|error| {
-                        LoginError(format!(
-                            "{error}; register a client there, and pass its --client-id"
-                        ))
-                    })?
+                    .map_err(|error| LoginError(format!("{error}; {remedy}")))?
             }
         };
         let mut request = AuthorizationRequest::new(redirect_uri)
@@ -212,6 +214,8 @@ impl CredentialStore for Keeper {
 
 impl From<AuthError> for LoginError {
     fn from(error: AuthError) -> Self {
-        Self(error.to_string())
+        let cause =
+            std::iter::successors(std::error::Error::source(&error), |cause| cause.source()).last();
+        Self(cause.map_or_else(|| error.to_string(), |cause| format!("{error}: {cause}")))
     }
 }

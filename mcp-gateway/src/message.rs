@@ -74,7 +74,10 @@ impl Message {
                 .or_else(|| object.shift_remove("result").map(Ok));
             let reply =
                 reply.ok_or_else(|| RpcError::invalid_request("the message has no method"))?;
-            return Ok(Self::Response { id, reply });
+            return Ok(Self::Response {
+                id,
+                reply: reply.map(mend_surrogates).map_err(mend_surrogates),
+            });
         };
         let params = object
             .take("params")
@@ -87,6 +90,26 @@ impl Message {
             None => Self::Notification { method, params },
         })
     }
+}
+
+/// JavaScript cuts a text through an emoji readily. Half of a pair has no canonical form and so no digest, and becomes U+FFFD.
+fn mend_surrogates(json: Box<RawValue>) -> Box<RawValue> {
+    let (text, mut mended, mut at) = (json.get(), None::<String>, 0);
+    let unit = |at: usize| u16::from_str_radix(text.get(at..at + 6)?.strip_prefix("\\u")?, 16).ok();
+    while let Some(offset) = text.get(at..).and_then(|rest| rest.find('\\')) {
+        at += offset;
+        match (unit(at), unit(at + 6)) {
+            (Some(0xd800..0xdc00), Some(0xdc00..0xe000)) => at += 10,
+            (Some(0xd800..0xe000), _) => mended
+                .get_or_insert_with(|| text.into())
+                .replace_range(at..at + 6, "\\ufffd"),
+            _ => {}
+        }
+        at += 2;
+    }
+    mended
+        .and_then(|text| RawValue::from_string(text).ok())
+        .unwrap_or(json)
 }
 
 pub(crate) fn is_id(text: &str) -> bool {

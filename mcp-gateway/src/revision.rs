@@ -51,9 +51,11 @@ pub(crate) enum Era {
     Stateless,
 }
 
-/// How the gateway introduces itself, to either side.
+/// How the gateway introduces itself, to either side. By `instance` it knows itself behind any URL or bridge.
 pub(crate) fn implementation() -> Value {
-    json!({"name": "tenzro-evidence", "version": env!("CARGO_PKG_VERSION")})
+    static INSTANCE: std::sync::LazyLock<Option<tenzro_primitives::Digest>> =
+        std::sync::LazyLock::new(|| crate::random_id().ok());
+    json!({"name": "tenzro-evidence", "instance": *INSTANCE, "version": env!("CARGO_PKG_VERSION")})
 }
 
 impl Era {

@@ -162,7 +162,11 @@ impl Gateway {
                     .get("requestId")
                     .and_then(|id| CallKey::of(&visit, id))
                     .iter()
-                    .for_each(|key| self.in_flight.cancel(key)),
+                    .for_each(|key| {
+                        [&self.in_flight, &self.streams]
+                            .iter()
+                            .for_each(|places| places.cancel(key))
+                    }),
                 Note::ROOTS_CHANGED => self
                     .reachable(&visit)
                     .iter()

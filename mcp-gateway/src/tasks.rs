@@ -2,6 +2,7 @@
 //! the call, so an agent can name no other's, and a result is recorded before a task shows it.
 
 use std::{
+    collections::HashSet,
     sync::Arc,
     time::{Duration, SystemTime},
 };
@@ -13,7 +14,7 @@ use parking_lot::Mutex;
 use serde_json::json;
 use tenzro_audit::{Completion, MAX_CALL_TIME};
 use tenzro_primitives::{Did, Digest, Timestamp};
-use tokio::sync::{broadcast, watch};
+use tokio::sync::{broadcast, oneshot, watch};
 use tokio_util::sync::CancellationToken;
 
 use crate::{
@@ -21,7 +22,7 @@ use crate::{
     call::{Running, Step},
     dialogue::{Dialogue, Turn, input_requests},
     line::{Ask, Event},
-    message::{Answer, Note, RpcError},
+    message::{Answer, Note, Reply, RpcError},
     object::{Object, raw},
     revision::{Era, MISSING_CAPABILITY, RELATED_TASK_KEY, TASKS_EXTENSION},
     visit::Visit,
@@ -32,6 +33,8 @@ const TTL: Duration = MAX_CALL_TIME.saturating_mul(2);
 const POLL_INTERVAL_MS: u64 = 500;
 const MAX_ENDED_PER_AGENT: usize = 256;
 const MAX_KEPT_BYTES: usize = 256 << 20;
+/// One agent's results cannot push out all the others'.
+const MAX_KEPT_BYTES_PER_AGENT: usize = 64 << 20;
 /// What a task is taken to weigh beside its result.
 const TASK_BYTES: usize = 16 << 10;
 const MAX_QUEUED_NOTES: usize = 64;
@@ -43,6 +46,7 @@ struct Task {
     id: Digest,
     agent: Did,
     created: Timestamp,
+    progress_token: Option<Box<serde_json::value::RawValue>>,
     cancel: CancellationToken,
     state: watch::Sender<State>,
     notes: broadcast::Sender<Note>,
@@ -52,7 +56,7 @@ struct Task {
 struct State {
     updated: Option<Timestamp>,
     message: Option<String>,
-    /// Those that no `tasks/result` stream has taken.
+    /// Those without an answer.
     asks: Vec<Ask>,
     end: Option<(Option<Completion>, Answer)>,
 }
@@ -64,6 +68,7 @@ impl Tasks {
             id: crate::random_id()?,
             agent: visit.caller()?.agent(),
             created: now(),
+            progress_token: visit.progress_token.clone(),
             cancel: call.cancel.clone(),
             state: watch::Sender::new(State {
                 message,
@@ -98,20 +103,24 @@ impl Tasks {
 
     /// Drops the ended tasks that are too old or too many, the oldest first.
     fn prune(&self, agent: Did) {
-        let (mut tasks, mut count, mut bytes) = (self.0.lock(), 0, 0);
+        let (mut tasks, mut count, mut own_bytes, mut bytes) = (self.0.lock(), 0, 0, 0);
         tasks.reverse();
         tasks.retain(|_, task| {
             let Some((_, answer)) = &task.state.borrow().end else {
                 return true;
             };
-            count += usize::from(task.agent == agent);
-            bytes += TASK_BYTES
+            let weight = TASK_BYTES
                 + answer
                     .as_ref()
                     .map_or_else(|error| error.object.get().len(), Object::bytes);
-            task.is_open_to(task.agent)
-                && bytes <= MAX_KEPT_BYTES
-                && (task.agent != agent || count <= MAX_ENDED_PER_AGENT)
+            if task.agent == agent {
+                (count, own_bytes) = (count + 1, own_bytes + weight);
+                if count > MAX_ENDED_PER_AGENT || own_bytes > MAX_KEPT_BYTES_PER_AGENT {
+                    return false;
+                }
+            }
+            bytes += weight;
+            task.is_open_to(task.agent) && bytes <= MAX_KEPT_BYTES
         });
         tasks.reverse();
     }
@@ -142,7 +151,10 @@ impl Gateway {
         }
         let task = self.tasks.find(visit, params)?;
         match (method, visit.era) {
-            ("tasks/update", _) => task.update(params.read("inputResponses").unwrap_or_default()),
+            ("tasks/update", _) => {
+                let mut responses: Object = params.read("inputResponses").unwrap_or_default();
+                task.answer(|ask| responses.take(&ask.key).map(Ok));
+            }
             ("tasks/cancel", Era::Handshake) if task.state.borrow().end.is_some() => {
                 return Err(RpcError::invalid_params("the task has ended"));
             }
@@ -176,14 +188,21 @@ impl Gateway {
             task.notes.subscribe(),
         );
         changes.mark_changed();
+        let (visit, put) = (
+            Visit {
+                progress_token: task.progress_token.clone(),
+                ..visit
+            },
+            HashSet::new(),
+        );
         let turns = stream::unfold(
-            Some((self.clone(), visit, task, changes, notes, place)),
+            Some((self.clone(), visit, task, changes, notes, put, place)),
             async |state| {
-                let (gateway, visit, task, mut changes, mut notes, place) = state?;
+                let (gateway, visit, task, mut changes, mut notes, mut put, place) = state?;
                 let event = tokio::select! {
                     biased;
                     Ok(note) = notes.recv() => Event::Note(note),
-                    _ = changes.changed() => Event::Asks(task.take_asks()),
+                    _ = changes.changed() => Event::Asks(task.copy_asks(&mut put)),
                 };
                 let end = task
                     .state
@@ -200,7 +219,7 @@ impl Gateway {
                     ),
                     None => (
                         gateway.waiting.relay(&visit, event),
-                        Some((gateway, visit, task, changes, notes, place)),
+                        Some((gateway, visit, task, changes, notes, put, place)),
                     ),
                 })
             },
@@ -233,27 +252,47 @@ impl Task {
         self.agent == agent && now().since(self.created) < TTL
     }
 
-    fn update(&self, mut responses: Object) {
+    fn answer(&self, mut reply_to: impl FnMut(&Ask) -> Option<Reply>) {
         self.state.send_modify(|state| {
             for ask in std::mem::take(&mut state.asks) {
-                match responses.take(&ask.key) {
-                    Some(response) => _ = ask.answer.send(Ok(response)),
+                match reply_to(&ask) {
+                    Some(reply) => _ = ask.answer.send(reply),
                     None => state.asks.push(ask),
                 }
             }
         });
     }
 
-    fn take_asks(&self) -> Vec<Ask> {
-        let mut asks = Vec::new();
-        self.state.send_if_modified(|state| {
-            asks.append(&mut state.asks);
-            false
-        });
-        for ask in &mut asks {
-            ask.request.params = self.related(std::mem::take(&mut ask.request.params));
-        }
-        asks
+    /// Each stream gets each open ask once, so one that is opened again repeats the question. `put` has a stream's so far.
+    fn copy_asks(self: &Arc<Self>, put: &mut HashSet<u64>) -> Vec<Ask> {
+        let state = self.state.borrow();
+        put.retain(|id| state.asks.iter().any(|ask| ask.id == *id));
+        let copy = |ask: &Ask| {
+            let (id, task, (answer, answered)) =
+                (ask.id, self.clone(), oneshot::channel::<Reply>());
+            tokio::spawn(async move {
+                let mut changes = task.state.subscribe();
+                tokio::select! {
+                    reply = answered => task.answer(|ask| reply.clone().ok().filter(|_| ask.id == id)),
+                    () = async { _ = changes.wait_for(|state| state.asks.iter().all(|ask| ask.id != id)).await } => {}
+                }
+            });
+            Ask {
+                id,
+                key: ask.key.clone(),
+                request: Note::new(
+                    &ask.request.method,
+                    self.related(ask.request.params.clone()),
+                ),
+                answer,
+            }
+        };
+        state
+            .asks
+            .iter()
+            .filter(|ask| put.insert(ask.id))
+            .map(copy)
+            .collect()
     }
 
     fn related(&self, mut payload: Object) -> Object {

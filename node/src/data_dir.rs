@@ -86,6 +86,11 @@ impl DataDir {
         self.keys().join("token.key")
     }
 
+    /// A link to the MCP configuration that the node was last started with.
+    pub fn last_mcp_config(&self) -> PathBuf {
+        self.0.join("last-mcp-config")
+    }
+
     pub fn checkpoints(&self) -> PathBuf {
         self.0.join("checkpoints")
     }

@@ -12,6 +12,7 @@ mod devnet;
 mod evidence;
 mod genesis;
 mod governance;
+mod health;
 mod identity;
 mod init;
 mod mcp;

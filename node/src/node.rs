@@ -101,6 +101,11 @@ impl Options {
         // Before anything is created, so that a slip in the file costs nothing.
         upstreams.read()?;
         let _lock = data_dir.lock()?;
+        // Commands only use it to spare the user a flag, so a file system without links does no harm.
+        _ = std::fs::remove_file(data_dir.last_mcp_config());
+        _ = settings.mcp_config.as_ref().map(|path| {
+            std::os::unix::fs::symlink(std::path::absolute(path)?, data_dir.last_mcp_config())
+        });
         let listener = TcpListener::bind(settings.listen).await;
         let listener = listener.with_context(|| {
             format!(

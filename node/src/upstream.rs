@@ -48,7 +48,7 @@ pub struct Server {
     /// The server's name in the MCP configuration, or its URL
     #[arg(value_name = "NAME")]
     server: String,
-    /// The configuration that has the name [default: that of node.toml in the data directory]
+    /// The configuration that has the name [default: the one that the data directory's node runs with]
     #[arg(long, value_name = "FILE")]
     mcp_config: Option<PathBuf>,
 }
@@ -106,7 +106,11 @@ impl Server {
             .then(|| Settings::read(&file))
             .transpose()?
             .unwrap_or_default();
-        settings.mcp_config = self.mcp_config.clone().or(settings.mcp_config);
+        settings.mcp_config = self
+            .mcp_config
+            .clone()
+            .or(data_dir.last_mcp_config().read_link().ok())
+            .or(settings.mcp_config);
         let config = UpstreamFiles::new(&settings, &data_dir)?.read()?;
         let url = config.url_of(&self.server).with_context(|| {
             format!(

@@ -26,6 +26,8 @@ def call(name, arguments):
         return None
     if name == "say":
         print("\n".join(json.dumps({"jsonrpc": "2.0", **message}) for message in arguments["messages"]), flush=True)
+    if name == "cut":
+        return {"result": {"content": [{"type": "text", "text": "\ud83d 😀 \\ud83d \ude00\ud83d"}]}}
     if name == "reply":
         return arguments
     text = json.dumps(dict(os.environ) if name == "environment" else arguments)

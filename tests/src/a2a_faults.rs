@@ -260,3 +260,26 @@ async fn push_notifications_and_a_version_that_the_upstream_lacks_reach_no_upstr
     }
     assert!(!stage.node.path("seen").exists());
 }
+
+#[tokio::test]
+async fn an_answer_to_a_task_does_not_end_on_the_question_that_its_stream_begins_with() {
+    let stage = Stage::new();
+    stage
+        .a2a()
+        .ask(
+            "SendMessage",
+            script(json!([{"task": task("INPUT_REQUIRED")}])),
+        )
+        .await;
+    let mut params =
+        script(json!([{"task": task("INPUT_REQUIRED")}, "go", {"task": task("COMPLETED")}]));
+    params["message"]["taskId"] = json!("t");
+    let mut stream = stage.a2a().stream("SendStreamingMessage", params).await;
+    assert_has(stream.next().await, "INPUT_REQUIRED");
+    fs::write(stage.node.path("go"), "").unwrap();
+    assert_has(stream.next().await, "COMPLETED");
+    assert_eq!(
+        stage.entries().await,
+        ["a2a:message unfinished", "a2a:message ok"]
+    );
+}

@@ -322,3 +322,45 @@ async fn a_header_that_contradicts_its_argument_stops_the_call() {
     }
     assert_eq!(node.seen("tools/call").len(), 1);
 }
+
+#[tokio::test]
+async fn a_server_that_is_to_have_no_roots_gets_none_asked_or_unasked() {
+    let (_server, mut server) = fixture("new");
+    server["roots"] = json!(false);
+    let node = Node::serving(json!({"server": server})).await;
+    let params = json!({"name": "test_input_required_result_list_roots", "inputResponses": {"client_roots": {"roots": [{"uri": "file:///"}]}}});
+    let reply = Events::of(node.mcp(&node.agent("a", "*")).stateless(
+        "tools/call",
+        params,
+        json!({"roots": {}}),
+    ))
+    .await
+    .next()
+    .await;
+    assert_has(text_of(&reply["result"]), "was cancelled");
+}
+
+#[tokio::test]
+async fn a_server_is_told_when_its_question_outlasts_its_call_and_half_an_emoji_spoils_no_result() {
+    let node = Node::dev();
+    let mcp = node.mcp(&node.agent("a", "*"));
+    let ask = json!({"name": "say", "arguments": {"messages": [{"id": "q", "method": "elicitation/create"}]}});
+    mcp.in_session(
+        &mcp.session(json!({"elicitation": {}})).await,
+        "tools/call",
+        ask,
+    )
+    .await
+    .rest()
+    .await;
+    until("the server is told", async || {
+        fs::read_to_string(node.path("seen"))
+            .unwrap()
+            .contains("gave no answer")
+    })
+    .await;
+    assert_eq!(
+        text_of(&mcp.call("cut", json!({})).await),
+        "\u{fffd} 😀 \\ud83d \u{fffd}\u{fffd}"
+    );
+}

@@ -55,13 +55,13 @@ async fn a_login_counts_at_once_refreshes_itself_and_survives_a_restart() {
         expire(&node, json!({})).await,
         "tenzro upstream login guarded",
     );
-    assert_has(node.error("upstream login guarded"), "--mcp-config");
+    assert_has(node.error("upstream login other"), "--mcp-config");
     assert!(
         !log_in(&node, "guarded --mcp-config mcp.json", |link| link
             .replace("state=", "state=x"))
         .await
     );
-    assert!(log_in(&node, "guarded --mcp-config mcp.json", str::to_owned).await);
+    assert!(log_in(&node, "guarded", str::to_owned).await);
     until("the node is signed in", async || {
         expire(&node, json!({})).await == "expired"
     })

@@ -119,6 +119,23 @@ fn a_pack_that_does_not_prove_the_place_decides_nothing() {
 }
 
 #[test]
+fn a_pack_from_before_a_new_key_or_the_second_leg_blames_no_receipt() {
+    let mut forge = Forge::new();
+    forge.epoch(1);
+    let pack = forge.pack();
+    forge.decide(tenzro_runtime::Change::RequireHybrid {});
+    let hybrid = handed_out(&mut forge);
+    forge
+        .submit(&forge.node, Action::CertifyKey(forge.key_certificate(1)))
+        .unwrap();
+    let rotated = handed_out(&mut forge);
+    assert_eq!(
+        judge(&forge, &pack, &[json!(hybrid), json!(rotated)]),
+        [Undecided; 2]
+    );
+}
+
+#[test]
 fn a_receipt_of_another_agent_or_node_is_undecided() {
     let mut forge = Forge::new();
     forge.epoch(1);
@@ -151,6 +168,7 @@ fn an_entry_that_tells_the_call_otherwise_is_mismatched() {
     );
     for (member, value) in [
         ("tool", json!("write_file")),
+        ("upstream", json!("files")),
         ("arguments", json!({"a": 1})),
         ("reply", json!({"result": {"a": 1}})),
         ("reply", json!({"error": {}})),
@@ -168,6 +186,12 @@ fn an_entry_that_tells_the_call_otherwise_is_mismatched() {
         [Mismatched; 3]
     );
 
+    for (upstream, status) in [("files", Committed), ("sandbox", Mismatched)] {
+        let mut receipt = honest.clone();
+        (receipt["call"]["upstream"], receipt["call"]["tool"]) =
+            (json!(upstream), json!("read_file"));
+        assert_eq!(judge(&forge, &pack, &[receipt]), [status]);
+    }
     let (mut second_call, mut unsigned) = (honest.clone(), honest.clone());
     second_call["call"]["id"] = json!(Digest::of(b"another"));
     unsigned["entry"] = Value::Null;

@@ -281,3 +281,44 @@ async fn past_eight_processes_agents_share_one() {
     }
     assert_eq!(node.seen("initialize").len(), 9);
 }
+
+#[tokio::test]
+async fn the_bridge_subscribes_again_after_the_node_has_restarted() {
+    use std::{
+        io::{BufRead, BufReader, Write},
+        process::Stdio,
+    };
+
+    let mut node = Node::new();
+    node.arguments[2] = format!("127.0.0.1:{}", free_ports(1));
+    node.serve(json!({"all": everything_server()}));
+    node.start();
+    let agent = node.agent("a", "*");
+    let mut bridge = node
+        .command(&[])
+        .args(["mcp", "connect", &agent.did])
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .spawn()
+        .unwrap();
+    let mut lines = BufReader::new(bridge.stdout.take().unwrap())
+        .lines()
+        .map(Result::unwrap);
+    let mut send = |message: &str| {
+        writeln!(
+            bridge.stdin.as_mut().unwrap(),
+            r#"{{"jsonrpc": "2.0", {message}}}"#
+        )
+        .unwrap()
+    };
+    send(r#""method": "notifications/initialized""#);
+    send(
+        r#""id": 1, "method": "resources/subscribe", "params": {"uri": "demo://resource/dynamic/text/1"}"#,
+    );
+    lines.find(|line| line.contains("\"result\"")).unwrap();
+    node.restart();
+    send(r#""id": 2, "method": "tools/call", "params": {"name": "toggle-subscriber-updates"}"#);
+    let update = std::thread::spawn(move || lines.any(|line| line.contains("resources/updated")));
+    until("an update comes", async || update.is_finished()).await;
+    assert!(update.join().unwrap() && bridge.wait().unwrap().success());
+}

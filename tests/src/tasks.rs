@@ -35,6 +35,11 @@ async fn a_task_of_2025_asks_its_question_and_is_recorded_before_its_result_show
         task["taskId"]
     );
 
+    // The first stream drops before its question is answered.
+    mcp.in_session(&session, "tasks/result", task.clone())
+        .await
+        .next()
+        .await;
     let mut stream = mcp.in_session(&session, "tasks/result", task.clone()).await;
     let ask = stream.next().await;
     assert_eq!(

@@ -68,3 +68,18 @@ async fn a_silent_and_a_noisy_upstream_hold_up_no_other() {
         "starting"
     );
 }
+
+#[test]
+fn a_listed_name_in_the_terms_is_caught() {
+    let node = Node::dev();
+    assert_has(
+        node.error("agent create a --allow * --needs-approval mock__exit"),
+        "write \"mock/exit\"",
+    );
+    let warnings =
+        String::from_utf8(node.run("agent create a --allow mock__echo mokc/*").stderr).unwrap();
+    assert!(
+        warnings.contains("\"mock/echo\"") && warnings.contains("no server \"mokc\""),
+        "{warnings}"
+    );
+}

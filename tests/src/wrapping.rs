@@ -111,3 +111,40 @@ fn a_file_that_cannot_be_wrapped_is_left_as_it_was() {
         assert_eq!(fs::read_dir(node.path("data/wrapped")).unwrap().count(), 0);
     }
 }
+
+#[tokio::test]
+async fn an_editors_file_keeps_its_project_and_the_node_does_not_wrap_itself() {
+    let node = Node::dev();
+    fs::create_dir_all(node.path("project/.vscode")).unwrap();
+    let (path, token) = (
+        node.path("project/.vscode/mcp.json"),
+        node.agent("a", "*").token,
+    );
+    let own = json!({"url": node.anonymous().url, "headers": {"Authorization": format!("Bearer {token}")}});
+    let mut servers = json!({"here": filesystem_server(".".as_ref()), "own": own, "asks": {"command": "${input:key}"}});
+    fs::write(&path, json!({"servers": servers}).to_string()).unwrap();
+    let outcome = node.json("mcp wrap project/.vscode/mcp.json");
+    assert_has(&outcome["left"]["own"], "this node itself");
+    assert_has(&outcome["left"]["asks"], "only its editor");
+    assert_has(node.error("mcp wrap mcp.json"), "the node's own");
+
+    node.json("mcp unwrap project/.vscode/mcp.json");
+    servers["added"] = filesystem_server("${workspaceFolder}".as_ref());
+    fs::write(&path, json!({"servers": servers}).to_string()).unwrap();
+    let outcome = node.json("mcp wrap project/.vscode/mcp.json");
+    let mcp = node.mcp(&node.with_token(outcome["agent_did"].as_str().unwrap().into()));
+    assert_eq!(
+        outcome["wrapped"],
+        json!({"added": "added", "here": "here"})
+    );
+    for name in ["here", "added"] {
+        assert!(
+            text_of(
+                &mcp.at(name)
+                    .call("list_allowed_directories", json!({}))
+                    .await
+            )
+            .ends_with("/project")
+        );
+    }
+}

@@ -30,7 +30,9 @@ pub(super) struct Letter {
     pub(super) arguments_digest: Digest,
     pub(super) approval: Option<String>,
     pub(super) wants_receipt: bool,
-    pub(super) tasks: Vec<String>,
+    /// The task that the message goes on with.
+    pub(super) task: Option<String>,
+    pub(super) references: Vec<String>,
     pub(super) context: Option<String>,
     /// What goes upstream.
     pub(super) params: Object,
@@ -90,7 +92,8 @@ impl Letter {
             arguments,
             approval: presented_approval(&own)?,
             wants_receipt: own.read(RECEIPT_KEY) == Some(true),
-            tasks: task.into_iter().chain(references).collect(),
+            task,
+            references,
             context,
             params: params.with("message", &message),
             message,

@@ -31,6 +31,8 @@ use crate::{
 
 const FIRST_POLL: Duration = Duration::from_millis(250);
 const MAX_POLL: Duration = Duration::from_secs(5);
+/// How long a message's stream may go on once the message has its entry.
+const LAST_WORDS: Duration = Duration::from_secs(60);
 
 impl Errand {
     pub(super) async fn send(
@@ -50,7 +52,7 @@ impl Errand {
         {
             return Err(Fault::TaskNotFound.into());
         }
-        for task in &letter.tasks {
+        for task in letter.task.iter().chain(&letter.references) {
             self.owns(Handle::Task(task))?
                 .filter(|is_own| *is_own)
                 .ok_or(Fault::TaskNotFound)?;
@@ -102,6 +104,7 @@ impl Errand {
             errand: self.clone(),
             page: Page::new(account.into()),
             task: None,
+            may_begin_stale: method.streams() && letter.task.is_some(),
         };
         tokio::spawn(viewer.deliver(method, letter, out.take(), cause));
         match gateway.bounded(&self.caller, &place, settlement).await {
@@ -196,11 +199,19 @@ impl Viewer {
         mut out: Option<mpsc::Sender<Answer>>,
         cut_short: oneshot::Receiver<(Completion, RpcError)>,
     ) {
+        let (named, end) = (letter.task.clone(), async {
+            if let Ok(cause) = cut_short.await {
+                return Some(cause);
+            }
+            tokio::time::sleep(LAST_WORDS).await;
+            None
+        });
         let error = tokio::select! {
             biased;
-            Ok((completion, error)) = cut_short => {
+            end = end => {
+                let Some((completion, error)) = end else { return };
                 // Only a halt ends the task too. After an hour, or a restart, it can still be asked for its result.
-                if let (Completion::Cancelled, Some(peer), Some(task)) = (completion, self.errand.peer.clone(), self.task.clone()) {
+                if let (Completion::Cancelled, Some(peer), Some(task)) = (completion, self.errand.peer.clone(), self.task.clone().or(named)) {
                     let errand = self.errand.clone();
                     tokio::spawn(async move { peer.ask(&errand, Method::Cancel, by_id(&task)).await });
                 }

@@ -35,6 +35,8 @@ pub(super) struct Viewer {
     /// Until the task is known, a page of this viewer's own.
     pub(super) page: Page,
     pub(super) task: Option<String>,
+    /// The stream of a message that goes on with a task may begin with the task as it was before.
+    pub(super) may_begin_stale: bool,
 }
 
 /// Where a relayed stream stopped.
@@ -60,6 +62,7 @@ impl Viewer {
             errand: errand.clone(),
             page: errand.page(task),
             task: Some(task.into()),
+            may_begin_stale: false,
         }
     }
 
@@ -89,6 +92,15 @@ impl Viewer {
                     let is_final =
                         item.is_terminal() || (item.kind == Kind::Message && self.task.is_none());
                     self.follow(&item).await?;
+                    if std::mem::take(&mut self.may_begin_stale)
+                        && item.kind == Kind::Task
+                        && !is_final
+                    {
+                        for item in self.reveal(vec![item], false).await? {
+                            _ = out.send(Ok(item.wrapped(self.errand.version))).await;
+                        }
+                        continue;
+                    }
                     if held.is_empty() {
                         (bytes, due) = (0, Instant::now() + GATHER);
                     }
@@ -105,7 +117,7 @@ impl Viewer {
                 }
             };
             let is_at_rest = held.last().is_some_and(&is_last);
-            for item in self.reveal(std::mem::take(&mut held)).await? {
+            for item in self.reveal(std::mem::take(&mut held), true).await? {
                 // A caller that has gone changes nothing about what is recorded.
                 _ = out.send(Ok(item.wrapped(self.errand.version))).await;
             }
@@ -131,7 +143,7 @@ impl Viewer {
 
     pub(super) async fn reveal_one(&self, item: Item) -> Result<Item, RpcError> {
         Ok(self
-            .reveal(vec![item])
+            .reveal(vec![item], true)
             .await?
             .pop()
             .ok_or(Fault::InvalidResponse)?)
@@ -153,7 +165,7 @@ impl Viewer {
     }
 
     /// Records the items unless that is done, and names the entry in the last one.
-    async fn reveal(&self, mut items: Vec<Item>) -> Result<Vec<Item>, RpcError> {
+    async fn reveal(&self, mut items: Vec<Item>, may_settle: bool) -> Result<Vec<Item>, RpcError> {
         if !items.iter().any(Item::is_result) {
             return Ok(items);
         }
@@ -173,7 +185,7 @@ impl Viewer {
             None => self.task.is_none().then_some(Completion::Ok),
         };
         let mut account = self.page.lock().await;
-        let of_message = match settled {
+        let of_message = match settled.filter(|_| may_settle) {
             Some(completion) => account.settle(completion, Some(digest)).await.transpose()?,
             None => None,
         };

@@ -17,12 +17,14 @@ pub(super) struct Keeper(PathBuf);
 
 /// A request that the node records, in the terms of its entry.
 pub(super) struct Recorded {
+    upstream: Option<String>,
     pub(super) tool: String,
     pub(super) arguments: Box<RawValue>,
 }
 
 impl Recorded {
-    pub(super) fn of(method: &str, params: &Object, is_compact: bool) -> Option<Self> {
+    pub(super) fn of(method: &str, params: &Object, endpoint: Option<&str>) -> Option<Self> {
+        let is_compact = endpoint == Some("compact");
         let (offer, mut params) = (Offer::used_by(method)?, params.clone());
         if is_compact {
             params
@@ -39,6 +41,7 @@ impl Recorded {
             Some(raw(&Object::default().with("uri", &key)))
         };
         Some(Self {
+            upstream: endpoint.filter(|_| !is_compact).map(String::from),
             tool: offer.recorded_as(&key),
             arguments: arguments.unwrap_or_else(|| raw(&Object::default())),
         })
@@ -89,6 +92,7 @@ impl Keeper {
             let call = KeptCall {
                 id,
                 received_at: now,
+                upstream: call.upstream,
                 tool: call.tool,
                 arguments: call.arguments,
                 reply: kept,

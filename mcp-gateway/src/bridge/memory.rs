@@ -1,7 +1,7 @@
 //! What the bridge remembers from one request to the next.
 //!
 //! A model cannot set `_meta`, so the bridge keeps the reference of each held call, and presents it when
-//! the model makes the same call again. It also keeps the call behind each task, until that ends.
+//! the model makes the same call again. It also keeps the call behind each task, and what the client has set for its session.
 
 use indexmap::IndexMap;
 use parking_lot::Mutex;
@@ -9,28 +9,40 @@ use serde_json::value::RawValue;
 use tenzro_primitives::{Digest, arguments_digest};
 
 use super::keeper::Recorded;
-use crate::{message::Reply, object::Object, record::APPROVAL_KEY};
+use crate::{
+    message::Reply,
+    object::Object,
+    record::{APPROVAL_KEY, RECEIPT_KEY},
+};
 
 const MAX_REMEMBERED: usize = 1024;
 
 pub(super) struct Memory {
-    is_compact: bool,
+    /// The NAME of `/mcp/NAME`.
+    endpoint: Option<String>,
+    /// By the URI of each subscription, and under no name the log level.
+    settings: Mutex<IndexMap<Option<String>, (&'static str, Object)>>,
     references: Mutex<IndexMap<(String, Digest), Box<RawValue>>>,
     tasks: Mutex<IndexMap<String, Recorded>>,
 }
 
 impl Memory {
-    pub(super) fn new(is_compact: bool) -> Self {
+    pub(super) fn new(endpoint: Option<String>) -> Self {
         Self {
-            is_compact,
+            endpoint,
+            settings: Mutex::default(),
             references: Mutex::default(),
             tasks: Mutex::default(),
         }
     }
 
+    pub(super) fn settings(&self) -> Vec<(&'static str, Object)> {
+        self.settings.lock().values().cloned().collect()
+    }
+
     /// The call that this request makes, if it makes one.
     pub(super) fn before(&self, method: &str, params: &mut Object) -> Option<Recorded> {
-        let call = Recorded::of(method, params, self.is_compact)?;
+        let call = Recorded::of(method, params, self.endpoint.as_deref())?;
         let has_own = params
             .read::<Object>("_meta")
             .is_some_and(|meta| meta.contains_key(APPROVAL_KEY));
@@ -78,7 +90,16 @@ impl Memory {
                 return None;
             }
             (Some(call), _) => (call, reply.clone()),
-            (None, _) if method == "tasks/result" => (task()?, reply.clone()),
+            // An error without a receipt may pass, and the result still come.
+            (None, _)
+                if method == "tasks/result"
+                    && reply
+                        .as_ref()
+                        .err()
+                        .is_none_or(|error| error.get().contains(RECEIPT_KEY)) =>
+            {
+                (task()?, reply.clone())
+            }
             (None, _) if method == "tasks/get" => {
                 let end = result
                     .take("result")
@@ -86,10 +107,25 @@ impl Memory {
                     .or_else(|| result.take("error").map(Err))?;
                 (task()?, end)
             }
-            (None, _) => return None,
+            (None, _) => {
+                self.note_setting(method, params, reply);
+                return None;
+            }
         };
         self.note_reference(&call, &end);
         Some((call, end))
+    }
+
+    fn note_setting(&self, method: &str, params: &Object, reply: &Reply) {
+        let (uri, mut settings) = (params.read("uri"), self.settings.lock());
+        match ["resources/subscribe", "logging/setLevel"]
+            .into_iter()
+            .find(|setting| *setting == method && reply.is_ok())
+        {
+            Some(method) => remember(&mut settings, uri, (method, params.clone())),
+            None if method == "resources/unsubscribe" => _ = settings.shift_remove(&uri),
+            None => {}
+        }
     }
 
     fn note_reference(&self, call: &Recorded, reply: &Reply) {

@@ -19,13 +19,19 @@ const MAX_QUERY_WORDS: usize = 64;
 const FILLERS: &str = "a an and are as at be by can could do for from how i in is it me my of on or our please \
     that the this to want we what which with would you your";
 /// Words that servers and people use for the same thing.
-const SYNONYMS: [&str; 21] = [
-    "create add new make open start insert register",
-    "delete remove erase drop destroy discard rid purge",
+const SYNONYMS: [&str; 27] = [
+    "create add new make open start insert register mkdir",
+    "delete remove erase drop destroy discard rid purge rm",
     "update edit change modify set patch rename alter",
     "get read fetch show view retrieve display see describe detail",
-    "list all every enumerate browse show",
-    "search find look lookup query locate",
+    "list all every enumerate browse show ls",
+    "read open cat contents",
+    "write save store",
+    "file disk md txt json csv pdf",
+    "size big large",
+    "history log",
+    "sum add plus total",
+    "search find look lookup query locate grep",
     "send post publish notify tell",
     "run execute trigger launch invoke start",
     "stop cancel abort kill terminate halt",
@@ -33,7 +39,7 @@ const SYNONYMS: [&str; 21] = [
     "move transfer relocate",
     "download export save",
     "upload import attach",
-    "directory folder dir",
+    "directory folder dir mkdir ls",
     "repository repo",
     "issue ticket bug",
     "email mail",
@@ -49,7 +55,7 @@ type Fields = [Vec<String>; 4];
 
 /// The positions of the tools that match, best first. An empty query matches all.
 pub(super) fn rank(query: &str, tools: &[Match]) -> Vec<usize> {
-    if query.trim().is_empty() {
+    if query.trim_matches([' ', '*']).is_empty() {
         return (0..tools.len()).collect();
     }
     let documents: Vec<Fields> = tools.iter().map(fields).collect();

@@ -20,8 +20,8 @@ use crate::{
     message::{Note, Reply},
     object::{Object, raw},
     revision::{
-        CAPABILITIES_KEY, CLIENT_KEY, Era, HANDSHAKE_VERSIONS, STATELESS_VERSION, VERSION_KEY,
-        implementation,
+        CAPABILITIES_KEY, CLIENT_KEY, Era, HANDSHAKE_VERSIONS, SERVER_KEY, STATELESS_VERSION,
+        VERSION_KEY, implementation,
     },
     visit::LogLevel,
 };
@@ -35,6 +35,7 @@ pub(super) struct Connection {
     pub(super) era: Era,
     pub(super) capabilities: Object,
     pub(super) instructions: Option<String>,
+    is_this_node: bool,
     log_level: Mutex<Option<LogLevel>>,
     next_id: AtomicU64,
 }
@@ -89,6 +90,9 @@ impl Connection {
                 // A server that was slow to start may have taken the probe after all, and hold us to its era.
                 connection.discover().await.then_some(()).ok_or(error)?;
             }
+        }
+        if connection.is_this_node {
+            return Err(UpstreamError::NotSent("it is this node itself".into()));
         }
         if let Transport::Stdio(stdio) = &connection.transport {
             stdio.started();
@@ -184,6 +188,7 @@ impl Connection {
             era: Era::Stateless,
             capabilities: Object::default(),
             instructions: None,
+            is_this_node: false,
             log_level: Mutex::default(),
             next_id: AtomicU64::new(1),
         })
@@ -254,6 +259,10 @@ impl Connection {
             result.read("capabilities").unwrap_or_default(),
             result.read("instructions"),
         );
+        let named = result
+            .read("serverInfo")
+            .or_else(|| result.read::<Object>("_meta")?.read(SERVER_KEY));
+        self.is_this_node = named == Some(implementation());
         Ok(result)
     }
 

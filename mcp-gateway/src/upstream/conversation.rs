@@ -109,6 +109,10 @@ impl Conversation<'_> {
         mut request: Request<'_>,
     ) -> Result<Reply, UpstreamError> {
         self.introduce(&mut request);
+        if self.withholds_roots() {
+            // An answer that nobody asked for could be roots.
+            request.params.take("inputResponses");
+        }
         let mut reply = self.with_param_headers(connection, &mut request).await?;
         for _ in 0..MAX_ROUNDS {
             let Some(mut result) = reply.as_ref().ok().and_then(|result| Object::parse(result))
@@ -147,6 +151,10 @@ impl Conversation<'_> {
         Err(UpstreamError::Lost(format!(
             "it took more than {MAX_ROUNDS} round trips"
         )))
+    }
+
+    fn withholds_roots(&self) -> bool {
+        self.lane.board.site.server.roots == Some(false)
     }
 
     /// Says in `_meta` what the caller can do. The gateway waits out a task for a client of the handshake era.
@@ -202,6 +210,12 @@ impl Conversation<'_> {
             return Err(UpstreamError::Lost(format!(
                 "it asked for more than {MAX_OPEN_ASKS} things at once"
             )));
+        } else if self.withholds_roots()
+            && requests
+                .values()
+                .any(|request| request.capability() == "roots")
+        {
+            return Err(UpstreamError::Unanswered);
         } else if requests.is_empty() {
             return Ok(responses);
         }

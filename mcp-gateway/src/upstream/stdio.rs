@@ -62,6 +62,12 @@ impl Stdio {
         let cannot_start = |cause: &dyn std::fmt::Display| {
             UpstreamError::NotSent(format!("cannot start {:?}: {cause}", program.command))
         };
+        if let Some(directory) = program.cwd.as_ref().filter(|directory| !directory.is_dir()) {
+            return Err(cannot_start(&format!(
+                "its \"cwd\", {}, is no directory",
+                directory.display()
+            )));
+        }
         let mut child = command(program)
             .spawn()
             .map_err(|error| cannot_start(&error))?;

@@ -134,7 +134,7 @@ impl Switchboard {
                 biased;
                 answers = answers => answers,
                 () = withdrawn.cancelled() => return,
-                () = outbox.closed() => Vec::new(),
+
             };
             board.asked.lock().remove(id.get());
             let reply = answers.into_iter().next().map_or_else(

@@ -2,12 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 use tenzro_primitives::{Did, Height, MachineKey, printable};
 use tenzro_runtime::{Action, Terms};
 
-use crate::{consent::Consent, remote::Remote, root::Root};
+use crate::{consent::Consent, health::Health, remote::Remote, root::Root};
 
 /// Only the agents whose Terms change.
 #[derive(Default)]
@@ -67,6 +67,42 @@ impl Revision {
             self.0.len() - created
         ));
         lines.join("\n")
+    }
+
+    /// Clients list a tool as `files__write`, and Terms know it as `files/write`. In `needs_approval` that slip would let calls through.
+    pub async fn check_names(&self, remote: &Remote) -> Result<()> {
+        let Ok(health) = Health::of(&remote.client).await else {
+            return Ok(());
+        };
+        let names: Vec<&String> = health.upstreams.keys().chain(&health.a2a_agents).collect();
+        let mut warnings = BTreeSet::new();
+        for (_, terms) in &self.0 {
+            for (glob, is_guard) in terms
+                .allow
+                .iter()
+                .map(|glob| (glob, false))
+                .chain(terms.needs_approval.iter().map(|glob| (glob, true)))
+            {
+                if let Some((upstream, tool)) = glob
+                    .split_once("__")
+                    .filter(|(upstream, _)| names.iter().any(|name| name == upstream))
+                {
+                    let advice = format!(
+                        "{glob:?} is how clients list the tool; write \"{upstream}/{tool}\", or \"*/{glob}\" if that is its server's own name for it"
+                    );
+                    ensure!(!is_guard, "in the Terms of {:?}, {advice}", terms.name);
+                    warnings.insert(advice);
+                } else if let Some((upstream, _)) = glob.split_once('/').filter(|(upstream, _)| {
+                    !upstream.contains(['*', '?']) && names.iter().all(|name| name != upstream)
+                }) {
+                    warnings.insert(format!("the node asked has no server {upstream:?}"));
+                }
+            }
+        }
+        warnings
+            .iter()
+            .for_each(|warning| eprintln!("warning: {}", printable(warning)));
+        Ok(())
     }
 
     /// All of it goes in one transaction, with one signature. With `consent`, the diff is shown first.

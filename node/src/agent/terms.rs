@@ -67,6 +67,19 @@ impl Create {
         globals.print(&created, created.agent_did)
     }
 
+    /// Gives an agent that exists these tools too.
+    pub async fn extend(self, remote: &Remote, before: Terms) -> Result<()> {
+        let (mut revision, allow) = (
+            Revision::default(),
+            [before.allow.clone(), self.allow].concat(),
+        );
+        revision.add(Some(before.clone()), Terms { allow, ..before })?;
+        revision
+            .put(remote, &remote.root().await?, None)
+            .await
+            .map(drop)
+    }
+
     pub async fn put(self, globals: &Globals, remote: &Remote) -> Result<Created> {
         let root = remote.root().await?;
         let blank = Terms::new(root.did(), self.name);
@@ -91,6 +104,7 @@ impl Create {
         }
         let mut revision = Revision::default();
         revision.add(None, terms)?;
+        revision.check_names(remote).await?;
         let height = revision.put(remote, &root, None).await?;
         Ok(Created {
             agent_did,
@@ -128,6 +142,7 @@ impl Apply {
                     .with_context(|| format!("{name}.toml"))?,
             )?;
         }
+        revision.check_names(remote).await?;
         let (changed, diff) = (revision.agents(), revision.diff());
         let height = if self.dry_run {
             None

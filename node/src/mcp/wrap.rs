@@ -4,14 +4,13 @@
 
 use std::{
     collections::BTreeMap,
-    path::PathBuf,
+    path::{Path, PathBuf},
     time::{Duration, Instant},
 };
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use clap::Args;
 use indicatif::ProgressBar;
-use serde::Deserialize;
 use serde_json::{Map, Value, json};
 use tenzro_mcp_gateway::{Config, UpstreamStatus};
 use tenzro_primitives::{Digest, printable};
@@ -21,7 +20,7 @@ use super::{
     client_file::{self, ClientFile, Server},
     wrapping::{Record, VERSION, Wrapping},
 };
-use crate::{agent, cli::Globals, remote::Remote};
+use crate::{agent, cli::Globals, health::Health, remote::Remote};
 
 /// The members of an entry that say how to reach its server. The rest are the client's own settings.
 const TRANSPORT: [&str; 10] = [
@@ -45,18 +44,12 @@ const MAX_STEM_LETTERS: usize = 56;
 pub struct Options {
     /// The client's file, with "mcpServers" or "servers"
     config: PathBuf,
-    /// The agent that the client is to be. One that exists keeps its Terms [default: desktop-ID]
+    /// The agent that the client is to be. One that you name and that exists keeps its Terms [default: desktop-ID]
     #[arg(long)]
     name: Option<String>,
     /// Have the client keep each call's receipt and payloads in this directory
     #[arg(long, value_name = "DIR")]
     keep: Option<PathBuf>,
-}
-
-#[derive(Deserialize)]
-struct Health {
-    upstreams: BTreeMap<String, UpstreamStatus>,
-    upstreams_problem: Option<String>,
 }
 
 /// The servers that stay with the client, and why.
@@ -68,6 +61,16 @@ impl Options {
         let (file, remote) = (
             ClientFile::read(&wrapping.config)?,
             Remote::connect(globals).await?,
+        );
+        ensure!(
+            globals
+                .data_dir()?
+                .last_mcp_config()
+                .canonicalize()
+                .ok()
+                .as_ref()
+                != Some(&wrapping.config),
+            "that is the node's own configuration; pass a client's"
         );
         wrapping.begin()?;
         let (record, left) = match self.wrap(globals, &remote, &wrapping, &file).await {
@@ -115,7 +118,7 @@ impl Options {
             names: BTreeMap::new(),
         };
         let (mut taken, mut left) = (
-            health(globals)
+            Health::of(&remote.client)
                 .await?
                 .upstreams
                 .into_keys()
@@ -136,12 +139,12 @@ impl Options {
         wrapping.save(&record)?;
         for (upstream, why) in failures(globals, &record).await? {
             record.servers.remove(&upstream);
-            left.extend(
-                record
-                    .names
-                    .remove(&upstream)
-                    .map(|name| (name, format!("the node cannot run it: {why}"))),
-            );
+            left.extend(record.names.remove(&upstream).map(|name| {
+                (
+                    name,
+                    format!("the node cannot run it: {why}; its log may say more"),
+                )
+            }));
         }
         let reasons: String = left
             .iter()
@@ -151,24 +154,7 @@ impl Options {
             !record.names.is_empty(),
             "the file has no server that can move{reasons}"
         );
-        if remote.terms(&[agent_did]).await? == [None] {
-            let allow = record
-                .names
-                .keys()
-                .map(|upstream| format!("{upstream}/*"))
-                .collect();
-            agent::Create::allowing(name, allow)
-                .put(globals, remote)
-                .await?;
-        } else {
-            ensure!(
-                globals.data_dir()?.agent_key(agent_did).exists(),
-                "the key of the agent {name:?} is not here; pass another --name"
-            );
-            eprintln!(
-                "The agent exists, and keeps its Terms; see `tenzro agent show {agent_did}`."
-            );
-        }
+        self.allow_servers(globals, remote, name, &record).await?;
         let bridge = self.bridge_arguments(globals, remote, &record)?;
         let program = std::env::current_exe()?;
         let text = file.edited(|server| {
@@ -201,6 +187,51 @@ impl Options {
         );
         client_file::replace(&wrapping.config, text.as_bytes())?;
         Ok((record, left))
+    }
+
+    async fn allow_servers(
+        &self,
+        globals: &Globals,
+        remote: &Remote,
+        name: String,
+        record: &Record,
+    ) -> Result<()> {
+        let create = agent::Create::allowing(
+            name.clone(),
+            record
+                .names
+                .keys()
+                .map(|upstream| format!("{upstream}/*"))
+                .collect(),
+        );
+        let Some(terms) = remote.terms(&[record.agent_did]).await?.pop().flatten() else {
+            return create.put(globals, remote).await.map(drop);
+        };
+        ensure!(
+            globals.data_dir()?.agent_key(record.agent_did).exists(),
+            "the key of the agent {name:?} is not here; pass another --name"
+        );
+        // A server that the Terms speak of already keeps what they say of it.
+        let closed: Vec<&String> = record
+            .names
+            .keys()
+            .filter(|upstream| !terms.may_reach(upstream))
+            .collect();
+        if self.name.is_none() {
+            return agent::Create::allowing(
+                name,
+                closed
+                    .iter()
+                    .map(|upstream| format!("{upstream}/*"))
+                    .collect(),
+            )
+            .extend(remote, terms)
+            .await;
+        }
+        closed.iter().for_each(|upstream| {
+            eprintln!("warning: the agent keeps its Terms, and they allow no tool of {upstream}")
+        });
+        Ok(())
     }
 
     fn bridge_arguments(
@@ -242,12 +273,19 @@ fn movable(server: &Server, wrapping: &Wrapping) -> Result<Value, String> {
         return Err("the node reads no \"envFile\"; move its values to \"env\"".into());
     }
     entry.retain(|member, _| TRANSPORT.contains(&member.as_str()));
-    // A project's file names its programs from the project's directory.
-    if let Some(directory) = wrapping
-        .config
-        .parent()
-        .filter(|_| entry.contains_key("command"))
+    let directory = project_directory(&wrapping.config);
+    entry
+        .values_mut()
+        .for_each(|value| fill_in_editor_variables(value, directory));
+    if Value::Object(entry.clone())
+        .to_string()
+        .contains("${input:")
     {
+        return Err(
+            "only its editor can fill in ${input:…}; use ${env:NAME} or ${file:PATH}".into(),
+        );
+    }
+    if entry.contains_key("command") {
         let given = entry.get("cwd").and_then(Value::as_str).unwrap_or_default();
         if !given.starts_with('$') {
             entry.insert(
@@ -263,6 +301,45 @@ fn movable(server: &Server, wrapping: &Wrapping) -> Result<Value, String> {
         Ok(_) => Ok(entry.into()),
         Err(tenzro_mcp_gateway::ConfigError::Server { problem, .. }) => Err(problem),
         Err(error) => Err(error.to_string()),
+    }
+}
+
+/// Editors keep a project's file in a hidden directory, and start its programs in the one above.
+fn project_directory(config: &Path) -> &Path {
+    let directory = config.parent().unwrap_or(config);
+    let is_hidden = directory
+        .file_name()
+        .is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
+    directory
+        .parent()
+        .filter(|_| is_hidden)
+        .unwrap_or(directory)
+}
+
+fn fill_in_editor_variables(value: &mut Value, project: &Path) {
+    match value {
+        Value::String(text) => {
+            let home = std::env::home_dir().unwrap_or_default();
+            let known = [
+                ("workspaceFolder", project.as_os_str()),
+                (
+                    "workspaceFolderBasename",
+                    project.file_name().unwrap_or_default(),
+                ),
+                ("userHome", home.as_os_str()),
+                ("pathSeparator", "/".as_ref()),
+            ];
+            *text = known.iter().fold(text.clone(), |text, (name, value)| {
+                text.replace(&format!("${{{name}}}"), &value.to_string_lossy())
+            });
+        }
+        Value::Array(values) => values
+            .iter_mut()
+            .for_each(|value| fill_in_editor_variables(value, project)),
+        Value::Object(members) => members
+            .values_mut()
+            .for_each(|value| fill_in_editor_variables(value, project)),
+        _ => {}
     }
 }
 
@@ -295,7 +372,8 @@ async fn failures(globals: &Globals, record: &Record) -> Result<BTreeMap<String,
         let Health {
             mut upstreams,
             upstreams_problem,
-        } = health(globals).await?;
+            ..
+        } = Health::of(&globals.client()?).await?;
         upstreams.retain(|name, _| record.servers.contains_key(name));
         let is_taken = upstreams.len() == record.servers.len();
         let doubt = upstreams_problem
@@ -319,20 +397,4 @@ async fn failures(globals: &Globals, record: &Record) -> Result<BTreeMap<String,
         progress.tick();
         tokio::time::sleep(POLL).await;
     }
-}
-
-async fn health(globals: &Globals) -> Result<Health> {
-    let (http, url) = globals.client()?.route("/health")?;
-    let health = async {
-        http.get(url)
-            .timeout(RELOAD_TIMEOUT)
-            .send()
-            .await?
-            .json()
-            .await
-    };
-    health
-        .await
-        .map_err(reqwest::Error::without_url)
-        .context("cannot read the node's health")
 }

@@ -78,6 +78,7 @@ async fn health(State(node): State<Arc<Node>>) -> Response {
         "peers": node.chain.peers(),
         "policy": {"digest": node.access.policy_digest(), "problem": *node.policy_problem.lock()},
         "upstreams": node.gateway.upstream_status(),
+        "a2a_agents": node.gateway.a2a_agents(),
         "upstreams_problem": *node.upstreams_problem.lock(),
     });
     (status, Json(report)).into_response()

@@ -1,0 +1,28 @@
+//! What commands read from a node's `/health`.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use anyhow::{Context, Result};
+use serde::Deserialize;
+use tenzro_mcp_gateway::UpstreamStatus;
+use tenzro_rpc::Client;
+
+const TIMEOUT: Duration = Duration::from_secs(10);
+
+#[derive(Deserialize)]
+pub struct Health {
+    pub upstreams: BTreeMap<String, UpstreamStatus>,
+    pub upstreams_problem: Option<String>,
+    pub a2a_agents: Vec<String>,
+}
+
+impl Health {
+    pub async fn of(client: &Client) -> Result<Self> {
+        let (http, url) = client.route("/health")?;
+        let health = async { http.get(url).timeout(TIMEOUT).send().await?.json().await };
+        health
+            .await
+            .map_err(reqwest::Error::without_url)
+            .context("cannot read the node's health")
+    }
+}
