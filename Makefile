@@ -16,6 +16,7 @@ demo: build
 
 test: setup-test
 	cargo test --locked --workspace --all-features
+	npm --prefix sdk test
 
 figures: setup-test
 	cargo test --locked --workspace --all-features --release figures:: -- --ignored --nocapture --test-threads 1
@@ -28,6 +29,7 @@ lint: setup-test
 	$(PEERS)/.venv/bin/ruff format --check $(PEERS)
 	$(PEERS)/node_modules/.bin/eslint --config $(PEERS)/eslint.config.js $(PEERS) node/src
 	$(PEERS)/node_modules/.bin/tsc --noEmit --allowJs --checkJs --strict --target es2022 --module es2022 --typeRoots none node/src/root/page.js
+	npm --prefix sdk run lint
 	shellcheck .ci/run scripts/*
 
 install: setup-build
@@ -39,3 +41,4 @@ setup-build:
 
 setup-test:
 	@scripts/setup test "$(ROCKSDB_PREFIX)"
+	@npm --prefix sdk run --silent build

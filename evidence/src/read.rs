@@ -80,7 +80,9 @@ fn head_of(source: &mut (impl Read + Seek), formats: &[&'static str]) -> Result<
         state: members.take("state")?,
     };
     if format == FORMAT {
-        members.take::<IgnoredAny>("log")?;
+        members
+            .take::<IgnoredAny>("log")
+            .map_err(|_| ReadError::Json(de::Error::missing_field("log")))?;
     }
     if let Some(name) = members.repeated {
         return Err(ReadError::Malformed(format!(

@@ -241,6 +241,18 @@ fn other_terms_halts_agents_committees_or_blocks_are_a_fork_too() {
     }
 }
 
+#[test]
+fn a_root_that_has_lost_the_one_agent_of_a_checkpoint_is_a_fork() {
+    let mut first = Forge::new();
+    let second = first.rebuilt();
+    first.switch_to_new_agent("b");
+    go_on(&second);
+    assert_has(
+        against(&second, &second.pack_of(of_root(&second)), &first.pack()),
+        "Failed fork",
+    );
+}
+
 #[tokio::test]
 async fn a_node_writes_checkpoints_that_expose_its_own_second_history() {
     let mut node = Node::new().with("--checkpoint-every 1s").started();

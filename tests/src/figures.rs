@@ -192,3 +192,85 @@ async fn the_growth_of_a_busy_networks_disks() {
         );
     }
 }
+
+/// The peak memory and the time of a command, by GNU `time`, and what it printed.
+fn peak_of(node: &Node, line: &str) -> (String, serde_json::Value) {
+    let wrapper = ["time", "-o", "peak", "-f", "%M kB, %e s"].map(String::from);
+    let output = node
+        .command(&wrapper)
+        .args(line.split(' '))
+        .arg("--json")
+        .output()
+        .unwrap();
+    assert!(output.status.success(), "{output:?}");
+    (
+        fs::read_to_string(node.path("peak")).unwrap().trim().into(),
+        serde_json::from_slice(&output.stdout).unwrap(),
+    )
+}
+
+#[tokio::test]
+#[ignore = "a measurement"]
+async fn the_memory_for_a_million_entries() {
+    const CONNECTIONS: usize = 50;
+    const BATCH: usize = 25;
+    const ENTRIES: usize = 1_000_000;
+    let mut node = Node::new().with("--epoch 5s").started();
+    let (agent, client) = (node.agent("a", "*"), reqwest::Client::builder().no_proxy().build().unwrap());
+    let digest = tenzro_primitives::Digest::of(b"a reading");
+    let params =
+        json!({"kind": "telemetry", "action": "a", "input_hash": digest, "output_hash": digest});
+    let batch: Vec<_> = (0..BATCH).map(|id| json!({"jsonrpc": "2.0", "id": id, "method": "tenzro_recordAuditEntry", "params": params})).collect();
+    join_all((0..CONNECTIONS).map(async |_| {
+        for _ in 0..ENTRIES / CONNECTIONS / BATCH {
+            let reply = client
+                .post(&node.url)
+                .bearer_auth(&agent.token)
+                .json(&batch)
+                .send()
+                .await
+                .unwrap()
+                .text()
+                .await
+                .unwrap();
+            assert!(!reply.contains("error"), "{reply}");
+        }
+    }))
+    .await;
+    // A new process, so that its peak is that of the export.
+    node.terminate();
+    node.start();
+    node.until_recording().await;
+    for file in ["pack.json", "pack.json.zst"] {
+        let (export, _) = peak_of(
+            &node,
+            &format!(
+                "agent audit evidence export --agent {} --out {file}",
+                agent.did
+            ),
+        );
+        let (verify, report) = peak_of(
+            &node,
+            &format!(
+                "agent audit evidence verify --file {file} {}",
+                node.anchor_flags()
+            ),
+        );
+        assert!(
+            report["verdict"] == "verified" && report["entries"].as_u64() >= Some(ENTRIES as u64),
+            "{report}"
+        );
+        println!(
+            "{file}, {} MB: export {export}; verify {verify}",
+            fs::metadata(node.path(file)).unwrap().len() / 1_000_000
+        );
+    }
+    let status = fs::read_to_string(format!("/proc/{}/status", node.pid())).unwrap();
+    println!(
+        "the node that exported: {}",
+        status
+            .lines()
+            .find(|line| line.starts_with("VmHWM"))
+            .unwrap()
+    );
+}

@@ -215,24 +215,42 @@ fn a_pack_that_covers_less_than_was_asked_for_fails() {
             json!({"from": forge.time_of(4), "to": forge.time_of(5)}),
             Verdict::Verified,
         ),
-        (json!({"from": forge.time_of(2)}), Verdict::Failed),
-        (json!({"to": forge.time_of(7)}), Verdict::Failed),
+        (
+            json!({"from": forge.time_of(2), "to": forge.time_of(6)}),
+            Verdict::Failed,
+        ),
+        (
+            json!({"from": forge.time_of(3), "to": forge.time_of(7)}),
+            Verdict::Failed,
+        ),
+        (json!({"from": forge.time_of(3)}), Verdict::Failed),
+        (json!({"to": forge.time_of(6)}), Verdict::Failed),
         (json!({"agent": root}), Verdict::Failed),
         (json!({"root": root}), Verdict::Failed),
         (json!({"require_hybrid": true}), Verdict::Failed),
     ] {
         assert_eq!(forge.ask(&pack, &asked, None).verdict, verdict, "{asked}");
     }
-    assert_eq!(
-        forge
-            .ask(&forge.pack(), &json!({"to": forge.clock.now()}), None)
-            .verdict,
-        Verdict::Failed
-    );
+    for bound in ["from", "to"] {
+        for (time, verdict) in [
+            (forge.time_of(6), Verdict::Verified),
+            (forge.clock.now(), Verdict::Failed),
+        ] {
+            assert_eq!(
+                forge
+                    .ask(&forge.pack(), &json!({bound: time}), None)
+                    .verdict,
+                verdict,
+                "{bound}"
+            );
+        }
+    }
 
     // An early end is no way round the greatest age, unless the auditor asked for that end.
     let mut request = tenzro_evidence::Request::new(forge.store.anchor());
+    request.period.from = Some(forge.time_of(3));
     for (to, oldest, verdict) in [
+        (None, forge.time_of(5), Verdict::Verified),
         (None, forge.time_of(9), Verdict::Failed),
         (Some(forge.time_of(6)), forge.time_of(9), Verdict::Verified),
         (Some(forge.time_of(6)), forge.clock.now(), Verdict::Failed),

@@ -178,3 +178,53 @@ fn nor_does_one_of_a_root_and_a_period() {
         .pop();
     assert!(assert_no_change_verifies(&pack) > 800);
 }
+
+#[test]
+fn both_verifiers_take_the_same_spellings() {
+    let mut forge = crate::forge::Forge::new();
+    forge.epoch(1);
+    let pack = forge.pack();
+    let text = |pointer: &str| pack.pointer(pointer).unwrap().as_str().unwrap();
+    let (time, hash, subject) = (
+        "/log/1/entry/time",
+        "/log/1/entry/hash",
+        "/log/1/entry/subject",
+    );
+    for (pointer, spelling, verdict) in [
+        (time, json!(text(time).replace('T', " ")), "verified"),
+        (
+            time,
+            json!(text(time).replace('Z', "000+00:00")),
+            "verified",
+        ),
+        (time, json!(text(time).replace('Z', "001Z")), "failed"),
+        (time, json!(text(time).replace('Z', "")), "failed"),
+        (
+            hash,
+            json!(format!("0x{}", text(hash).to_uppercase())),
+            "verified",
+        ),
+        (subject, json!(text(subject).to_uppercase()), "verified"),
+        ("/log/1/entry/seq", json!(0.0), "failed"),
+        ("/log/1/entry/seq", json!("0"), "failed"),
+        ("/version", json!(1.0), "error"),
+        ("/version", json!(2), "error"),
+        ("/log", json!({}), "error"),
+    ] {
+        let mut spelled = pack.clone();
+        *spelled.pointer_mut(pointer).unwrap() = spelling.clone();
+        let case = Case {
+            pack: &spelled,
+            anchor: &pack["anchor"],
+            asked: &Value::Null,
+            checkpoint: None,
+        };
+        let report = case.verify();
+        case.offer_as_vector(&report);
+        assert_eq!(
+            essence(&json!(report.ok()))["verdict"],
+            verdict,
+            "{pointer} = {spelling}"
+        );
+    }
+}

@@ -129,6 +129,10 @@ async fn an_editors_file_keeps_its_project_and_the_node_does_not_wrap_itself() {
     assert_has(node.error("mcp wrap mcp.json"), "the node's own");
 
     node.json("mcp unwrap project/.vscode/mcp.json");
+    until("the name is free again", async || {
+        node.health().await.1["upstreams"]["here"].is_null()
+    })
+    .await;
     servers["added"] = filesystem_server("${workspaceFolder}".as_ref());
     fs::write(&path, json!({"servers": servers}).to_string()).unwrap();
     let outcome = node.json("mcp wrap project/.vscode/mcp.json");

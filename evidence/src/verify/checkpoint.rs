@@ -71,7 +71,7 @@ impl Comparison {
                 .subjects
                 .list
                 .iter()
-                .any(|old| subjects.contains_key(&old.agent))
+                .any(|old| subjects.contains_key(&old.agent) || is_under(pack, old))
                 && !subjects.values().any(|new| is_under(earlier, new))
             {
                 return Err(unusable(format!(

@@ -52,25 +52,9 @@ impl Request {
                 format!("the pack is about {target}, not {asked}"),
             ));
         }
-        if let Some((start, asked)) = pack
-            .scope
-            .period
-            .from
-            .zip(self.period.from)
-            .filter(|(start, asked)| start > asked)
-        {
-            return Err(Stop::Failed(
-                CheckName::Period,
-                format!("the pack starts at {start}, after {asked}"),
-            ));
-        }
-        if let Some(asked) = self.period.to.filter(|asked| end < *asked) {
-            return Err(Stop::Failed(
-                CheckName::Period,
-                format!("the pack ends at {end}, before {asked}"),
-            ));
-        }
         if self.period != Period::default() {
+            self.check_period(pack)
+                .map_err(|detail| Stop::Failed(CheckName::Period, detail))?;
             checks.pass(
                 CheckName::Period,
                 "the pack's period takes in the one asked for".into(),
@@ -89,6 +73,26 @@ impl Request {
                 ));
             }
             checks.pass(CheckName::Age, format!("the pack is whole as of {through}"));
+        }
+        Ok(())
+    }
+
+    /// A period with one bound is open at the other, unless the greatest age says how far the pack must reach.
+    fn check_period(&self, pack: &Proven) -> Result<(), String> {
+        let (asked, given, end) = (self.period, pack.scope.period, pack.end());
+        if let Some(start) = given.from.filter(|start| Some(*start) > asked.from) {
+            let asked = asked
+                .from
+                .map_or("the beginning".into(), |from| from.to_string());
+            return Err(format!("the pack starts at {start}, after {asked}"));
+        }
+        if let Some(asked) = asked.to.or(asked.from).filter(|asked| end < *asked) {
+            return Err(format!("the pack ends at {end}, before {asked}"));
+        }
+        if given.to.is_some() && asked.to.is_none() && self.whole_through.is_none() {
+            return Err(format!(
+                "the pack ends at {end}, and the period asked for has no end"
+            ));
         }
         Ok(())
     }

@@ -304,15 +304,15 @@ fn movable(server: &Server, wrapping: &Wrapping) -> Result<Value, String> {
     }
 }
 
-/// Editors keep a project's file in a hidden directory, and start its programs in the one above.
+/// Editors keep a project's file in a directory of their own, and start its programs in the one above.
 fn project_directory(config: &Path) -> &Path {
     let directory = config.parent().unwrap_or(config);
-    let is_hidden = directory
-        .file_name()
-        .is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
+    let is_editors = [".vscode", ".cursor", ".roo", ".gemini"]
+        .iter()
+        .any(|name| directory.ends_with(name));
     directory
         .parent()
-        .filter(|_| is_hidden)
+        .filter(|_| is_editors)
         .unwrap_or(directory)
 }
 

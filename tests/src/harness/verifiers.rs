@@ -53,10 +53,14 @@ impl Case<'_> {
         let report = verify(Cursor::new(self.pack.to_string()), &request);
 
         let mut options = json!({"anchor": self.anchor, "requireHybrid": request.require_hybrid, "checkpoints": self.checkpoint.iter().map(ToString::to_string).collect::<Vec<_>>()});
-        options
-            .as_object_mut()
-            .unwrap()
-            .extend(asked.as_object().cloned().unwrap_or_default());
+        options.as_object_mut().unwrap().extend(
+            asked
+                .as_object()
+                .cloned()
+                .unwrap_or_default()
+                .into_iter()
+                .filter(|(name, _)| name != "require_hybrid"),
+        );
         assert_second_agrees(
             &json!({"pack": self.pack.to_string(), "options": options}),
             &json!(report.as_ref().ok()),
@@ -147,9 +151,7 @@ pub fn essence(report: &Value) -> Value {
 #[track_caller]
 pub fn assert_second_agrees(question: &Value, report: &Value) {
     thread_local!(static SECOND: RefCell<Second> = RefCell::new(Second::start()));
-    if std::env::var_os("NO_SECOND").is_some() {
-        return;
-    }
+
     let answer = SECOND.with_borrow_mut(|second| second.ask(question));
     assert_eq!(
         essence(report),

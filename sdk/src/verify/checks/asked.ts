@@ -8,8 +8,11 @@ export function checkAsked(head: Head, asked: Asked): void {
   const end = endOfPeriod(head);
   ensure(asked.agent === null || head.subjects.some(({ did }) => did === asked.agent), `the pack is not about the agent ${asked.agent}`);
   ensure(asked.root === null || asked.root === scopeRoot(head), `the pack is not of all agents of the root ${asked.root}`);
-  ensure(asked.from === null || !isBeforePeriod(head, asked.from), `the pack starts only at ${formatTime(head.scope.from ?? 0)}`);
-  ensure(asked.to === null || end >= asked.to, `the pack ends already at ${formatTime(end)}`);
+  if (asked.from !== null || asked.to !== null) {
+    ensure(!isBeforePeriod(head, asked.from ?? -1), `the pack starts only at ${formatTime(head.scope.from ?? 0)}`);
+    ensure(end >= (asked.to ?? asked.from ?? 0), `the pack ends already at ${formatTime(end)}`);
+    ensure(head.scope.to === null || asked.to !== null || asked.maxAgeMs !== null, "the pack's period has an end, and the one asked for has none");
+  }
   if (asked.maxAgeMs !== null) {
     const earliest = Date.now() - asked.maxAgeMs;
     ensure(head.closedThrough >= earliest, `the pack is too old: it is closed through ${formatTime(head.closedThrough)}`);

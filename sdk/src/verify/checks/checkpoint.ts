@@ -23,7 +23,7 @@ function byDid({ subjects }: Head): Map<string, Subject> {
 function compareChains({ chain: pack }: Head, { chain: checkpoint }: Head): void {
   const rise = pack.header.height - checkpoint.header.height;
   ensureNoFork(rise !== 0 || isSame(pack.header, checkpoint.header), "the blocks differ at one height");
-  ensureNoFork(rise * (pack.header.time - checkpoint.header.time) >= 0, "the blocks' times are not in the order of their heights");
+  ensureNoFork(Math.sign(rise) === Math.sign(pack.header.time - checkpoint.header.time), "the blocks' times are not in the order of their heights");
   for (const [index, { header }] of pack.handovers.entries()) {
     const other = checkpoint.handovers[index];
     ensureNoFork(other === undefined || isSame(header, other.header), `hand-over ${index} differs`);
@@ -51,7 +51,8 @@ export function compareWithCheckpoint(pack: Head, checkpoint: Head): SessionComp
   const inCheckpoint = byDid(checkpoint);
   const { height } = checkpoint.chain.header;
   ensure(
-    pack.subjects.some(({ did }) => inCheckpoint.has(did)) || pack.subjects.every((subject) => isUnder(subject, scopeRoot(checkpoint))),
+    pack.subjects.some((subject) => inCheckpoint.has(subject.did) || isUnder(subject, scopeRoot(checkpoint))) ||
+      checkpoint.subjects.some((subject) => isUnder(subject, scopeRoot(pack))),
     "it is about other subjects than the pack",
   );
   compareChains(pack, checkpoint);
