@@ -60,7 +60,7 @@ pub struct Commit {
 }
 
 /// The `audit` item of `tenzro_verifyEvidence`.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Encode, Decode, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct AuditItem {
     pub entry: SignedEntry,
@@ -70,7 +70,7 @@ pub struct AuditItem {
 }
 
 /// The path from an entry to the root of one of its node's commits.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Encode, Decode, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Inclusion {
     /// From the entry to the line's root.

@@ -8,6 +8,7 @@ mod items;
 mod matching;
 mod pack;
 mod page;
+mod payments;
 mod profile;
 mod read;
 mod receipt;
@@ -19,6 +20,7 @@ mod verify;
 
 pub use items::audit_items;
 pub use pack::{CHECKPOINT_FORMAT, EdgeRecord, FORMAT, Head, LineRecord, Record, VERSION};
+pub use payments::Payments;
 pub use profile::{ClaimedProfile, Profile, profile};
 pub use read::{MAX_HEAD_BYTES, ReadError, head as read_head, log as read_log};
 pub use receipt::{KeptCall, KeptReply, Receipt, ReceiptError};

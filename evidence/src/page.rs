@@ -128,7 +128,21 @@ fn oversight(pack: &Proven, overview: &Overview) -> Markup {
             })
         });
     }
+    let mut payments = Rows::default();
+    for subject in &pack.subjects.list {
+        subject.payments.in_period().for_each(|payment| {
+            payments.add(payment.time, || {
+                [
+                    words::name(subject),
+                    words::payment(payment),
+                    format!("block {}", payment.height),
+                ]
+            })
+        });
+    }
     html! {
+        h2 { "Payments" }
+        (table(&payments, "The chain proves that none was made in the period."))
         h2 { "Refusals and violations" }
         (table(&overview.refusals, "The records show none."))
         h2 { "Approvals" }
@@ -176,7 +190,7 @@ fn table(rows: &Rows, if_empty: &str) -> Markup {
                 thead { tr { th { "When" } th { "Agent" } th { "What" } th { "Where" } } }
                 tbody { @for (at, [agent, what, place]) in sorted { tr { td.tight { (time(*at)) } td { (agent) } td { (printable(what)) } td.tight.quiet { (place) } } } }
             }
-            @if rows.total > rows.rows.len() as u64 { p.quiet { "These are " (rows.rows.len()) " of " (rows.total) ". The same command writes every record to a .csv file." } }
+            @if rows.total > rows.rows.len() as u64 { p.quiet { "These are " (rows.rows.len()) " of " (rows.total) ". The pack has them all, and the same command writes its entries to a .csv file." } }
         }
     }
 }

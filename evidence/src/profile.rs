@@ -140,6 +140,14 @@ fn difference(claimed: &Value, rebuilt: &Value, place: String) -> Option<String>
             .find_map(|name| within(name, claimed.get(name), rebuilt.get(name))),
         (Value::Array(claimed), Value::Array(rebuilt)) => (0..claimed.len().max(rebuilt.len()))
             .find_map(|index| within(&index, claimed.get(index), rebuilt.get(index))),
+        // Some tools write each time that they read in a spelling of their own.
+        (Value::String(claimed), Value::String(rebuilt))
+            if claimed
+                .parse::<Timestamp>()
+                .is_ok_and(|time| time.to_string() == *rebuilt) =>
+        {
+            None
+        }
         _ => (claimed != rebuilt).then(|| {
             format!(
                 "at {place} it has {:.200}, and the pack gives {:.200}",

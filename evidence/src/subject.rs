@@ -15,7 +15,7 @@ use tenzro_runtime::state::{
     TermsRecord, keys,
 };
 
-use crate::Target;
+use crate::{Payments, Period, Scope, Target};
 
 #[non_exhaustive]
 pub struct Subjects {
@@ -40,10 +40,11 @@ pub struct Subject {
     pub nodes: Vec<NamedNode>,
     /// Every session, in the chain's order.
     pub sessions: Vec<(Session, SessionHead)>,
+    pub payments: Payments,
 }
 
 impl Subjects {
-    pub fn read(state: &impl State, target: Target) -> Result<Self, StateError> {
+    pub fn read(state: &impl State, Scope { target, period }: Scope) -> Result<Self, StateError> {
         let agents = match target {
             Target::Agent(agent) => vec![agent],
             // A root without agents fails on its first.
@@ -53,7 +54,7 @@ impl Subjects {
         };
         let list: Vec<Subject> = agents
             .into_iter()
-            .map(|agent| Subject::read(state, agent))
+            .map(|agent| Subject::read(state, agent, period))
             .collect::<Result<_, _>>()?;
         let (eras, mut nodes) = (state.require(keys::Eras {})?, BTreeMap::new());
         for &NamedNode { node, .. } in list.iter().flat_map(|subject| &subject.nodes) {
@@ -130,7 +131,7 @@ impl Subjects {
 }
 
 impl Subject {
-    fn read(state: &impl State, agent: Did) -> Result<Self, StateError> {
+    fn read(state: &impl State, agent: Did, period: Period) -> Result<Self, StateError> {
         let record = state.require(keys::Lists { subject: agent })?;
         let terms: Vec<TermsRecord> = (1..=record.terms_versions)
             .map(|version| state.require(keys::Terms { agent, version }))
@@ -164,6 +165,7 @@ impl Subject {
                 .map(|index| state.require(keys::Halt { agent, index }))
                 .collect::<Result<_, _>>()?,
             sessions: sessions.collect::<Result<_, StateError>>()?,
+            payments: Payments::read(state, agent, record.payments, period)?,
             nodes: record.nodes,
         })
     }

@@ -18,7 +18,7 @@ pub enum ExportError {
     #[error("the chain knows no agent {0}, and none under it")]
     UnknownAgent(Did),
     #[error(
-        "the proofs of so many agents, Terms and keys pass what a verifier reads; export the agents one by one"
+        "the proofs of so many agents, Terms and keys pass what a verifier reads; export the agents one by one, or a shorter period"
     )]
     TooLarge,
     #[error("the pack cannot be written: {0}")]

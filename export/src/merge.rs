@@ -34,7 +34,7 @@ pub fn merge(packs: &mut [File], mut spool: File, output: &mut impl Write) -> io
     }
     let block = head.chain.verify(&head.anchor).map_err(io::Error::other)?;
     let state = ProvenState::new(block, head.state.clone()).map_err(io::Error::other)?;
-    let subjects = Subjects::read(&state, head.scope.target).map_err(io::Error::other)?;
+    let subjects = Subjects::read(&state, head.scope).map_err(io::Error::other)?;
     write_head(&head, output)?;
     for (place, bytes) in subjects
         .sessions()

@@ -193,6 +193,12 @@ impl Export {
 
 /// The text of a checkpoint.
 pub fn checkpoint(store: &Store, scope: Scope, height: Height) -> Result<Vec<u8>, ExportError> {
+    // A period after the block has only each subject's last payment.
+    let from = Some(store.chain_proof(height)?.header.time.plus_millis(1));
+    let scope = Scope {
+        period: tenzro_evidence::Period { from, to: None },
+        ..scope
+    };
     let head = Head {
         format: CHECKPOINT_FORMAT,
         ..head_of(store, scope, height)?.0
@@ -211,7 +217,7 @@ pub(crate) fn write_head(head: &Head, output: &mut impl Write) -> io::Result<()>
 fn head_of(store: &Store, scope: Scope, height: Height) -> Result<(Head, Subjects), ExportError> {
     let state = store.state_at(height);
     let recording = Recording::new(&state);
-    let subjects = Subjects::read(&recording, scope.target).map_err(|error| match error {
+    let subjects = Subjects::read(&recording, scope).map_err(|error| match error {
         StateError::Absent(_) => ExportError::UnknownAgent(scope.target.did()),
         other => other.into(),
     })?;

@@ -20,6 +20,9 @@ pub(crate) fn definition() -> Object {
         "type": "object",
         "description": "An object with one key. {\"audit\": …} is an entry as a pack or tenzro_getAuditProof gives it. \
             {\"terms\": {\"agent_did\": …}} asks whether an agent's Terms are in force. \
+            {\"settlement\": {\"payment_id\": …}} asks whether the chain recorded a payment. \
+            {\"sensor_data\": {\"device_did\", \"payload_digest\", \"measured_at_ms\", \"signature\"}} is a device's reading. \
+            {\"finality_proof\": {\"journal\", \"seal\"}} is a RISC Zero receipt, in hex. \
             {\"document\": {\"kind\": \"mandate\"|\"receipt\"|\"evidence_pack\"|\"delivery\", \"digest\": …}} is never verified.",
     });
     let properties = json!({

@@ -7,15 +7,62 @@ use tenzro_identity::SoftwareKey;
 use tenzro_primitives::{Amount, Did};
 use tenzro_runtime::{Action, Payment, state::keys};
 
-use crate::{cli::Globals, remote::Remote};
+use crate::{cli::Globals, remote::Remote, root::Root};
 
 #[derive(Args)]
 pub struct Pay {
+    /// A root; or an agent or a device, whose root or owner gets the money
     #[arg(long, value_name = "DID")]
     to: Did,
+    #[command(flatten)]
+    money: Money,
+}
+
+#[derive(Args)]
+pub struct Money {
     /// A whole number, in the chain's smallest unit
     #[arg(long, value_name = "N")]
-    amount: Amount,
+    pub amount: Amount,
+    /// Your own, such as an invoice's number. It is public
+    #[arg(
+        long,
+        value_name = "TEXT",
+        default_value = "",
+        hide_default_value = true
+    )]
+    pub reference: String,
+    /// The chain takes each number once, so that trying again cannot pay twice [default: a random one]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(..1 << 53))]
+    number: Option<u64>,
+    #[command(flatten)]
+    pub sender: Sender,
+}
+
+#[derive(Args)]
+pub struct Sender {
+    /// Sign as this agent, within the spending limits of its Terms, and not as the root
+    #[arg(long = "as", value_name = "AGENT")]
+    as_agent: Option<Did>,
+}
+
+impl Money {
+    pub fn number(&self) -> Result<u64> {
+        // JSON keeps 53 bits.
+        let random = tenzro_identity::random_bytes()?
+            .into_iter()
+            .fold(0, |number, byte| number << 8 | u64::from(byte))
+            >> 11;
+        Ok(self.number.unwrap_or(random))
+    }
+}
+
+impl Sender {
+    pub async fn load(&self, remote: &Remote) -> Result<Root> {
+        match self.as_agent {
+            Some(agent) => remote.agent(agent),
+            None => remote.root().await,
+        }
+    }
 }
 
 pub async fn show(globals: &Globals) -> Result<()> {
@@ -43,26 +90,25 @@ pub async fn show(globals: &Globals) -> Result<()> {
 impl Pay {
     pub async fn run(self, globals: &Globals) -> Result<()> {
         let remote = Remote::connect(globals).await?;
-        let root = remote.root().await?;
-        let number = remote
-            .get(keys::Account { owner: root.did() })
-            .await?
-            .unwrap_or_default()
-            .payments;
+        let (payer, number) = (self.money.sender.load(&remote).await?, self.money.number()?);
+        let payment = Payment {
+            number,
+            to: self.to,
+            amount: self.money.amount,
+            reference: self.money.reference,
+        };
+        let payment_id = payment.id(&remote.anchor()?.chain(), payer.did());
+        let what = format!(
+            "Pay {} to {}, with the reference {:?}.",
+            payment.amount, payment.to, payment.reference
+        );
         let applied = remote
-            .submit(
-                &root,
-                Action::Pay(Payment {
-                    number,
-                    to: self.to,
-                    amount: self.amount,
-                }),
-                &format!("Pay {} to {}.", self.amount, self.to),
-            )
-            .await?;
+            .submit(&payer, Action::Pay(payment), &what)
+            .await
+            .with_context(|| format!("payment number {number}"))?;
         globals.print(
-            &json!({"payment_id": applied.transaction_id, "height": applied.height}),
-            applied.transaction_id,
+            &json!({"payment_id": payment_id, "number": number, "height": applied.height}),
+            payment_id,
         )
     }
 }

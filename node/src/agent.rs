@@ -85,6 +85,12 @@ pub enum Command {
 pub enum Audit {
     /// Print the entries that the node holds for an agent, or the admin log of a root or of the node
     Log(log::Options),
+    /// Print an entry with its proof, as an item for an escrow or a check. It has the node commit first
+    Proof {
+        did: Did,
+        /// As `log` prints it
+        seq: u64,
+    },
     /// Export and check evidence packs
     #[command(subcommand)]
     Evidence(evidence::Command),
@@ -120,6 +126,9 @@ impl Command {
             Self::Stop { did } => halts::set_stopped(globals, &remote.await?, did, true).await?,
             Self::Resume { did } => halts::set_stopped(globals, &remote.await?, did, false).await?,
             Self::Audit(Audit::Log(options)) => options.run(globals, &remote.await?).await?,
+            Self::Audit(Audit::Proof { did, seq }) => {
+                log::prove(globals, &remote.await?, did, seq).await?
+            }
             Self::Audit(Audit::Evidence(command)) => return command.run(globals).await,
         }
         Ok(ExitCode::SUCCESS)

@@ -13,8 +13,8 @@ use serde::Serialize;
 use tenzro_rpc::Client;
 
 use crate::{
-    account, agent, approval, data_dir::DataDir, demo, devnet, genesis, governance, identity, init,
-    mcp, node, policy, root, upstream,
+    account, agent, approval, data_dir::DataDir, demo, device, devnet, escrow, genesis, governance,
+    identity, init, mcp, node, policy, root, upstream,
 };
 
 const DEFAULT_RPC: &str = "http://127.0.0.1:8545";
@@ -93,6 +93,18 @@ enum Command {
     Account,
     /// Pay from the root's account
     Pay(account::Pay),
+    /// Lock money until evidence shows that a named payee has earned it
+    #[command(subcommand)]
+    Escrow(escrow::EscrowCommand),
+    /// Post, take and deliver paid work
+    #[command(subcommand)]
+    Task(escrow::TaskCommand),
+    /// Offer money to whoever first brings the evidence
+    #[command(subcommand)]
+    Duty(escrow::DutyCommand),
+    /// Register a device, and sign its readings
+    #[command(subcommand)]
+    Device(device::Command),
     /// The MCP server that the demo stands in front of
     #[command(hide = true)]
     DemoServer { directory: PathBuf },
@@ -114,6 +126,10 @@ impl Cli {
             Command::Upstream(command) => command.run(globals).await?,
             Command::Account => account::show(globals).await?,
             Command::Pay(pay) => pay.run(globals).await?,
+            Command::Escrow(command) => command.run(globals).await?,
+            Command::Task(command) => command.run(globals).await?,
+            Command::Duty(command) => command.run(globals).await?,
+            Command::Device(command) => command.run(globals).await?,
             Command::Demo(options) => options.run(globals).await?,
             Command::Node(options) => options.run(globals).await?,
             Command::Genesis(command) => command.run(globals).await?,

@@ -12,6 +12,7 @@ use tenzro_evidence::command::{
 };
 
 use crate::cli::Globals;
+pub use check::parse_list;
 pub use export::download;
 
 #[derive(Subcommand)]

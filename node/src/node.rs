@@ -88,6 +88,9 @@ pub struct NodeOptions {
     /// How often to write a checkpoint of each root into the data directory [default: 24h]
     #[arg(long, value_name = "DURATION", value_parser = humantime::parse_duration)]
     checkpoint_every: Option<std::time::Duration>,
+    /// A web page that may call the node from a browser, as https://app.example
+    #[arg(long, value_name = "ORIGIN")]
+    allow_origin: Vec<String>,
     /// With no identity, refuse calls instead of serving them unrecorded
     #[arg(long)]
     require_recording: bool,
@@ -100,6 +103,7 @@ impl Options {
         let upstreams = UpstreamFiles::new(&settings, &data_dir)?;
         // Before anything is created, so that a slip in the file costs nothing.
         upstreams.read()?;
+        let origins = http::parse_origins(&settings.allowed_origins)?;
         let _lock = data_dir.lock()?;
         // Commands only use it to spare the user a flag, so a file system without links does no harm.
         _ = std::fs::remove_file(data_dir.last_mcp_config());
@@ -129,7 +133,7 @@ impl Options {
             Banner::new(&node, &data_dir, listener.local_addr()?),
         );
         globals.print(&banner, &banner)?;
-        http::serve(listener, node, async {
+        http::serve(listener, node, origins, async {
             tokio::select! {
                 () = stop => Ok(()),
                 cause = halt => Err(cause?.into()),
@@ -170,6 +174,9 @@ impl NodeOptions {
             settings.checkpoint_every.as_secs() >= 1,
             "checkpoints come at most every second"
         );
+        settings
+            .allowed_origins
+            .extend(self.allow_origin.iter().cloned());
         settings.require_recording |= self.require_recording;
         if let Some(path) = &self.mcp_config {
             settings.mcp_config = Some(std::path::absolute(path)?);

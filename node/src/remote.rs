@@ -4,7 +4,7 @@ use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result, ensure};
 use tenzro_genesis::Anchor;
-use tenzro_identity::{load_signing_key, validator_transaction};
+use tenzro_identity::{SoftwareKey, load_signing_key, validator_transaction};
 use tenzro_primitives::{Did, Statement, Tagged, Timestamp};
 use tenzro_requests::{Pass, Right};
 use tenzro_rpc::{
@@ -236,7 +236,21 @@ impl Remote {
         }
     }
 
-    fn anchor(&self) -> Result<Anchor> {
+    /// Signs as one of the root's agents, with the key that creating it left here.
+    pub fn agent(&self, agent: Did) -> Result<Root> {
+        let path = self.data_dir.agent_key(agent);
+        ensure!(
+            path.exists(),
+            "there is no {}; pass the --data-dir that the agent was created from, or see `tenzro mcp key`",
+            path.display()
+        );
+        Ok(Root::Agent {
+            did: agent,
+            key: Box::new(SoftwareKey::load(&path)?),
+        })
+    }
+
+    pub fn anchor(&self) -> Result<Anchor> {
         let data_dir = &self.data_dir;
         let is_same_chain = data_dir
             .genesis()?

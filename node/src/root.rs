@@ -16,7 +16,15 @@ const VERSION: u32 = 1;
 
 pub enum Root {
     Machine(Box<SoftwareKey>),
-    Person { did: Did, passkeys: Vec<Passkey> },
+    Person {
+        did: Did,
+        passkeys: Vec<Passkey>,
+    },
+    /// It draws on its root's balance.
+    Agent {
+        did: Did,
+        key: Box<SoftwareKey>,
+    },
 }
 
 /// `passkey-root.json`. It holds no secret.
@@ -96,21 +104,21 @@ impl Root {
     pub fn did(&self) -> Did {
         match self {
             Self::Machine(key) => key.did(),
-            Self::Person { did, .. } => *did,
+            Self::Person { did, .. } | Self::Agent { did, .. } => *did,
         }
     }
 
     /// A person is shown `what`, since a statement tells them nothing.
     pub async fn sign(&self, statement: &Statement, what: &str) -> Result<RootSignature> {
         match self {
-            Self::Machine(key) => Ok(key.sign_as_root(statement)?),
+            Self::Machine(key) | Self::Agent { key, .. } => Ok(key.sign_as_root(statement)?),
             Self::Person { passkeys, .. } => browser::sign(passkeys, statement, what).await,
         }
     }
 
     fn passkeys(&self) -> &[Passkey] {
         match self {
-            Self::Machine(_) => &[],
+            Self::Machine(_) | Self::Agent { .. } => &[],
             Self::Person { passkeys, .. } => passkeys,
         }
     }

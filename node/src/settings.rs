@@ -36,6 +36,8 @@ pub struct Settings {
     /// As text, so that no message quotes it.
     pub webhook: Option<String>,
     pub public_url: Option<String>,
+    /// The web pages that may call the node from a browser.
+    pub allowed_origins: Vec<String>,
     pub records: Records,
     pub require_recording: bool,
     /// Beside the root whose key is in the data directory.
@@ -80,6 +82,7 @@ impl Default for Settings {
             policy: None,
             webhook: None,
             public_url: None,
+            allowed_origins: Vec::new(),
             records: Records::Private,
             require_recording: false,
             operators: Vec::new(),

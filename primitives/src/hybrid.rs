@@ -75,6 +75,11 @@ impl PublicKey {
         Did::new(DidKind::Validator, self.chainless_digest())
     }
 
+    /// The Ed25519 key and the ML-DSA-65 key.
+    pub fn legs(&self) -> ([u8; 32], &[u8]) {
+        (self.ed25519, &self.ml_dsa_65)
+    }
+
     /// Whether both legs could ever verify a signature.
     pub fn is_well_formed(&self) -> bool {
         self.ml_dsa_65.len() == ml_dsa::PUBLIC_KEY_BYTES
@@ -111,6 +116,14 @@ impl PublicKey {
 }
 
 impl Signature {
+    /// The second is empty if it has only one.
+    pub fn legs(&self) -> ([u8; 64], &[u8]) {
+        (
+            self.ed25519,
+            self.ml_dsa_65.as_ref().map_or(&[], |leg| &leg.0),
+        )
+    }
+
     /// The legs that it has, whether or not they hold.
     pub fn scheme(&self) -> Scheme {
         if self.ml_dsa_65.is_some() {

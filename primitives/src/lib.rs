@@ -2,6 +2,7 @@
 //! canonical JSON. Nothing here reads a clock, a file or the network.
 
 mod canonical;
+mod device;
 mod did;
 mod digest;
 mod hybrid;
@@ -16,6 +17,7 @@ mod units;
 pub use canonical::{
     CanonicalError, MAX_JSON_DEPTH, arguments_digest, canonical_json, result_digest,
 };
+pub use device::{ClassicalKey, DeviceKey, DeviceSignature};
 pub use did::{Did, DidError, DidKind};
 pub use digest::{Digest, DigestError};
 pub use hybrid::{KeyError, PublicKey, Scheme, SecretKey, Signature, SignatureError};

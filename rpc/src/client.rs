@@ -4,10 +4,13 @@ use std::{error::Error, net::IpAddr, time::Duration};
 
 use reqwest::{Response, Url};
 use serde::{Deserialize, Serialize};
+use tenzro_genesis::Anchor;
+use tenzro_primitives::Timestamp;
+use tenzro_runtime::check::{Answer, AnswerProofError, Item};
 
 use crate::{
     PACK_ROUTE, RpcError,
-    methods::{ExportEvidencePack, Method},
+    methods::{ExportEvidencePack, Method, VerifyEvidence},
 };
 
 /// Longer than a node waits for a block, so that its own explanation arrives.
@@ -38,6 +41,8 @@ pub enum ClientError {
     Unexpected { origin: String, cause: String },
     #[error(transparent)]
     Node(#[from] RpcError),
+    #[error("the node's answer is not the chain's: {0}")]
+    Unproven(#[from] AnswerProofError),
 }
 
 #[derive(Serialize)]
@@ -98,6 +103,34 @@ impl Client {
         };
         self.read_reply::<M>(self.post(self.url.clone(), &request).await?)
             .await
+    }
+
+    /// `tenzro_verifyEvidence` without trust in the node: the answer follows from the anchor, at a block no older than `max_age`.
+    pub async fn prove_evidence(
+        &self,
+        items: &[Item],
+        anchor: &Anchor,
+        max_age: Duration,
+    ) -> Result<Answer, ClientError> {
+        let texts = items
+            .iter()
+            .map(serde_json::value::to_raw_value)
+            .collect::<Result<_, _>>()
+            .map_err(|error| RpcError::new(RpcError::BAD_PARAMS, error))?;
+        let answer = self
+            .call(&VerifyEvidence {
+                proof: Some(true),
+                ..VerifyEvidence::new(texts)
+            })
+            .await?;
+        let proof = answer
+            .proof
+            .ok_or_else(|| self.unexpected("it sent no proof".into()))?;
+        Ok(proof.verify(
+            anchor,
+            items,
+            Timestamp::from(std::time::SystemTime::now()).minus(max_age),
+        )?)
     }
 
     /// A pack of any size.

@@ -13,7 +13,7 @@ use tenzro_requests::{IssuedToken, SignedTokenRequest};
 use tenzro_runtime::{
     Applied, Enrolment, Transaction,
     check::{Answer, Item},
-    state::{CertifiedState, StateKey},
+    state::{CertifiedState, EscrowRecord, StateKey},
 };
 
 pub use oversight::*;
@@ -25,6 +25,9 @@ pub trait Method: Serialize + DeserializeOwned + Send + 'static {
 
 macro_rules! methods {
     ($($name:literal: $params:ty => $output:ty,)*) => {
+        /// Of every method.
+        pub const NAMES: &[&str] = &[$($name),*];
+
         $(impl Method for $params {
             const NAME: &'static str = $name;
             type Output = $output;
@@ -33,6 +36,7 @@ macro_rules! methods {
 }
 
 methods! {
+    "rpc.discover": Discover => Box<RawValue>,
     "eth_chainId": ChainId => String,
     "tenzro_blockNumber": BlockNumber => String,
     "tenzro_getNodeInfo": GetNodeInfo => NodeInfo,
@@ -44,6 +48,7 @@ methods! {
     "tenzro_exportEvidencePack": ExportEvidencePack => Box<RawValue>,
     "tenzro_prepareExport": PrepareExport => Height,
     "tenzro_getState": GetState => CertifiedState,
+    "tenzro_getEscrows": GetEscrows => Escrows,
     "tenzro_getEnrolment": GetEnrolment => Enrolment,
     "tenzro_answerChallenge": Challenge => Digest,
     "tenzro_rotateSessionKey": RotateSessionKey => KeyNumber,
@@ -59,6 +64,11 @@ methods! {
     "tenzro_getToolDefinitions": GetToolDefinitions => ToolDefinitions,
     "tenzro_explainDecision": ExplainDecision => Explanation,
 }
+
+/// Gives an OpenRPC document.
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Discover {}
 
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -168,6 +178,29 @@ pub struct PrepareExport {
 #[serde(deny_unknown_fields)]
 pub struct GetState {
     pub(crate) keys: Vec<StateKey>,
+    /// Has an idle chain make a block first.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fresh: Option<bool>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct GetEscrows {
+    /// Escrows are numbered from 0, in the order in which they were opened.
+    pub from: Option<u64>,
+    /// Only those for which work can still be done.
+    pub open: Option<bool>,
+}
+
+/// None of it is proven.
+#[derive(Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Escrows {
+    pub escrows: Vec<EscrowRecord>,
+    /// The `from` of the next page. A page can be empty and have one.
+    pub next: Option<u64>,
+    pub count: u64,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -200,7 +233,7 @@ impl GetState {
     pub const MAX_KEYS: usize = 256;
 
     pub fn new(keys: Vec<StateKey>) -> Self {
-        Self { keys }
+        Self { keys, fresh: None }
     }
 }
 

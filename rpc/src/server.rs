@@ -3,12 +3,14 @@
 mod chain;
 mod dispatch;
 mod errors;
+mod escrows;
 mod evidence;
 mod identity;
 mod oauth;
 mod oversight;
 mod pack;
 mod records;
+mod throttle;
 
 use std::sync::{Arc, OnceLock};
 
@@ -44,6 +46,9 @@ pub struct Server {
     exports: Arc<Semaphore>,
     /// Strangers get one request at a time to the identity's device.
     device: Semaphore,
+    throttle: throttle::Throttle,
+    /// Its own, so that a flood of checks cannot keep a payee from its money.
+    claims: throttle::Throttle,
 }
 
 impl Server {
@@ -53,6 +58,8 @@ impl Server {
             gateway: OnceLock::new(),
             exports: Arc::new(Semaphore::new(MAX_EXPORTS)),
             device: Semaphore::new(1),
+            throttle: throttle::Throttle::new(),
+            claims: throttle::Throttle::new(),
         })
     }
 

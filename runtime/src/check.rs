@@ -4,16 +4,17 @@
 mod answer;
 mod audit;
 mod doubt;
+mod facts;
 mod item;
 
-pub use answer::{
-    Answer, AnswerProof, AnswerProofError, CallFacts, EntryFacts, Facts, ItemAnswer, TermsFacts,
-    TermsStatus, answer,
-};
+pub(crate) use answer::answer_item;
+pub use answer::{Answer, AnswerProof, AnswerProofError, ItemAnswer, answer};
 pub use audit::{
     AuditFault, Authentic, CommittedLine, check_line, check_session_receipt, check_signature,
 };
 pub use doubt::Doubt;
+pub use facts::{CallFacts, EntryFacts, Facts, ProofFacts, ReadingFacts, TermsFacts, TermsStatus};
 pub use item::{
-    Document, DocumentKind, Item, ItemError, ItemKind, MAX_ITEMS, TermsItem, parse_items,
+    Document, DocumentKind, FinalityProof, Item, ItemError, ItemKind, MAX_ITEMS, Settlement,
+    TermsItem, parse_items,
 };

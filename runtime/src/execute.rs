@@ -2,14 +2,19 @@
 //!
 //! A transaction that is refused changes nothing and enters no block, so a block with one is invalid.
 
+mod accounts;
 mod authorize;
 mod commit;
+mod devices;
 mod enact;
 mod error;
+mod escrows;
 mod fees;
 mod genesis;
+mod money_error;
 mod nodes;
 mod overlay;
+mod payments;
 mod put_terms;
 mod roots;
 mod voting;
@@ -22,12 +27,13 @@ use tenzro_primitives::{ChainIdentity, Did, Digest, Height, Timestamp};
 
 pub use error::{ChangeError, LineRefusal, TransactionError};
 pub use genesis::genesis_effects;
+pub use money_error::MoneyError;
 use overlay::Overlay;
 
 use crate::{
     Action, Block, Header, MAX_BLOCK_BYTES, MAX_TRANSACTION_BYTES, Transaction, TransactionId,
     block::transactions_root,
-    state::{Changes, State, StateError, keys},
+    state::{Changes, Moment, State, StateError, keys},
 };
 
 /// The rest of a block is kept for free transactions, so that money cannot crowd out the evidence.
@@ -81,6 +87,15 @@ pub struct AcceptedCommit {
     pub node: Did,
     pub number: u64,
     pub lines: Vec<Line>,
+}
+
+impl Context {
+    fn moment(&self) -> Moment {
+        Moment {
+            height: self.height,
+            time: self.time,
+        }
+    }
 }
 
 impl<'a, S: State> Execution<'a, S> {
@@ -156,7 +171,22 @@ impl<'a, S: State> Execution<'a, S> {
                 compromised_since,
             } => nodes::end_key(context, &mut state, sender, *number, *compromised_since)?,
             Action::RetireNode => nodes::retire(context, &mut state, sender)?,
-            Action::Pay(payment) => fees::pay(&mut state, sender, payment)?,
+            Action::Pay(payment) => payments::pay(context, &mut state, sender, payment)?,
+            Action::OpenEscrow(offer) => escrows::open(context, &mut state, sender, offer)?,
+            Action::TakeTask {
+                escrow_id,
+                worker,
+                count,
+            } => escrows::take(context, &mut state, sender, *escrow_id, *worker, *count)?,
+            Action::ReleaseEscrow {
+                escrow_id,
+                evidence,
+            } => escrows::release(context, &mut state, sender, *escrow_id, evidence)?,
+            Action::RefundEscrow { escrow_id } => escrows::refund(context, &mut state, *escrow_id)?,
+            Action::RegisterDevice(request) => {
+                devices::register(context, &mut state, sender, request)?
+            }
+            Action::RevokeDevice(device) => devices::revoke(context, &mut state, sender, *device)?,
             Action::Propose(proposal) => voting::propose(context, &mut state, sender, proposal)?,
             Action::Vote { proposal, approve } => {
                 voting::vote(context, &mut state, sender, *proposal, *approve)?

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use tenzro_genesis::{Member, Quotas, TpmRoot};
 use tenzro_primitives::{Amount, Did, Digest, Height, IdentityLevel};
 
-use crate::Enrolment;
+use crate::{Enrolment, FinalityProgram};
 
 #[derive(Clone, Debug, PartialEq, Eq, Encode, Decode, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -60,35 +60,4 @@ pub enum Setting {
     IdleBlockMs(u64),
     FeePerByte(Amount),
     FreePerMinute(Quotas),
-}
-
-/// The RISC Zero program whose Groth16 receipts count as finality proofs.
-#[derive(Clone, Debug, PartialEq, Eq, Encode, Decode, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct FinalityProgram {
-    image_id: Digest,
-    control_root: Digest,
-    bn254_control_id_be: Digest,
-    verifying_key: VerifyingKey,
-}
-
-/// Coordinates are big-endian. G1 is `x, y`, and G2 is `x.c1, x.c0, y.c1, y.c0`.
-#[derive(Clone, Debug, PartialEq, Eq, Encode, Decode, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-struct VerifyingKey {
-    alpha_g1: Point<64>,
-    beta_g2: Point<128>,
-    gamma_g2: Point<128>,
-    delta_g2: Point<128>,
-    /// One more than there are public inputs.
-    ic: [Point<64>; 6],
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Encode, Decode, Serialize, Deserialize)]
-struct Point<const BYTES: usize>(#[serde(with = "const_hex::serde::no_prefix")] [u8; BYTES]);
-
-impl FinalityProgram {
-    pub fn image_id(&self) -> Digest {
-        self.image_id
-    }
 }

@@ -6,7 +6,9 @@
 mod block;
 mod certificate;
 pub mod check;
+mod device;
 mod enrolment;
+mod escrow;
 mod execute;
 mod governance;
 pub mod state;
@@ -17,12 +19,15 @@ pub use block::{Block, Header, MAX_BLOCK_BYTES};
 pub use certificate::{
     Certificate, CertificateError, Certified, ChainProof, Handover, Signer, Vote, VoteKind,
 };
+pub use device::{DeviceClaim, DeviceRequest, Reading};
 pub use enrolment::{Claim, Enrolment, EnrolmentError, TpmEvidence, TpmFault, check_tpm_root};
+pub use escrow::{CallCondition, Condition, Mismatch, Offer, OfferError, Payee, ReadingCondition};
 pub use execute::{
-    AcceptedCommit, Applied, ChangeError, Effects, Execution, LineRefusal, TransactionError,
-    genesis_effects,
+    AcceptedCommit, Applied, ChangeError, Effects, Execution, LineRefusal, MoneyError,
+    TransactionError, genesis_effects,
 };
-pub use governance::{Change, FinalityProgram, Proposal, Setting};
+pub use governance::{Change, Proposal, Setting};
+pub use tenzro_finality::{FinalityError, FinalityProgram};
 pub use terms::{
     A2A_MESSAGE, A2A_RESULT, NODE_UPSTREAM, Pin, Spending, Terms, TermsBreach, TermsError,
 };

@@ -6,6 +6,7 @@
 mod decisions;
 mod eras;
 pub mod keys;
+mod money;
 mod oversight;
 mod records;
 mod witness;
@@ -13,11 +14,14 @@ mod witness;
 use std::collections::BTreeMap;
 
 use tenzro_genesis::{PROTOCOL_VERSION, Rules};
-use tenzro_primitives::Did;
+use tenzro_primitives::{DeviceKey, Did};
 
 pub use decisions::{Ballot, Governance, ProposalRecord, ProposalStatus};
 pub use eras::{Era, Eras};
 pub use keys::{Key, StateKey, StateValue};
+pub use money::{
+    Device, EscrowRecord, EscrowStatus, Outlay, Paid, PaymentPlace, PaymentRecord, Taking,
+};
 pub use oversight::{Halt, HaltRecord, Halts, HeldPasskey, Moment, Root, SignerError};
 pub use records::{
     Account, CommitRecord, Compromise, Lists, NamedNode, Node, Retirement, SessionHead, SessionKey,
@@ -84,6 +88,12 @@ pub trait State {
 
     fn root(&self, root: Did) -> Result<Root, StateError> {
         Ok(self.get(keys::Root { root })?.unwrap_or_default())
+    }
+
+    /// The node that has a device's key as its identity.
+    fn enrolment_of(&self, key: &DeviceKey) -> Result<Option<Node>, StateError> {
+        key.machine_key()
+            .map_or(Ok(None), |key| self.get(keys::Node { node: key.did() }))
     }
 
     fn halts(&self, agent: Did) -> Result<Halts, StateError> {

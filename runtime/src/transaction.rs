@@ -1,7 +1,7 @@
 //! Signed requests to change state.
 //!
 //! There are no nonces. Each action names its place in a sequence of its own (a Terms version, a
-//! key number, a commit number) or can hold only once (a vote, a retirement). So none applies twice,
+//! key number, a commit number) or can hold only once (a vote, a payment's id). So none applies twice,
 //! and a sender's unrelated transactions do not queue behind each other.
 
 use std::fmt;
@@ -14,7 +14,7 @@ use tenzro_primitives::{
     Tagged, Timestamp,
 };
 
-use crate::{Proposal, Terms};
+use crate::{DeviceRequest, Offer, Proposal, Terms, check::Item};
 
 pub const MAX_TRANSACTION_BYTES: usize = 1 << 20;
 
@@ -49,12 +49,15 @@ pub enum Action {
     },
     /// By a node's identity key: the node commits nothing more, for good.
     RetireNode,
-    /// By the owner of an account.
+    /// By a root, or by an agent within its limits, as are the actions on escrows.
     Pay(Payment),
     /// By a validator. It counts as that validator's approval.
     Propose(Box<Proposal>),
     /// By a validator, once a proposal.
-    Vote { proposal: u32, approve: bool },
+    Vote {
+        proposal: u32,
+        approve: bool,
+    },
     /// By the agent's root. `number` is how many halts the agent has had.
     Halt {
         agent: Did,
@@ -67,6 +70,24 @@ pub enum Action {
     AddPasskey(Passkey),
     /// By a person's root, with the passkey's id.
     DropPasskey(Digest),
+    OpenEscrow(Box<Offer>),
+    /// By the worker, or its root or owner. `count` is how often the task has been taken.
+    TakeTask {
+        escrow_id: Digest,
+        worker: Did,
+        count: u32,
+    },
+    ReleaseEscrow {
+        escrow_id: Digest,
+        evidence: Item,
+    },
+    RefundEscrow {
+        escrow_id: Digest,
+    },
+    /// By the device's owner.
+    RegisterDevice(Box<DeviceRequest>),
+    /// By its owner. No reading of it verifies any more, since a thief can give one any date.
+    RevokeDevice(Did),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode)]
@@ -78,10 +99,25 @@ pub enum HaltKind {
 
 #[derive(Clone, Debug, PartialEq, Eq, Encode, Decode)]
 pub struct Payment {
-    /// How many payments the sender has made before.
+    /// One that the sender has given no other payment. Sending it again with the same one cannot pay twice.
     pub number: u64,
     pub to: Did,
     pub amount: Amount,
+    /// The sender's own, such as an invoice's number.
+    pub reference: String,
+}
+
+#[derive(Encode)]
+struct PaymentName(Did, u64);
+
+impl Tagged for PaymentName {
+    const TAG: &'static str = "tenzro/payment-id/1";
+}
+
+impl Payment {
+    pub fn id(&self, chain: &ChainIdentity, payer: Did) -> Digest {
+        chain.statement(&PaymentName(payer, self.number)).digest()
+    }
 }
 
 /// Lets a session key sign for its node over a range of heights.
@@ -95,7 +131,7 @@ pub struct KeyCertificate {
 
 #[derive(Clone, Debug, PartialEq, Eq, Encode, Decode)]
 pub enum Authorization {
-    /// The key that the sender's DID derives from, or another passkey of that person.
+    /// The key that the sender's DID derives from, another passkey of that person, or a key in an agent's Terms.
     Root(RootSignature),
     /// A key that the sending node certified. Commits use it, so they need no hardware.
     SessionKey {

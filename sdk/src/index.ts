@@ -1,3 +1,10 @@
+export { TenzroClient } from "./client/client.js";
+export type { ClientOptions } from "./client/connection.js";
+export { argumentsDigest, resultDigest } from "./client/digests.js";
+export { MoneyError, ProofError, RpcError } from "./client/errors.js";
+export { MachineKey, type Signer } from "./client/signer.js";
+export type * from "./client/types.js";
+export type { Anchor } from "./verify/types/chain.js";
 export { PackError } from "./verify/errors.js";
 export type { Progress, VerifyOptions } from "./verify/options.js";
 export type { PackInput } from "./verify/reading/source.js";

@@ -50,7 +50,7 @@ const refusals = [
   ["another variant", { changeState: (state) => (state[0].value = state[1].value) }],
   ["no agents", {
     scope: { agent_did: undefined, root_did: machine },
-    changeState: (state) => state.push({ key: { account: { owner: machine } }, value: { account: { balance: "0", payments: 0, agents: 0 } } }),
+    changeState: (state) => state.push({ key: { account: { owner: machine } }, value: { account: { balance: "0", agents: 0 } } }),
   }],
   ['"agent_did" is unknown', { scope: { root_did: machine } }],
   ["not a recorded node", { lists: { nodes: [] }, changeState: (state) => state.splice(-2) }],

@@ -6,5 +6,6 @@ export default [
   { ignores: ["**/.venv"] },
   js.configs.recommended,
   { files: ["tests/**"], languageOptions: globals("console", "fetch", "process", "URL") },
+  { files: ["examples/**"], languageOptions: globals("console", "fetch", "process") },
   { files: ["node/**"], languageOptions: globals("document", "fetch", "navigator") },
 ];

@@ -1,14 +1,20 @@
-// Asks the TypeScript verifier: one line of JSON in, with `pack` or `path` and `options`, and one out.
+// Asks the TypeScript SDK: one line of JSON in, and one out. With `pack` or `path` and `options` it verifies a pack.
+// With `items`, `anchor` and `reply` it checks that reply of a node, which may be a dishonest one.
 import { openAsBlob } from "node:fs";
 import { createInterface } from "node:readline";
-import { PackError, verifyPack } from "../../sdk/dist/index.js";
+import { PackError, ProofError, TenzroClient, verifyPack } from "../../sdk/dist/index.js";
+
+async function answer({ pack, path, options, items, anchor, reply }) {
+  if (items === undefined) return verifyPack(pack ?? (await openAsBlob(path)), options);
+  globalThis.fetch = async () => globalThis.Response.json({ result: reply });
+  return new TenzroClient({ endpoint: "http://127.0.0.1", anchor, maxAgeMs: Infinity }).duty().verifyEvidence(items);
+}
 
 for await (const line of createInterface({ input: process.stdin })) {
-  const { pack, path, options } = JSON.parse(line);
   try {
-    console.log(JSON.stringify(await verifyPack(pack ?? (await openAsBlob(path)), options)));
+    console.log(JSON.stringify(await answer(JSON.parse(line))));
   } catch (error) {
-    if (!(error instanceof PackError)) throw error;
+    if (!(error instanceof PackError || error instanceof ProofError)) throw error;
     console.log(JSON.stringify({ verdict: "error", summary: error.message }));
   }
 }

@@ -17,14 +17,14 @@ fn of_root(forge: &Forge) -> Scope {
     }
 }
 
-fn checkpoint(forge: &Forge) -> Value {
+pub fn checkpoint(forge: &Forge) -> Value {
     serde_json::from_slice(
         &tenzro_export::checkpoint(&forge.store, of_root(forge), forge.store.tip().height).unwrap(),
     )
     .unwrap()
 }
 
-fn against(forge: &Forge, pack: &Value, checkpoint: &Value) -> String {
+pub fn against(forge: &Forge, pack: &Value, checkpoint: &Value) -> String {
     let report = forge.ask(pack, &Value::Null, Some(checkpoint));
     let check = report
         .checks
@@ -40,7 +40,7 @@ fn against(forge: &Forge, pack: &Value, checkpoint: &Value) -> String {
 }
 
 /// Takes the chain past any block and time that another history of the test has.
-fn go_on(forge: &Forge) {
+pub fn go_on(forge: &Forge) {
     forge.pass_time(Duration::from_secs(60));
     (0..20).for_each(|_| forge.make_block(&[]));
 }

@@ -85,6 +85,7 @@ async fn finality_ms(node: &Node, payments: std::ops::Range<u64>) -> [f64; 2] {
                     number,
                     to: root.did(),
                     amount: Amount(1),
+                    reference: String::new(),
                 }),
                 Timestamp::MAX,
             )
@@ -216,7 +217,10 @@ async fn the_memory_for_a_million_entries() {
     const BATCH: usize = 25;
     const ENTRIES: usize = 1_000_000;
     let mut node = Node::new().with("--epoch 5s").started();
-    let (agent, client) = (node.agent("a", "*"), reqwest::Client::builder().no_proxy().build().unwrap());
+    let (agent, client) = (
+        node.agent("a", "*"),
+        reqwest::Client::builder().no_proxy().build().unwrap(),
+    );
     let digest = tenzro_primitives::Digest::of(b"a reading");
     let params =
         json!({"kind": "telemetry", "action": "a", "input_hash": digest, "output_hash": digest});

@@ -154,6 +154,48 @@ impl Forge {
         self.store.latest_state().require(key).unwrap()
     }
 
+    pub fn balance(&self, owner: Did) -> u128 {
+        self.store
+            .latest_state()
+            .get(keys::Account { owner })
+            .unwrap()
+            .unwrap_or_default()
+            .balance
+            .0
+    }
+
+    /// A node's reply to these items, with its proof and without a look at its own log.
+    pub fn reply(&self, items: &[check::Item]) -> check::Answer {
+        let (state, header) = (self.store.latest_state(), self.store.tip());
+        let recording = state::Recording::new(&state);
+        let answer = check::answer(&self.store.chain(), &recording, &header, items).unwrap();
+        let proof = check::AnswerProof {
+            chain: self.store.chain_proof(header.height).unwrap(),
+            state: recording.into_witnesses().unwrap(),
+            items: items.into(),
+        };
+        check::Answer {
+            proof: Some(proof),
+            ..answer
+        }
+    }
+
+    /// What `tenzro_verifyEvidence` says of an item. The SDK has to work out the same from the proof, in its own words.
+    #[track_caller]
+    pub fn check(&self, item: check::Item) -> check::ItemAnswer {
+        let mut reply = self.reply(std::slice::from_ref(&item));
+        let mut second = crate::harness::ask_second(
+            &serde_json::json!({"items": [item], "anchor": self.store.anchor(), "reply": reply}),
+        );
+        let answer = reply.items.remove(0);
+        if let (Some(words), Some(reason)) = (second.pointer_mut("/items/0/reason"), &answer.reason)
+        {
+            *words = reason.as_str().into();
+        }
+        assert_eq!(second["items"][0], serde_json::json!(answer), "{second}");
+        answer
+    }
+
     pub fn committee(&self) -> Committee {
         self.get(keys::Committee {})
     }

@@ -8,7 +8,7 @@ use tenzro_identity::MachineSigner;
 use tenzro_primitives::*;
 use tenzro_runtime::{
     Action, Terms,
-    check::{self, Item},
+    check::Item,
     state::{Prover, StateKey, keys},
 };
 
@@ -38,13 +38,7 @@ fn witness(forge: &Forge, key: impl Into<StateKey>) -> Value {
 
 /// The reason that `tenzro_verifyEvidence` gives against an item.
 pub fn live_reason(forge: &Forge, item: AuditItem) -> Option<String> {
-    let answer = check::answer(
-        &forge.store.chain(),
-        &forge.store.latest_state(),
-        &forge.store.tip(),
-        &[Item::Audit(Box::new(item))],
-    );
-    answer.unwrap().items.remove(0).reason
+    forge.check(Item::Audit(Box::new(item))).reason
 }
 
 pub fn item(forge: &Forge, seq: u64) -> AuditItem {

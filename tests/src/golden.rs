@@ -20,7 +20,9 @@ use tenzro_store::Store;
 
 use crate::{forge::Ticks, harness::*};
 
-const HANDED_OUT: [&str; 7] = [
+const HANDED_OUT: [&str; 9] = [
+    "data/device.json",
+    "reading.json",
     "profile.json",
     "checkpoint.json",
     "receipt.json",
@@ -197,6 +199,14 @@ async fn the_node_starts_on_its_directory_and_the_session_goes_on() {
         node.json("agent audit evidence check --items item.json")["verified"],
         1
     );
+    node.json("agent audit evidence check --items reading.json");
+    fs::write(
+        node.path("reading.json"),
+        node.run("device sign mcp.json").stdout,
+    )
+    .unwrap();
+    node.json("agent audit evidence check --items reading.json");
+    assert_eq!(node.json("task list --all")[0]["offer"]["description"], "d");
     assert_eq!(
         node.json("root show --data-dir .")["passkeys"]
             .as_array()
@@ -258,6 +268,30 @@ fn the_actions_that_the_golden_chain_lacks_keep_their_bytes() {
             format!("05{zeros}"),
         ),
         (Change::FinalityProgram(None).encode(), "0600".into()),
+        (
+            Action::RefundEscrow {
+                escrow_id: Digest::ZERO,
+            }
+            .encode(),
+            format!("0f{zeros}"),
+        ),
+        (Action::RevokeDevice(did).encode(), format!("1102{zeros}")),
+        (
+            tenzro_runtime::Condition::FinalityProof {
+                image_id: Digest::ZERO,
+                journal_digest: Digest::ZERO,
+            }
+            .encode(),
+            format!("02{zeros}{zeros}"),
+        ),
+        (
+            tenzro_runtime::check::Item::FinalityProof(tenzro_runtime::check::FinalityProof {
+                journal: vec![1],
+                seal: vec![2],
+            })
+            .encode(),
+            "0404010402".into(),
+        ),
     ] {
         assert_eq!(const_hex::encode(bytes), expected);
     }
@@ -353,6 +387,7 @@ async fn write_the_golden_files() {
         node.path("receipt.json"),
     )
     .unwrap();
+    trade(&node, &agent);
     oversee(&node, &agent).await;
     node.export(&agent);
     node.json("agent audit evidence profile --file pack.json --out profile.json");
@@ -389,6 +424,33 @@ async fn write_the_golden_files() {
     _ = fs::remove_dir_all(golden(""));
     copy_files(|name| node.path(name), golden);
     fs::write(golden("database.txt"), rows(&node.path("data/db"))).unwrap();
+}
+
+/// Leaves a device, an agent's payment, and an escrow of each kind.
+fn trade(node: &Node, agent: &Agent) {
+    let device =
+        crate::devices::registered(node, "data", "--identity ed25519 --hybrid")["device_did"]
+            .take();
+    let (device, agent) = (device.as_str().unwrap(), &agent.did);
+    node.json(&format!(
+        "pay --as {agent} --to {device} --amount 1 --reference r"
+    ));
+    node.json(&format!(
+        "escrow open --payee {agent} --amount 2 --tool mock/echo --node {} --arguments mcp.json",
+        node.did()
+    ));
+    node.json("duty post --amount 3 --reading");
+    let task = node.json("task post --amount 4 --reading --description d")["escrow_id"]
+        .as_str()
+        .unwrap()
+        .to_owned();
+    node.json(&format!("task take {task} --worker {device}"));
+    fs::write(
+        node.path("reading.json"),
+        node.run("device sign mcp.json").stdout,
+    )
+    .unwrap();
+    node.json(&format!("task deliver {task} --evidence reading.json"));
 }
 
 /// Leaves an entry of every other kind, and a person's root with what it signs.

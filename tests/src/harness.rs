@@ -20,7 +20,7 @@ pub use network::{decide, found, free_ports, network};
 pub use node::{Agent, Node};
 pub use process::Process;
 pub use swtpm::Swtpm;
-pub use verifiers::{Case, essence, vectors};
+pub use verifiers::{Case, ask_second, essence, vectors};
 
 /// Only a test that has failed waits this long.
 const PATIENCE: Duration = Duration::from_secs(60);

@@ -2,7 +2,7 @@
 
 use futures::future::join_all;
 use serde_json::{Value, json};
-use tenzro_runtime::check::AnswerProof;
+use tenzro_runtime::check::{AnswerProof, Item};
 
 use crate::harness::*;
 
@@ -74,11 +74,21 @@ async fn each_item_is_answered_in_order_and_one_that_does_not_hold_leaves_the_ot
     let proof: AnswerProof =
         serde_json::from_value(answer.as_object_mut().unwrap().remove("proof").unwrap()).unwrap();
     let anchor = serde_json::from_value(node.json("genesis anchor")).unwrap();
-    assert_eq!(json!(proof.clone().verify(&anchor).unwrap()), answer);
+    let asked: Vec<Item> = serde_json::from_value(items.clone()).unwrap();
+    let verify =
+        |proof: AnswerProof, asked: &[Item]| proof.verify(&anchor, asked, Default::default());
+    assert_eq!(json!(verify(proof.clone(), &asked).unwrap()), answer);
+    for other in [
+        asked[..5].to_vec(),
+        [&asked[..1], &asked[2..3], &asked[2..]].concat(),
+        [&asked[..3], &asked[4..5], &asked[4..]].concat(),
+    ] {
+        assert_has(verify(proof.clone(), &other).unwrap_err(), "other items");
+    }
     for dropped in 0..proof.state.len() {
         let mut partial = proof.clone();
         partial.state.remove(dropped);
-        assert_has(partial.verify(&anchor).unwrap_err(), "there is no proof");
+        assert_has(verify(partial, &asked).unwrap_err(), "there is no proof");
     }
     assert_has(
         node.rpc_error(VERIFY, json!({"items": items, "strict": true}))
@@ -88,7 +98,7 @@ async fn each_item_is_answered_in_order_and_one_that_does_not_hold_leaves_the_ot
 }
 
 #[tokio::test]
-async fn a_malformed_item_a_wrong_count_or_a_kind_that_is_not_built_is_an_error() {
+async fn a_malformed_item_or_a_wrong_count_is_an_error() {
     let node = Node::dev();
     let good = json!({"document": {"kind": "receipt", "digest": DIGEST}});
     for (items, expected) in [
@@ -106,13 +116,20 @@ async fn a_malformed_item_a_wrong_count_or_a_kind_that_is_not_built_is_an_error(
             "-32602 items[0] must be an object with one key",
         ),
         (
-            json!([good, {"settlement": {"payment_id": DIGEST}}]),
-            "-32602 items[1]: this version cannot check settlement",
+            json!([good, {"settlement": {"payment_id": "0x"}}]),
+            "-32602 items[1]: a digest is",
         ),
-        (json!([{"sensor_data": {}}]), "cannot check sensor_data"),
         (
-            json!([{"finality_proof": {}}]),
-            "cannot check finality_proof",
+            json!([{"sensor_data": {}}]),
+            "items[0]: missing field `device_did`",
+        ),
+        (
+            json!([{"rumour": {}}]),
+            "items[0]: unknown variant `rumour`",
+        ),
+        (
+            json!([{"finality_proof": {"journal": "", "seal": "xy"}}]),
+            "-32602 items[0]",
         ),
     ] {
         assert_has(

@@ -201,6 +201,7 @@ fn add_forged_payment(block: &mut Block, node: &Node, store: &Store) {
             number: 0,
             to: root.did(),
             amount: Amount(amount),
+            reference: String::new(),
         })
     };
     let mut transaction = root

@@ -7,7 +7,7 @@ use tenzro_primitives::Timestamp;
 use crate::harness::*;
 
 /// Values that differ from `value` and are as well formed as it is, wherever that can be.
-fn changes(value: &Value) -> Vec<Value> {
+pub fn changes(value: &Value) -> Vec<Value> {
     const WORDS: [&[&str]; 8] = [
         &["software", "declared", "emulated", "attested"],
         &["info", "warning"],
@@ -78,7 +78,7 @@ fn changes(value: &Value) -> Vec<Value> {
     }
 }
 
-fn pointers(value: &Value, here: String, all: &mut Vec<String>) {
+pub fn pointers(value: &Value, here: String, all: &mut Vec<String>) {
     match value {
         Value::Array(items) => items
             .iter()

@@ -149,3 +149,16 @@ fn short(did: Did) -> String {
     };
     format!("{kind} {:.8}", did.digest().to_string())
 }
+
+pub(super) fn payment(payment: &tenzro_runtime::state::PaymentRecord) -> String {
+    let how = payment.evidence.map_or("", |_| " from an escrow");
+    let reference = if payment.reference.is_empty() {
+        String::new()
+    } else {
+        format!(", with the reference {:?}", payment.reference)
+    };
+    format!(
+        "Paid {}{how} to {}{reference}.",
+        payment.amount, payment.payee
+    )
+}

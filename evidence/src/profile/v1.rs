@@ -76,7 +76,22 @@ impl Facts<'_> {
             "commitments",
         ]
         .map(|kind| self.inventory.item(kind));
+        let made = self
+            .pack
+            .subjects
+            .list
+            .iter()
+            .flat_map(|subject| subject.payments.in_period());
+        let payments = Item::of(
+            "payments",
+            made.map(|payment| payment.payment_id.to_string()),
+        );
         let establishes = vec![
+            format!(
+                "The chain holds {} that these subjects made in the period up to block {}, and no other.",
+                counted(payments.count, "payment", "payments"),
+                self.pack.header().height
+            ),
             format!(
                 "The nodes recorded {} and {}, each with its reason.",
                 counted(refused.count, "refused call", "refused calls"),
@@ -105,10 +120,19 @@ impl Facts<'_> {
             "That anyone watched these records or acted on them.",
             "Which models were called. That is the agents' own word.",
             "That an allowed call was harmless.",
+            "What they were paid, what they hold in escrow, or any payment outside this chain.",
         ];
         self.clause(
             ("Art. 12(2)", "Monitoring"),
-            vec![refused, violations, tokens, receipts, model_calls, models],
+            vec![
+                refused,
+                violations,
+                payments,
+                tokens,
+                receipts,
+                model_calls,
+                models,
+            ],
             &[],
             establishes,
             &limits,

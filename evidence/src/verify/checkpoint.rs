@@ -4,13 +4,13 @@
 //! checkpoint only if the pack's own hashes lead through the checkpoint's root.
 
 use std::{
-    collections::HashMap,
+    collections::{HashMap, HashSet},
     io::{Read, Seek},
 };
 
 use tenzro_audit::{Line, Session};
 use tenzro_genesis::Anchor;
-use tenzro_primitives::Height;
+use tenzro_primitives::{Did, Height};
 use tenzro_runtime::state::SessionHead;
 
 use super::{Checks, Proven, Stop};
@@ -23,6 +23,8 @@ pub struct Checkpoint(Result<Proven, String>);
 #[derive(Default)]
 pub(super) struct Comparison {
     marks: HashMap<Session, Vec<Mark>>,
+    /// The subjects whose payments in the pack do not meet those of a checkpoint.
+    uncompared_payers: HashSet<Did>,
     pub(super) checkpoints: usize,
 }
 
@@ -82,7 +84,10 @@ impl Comparison {
             compare_chains(earlier, pack)?;
             for old in &earlier.subjects.list {
                 match unseen.remove(&old.agent) {
-                    Some(new) => comparison.compare(old, new, block)?,
+                    Some(new) => {
+                        comparison.compare(old, new, block)?;
+                        comparison.compare_payments(earlier, old, new)?;
+                    }
                     None if is_under(pack, old) => {
                         return Err(fork(
                             block,
@@ -134,7 +139,7 @@ impl Comparison {
         Ok(())
     }
 
-    /// How many sessions the pack does not show at the point where a checkpoint has them.
+    /// How many sessions and lists of payments the pack does not show at the point where a checkpoint has them.
     pub(super) fn uncompared(&self) -> usize {
         self.marks
             .values()
@@ -144,6 +149,41 @@ impl Comparison {
                     .any(|mark| !mark.is_reached && !mark.is_unmoved)
             })
             .count()
+            + self.uncompared_payers.len()
+    }
+
+    /// Each payment holds the digest of the one before, so the checkpoint's last stands for all.
+    fn compare_payments(
+        &mut self,
+        earlier: &Proven,
+        old: &Subject,
+        new: &Subject,
+    ) -> Result<(), Stop> {
+        let (was, is, last) = (&old.payments, &new.payments, old.payments.indexed().last());
+        let is_linked = is
+            .run
+            .windows(2)
+            .all(|pair| pair[1].previous == earlier.chain.statement(&pair[0]).digest());
+        let fits = |(index, payment): (u64, &tenzro_runtime::state::PaymentRecord)| {
+            (index < was.count || payment.time > earlier.header().time)
+                && last.is_none_or(|(place, last)| {
+                    (index != place || last == payment)
+                        && (index != place + 1
+                            || payment.previous == earlier.chain.statement(last).digest())
+                })
+        };
+        if is.count < was.count || !is_linked || !is.indexed().all(fits) {
+            return Err(fork(
+                earlier.header().height,
+                format!("it has other payments of {} than the pack", old.agent),
+            ));
+        }
+        if last.is_some_and(|(place, _)| {
+            place + 1 < is.first || place >= is.first + is.run.len() as u64
+        }) {
+            self.uncompared_payers.insert(old.agent);
+        }
+        Ok(())
     }
 
     fn compare(&mut self, old: &Subject, new: &Subject, block: Height) -> Result<(), Stop> {

@@ -48,7 +48,11 @@ pub(super) fn conclude(
         comparison.uncompared(),
     );
     if uncompared > 0 {
-        let sessions = counted(uncompared, "session", "sessions");
+        let sessions = counted(
+            uncompared,
+            "session or list of payments",
+            "sessions or lists of payments",
+        );
         checks.push(CheckName::Checkpoint, Status::Fail, format!("the pack does not show {sessions} at the time of a checkpoint; ask for one whose period takes that in"));
     } else if comparison.checkpoints > 0 {
         checks.pass(

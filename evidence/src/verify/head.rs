@@ -71,7 +71,7 @@ impl Proven {
             format!("{records} records reach the certified state root"),
         );
 
-        let subjects = Subjects::read(&state, scope.target).map_err(failed(CheckName::Subject))?;
+        let subjects = Subjects::read(&state, scope).map_err(failed(CheckName::Subject))?;
         if let Some(key) = state.unread() {
             return Err(Stop::Failed(
                 CheckName::Subject,
@@ -130,7 +130,7 @@ fn inventory(subjects: &Subjects) -> String {
     let total =
         |count: fn(&crate::Subject) -> usize| subjects.list.iter().map(count).sum::<usize>();
     format!(
-        "the chain lists {}, {}, {}, {} and {} for {}",
+        "the chain lists {}, {}, {}, {}, {} and {} for {}",
         counted(
             total(|subject| subject.terms.len()),
             "version of Terms",
@@ -140,6 +140,11 @@ fn inventory(subjects: &Subjects) -> String {
             total(|subject| subject.halts.len()),
             "halt or lift",
             "halts and lifts"
+        ),
+        counted(
+            total(|subject| subject.payments.in_period().count()),
+            "payment in the period",
+            "payments in the period"
         ),
         counted(subjects.nodes.len(), "node", "nodes"),
         counted(subjects.decisions.len(), "decision", "decisions"),

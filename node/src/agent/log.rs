@@ -5,7 +5,7 @@ use clap::Args;
 use serde_json::{Value, json};
 use tenzro_audit::SignedEntry;
 use tenzro_primitives::{Did, printable};
-use tenzro_rpc::methods::GetToolCallRecords;
+use tenzro_rpc::methods::{GetAuditProof, GetToolCallRecords, PrepareExport};
 
 use crate::{cli::Globals, remote::Remote};
 
@@ -36,6 +36,13 @@ impl Options {
         }
         globals.print(&records, lines.join("\n"))
     }
+}
+
+pub async fn prove(globals: &Globals, remote: &Remote, agent: Did, seq: u64) -> Result<()> {
+    let client = remote.as_reader().await?;
+    client.call(&PrepareExport::new(agent)).await?;
+    let item = client.call(&GetAuditProof::new(agent, seq)).await?;
+    globals.print(&item, serde_json::to_string(&item)?)
 }
 
 fn line(signed: &SignedEntry) -> String {

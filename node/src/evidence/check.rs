@@ -119,7 +119,7 @@ impl Checker {
     }
 }
 
-fn parse_list(text: &str) -> Result<Vec<Item>> {
+pub fn parse_list(text: &str) -> Result<Vec<Item>> {
     #[derive(Deserialize)]
     struct Params {
         items: Option<Vec<Box<RawValue>>>,
@@ -165,7 +165,9 @@ impl fmt::Display for Outcome {
             .iter()
             .filter(|item| !item.answer.verified_on_chain)
         {
-            let kind = format!("{:?}", answer.kind).to_lowercase();
+            let kind = serde_json::to_string(&answer.kind)
+                .unwrap_or_default()
+                .replace('"', "");
             writeln!(
                 formatter,
                 "  FAIL  item {index} ({kind}): {}",

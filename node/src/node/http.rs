@@ -2,7 +2,7 @@
 
 use std::{net::IpAddr, sync::Arc, time::Duration};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use axum::{
     Json, Router,
     extract::{Request, State},
@@ -15,6 +15,7 @@ use axum::{
 use reqwest::Url;
 use serde_json::json;
 use tokio::{net::TcpListener, sync::oneshot, time::timeout};
+use tower_http::cors::{AllowHeaders, AllowMethods, CorsLayer};
 
 use super::wiring::Node;
 
@@ -27,6 +28,7 @@ const LAST_WORDS: Duration = Duration::from_secs(1);
 pub async fn serve(
     listener: TcpListener,
     node: Arc<Node>,
+    origins: Vec<HeaderValue>,
     stop: impl Future<Output = Result<()>>,
 ) -> Result<()> {
     let router = Router::new()
@@ -34,7 +36,16 @@ pub async fn serve(
         .with_state(node.clone())
         .merge(node.rpc.router(&node.gateway))
         .merge(node.gateway.router())
-        .layer(middleware::from_fn(refuse_foreign_origin));
+        .layer(
+            CorsLayer::new()
+                .allow_origin(origins.clone())
+                .allow_headers(AllowHeaders::mirror_request())
+                .allow_methods(AllowMethods::mirror_request()),
+        )
+        .layer(middleware::from_fn_with_state(
+            Arc::from(origins),
+            refuse_foreign_origin,
+        ));
     let listener = listener.tap_io(|stream| _ = stream.set_nodelay(true));
     let (stop_accepting, stopping) = oneshot::channel::<()>();
     let mut server = tokio::spawn(
@@ -84,14 +95,43 @@ async fn health(State(node): State<Arc<Node>>) -> Response {
     (status, Json(report)).into_response()
 }
 
+/// As browsers write them, whatever the case or a trailing slash.
+pub fn parse_origins(texts: &[String]) -> Result<Vec<HeaderValue>> {
+    let parse = |text: &String| {
+        Url::parse(text)
+            .ok()
+            .map(|url| url.origin())
+            .filter(|origin| origin.is_tuple())?
+            .ascii_serialization()
+            .parse()
+            .ok()
+    };
+    texts
+        .iter()
+        .map(|text| {
+            parse(text)
+                .with_context(|| format!("{text} is not an origin such as https://app.example"))
+        })
+        .collect()
+}
+
 /// A web page must not reach a node on its visitor's machine, also not by rebinding its name.
-async fn refuse_foreign_origin(request: Request, next: Next) -> Response {
-    if request.headers().get_all(ORIGIN).iter().all(is_local) {
+async fn refuse_foreign_origin(
+    State(allowed): State<Arc<[HeaderValue]>>,
+    request: Request,
+    next: Next,
+) -> Response {
+    if request
+        .headers()
+        .get_all(ORIGIN)
+        .iter()
+        .all(|origin| is_local(origin) || allowed.contains(origin))
+    {
         next.run(request).await
     } else {
         (
             StatusCode::FORBIDDEN,
-            "this node serves no web page of another origin\n",
+            "this node serves no web page of another origin than its allowed_origins\n",
         )
             .into_response()
     }

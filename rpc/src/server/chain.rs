@@ -5,7 +5,7 @@ use parity_scale_codec::DecodeAll;
 use tenzro_access::Visitor;
 use tenzro_primitives::Height;
 use tenzro_runtime::{
-    Applied, Transaction,
+    Action, Applied, Transaction,
     state::{CertifiedState, Prover, State, keys},
 };
 
@@ -65,7 +65,9 @@ impl Serves<GetState> for Server {
             ));
         }
         // Nobody certifies genesis.
-        if store.tip().height == Height::GENESIS {
+        if store.tip().height == Height::GENESIS
+            || (params.fresh == Some(true) && self.is_too_old_for_a_proof())
+        {
             chain.fresh_block().await?;
         }
         let (state, keys) = (
@@ -93,6 +95,13 @@ impl Serves<SubmitTransaction> for Server {
                     "these bytes are not a transaction that this node knows",
                 )
             })?;
+        // A claim that fails pays no fee, so it is as open as a check.
+        let _place = match &transaction.body.action {
+            Action::ReleaseEscrow { evidence, .. } => {
+                Some(self.claims.admit(std::slice::from_ref(evidence))?)
+            }
+            _ => None,
+        };
         Ok(self.setup.chain.submit(transaction).await?)
     }
 }

@@ -16,7 +16,10 @@ use tenzro_access::{AccessError, Visitor};
 use tower::ServiceExt;
 
 use super::Server;
-use crate::{RpcError, methods::Method};
+use crate::{
+    RpcError,
+    methods::{Discover, Method},
+};
 
 /// Twice the largest transaction, since it comes as hex, and as much again.
 const MAX_REQUEST_BYTES: u32 = 4 << 20;
@@ -31,6 +34,12 @@ pub(super) trait Serves<M: Method> {
         params: M,
         visitor: &Visitor,
     ) -> impl Future<Output = Result<M::Output, RpcError>> + Send;
+}
+
+impl Serves<Discover> for Server {
+    async fn serve(&self, _: Discover, _: &Visitor) -> Result<Box<RawValue>, RpcError> {
+        parse(include_str!("../openrpc.json"))
+    }
 }
 
 pub(super) fn router(server: Arc<Server>) -> Router {
@@ -63,6 +72,7 @@ pub(super) fn router(server: Arc<Server>) -> Router {
 fn methods(server: Arc<Server>) -> Methods {
     use crate::methods::*;
     let mut module = RpcModule::from_arc(server);
+    register::<Discover>(&mut module);
     register::<ChainId>(&mut module);
     register::<BlockNumber>(&mut module);
     register::<GetNodeInfo>(&mut module);
@@ -74,6 +84,7 @@ fn methods(server: Arc<Server>) -> Methods {
     register::<ExportEvidencePack>(&mut module);
     register::<PrepareExport>(&mut module);
     register::<GetState>(&mut module);
+    register::<GetEscrows>(&mut module);
     register::<GetEnrolment>(&mut module);
     register::<tenzro_identity::Challenge>(&mut module);
     register::<RotateSessionKey>(&mut module);

@@ -6,7 +6,7 @@ use tenzro_evidence::ScopeError;
 use tenzro_export::ExportError;
 use tenzro_identity::IdentityError;
 use tenzro_recorder::RecorderError;
-use tenzro_runtime::{check::ItemError, state::StateError};
+use tenzro_runtime::{MoneyError, TransactionError, check::ItemError, state::StateError};
 use tenzro_store::StoreError;
 
 use crate::RpcError;
@@ -39,6 +39,7 @@ codes! {
     }
     SubmitError {
         SubmitError::Full => OVER_LIMIT,
+        SubmitError::Refused(TransactionError::Money(MoneyError::Halted(_) | MoneyError::Terms(_) | MoneyError::MayNotSpend | MoneyError::PerPayment(_) | MoneyError::PerDay(_))) => OUTSIDE_TERMS,
         _ => NOT_COMPLETED,
     }
     AccessError {

@@ -11,7 +11,6 @@ use tenzro_runtime::{
     check::{Answer, Item, parse_items},
     state::State,
 };
-use tokio::task::block_in_place;
 
 use super::{
     Server,
@@ -19,17 +18,20 @@ use super::{
 };
 use crate::{RpcError, methods::VerifyEvidence};
 
-/// How old the block under a proof of Terms may be. Whoever gets the proof sees only that block.
+/// How old the block under a proof may be. Whoever gets the proof sees only that block.
 const MAX_PROOF_AGE: Duration = Duration::from_secs(5);
 
 impl Serves<VerifyEvidence> for Server {
     async fn serve(&self, params: VerifyEvidence, _: &Visitor) -> Result<Answer, RpcError> {
         let (items, with_proof) = (parse_items(&params.items)?, params.proof == Some(true));
-        if self.needs_fresh_block(&items, with_proof)? {
+        let _place = self.throttle.admit(&items)?;
+        if self.has_terms_that_lapsed(&items)? || (with_proof && self.is_too_old_for_a_proof()) {
             self.setup.chain.fresh_block().await?;
         }
-        let answer =
-            block_in_place(|| tenzro_export::answer(&self.setup.store, items, with_proof))?;
+        let answer = self
+            .throttle
+            .run(|| tenzro_export::answer(&self.setup.store, items, with_proof))
+            .await?;
         let mut reasons = answer
             .items
             .iter()
@@ -47,20 +49,26 @@ impl Serves<VerifyEvidence> for Server {
 
 impl Server {
     /// An idle chain's time stands still, and answers go by the chain's time.
-    fn needs_fresh_block(&self, items: &[Item], with_proof: bool) -> Result<bool, RpcError> {
+    fn has_terms_that_lapsed(&self, items: &[Item]) -> Result<bool, RpcError> {
         let (tip, now) = (self.setup.store.tip(), self.setup.clock.now());
         let state = self.setup.store.state_at(tip.height);
         for item in items {
             if let Item::Terms(item) = item
                 && let Some(record) = state.current_terms(item.agent_did)?
-                && (record.terms.has_expired(now) != record.terms.has_expired(tip.time)
-                    || (with_proof && now.since(tip.time) > MAX_PROOF_AGE))
+                && record.terms.has_expired(now) != record.terms.has_expired(tip.time)
             {
                 return Ok(true);
             }
         }
-        // Nobody certifies genesis.
-        Ok(with_proof && tip.height == Height::GENESIS)
+        Ok(false)
+    }
+
+    /// Nobody certifies genesis, and a halted chain's last block is the best there is.
+    pub(super) fn is_too_old_for_a_proof(&self) -> bool {
+        let tip = self.setup.store.tip();
+        tip.height == Height::GENESIS
+            || (self.setup.clock.now().since(tip.time) > MAX_PROOF_AGE
+                && !self.setup.chain.is_halted())
     }
 }
 

@@ -1,17 +1,18 @@
 //! The answer of `tenzro_verifyEvidence`.
 
 use serde::{Deserialize, Serialize};
-use tenzro_audit::{AuditItem, Completion, EntryKind, Outcome, SelfReport, SessionId};
+use tenzro_audit::AuditItem;
 use tenzro_genesis::Anchor;
-use tenzro_primitives::{ChainIdentity, Did, Digest, Height, IdentityLevel, Timestamp};
+use tenzro_primitives::{ChainIdentity, Did, Digest, Height, Timestamp};
 
 use super::{
-    AuditFault, Item, ItemKind,
+    AuditFault, CallFacts, EntryFacts, Facts, FinalityProof, Item, ItemKind, ProofFacts,
+    ReadingFacts, TermsFacts, TermsStatus,
     audit::{check_inclusion, check_signature},
 };
 use crate::{
-    CertificateError, ChainProof, Header,
-    state::{Halt, ProvenState, State, StateError, Witness, WitnessError},
+    CertificateError, ChainProof, Header, Reading,
+    state::{Halt, ProvenState, State, StateError, Witness, WitnessError, keys},
 };
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -26,7 +27,7 @@ pub struct Answer {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ItemAnswer {
     pub kind: ItemKind,
-    /// Null only for the Terms of an agent that the chain does not know.
+    /// Null where it is that of a record or a program which the chain does not have.
     pub digest: Option<Digest>,
     pub verified_on_chain: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -34,61 +35,6 @@ pub struct ItemAnswer {
     /// Only ever what the chain backs: an entry that does not hold has none.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub facts: Option<Facts>,
-}
-
-/// What a payer decides on.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(untagged)]
-pub enum Facts {
-    Entry(Box<EntryFacts>),
-    Terms(TermsFacts),
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct EntryFacts {
-    /// The session's subject. For an admin action it can be a root or a node.
-    pub agent_did: Did,
-    pub kind: EntryKind,
-    pub node: Did,
-    pub identity: IdentityLevel,
-    pub session: SessionId,
-    pub seq: u64,
-    pub time: Timestamp,
-    pub committed_height: Height,
-    pub self_reported: bool,
-    #[serde(flatten)]
-    pub call: Option<CallFacts>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub report: Option<SelfReport>,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct CallFacts {
-    pub upstream: String,
-    pub tool: String,
-    pub outcome: Outcome,
-    pub completion: Option<Completion>,
-    pub arguments_digest: Digest,
-    pub result_digest: Option<Digest>,
-    pub inputs_digest: Option<Digest>,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct TermsFacts {
-    pub agent_did: Did,
-    pub root_did: Did,
-    pub version: u32,
-    pub status: TermsStatus,
-    pub expires_at: Option<Timestamp>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum TermsStatus {
-    InForce,
-    Expired,
-    Quarantined,
-    Revoked,
 }
 
 /// All that it takes to work the answer out again from the genesis anchor.
@@ -109,6 +55,10 @@ pub enum AnswerProofError {
     Witness(#[from] WitnessError),
     #[error(transparent)]
     State(#[from] StateError),
+    #[error("the proof is about other items than those asked about")]
+    OtherItems,
+    #[error("the proof's block was made at {0}, which is too long ago")]
+    Stale(Timestamp),
 }
 
 /// Checks every item against the state after `header`.
@@ -118,20 +68,10 @@ pub fn answer(
     header: &Header,
     items: &[Item],
 ) -> Result<Answer, StateError> {
-    let check = |item: &Item| match item {
-        Item::Audit(item) => answer_audit(chain, state, item),
-        Item::Terms(item) => answer_terms(chain, state, item.agent_did, header.time),
-        Item::Document(document) => Ok(ItemAnswer::new(
-            ItemKind::Document,
-            Some(document.digest),
-            Some(
-                "a document is bound by its digest only; the chain cannot say that it is true"
-                    .into(),
-            ),
-            None,
-        )),
-    };
-    let items = items.iter().map(check).collect::<Result<_, _>>()?;
+    let items = items
+        .iter()
+        .map(|item| answer_item(chain, state, header.time, item))
+        .collect::<Result<_, _>>()?;
     Ok(Answer {
         height: header.height,
         block_time: header.time,
@@ -140,10 +80,56 @@ pub fn answer(
     })
 }
 
+/// An escrow is released by this too.
+pub(crate) fn answer_item(
+    chain: &ChainIdentity,
+    state: &impl State,
+    time: Timestamp,
+    item: &Item,
+) -> Result<ItemAnswer, StateError> {
+    let (digest, outcome) = match item {
+        Item::Terms(item) => return answer_terms(chain, state, item.agent_did, time),
+        Item::Audit(item) => check_audit(chain, state, item)?,
+        Item::Settlement(item) => check_settlement(chain, state, item.payment_id)?,
+        Item::SensorData(reading) => check_reading(chain, state, reading)?,
+        Item::FinalityProof(proof) => check_proof(state, proof)?,
+        Item::Document(document) => (
+            Some(document.digest),
+            Err(
+                "a document is bound by its digest only; the chain cannot say that it is true"
+                    .into(),
+            ),
+        ),
+    };
+    Ok(match outcome {
+        Ok(facts) => ItemAnswer::new(item.kind(), digest, None, Some(facts)),
+        Err(reason) => ItemAnswer::new(item.kind(), digest, Some(reason), None),
+    })
+}
+
+/// An item's digest, and its facts or why it has none.
+type Checked = (Option<Digest>, Result<Facts, String>);
+
 impl AnswerProof {
-    /// The answer that the chain gives for these items, whatever the node said.
-    pub fn verify(self, anchor: &Anchor) -> Result<Answer, AnswerProofError> {
+    /// The answer that the chain gave for the items `asked` about, no earlier than `oldest`, whatever the node said.
+    pub fn verify(
+        self,
+        anchor: &Anchor,
+        asked: &[Item],
+        oldest: Timestamp,
+    ) -> Result<Answer, AnswerProofError> {
+        let is_asked = |pair: (&Item, &Item)| match pair {
+            (Item::Audit(given), Item::Audit(asked)) if asked.inclusion.is_none() => {
+                given.entry == asked.entry
+            }
+            (given, asked) => given == asked,
+        };
         let block = self.chain.verify(anchor)?;
+        if self.items.len() != asked.len() || !self.items.iter().zip(asked).all(is_asked) {
+            return Err(AnswerProofError::OtherItems);
+        } else if block.header().time < oldest {
+            return Err(AnswerProofError::Stale(block.header().time));
+        }
         let state = ProvenState::new(block, self.state)?;
         Ok(answer(
             &anchor.chain(),
@@ -171,27 +157,95 @@ impl ItemAnswer {
     }
 }
 
-fn answer_audit(
+fn check_audit(
     chain: &ChainIdentity,
     state: &impl State,
     item: &AuditItem,
-) -> Result<ItemAnswer, StateError> {
-    let digest = Some(chain.statement(&item.entry.entry).digest());
-    match entry_facts(chain, state, item) {
-        Ok(facts) => Ok(ItemAnswer::new(
-            ItemKind::Audit,
-            digest,
-            None,
-            Some(Facts::Entry(Box::new(facts))),
-        )),
-        Err(AuditFault::State(error)) => Err(error),
-        Err(fault) => Ok(ItemAnswer::new(
-            ItemKind::Audit,
-            digest,
-            Some(fault.to_string()),
-            None,
-        )),
-    }
+) -> Result<Checked, StateError> {
+    let outcome = match entry_facts(chain, state, item) {
+        Ok(facts) => Ok(Facts::Entry(Box::new(facts))),
+        Err(AuditFault::State(error)) => return Err(error),
+        Err(fault) => Err(fault.to_string()),
+    };
+    Ok((Some(chain.statement(&item.entry.entry).digest()), outcome))
+}
+
+fn check_settlement(
+    chain: &ChainIdentity,
+    state: &impl State,
+    payment_id: Digest,
+) -> Result<Checked, StateError> {
+    let Some(place) = state.get(keys::Payment { payment_id })? else {
+        return Ok((None, Err("the chain has no such payment".into())));
+    };
+    let payment = state.require(keys::SubjectPayment {
+        subject: place.payer,
+        index: place.index,
+    })?;
+    Ok((
+        Some(chain.statement(&payment).digest()),
+        Ok(Facts::Payment(Box::new(payment))),
+    ))
+}
+
+fn check_reading(
+    chain: &ChainIdentity,
+    state: &impl State,
+    reading: &Reading,
+) -> Result<Checked, StateError> {
+    let (
+        statement,
+        &Reading {
+            device_did,
+            payload_digest,
+            measured_at_ms,
+            ..
+        },
+    ) = (reading.statement(chain), reading);
+    let outcome = match state.get(keys::Device { device: device_did })? {
+        None => Err("the device is not registered"),
+        Some(device) if !device.key.has_signed(&statement, &reading.signature) => {
+            Err("the device's registered key did not sign this reading")
+        }
+        Some(device) if device.revoked.is_some() || state.root(device.owner)?.revoked.is_some() => {
+            Err("the device, or its owner, is revoked")
+        }
+        Some(device)
+            if state
+                .enrolment_of(&device.key)?
+                .is_some_and(|node| node.compromise.is_some()) =>
+        {
+            Err("the device's key is declared compromised")
+        }
+        Some(device) => Ok(Facts::Reading(ReadingFacts {
+            device_did,
+            owner: device.owner,
+            identity: device.identity,
+            payload_digest,
+            measured_at_ms,
+        })),
+    };
+    Ok((Some(statement.digest()), outcome.map_err(Into::into)))
+}
+
+fn check_proof(
+    state: &impl State,
+    FinalityProof { journal, seal }: &FinalityProof,
+) -> Result<Checked, StateError> {
+    let Some(program) = state.require(keys::FinalityProgram {})? else {
+        return Ok((None, Err("no finality program is governed".into())));
+    };
+    let facts = Facts::Proof(ProofFacts {
+        image_id: program.image_id(),
+        journal_digest: Digest::of(journal),
+    });
+    Ok((
+        Some(program.claim(journal)),
+        program
+            .verify(journal, seal)
+            .map(|()| facts)
+            .map_err(|error| error.to_string()),
+    ))
 }
 
 fn entry_facts(
@@ -211,6 +265,7 @@ fn entry_facts(
         session: entry.session.id(),
         seq: entry.seq,
         call: entry.event.call().cloned().map(|call| CallFacts {
+            decided_height: call.decided_height,
             upstream: call.upstream,
             tool: call.tool,
             outcome: call.outcome,

@@ -2,21 +2,24 @@
 
 use std::collections::BTreeMap;
 
+use parity_scale_codec::{Decode, Encode};
 use serde::{Deserialize, Serialize, de::IgnoredAny};
 use serde_json::value::RawValue;
 use tenzro_audit::AuditItem;
 use tenzro_primitives::{Did, Digest};
 
+use crate::Reading;
+
 pub const MAX_ITEMS: usize = 16;
 
-/// Kinds that the protocol names and this version does not check.
-const NOT_BUILT: [&str; 3] = ["settlement", "sensor_data", "finality_proof"];
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Encode, Decode, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Item {
     Audit(Box<AuditItem>),
     Terms(TermsItem),
+    Settlement(Settlement),
+    SensorData(Reading),
+    FinalityProof(FinalityProof),
     Document(Document),
 }
 
@@ -25,23 +28,41 @@ pub enum Item {
 pub enum ItemKind {
     Audit,
     Terms,
+    Settlement,
+    SensorData,
+    FinalityProof,
     Document,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Encode, Decode, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct TermsItem {
     pub agent_did: Did,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Encode, Decode, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Settlement {
+    pub payment_id: Digest,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Encode, Decode, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct FinalityProof {
+    #[serde(with = "const_hex::serde::no_prefix")]
+    pub journal: Vec<u8>,
+    #[serde(with = "const_hex::serde::no_prefix")]
+    pub seal: Vec<u8>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Encode, Decode, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Document {
     pub kind: DocumentKind,
     pub digest: Digest,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum DocumentKind {
     Mandate,
@@ -54,10 +75,11 @@ pub enum DocumentKind {
 pub enum ItemError {
     #[error("a call checks 1 to {MAX_ITEMS} items, not {0}")]
     Count(usize),
-    #[error("items[{index}] must be an object with one key: audit, terms or document")]
+    #[error(
+        "items[{index}] must be an object with one key: audit, terms, settlement, sensor_data, finality_proof or document"
+    )]
     NotOneKey { index: usize },
-    #[error("items[{index}]: this version cannot check {kind} items")]
-    NotBuilt { index: usize, kind: String },
+
     #[error("items[{index}]: {cause}")]
     Malformed {
         index: usize,
@@ -79,15 +101,22 @@ pub fn parse_items(items: &[Box<RawValue>]) -> Result<Vec<Item>, ItemError> {
 impl Item {
     /// `index` is the item's place in its list, for the error to name.
     pub fn parse(index: usize, item: &RawValue) -> Result<Self, ItemError> {
-        let mut members: BTreeMap<String, IgnoredAny> =
+        let members: BTreeMap<String, IgnoredAny> =
             serde_json::from_str(item.get()).unwrap_or_default();
-        let (kind, _) = members
-            .pop_first()
-            .filter(|_| members.is_empty())
-            .ok_or(ItemError::NotOneKey { index })?;
-        if NOT_BUILT.contains(&kind.as_str()) {
-            return Err(ItemError::NotBuilt { index, kind });
+        if members.len() != 1 {
+            return Err(ItemError::NotOneKey { index });
         }
         serde_json::from_str(item.get()).map_err(|cause| ItemError::Malformed { index, cause })
+    }
+
+    pub fn kind(&self) -> ItemKind {
+        match self {
+            Self::Audit(_) => ItemKind::Audit,
+            Self::Terms(_) => ItemKind::Terms,
+            Self::Settlement(_) => ItemKind::Settlement,
+            Self::SensorData(_) => ItemKind::SensorData,
+            Self::FinalityProof(_) => ItemKind::FinalityProof,
+            Self::Document(_) => ItemKind::Document,
+        }
     }
 }

@@ -1,11 +1,11 @@
 //! Whether a transaction is its sender's.
 
-use tenzro_primitives::RootSignature;
+use tenzro_primitives::{Did, DidKind, RootSignature, Statement};
 
-use super::{Context, Overlay, TransactionError, roots};
+use super::{Context, MoneyError, Overlay, TransactionError, roots};
 use crate::{
-    Action, Authorization, Transaction, TransactionId,
-    state::{State, keys},
+    Action, Authorization, TermsBreach, Transaction, TransactionId,
+    state::{SignerError, State, keys},
 };
 
 pub(super) fn authorize(
@@ -16,6 +16,16 @@ pub(super) fn authorize(
     let sender = transaction.body.sender;
     let statement = context.chain.statement(&transaction.body);
     match (&transaction.body.action, &transaction.authorization) {
+        (
+            Action::Pay(_)
+            | Action::OpenEscrow(_)
+            | Action::TakeTask { .. }
+            | Action::ReleaseEscrow { .. }
+            | Action::RefundEscrow { .. },
+            Authorization::Root(signature),
+        ) if sender.kind() == DidKind::Agent => {
+            authorize_agent(context, state, sender, &statement, signature)?
+        }
         (action, Authorization::Root(signature))
             if !matches!(
                 action,
@@ -54,4 +64,28 @@ pub(super) fn authorize(
         _ => return Err(TransactionError::WrongKindOfKey),
     }
     Ok(TransactionId(statement.digest()))
+}
+
+fn authorize_agent(
+    context: &Context,
+    state: &impl State,
+    agent: Did,
+    statement: &Statement,
+    signature: &RootSignature,
+) -> Result<(), TransactionError> {
+    let terms = state
+        .current_terms(agent)?
+        .ok_or(MoneyError::UnknownAgent(agent))?
+        .terms;
+    if !matches!(signature, RootSignature::Machine { key, .. } if terms.keys.contains(key)) {
+        return Err(SignerError::NotItsKey(agent).into());
+    }
+    signature.check(statement).map_err(SignerError::from)?;
+    match state.halt(&terms)? {
+        Some(halt) => Err(MoneyError::Halted(halt).into()),
+        None if terms.has_expired(context.time) => {
+            Err(MoneyError::Terms(TermsBreach::Expired).into())
+        }
+        None => Ok(()),
+    }
 }

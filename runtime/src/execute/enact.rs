@@ -54,6 +54,7 @@ pub(super) fn enact(
             Ok(())
         }),
         Change::FinalityProgram(program) => update(state, keys::FinalityProgram {}, |governed| {
+            program.iter().try_for_each(|program| program.validate())?;
             governed.clone_from(program);
             Ok(())
         }),

@@ -6,7 +6,7 @@ use tenzro_genesis::{CommitteeError, MAX_TPM_ROOTS, RulesError};
 use tenzro_primitives::{Amount, Did, Height, IdentityLevel, SignatureError};
 
 use crate::{
-    EnrolmentError, MAX_TRANSACTION_BYTES, TermsError, TpmFault,
+    EnrolmentError, FinalityError, MAX_TRANSACTION_BYTES, MoneyError, TermsError, TpmFault,
     state::{SignerError, StateError},
 };
 
@@ -75,12 +75,14 @@ pub enum TransactionError {
         "the sender has used this minute's free quota, and cannot pay a fee of {0}; try again in a minute"
     )]
     OverQuota(Amount),
-    #[error("the sender has {0}, which is less than the payment")]
-    Funds(Amount),
-    #[error("the sender's next payment is {expected}, not {found}; send it again")]
-    PaymentNumber { expected: u64, found: u64 },
-    #[error("a payment is of more than nothing, and does not go to an agent")]
-    Payee,
+    #[error(transparent)]
+    Money(#[from] MoneyError),
+    #[error("the device has not signed this request, for this owner and this chain")]
+    DeviceConsent,
+    #[error("{0} is registered already; a revoked device needs a new key")]
+    DeviceRegistered(Did),
+    #[error("the sender owns no such device, or has revoked it already")]
+    NoDeviceToRevoke,
     #[error("the node has retired")]
     Retired,
     #[error("{0} identities may not record on this chain")]
@@ -128,6 +130,8 @@ pub enum ChangeError {
     TooManyRoots,
     #[error(transparent)]
     TpmRoot(#[from] TpmFault),
+    #[error("no seal could hold under this program: {0}")]
+    FinalityProgram(#[from] FinalityError),
 
     #[error(transparent)]
     Enrolment(#[from] EnrolmentError),

@@ -1,13 +1,11 @@
-//! Balances, fees and the free quotas.
-//!
-//! The genesis bounds the supply and money only moves, so no sum here can overflow.
+//! Fees and the free quotas.
 
 use tenzro_genesis::Quotas;
-use tenzro_primitives::{Amount, Did, DidKind};
+use tenzro_primitives::{Amount, Did};
 
-use super::{Context, Overlay, TransactionError};
+use super::{Context, Overlay, TransactionError, accounts};
 use crate::{
-    Action, Body, HaltKind, Payment,
+    Action, Body, HaltKind,
     state::{Account, State, StateError, Usage, keys},
 };
 
@@ -33,59 +31,16 @@ pub(super) fn charge(
         return Ok(true);
     }
     let fee = Amount(context.rules.fee_per_byte.0.saturating_mul(bytes as u128));
-    let account = account(state, owner)?;
-    let balance = account.balance.checked_sub(fee).ok_or(match counter {
+    accounts::note_outlay(context, state, owner, Amount(0), bytes as u64)?;
+    accounts::debit(state, owner, fee, |balance| match counter {
         Some(_) => TransactionError::OverQuota(fee),
-        None => TransactionError::Fee {
-            fee,
-            balance: account.balance,
-        },
+        None => TransactionError::Fee { fee, balance },
     })?;
-    state.put(keys::Account { owner }, Account { balance, ..account });
     state.put(
         keys::Fees {},
         Amount(state.require(keys::Fees {})?.0 + fee.0),
     );
     Ok(false)
-}
-
-pub(super) fn pay(
-    state: &mut Overlay<'_, impl State>,
-    owner: Did,
-    payment: &Payment,
-) -> Result<(), TransactionError> {
-    // An agent has no key, so it could never spend.
-    if payment.amount == Amount(0) || payment.to.kind() == DidKind::Agent {
-        return Err(TransactionError::Payee);
-    }
-    let payer = account(state, owner)?;
-    if payment.number != payer.payments {
-        return Err(TransactionError::PaymentNumber {
-            expected: payer.payments,
-            found: payment.number,
-        });
-    }
-    let balance = payer
-        .balance
-        .checked_sub(payment.amount)
-        .ok_or(TransactionError::Funds(payer.balance))?;
-    state.put(
-        keys::Account { owner },
-        Account {
-            balance,
-            payments: payer.payments + 1,
-            ..payer
-        },
-    );
-    let payee = account(state, payment.to)?;
-    state.put(
-        keys::Account { owner: payment.to },
-        Account {
-            balance: Amount(payee.balance.0 + payment.amount.0),
-            ..payee
-        },
-    );
-    Ok(())
 }
 
 fn account(state: &impl State, owner: Did) -> Result<Account, StateError> {
@@ -105,10 +60,16 @@ fn counter(action: &Action, sender: &Account) -> Option<Counter> {
             kind: HaltKind::Quarantine | HaltKind::Revoke,
             ..
         }
-        | Action::DropPasskey(_) => Some(|quotas| &mut quotas.halts),
+        | Action::DropPasskey(_)
+        | Action::RevokeDevice(_) => Some(|quotas| &mut quotas.halts),
         Action::RevokeRoot if sender.agents > 0 => Some(|quotas| &mut quotas.halts),
         Action::PutTerms(_)
         | Action::Pay(_)
+        | Action::OpenEscrow(_)
+        | Action::TakeTask { .. }
+        | Action::ReleaseEscrow { .. }
+        | Action::RefundEscrow { .. }
+        | Action::RegisterDevice(_)
         | Action::Halt { .. }
         | Action::RevokeRoot
         | Action::AddPasskey(_) => None,

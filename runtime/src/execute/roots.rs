@@ -5,7 +5,7 @@ use tenzro_primitives::{Did, DidKind, Digest, Height, Passkey};
 use super::{Context, Overlay, TransactionError};
 use crate::{
     HaltKind,
-    state::{HaltRecord, Halts, HeldPasskey, Moment, State, StateError, keys},
+    state::{HaltRecord, Halts, HeldPasskey, State, StateError, keys},
 };
 
 /// With those that were dropped. All are in each pack of the root's agents.
@@ -147,13 +147,4 @@ pub(super) fn drop_passkey(
         .dropped = Some(context.height);
     state.put(keys::Root { root }, record);
     Ok(())
-}
-
-impl Context {
-    fn moment(&self) -> Moment {
-        Moment {
-            height: self.height,
-            time: self.time,
-        }
-    }
 }

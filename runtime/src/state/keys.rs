@@ -7,7 +7,7 @@ use std::fmt;
 use parity_scale_codec::{Decode, Encode};
 use serde::{Deserialize, Serialize};
 use tenzro_audit::{KeyNumber, Session, SessionId};
-use tenzro_primitives::{Amount, Did, Tagged};
+use tenzro_primitives::{Amount, Did, Digest, Tagged};
 
 use super::records;
 
@@ -90,6 +90,18 @@ keys! {
     Proposal { number: u32 } => super::ProposalRecord,
     Root { root: Did } => super::Root,
     Halt { agent: Did, index: u32 } => super::HaltRecord,
+    /// The payments that a subject has made, oldest first.
+    SubjectPayment { subject: Did, index: u64 } => super::PaymentRecord,
+    Payment { payment_id: Digest } => super::PaymentPlace,
+    Device { device: Did } => super::Device,
+    Escrow { escrow_id: Digest } => super::EscrowRecord,
+    /// How many have been opened.
+    Escrows {} => u64,
+    EscrowAt { index: u64 } => Digest,
+    /// What one root has paid another for this evidence. Their agents and devices count as them.
+    Paid { payer: Did, payee: Did, evidence: Digest } => super::Paid,
+    /// Of the last day.
+    Spent { agent: Did } => Vec<super::Outlay>,
 }
 
 impl Tagged for StateKey {

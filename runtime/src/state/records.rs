@@ -14,8 +14,7 @@ use crate::Terms;
 #[serde(deny_unknown_fields)]
 pub struct Account {
     pub balance: Amount,
-    /// How many payments its owner has made.
-    pub payments: u64,
+
     /// How many agents its owner is the root of.
     pub agents: u32,
 }
@@ -35,6 +34,8 @@ pub struct Lists {
     pub terms_versions: u32,
     pub halts: u32,
     pub sessions: u32,
+    /// Those that it has made.
+    pub payments: u64,
     /// Every node that some version of the Terms names. Only they may open a session.
     pub nodes: Vec<NamedNode>,
 }

@@ -52,7 +52,7 @@ export interface Report {
   missing: MissingRange[];
   /** Whether the period goes on after `covers.closed_through`. */
   rest_of_period_missing: boolean;
-  /** The sessions that could not be compared with a checkpoint. */
+  /** The sessions, and the subjects whose payments, could not be compared with a checkpoint. */
   uncompared: string[];
   findings: Finding[];
   covers: Coverage | null;

@@ -26,10 +26,10 @@ async function readCheckpoints(inputs: PackInput[], onRead: OnRead): Promise<Out
   return outlines;
 }
 
-function compareHeads(head: Head, checkpoints: Outline[]): Map<string, SessionComparison[]> {
+function compareHeads(head: Head, checkpoints: Outline[], uncompared: Set<string>): Map<string, SessionComparison[]> {
   const bySession = new Map<string, SessionComparison[]>();
   for (const [index, outline] of checkpoints.entries()) {
-    const comparisons = within(`checkpoint ${index + 1}`, () => compareWithCheckpoint(head, checkHead(outline, head.anchor)));
+    const comparisons = within(`checkpoint ${index + 1}`, () => compareWithCheckpoint(head, checkHead(outline, head.anchor), uncompared));
     for (const each of comparisons) bySession.set(each.session, [...(bySession.get(each.session) ?? []), each]);
   }
   return bySession;
@@ -46,7 +46,8 @@ export async function verifyPack(pack: PackInput, options: VerifyOptions): Promi
   try {
     const head = checkHead(outline, anchor);
     checkPeriod(head);
-    const comparisons = compareHeads(head, checkpoints);
+    const uncompared = new Set<string>();
+    const comparisons = compareHeads(head, checkpoints, uncompared);
     within("not what was asked for", () => checkAsked(head, asked));
 
     const tally = new Tally();
@@ -57,8 +58,8 @@ export async function verifyPack(pack: PackInput, options: VerifyOptions): Promi
     }
     within("the end of the log", () => log.finish());
 
-    const uncompared = [...comparisons.values()].flat().filter(({ isCompared }) => !isCompared);
-    return authenticReport(head, tally, new Set(uncompared.map(({ session }) => session)));
+    for (const { isCompared, session } of [...comparisons.values()].flat()) if (!isCompared) uncompared.add(session);
+    return authenticReport(head, tally, uncompared);
   } catch (error) {
     if (error instanceof Failure) return failedReport(error);
     throw error;

@@ -57,7 +57,7 @@ function subjectRecords(plan, head) {
   const nodeHistory = { enrolled_by: null, vouched_by: [], retirement: null, compromise: null, decisions: [] };
   const nodeRecord = { key: machineKey, identity: "software", session_keys: 1, commits: 1, closed_through: at(99), ...nodeHistory, ...plan.node };
   return [
-    record("lists", { subject: agent }, { terms_versions: 1, halts: 0, sessions: 1, nodes: [{ node, since: at(0) }], ...plan.lists }),
+    record("lists", { subject: agent }, { terms_versions: 1, halts: 0, sessions: 1, payments: 0, nodes: [{ node, since: at(0) }], ...plan.lists }),
     record("eras", {}, { genesis: { from: 0, time: at(0), decision: null, scheme: "classical", levels: ["software"] }, later: [] }),
     record("terms", { agent, version: 1 }, { terms, approval_digest: zeros, height: 1, time: at(0) }),
     ...[terms.root_did, ...terms.approvers].map((root) => record("root", { root }, plan.roots?.[root] ?? null)),

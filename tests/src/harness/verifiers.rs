@@ -148,11 +148,14 @@ pub fn essence(report: &Value) -> Value {
     }
 }
 
+pub fn ask_second(question: &Value) -> Value {
+    thread_local!(static SECOND: RefCell<Second> = RefCell::new(Second::start()));
+    SECOND.with_borrow_mut(|second| second.ask(question))
+}
+
 #[track_caller]
 pub fn assert_second_agrees(question: &Value, report: &Value) {
-    thread_local!(static SECOND: RefCell<Second> = RefCell::new(Second::start()));
-
-    let answer = SECOND.with_borrow_mut(|second| second.ask(question));
+    let answer = ask_second(question);
     assert_eq!(
         essence(report),
         essence(&answer),

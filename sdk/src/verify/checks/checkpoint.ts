@@ -1,5 +1,6 @@
 import { ensure, ensureNoFork } from "../errors.js";
 import { type Head, scopeRoot } from "./head.js";
+import { comparePayments } from "./payments.js";
 import { SessionComparison } from "./session-comparison.js";
 import type { ProvenSession, Subject } from "./subjects.js";
 
@@ -45,8 +46,8 @@ function compareSubject(now: Subject, earlier: Subject, height: number): Session
   return earlier.sessions.map(({ id, head }, index) => new SessionComparison(id, head, (now.sessions[index] as ProvenSession).head));
 }
 
-/** Compares the heads, and returns the comparisons that the pack's log has to finish. */
-export function compareWithCheckpoint(pack: Head, checkpoint: Head): SessionComparison[] {
+/** Compares the heads, and returns the comparisons that the pack's log has to finish. A subject whose payments cannot be compared goes into `uncompared`. */
+export function compareWithCheckpoint(pack: Head, checkpoint: Head, uncompared: Set<string>): SessionComparison[] {
   const inPack = byDid(pack);
   const inCheckpoint = byDid(checkpoint);
   const { height } = checkpoint.chain.header;
@@ -61,6 +62,7 @@ export function compareWithCheckpoint(pack: Head, checkpoint: Head): SessionComp
   }
   return pack.subjects.flatMap((subject) => {
     const earlier = inCheckpoint.get(subject.did);
+    if (earlier !== undefined && !comparePayments(subject, earlier, checkpoint)) uncompared.add(subject.did);
     if (earlier !== undefined) return compareSubject(subject, earlier, height);
     const existed = (subject.versions[0]?.height ?? Infinity) <= height;
     ensureNoFork(!existed || !isUnder(subject, scopeRoot(checkpoint)), `the checkpoint lacks the agent ${subject.did}`);

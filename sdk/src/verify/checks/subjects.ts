@@ -2,6 +2,7 @@ import { ensure } from "../errors.js";
 import { sessionId } from "../types/entry.js";
 import type { Scope } from "../types/pack.js";
 import type { Session, Values } from "../types/state.js";
+import { type Payments, readPayments } from "./payments.js";
 import type { State } from "./state.js";
 
 export interface ProvenNode {
@@ -22,6 +23,7 @@ export interface Subject {
   halts: Values["halt"][];
   nodes: { did: string; since: number; proven: ProvenNode | null }[];
   sessions: ProvenSession[];
+  payments: Payments;
 }
 
 /** Unlike Array.from, allocates nothing for a count that the witnesses do not bear out. */
@@ -42,7 +44,7 @@ function readSession(state: State, subject: string, index: number): ProvenSessio
   return { id, session, head: state.read("head", { session: id }) };
 }
 
-function readSubject(state: State, did: string): Subject {
+function readSubject(state: State, did: string, scope: Scope): Subject {
   const lists = state.read("lists", { subject: did });
   const versions = indexed(lists.terms_versions, (index) => state.read("terms", { agent: did, version: index + 1 }));
   const roots = versions.flatMap(({ terms }) => [terms.root_did, ...terms.approvers]);
@@ -53,6 +55,7 @@ function readSubject(state: State, did: string): Subject {
     halts: indexed(lists.halts, (index) => state.read("halt", { agent: did, index })),
     nodes: lists.nodes.map(({ node, since }) => ({ did: node, since, proven: readNode(state, node) })),
     sessions: indexed(lists.sessions, (index) => readSession(state, did, index)),
+    payments: readPayments(state, did, lists.payments, scope),
   };
 }
 
@@ -64,7 +67,7 @@ function subjectDids(state: State, scope: Scope): string[] {
 }
 
 export function readSubjects(state: State, scope: Scope): { subjects: Subject[]; eras: Values["eras"] } {
-  const subjects = subjectDids(state, scope).map((did) => readSubject(state, did));
+  const subjects = subjectDids(state, scope).map((did) => readSubject(state, did, scope));
   const eras = state.read("eras", {});
   const decisions = [
     ...[eras.genesis, ...eras.later].map(({ decision }) => decision),

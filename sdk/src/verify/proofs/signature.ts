@@ -4,7 +4,7 @@ import { ensure } from "../errors.js";
 import type { PublicKey, Scheme, Signature } from "../types/keys.js";
 import { ed25519Holds } from "./ed25519.js";
 
-function mlDsaHolds(signature: Uint8Array, message: Uint8Array, key: Uint8Array): boolean {
+export function mlDsaHolds(signature: Uint8Array, message: Uint8Array, key: Uint8Array): boolean {
   const { lengths } = ml_dsa65;
   return signature.length === lengths.signature && key.length === lengths.publicKey && ml_dsa65.verify(signature, message, key);
 }

@@ -4,11 +4,12 @@ import { amount, bool, bytes, did, digest, string, u32, u64 } from "../encoding/
 import { time } from "../encoding/time.js";
 import { Decision } from "./decision.js";
 import { Level, MachineKey, Passkey, PublicKey, Scheme } from "./keys.js";
+import { Device, Escrow, FinalityProgram, Moment, Payment } from "./money.js";
 
 export const Session = struct({ subject: did, node: did, generation: u32 });
 export type Session = Value<typeof Session>;
 
-const Moment = struct({ height: u64, time });
+
 export type Moment = Value<typeof Moment>;
 
 const Compromise = struct({ since: u64, declared: u64 });
@@ -31,6 +32,8 @@ const Terms = struct({
   keys: list(MachineKey),
 });
 export type Terms = Value<typeof Terms>;
+
+export const TermsRecord = struct({ terms: Terms, approval_digest: digest, height: u64, time });
 
 const Node = struct({
   key: MachineKey,
@@ -59,6 +62,12 @@ const places = {
   proposal: 17,
   root: 18,
   halt: 19,
+  subject_payment: 20,
+  // The rest are for the client. In a pack nothing reads them, so they fail it.
+  finality_program: 15,
+  payment: 21,
+  device: 22,
+  escrow: 23,
 };
 
 const keys = {
@@ -75,12 +84,17 @@ const keys = {
   proposal: struct({ number: u32 }),
   root: struct({ root: did }),
   halt: struct({ agent: did, index: u32 }),
+  subject_payment: struct({ subject: did, index: u64 }),
+  finality_program: struct({}),
+  payment: struct({ payment_id: digest }),
+  device: struct({ device: did }),
+  escrow: struct({ escrow_id: digest }),
 };
 
 const values = {
-  account: struct({ balance: amount, payments: u64, agents: u32 }),
-  lists: struct({ terms_versions: u32, halts: u32, sessions: u32, nodes: list(struct({ node: did, since: time })) }),
-  terms: struct({ terms: Terms, approval_digest: digest, height: u64, time }),
+  account: struct({ balance: amount, agents: u32 }),
+  lists: struct({ terms_versions: u32, halts: u32, sessions: u32, payments: u64, nodes: list(struct({ node: did, since: time })) }),
+  terms: TermsRecord,
   subject_session: Session,
   head: struct({ size: u64, root: digest, last_time: time }),
   node: Node,
@@ -98,6 +112,11 @@ const values = {
     decision: optional(u32),
     after: struct({ quarantined_by_root: bool, quarantined_by_governance: bool, revoked: bool }),
   }),
+  subject_payment: Payment,
+  finality_program: optional(FinalityProgram),
+  payment: struct({ payer: did, index: u64 }),
+  device: Device,
+  escrow: Escrow,
 };
 
 export type Keys = Fields<typeof keys>;

@@ -57,7 +57,7 @@ function missingLines({ missing, rest_of_period_missing, uncompared, unlisted }:
       first_seq === last_seq ? `Entry ${first_seq} of session ${session}` : `Entries ${first_seq} to ${last_seq} of session ${session}`,
     ),
     ...more(unlisted.missing),
-    ...uncompared.map((session) => `The comparison of session ${session} with a checkpoint`),
+    ...uncompared.map((session) => `The comparison of ${session.startsWith("did:") ? "the payments of" : "session"} ${session} with a checkpoint`),
     ...more(unlisted.uncompared),
   ];
 }

@@ -1,0 +1,42 @@
+//! The list of escrows, in which workers find tasks and duties.
+
+use tenzro_access::Visitor;
+use tenzro_runtime::state::{EscrowStatus, State, keys};
+
+use super::{Server, dispatch::Serves};
+use crate::{
+    RpcError,
+    methods::{Escrows, GetEscrows},
+};
+
+const PAGE: u64 = 256;
+
+impl Serves<GetEscrows> for Server {
+    async fn serve(&self, params: GetEscrows, _: &Visitor) -> Result<Escrows, RpcError> {
+        let (_place, now) = (self.throttle.admit(&[])?, self.setup.clock.now());
+        let read_page = || {
+            let state = self.setup.store.latest_state();
+            let (count, from) = (
+                state.get(keys::Escrows {})?.unwrap_or_default(),
+                params.from.unwrap_or(0),
+            );
+            let (end, mut escrows) = (count.min(from.saturating_add(PAGE)), Vec::new());
+            for index in from..end {
+                let escrow = state.require(keys::Escrow {
+                    escrow_id: state.require(keys::EscrowAt { index })?,
+                })?;
+                if params.open != Some(true)
+                    || (escrow.status == EscrowStatus::Open && now <= escrow.offer.expires_at)
+                {
+                    escrows.push(escrow);
+                }
+            }
+            Ok(Escrows {
+                escrows,
+                next: (end < count).then_some(end),
+                count,
+            })
+        };
+        self.throttle.run(read_page).await
+    }
+}

@@ -1,0 +1,45 @@
+import { minute } from "../verify/encoding/time.js";
+import type { Connection } from "./connection.js";
+import { RpcError } from "./errors.js";
+import type { AuditItem, Entry } from "./types.js";
+
+const longestPauseMs = 2000;
+
+export interface RecordPage {
+  agent_did: string;
+  node: string;
+  recording: boolean;
+  unrecorded: number;
+  entries: Entry[];
+}
+
+export type PackScope = ({ agent_did: string } | { root_did: string }) & { from?: string; to?: string; purpose?: string };
+
+/** An agent's entries on this node. Where records are private, sign in first. */
+export class Records {
+  constructor(private readonly connection: Connection) {}
+
+  /** On the node's word. */
+  list(agent_did: string, page: { from_seq?: number; limit?: number; session?: string } = {}): Promise<RecordPage> {
+    return this.connection.call("tenzro_getToolCallRecords", { agent_did, ...page });
+  }
+
+  /** Waits until the entry is committed, which takes up to an epoch. `entry` is a result's `_meta["tenzro/entry"]`. */
+  async waitForProof(agent_did: string, entry: { seq: number; session?: string }, { timeoutMs = 5 * minute } = {}): Promise<AuditItem> {
+    const deadline = Date.now() + timeoutMs;
+    for (let pauseMs = 100; ; pauseMs = Math.min(2 * pauseMs, longestPauseMs)) {
+      try {
+        return await this.connection.call("tenzro_getAuditProof", { agent_did, seq: entry.seq, session: entry.session });
+      } catch (error) {
+        if (!(error instanceof RpcError && error.code === RpcError.NOT_FOUND) || Date.now() >= deadline) throw error;
+      }
+      await new Promise((resolve) => setTimeout(resolve, Math.min(pauseMs, deadline - Date.now())));
+    }
+  }
+
+  /** A pack with its tool calls, for `verifyPack`. Take the response's `blob()`, or stream its `body`. */
+  async exportPack(scope: PackScope): Promise<Response> {
+    const response = await this.connection.post("/v1/evidence/pack", { ...scope, tool_calls: true });
+    return response.ok ? response : this.connection.resultOf<never>(response);
+  }
+}

@@ -1,0 +1,112 @@
+// What goes to a node and comes back. Digests are hex, times RFC 3339, and amounts decimal strings.
+
+export type IdentityLevel = "software" | "declared" | "emulated" | "attested";
+export type Completion = "ok" | "error" | "cancelled" | "interrupted" | "unfinished";
+
+export interface Outcome {
+  status: "allowed" | "refused" | "held";
+  reason?: string;
+  rule?: string;
+}
+
+export interface CallFacts {
+  upstream: string;
+  tool: string;
+  outcome: Outcome;
+  completion: Completion | null;
+  arguments_digest: string;
+  result_digest: string | null;
+  inputs_digest: string | null;
+  decided_height: number;
+}
+
+export interface Entry extends Partial<CallFacts> {
+  kind: string;
+  subject: string;
+  node: string;
+  session: string;
+  seq: number;
+  time: string;
+  hash: string;
+  [member: string]: unknown;
+}
+
+export interface AuditItem {
+  audit: { entry: Entry; inclusion?: unknown };
+}
+
+export type Item =
+  | AuditItem
+  | { terms: { agent_did: string } }
+  | { settlement: { payment_id: string } }
+  | { sensor_data: { device_did: string; payload_digest: string; measured_at_ms: number; signature: string } }
+  | { finality_proof: { journal: string; seal: string } }
+  | { document: { kind: "mandate" | "receipt" | "evidence_pack" | "delivery"; digest: string } };
+
+export interface Facts {
+  audit: Partial<CallFacts> & {
+    agent_did: string;
+    kind: string;
+    node: string;
+    identity: IdentityLevel;
+    session: string;
+    seq: number;
+    time: string;
+    committed_height: number;
+    self_reported: boolean;
+    report?: { action: string; input_hash: string; output_hash: string; model_id: string | null; confidence: number | null };
+  };
+  terms: { agent_did: string; root_did: string; version: number; status: "in_force" | "expired" | "quarantined" | "revoked"; expires_at: string | null };
+  settlement: Moment & { payment_id: string; payer: string; payee: string; amount: string; reference: string; evidence: string | null; previous: string };
+  sensor_data: { device_did: string; owner: string; identity: IdentityLevel; payload_digest: string; measured_at_ms: number };
+  finality_proof: { image_id: string; journal_digest: string };
+  document: never;
+}
+
+export type ItemAnswer = {
+  [Kind in keyof Facts]: { kind: Kind; digest: string | null; verified_on_chain: boolean; reason?: string; facts?: Facts[Kind] };
+}[keyof Facts];
+
+export interface Answer {
+  height: number;
+  block_time: string;
+  items: ItemAnswer[];
+  /** True if this was worked out from the anchor, and false if it is the node's word. */
+  proven: boolean;
+}
+
+export interface Moment {
+  height: number;
+  time: string;
+}
+
+/** What is left out may be anything. */
+export type Condition =
+  | { tool_call: { nodes: string[]; tool: string; agent?: string | null; upstream?: string | null; arguments_digest?: string | null; result_digest?: string | null } }
+  | { reading: { from: string; to: string; device?: string | null; identity?: IdentityLevel; payload_digest?: string | null } }
+  | { finality_proof: { image_id: string; journal_digest: string } };
+
+export interface Money {
+  amount: string | bigint;
+  reference?: string;
+  /** The chain takes each once, so that trying again cannot pay twice. By default a random one. */
+  number?: number;
+}
+
+export interface Offer extends Money {
+  /** A named payee, the taker of a task, or for a duty whoever the evidence names. */
+  payee: { named: string } | { taker: { hold_ms: number } } | "prover";
+  condition: Condition;
+  expires_at: string;
+  description?: string;
+}
+
+export interface Escrow {
+  escrow_id: string;
+  payer: string;
+  offer: Required<Offer> & { amount: string };
+  opened: Moment;
+  claim_by: string;
+  taken: { worker: string; held_until: string; count: number } | null;
+  status: "open" | { released: { payee: string; evidence: string; at: Moment } } | { refunded: { at: Moment } };
+}
