@@ -93,7 +93,9 @@ pub enum OfferError {
     Nodes,
     #[error("with a named payee, the condition names the agent or the device too")]
     Anyone,
-    #[error("an agent is a did:tenzro:agent, and a device a did:tenzro:machine")]
+    #[error(
+        "a condition's agent is a did:tenzro:agent, and its device a did:tenzro:machine; name it if it is not the payee"
+    )]
     Party,
     #[error("one A2A task can leave several {A2A_RESULT} entries, so they release no escrow")]
     RepeatedResult,
@@ -122,8 +124,10 @@ pub enum Mismatch {
     TooEarly,
     #[error("the call ended after the escrow expired")]
     TooLate,
-    #[error("the reading is dated outside the period, or in the future")]
-    Period,
+    #[error(
+        "the reading is dated outside the period, or in the future; it could be from {0} through {1}"
+    )]
+    Period(Timestamp, Timestamp),
     #[error("the device's level of identity is too low")]
     Identity,
 }
@@ -262,7 +266,7 @@ impl ReadingCondition {
         require(
             (self.from..=self.to.min(latest))
                 .contains(&Timestamp::from_millis(reading.measured_at_ms)),
-            Mismatch::Period,
+            Mismatch::Period(self.from, self.to.min(latest)),
         )
     }
 }

@@ -28,6 +28,9 @@ assert.deepEqual(await tz.escrow().get(escrow_id), listed);
 await assert.rejects(tz.escrow().refund(root, escrow_id), /can still be claimed/);
 assert.equal((await tz.escrow().claim(agent, escrow_id, reading)).status.released.payee, reading.sensor_data.device_did);
 assert.equal(await tz.escrow().get("00".repeat(32)), null);
+const named = await tz.escrow().open(root, { ...duty, payee: { named: agent_did }, condition: { tool_call: { nodes: [node], tool: "echo" } } });
+assert.equal((await tz.escrow().get(named.escrow_id)).offer.condition.tool_call.agent, agent_did);
+await assert.rejects(tz.payments().balance(agent_did), TypeError);
 
 const realFetch = globalThis.fetch;
 globalThis.fetch = async (url, request) => (request.body.includes("submitTransaction") ? globalThis.Response.json({ result: { height: 1 } }) : realFetch(url, request));

@@ -677,6 +677,13 @@ async fn the_commands_open_list_take_and_pay_each_kind() {
     ]
     .map(|line| node.json(&line)["escrow_id"].as_str().unwrap().to_owned());
     assert_has(
+        node.error(&format!(
+            "duty post --amount 1 --tool echo --node {}",
+            device.as_str().unwrap()
+        )),
+        "not an enrolled node",
+    );
+    assert_has(
         node.error("duty post --amount 1 --reading --arguments arguments.json"),
         "cannot be used with",
     );

@@ -5,7 +5,7 @@ use std::{
     time::Duration,
 };
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use clap::{ArgGroup, Args};
 use serde_json::{json, value::RawValue};
 use tenzro_evidence::Period;
@@ -126,6 +126,17 @@ impl OfferOptions {
                 .map_or((None, name.as_str()), |(upstream, tool)| {
                     (Some(upstream.into()), tool)
                 });
+            for &node in &self.node {
+                ensure!(
+                    remote.get(keys::Node { node }).await?.is_some(),
+                    "{node} is not an enrolled node; `tenzro identity show` prints a node's DID"
+                );
+            }
+            if tool.contains(['*', '?']) || (upstream.is_none() && tool.contains("__")) {
+                eprintln!(
+                    "warning: only a tool whose own name is exactly {tool:?} releases this; write UPSTREAM/TOOL, without a glob"
+                );
+            }
             let arguments = self
                 .arguments
                 .as_deref()

@@ -25,7 +25,9 @@ pub enum MoneyError {
     Halted(Halt),
     #[error(transparent)]
     Terms(TermsBreach),
-    #[error("the agent's Terms allow no spending")]
+    #[error(
+        "the agent's Terms allow no spending, not even on fees; give them \"spending\", or send this as its root"
+    )]
     MayNotSpend,
     #[error("the agent's Terms allow {0} a payment")]
     PerPayment(Amount),
@@ -45,7 +47,9 @@ pub enum MoneyError {
     StillClaimable(Timestamp),
     #[error("the escrow is not a task")]
     NotATask,
-    #[error("the worker is not an agent or a device that could meet the condition")]
+    #[error(
+        "the worker is not an agent or a device that could meet the condition; name one as the worker"
+    )]
     UnfitWorker,
     #[error("the task is taken until {0}")]
     Held(Timestamp),

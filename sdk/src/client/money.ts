@@ -9,10 +9,11 @@ import { fromArgument, toPlain } from "./plain.js";
 import type { Signer } from "./signer.js";
 import type { Escrow, Item, Money, Offer } from "./types.js";
 
-const anything: Record<string, object> = {
-  tool_call: { agent: null, upstream: null, arguments_digest: null, result_digest: null },
-  reading: { device: null, identity: "software", payload_digest: null },
-};
+function defaults(kind: string, payee: Offer["payee"]): object {
+  const party = typeof payee === "object" && "named" in payee ? payee.named : null;
+  if (kind === "tool_call") return { agent: party, upstream: null, arguments_digest: null, result_digest: null };
+  return kind === "reading" ? { device: party, identity: "software", payload_digest: null } : {};
+}
 
 function randomNumber(): number {
   const [high = 0, low = 0] = crypto.getRandomValues(new Uint32Array(2));
@@ -47,6 +48,7 @@ export class Payments {
 
   /** Of a root. Its agents and devices have none of their own. */
   async balance(root: string): Promise<bigint> {
+    if (/:agent:/i.test(root)) throw new TypeError("an agent has no balance; ask for its root's");
     return BigInt((await this.connection.read("account", { owner: root }))?.balance ?? 0);
   }
 }
@@ -57,7 +59,7 @@ export class Escrows {
 
   async open(payer: Signer, { number = randomNumber(), ...offer }: Offer): Promise<{ escrow_id: string; number: number; height: number }> {
     // A member that is undefined stays missing, and is refused, so that a slip cannot widen the condition.
-    const condition = Object.fromEntries(Object.entries(offer.condition).map(([kind, given]) => [kind, { ...anything[kind], ...given }]));
+    const condition = Object.fromEntries(Object.entries(offer.condition).map(([kind, given]) => [kind, { ...defaults(kind, offer.payee), ...given }]));
     const whole = fromArgument("the offer", OfferCodec, { reference: "", description: "", ...offer, condition, number });
     const { id, height } = await submitNumbered(this.connection, "escrow-id", payer, number, { open_escrow: toPlain(whole) }, async (escrow_id) => {
       const found = await this.connection.read("escrow", { escrow_id });

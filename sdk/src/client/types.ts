@@ -80,7 +80,7 @@ export interface Moment {
   time: string;
 }
 
-/** What is left out may be anything. */
+/** What is left out may be anything, but the agent or the device is the named payee if there is one. */
 export type Condition =
   | { tool_call: { nodes: string[]; tool: string; agent?: string | null; upstream?: string | null; arguments_digest?: string | null; result_digest?: string | null } }
   | { reading: { from: string; to: string; device?: string | null; identity?: IdentityLevel; payload_digest?: string | null } }
