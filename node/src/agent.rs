@@ -93,7 +93,7 @@ pub enum Audit {
     },
     /// Export and check evidence packs
     #[command(subcommand)]
-    Evidence(evidence::Command),
+    Evidence(Box<evidence::Command>),
 }
 
 impl Command {

@@ -39,11 +39,11 @@ pub enum StateError {
     #[error("the state cannot be read: {0}")]
     Storage(String),
     #[error("there is no proof for {0}")]
-    Unproven(StateKey),
+    Unproven(Box<StateKey>),
     #[error("the chain has no record of {0}")]
-    Absent(StateKey),
+    Absent(Box<StateKey>),
     #[error("the value of {0} is of another kind")]
-    WrongKind(StateKey),
+    WrongKind(Box<StateKey>),
     #[error(
         "the chain has moved to protocol version {0}, and this program knows {PROTOCOL_VERSION}; upgrade it, and start it on the same data directory"
     )]
@@ -58,13 +58,14 @@ pub trait State {
         let key = key.into();
         let value = self.read(&key)?;
         value
-            .map(|value| K::value_of(value).ok_or(StateError::WrongKind(key)))
+            .map(|value| K::value_of(value).ok_or_else(|| StateError::WrongKind(key.into())))
             .transpose()
     }
 
     /// For a record that has to exist.
     fn require<K: Key>(&self, key: K) -> Result<K::Value, StateError> {
-        self.get(key)?.ok_or_else(|| StateError::Absent(key.into()))
+        self.get(key)?
+            .ok_or_else(|| StateError::Absent(Box::new(key.into())))
     }
 
     /// The rules of the next block, if this program can follow them.

@@ -126,7 +126,8 @@ fn only_the_call_that_was_asked_for_releases_an_escrow() {
     let early = call(&mut forge, |_| {});
     let id = open_for_call(&forge);
     assert_has(claim(&forge, id, early), "began before");
-    let edits: [(fn(&mut ToolCall), &str); 10] = [
+    type Edit = fn(&mut ToolCall);
+    let edits: [(Edit, &str); 10] = [
         (|call| call.tool = "read_other".into(), "another tool"),
         (|call| call.upstream = "mail".into(), "another upstream"),
         (

@@ -159,7 +159,8 @@ fn only_a_key_of_terms_that_are_in_force_spends_and_it_does_nothing_else() {
             is_halted
         );
     }
-    let edits: [(fn(&mut Terms), &str); 2] = [
+    type Edit = fn(&mut Terms);
+    let edits: [(Edit, &str); 2] = [
         (|terms| terms.spending = None, "no spending"),
         (
             |terms| terms.expires_at = Some(crate::forge::START),

@@ -20,17 +20,13 @@ const LONGEST_NAP: Duration = Duration::from_secs(600);
 pub async fn write_on_schedule(store: Arc<Store>, directory: PathBuf, every: Duration) {
     loop {
         tokio::time::sleep((every / 4).min(LONGEST_NAP)).await;
-        let write = || {
-            served_roots(&store).map(|roots| {
-                roots
-                    .into_iter()
-                    .filter_map(|root| write_if_due(&store, &directory, root, every).err())
-                    .last()
-            })
-        };
-        if let Ok(Some(error)) | Err(error) = tokio::task::block_in_place(write) {
-            tracing::warn!("a checkpoint is not written: {error:#}");
-        }
+        let report =
+            |error: anyhow::Error| tracing::warn!("a checkpoint is not written: {error:#}");
+        tokio::task::block_in_place(|| {
+            for root in served_roots(&store).map_err(report).unwrap_or_default() {
+                write_if_due(&store, &directory, root, every).unwrap_or_else(report);
+            }
+        });
     }
 }
 

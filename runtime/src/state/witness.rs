@@ -129,7 +129,10 @@ impl ProvenState {
 
 impl State for ProvenState {
     fn read(&self, key: &StateKey) -> Result<Option<StateValue>, StateError> {
-        let (value, read) = self.values.get(key).ok_or(StateError::Unproven(*key))?;
+        let (value, read) = self
+            .values
+            .get(key)
+            .ok_or_else(|| StateError::Unproven(Box::new(*key)))?;
         read.store(true, Ordering::Relaxed);
         Ok(value.clone())
     }
