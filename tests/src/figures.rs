@@ -216,7 +216,7 @@ async fn the_memory_for_a_million_entries() {
     const CONNECTIONS: usize = 50;
     const BATCH: usize = 25;
     const ENTRIES: usize = 1_000_000;
-    let mut node = Node::new().with("--epoch 5s").started();
+    let mut node = Node::init("--epoch 5s").started();
     let (agent, client) = (
         node.agent("a", "*"),
         reqwest::Client::builder().no_proxy().build().unwrap(),
