@@ -122,6 +122,15 @@ impl DataDir {
     }
 }
 
+pub fn load_agent_key(path: &Path) -> Result<tenzro_identity::SoftwareKey> {
+    anyhow::ensure!(
+        path.exists(),
+        "there is no {}; pass the --data-dir that the agent was created from, or see `tenzro mcp key`",
+        path.display()
+    );
+    Ok(tenzro_identity::SoftwareKey::load(path)?)
+}
+
 pub fn read_genesis(path: &Path) -> Result<Genesis> {
     Genesis::from_json(&text_file::read(path)?).with_context(|| path.display().to_string())
 }

@@ -71,17 +71,13 @@ impl Command {
                     globals.client()?,
                     key.unwrap_or_else(|| data_dir.agent_key(did)),
                 );
-                ensure!(
-                    path.exists(),
-                    "there is no {}; pass the --data-dir that the agent was created from, or see `tenzro mcp key`",
-                    path.display()
-                );
+                let key = crate::data_dir::load_agent_key(&path)?;
                 let (http, url) =
                     client.route(&upstream.map_or("/mcp".into(), |name| format!("/mcp/{name}")))?;
                 let sign_in = SignIn {
                     client,
                     agent_did: did,
-                    key: SoftwareKey::load(&path)?,
+                    key,
                     expect_node: globals.expect_node,
                 };
                 Bridge::run(http, url, Box::new(sign_in), keep).await?;

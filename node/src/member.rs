@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use parity_scale_codec::Encode;
 use serde::{Deserialize, Serialize};
 use tenzro_genesis::GenesisNode;
@@ -67,12 +67,7 @@ impl MemberFile {
     pub fn read(path: &Path) -> Result<Self> {
         let file: Self = serde_json::from_str(&text_file::read(path)?)
             .with_context(|| format!("{} is not a member file", path.display()))?;
-        ensure!(
-            file.version == VERSION,
-            "{} has format {}, and this program reads format {VERSION}",
-            path.display(),
-            file.version
-        );
+        text_file::check_version(path, file.version, VERSION)?;
         let signed = file.keys.validator.verify(
             &NO_CHAIN.statement(&file.keys),
             &file.signature,

@@ -4,7 +4,7 @@ use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result, ensure};
 use tenzro_genesis::Anchor;
-use tenzro_identity::{SoftwareKey, load_signing_key, validator_transaction};
+use tenzro_identity::{load_signing_key, validator_transaction};
 use tenzro_primitives::{Did, Statement, Tagged, Timestamp};
 use tenzro_requests::{Pass, Right};
 use tenzro_rpc::{
@@ -16,7 +16,11 @@ use tenzro_runtime::{
     state::{CertifiedState, Key, ProvenState, State, StateKey, keys},
 };
 
-use crate::{cli::Globals, data_dir::DataDir, root::Root};
+use crate::{
+    cli::Globals,
+    data_dir::{DataDir, load_agent_key},
+    root::Root,
+};
 
 /// How long a signed transaction or pass stays good.
 pub const SIGNATURE_LIFE: Duration = Duration::from_secs(600);
@@ -238,15 +242,9 @@ impl Remote {
 
     /// Signs as one of the root's agents, with the key that creating it left here.
     pub fn agent(&self, agent: Did) -> Result<Root> {
-        let path = self.data_dir.agent_key(agent);
-        ensure!(
-            path.exists(),
-            "there is no {}; pass the --data-dir that the agent was created from, or see `tenzro mcp key`",
-            path.display()
-        );
         Ok(Root::Agent {
             did: agent,
-            key: Box::new(SoftwareKey::load(&path)?),
+            key: Box::new(load_agent_key(&self.data_dir.agent_key(agent))?),
         })
     }
 

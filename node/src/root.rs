@@ -65,12 +65,7 @@ impl Root {
         let path = data_dir.passkey_root();
         let file: PersonFile = serde_json::from_str(&text_file::read(&path)?)
             .with_context(|| path.display().to_string())?;
-        ensure!(
-            file.version == VERSION,
-            "{} has format {}, and this program reads format {VERSION}",
-            path.display(),
-            file.version
-        );
+        text_file::check_version(&path, file.version, VERSION)?;
         let passkeys = match remote
             .get(keys::Root {
                 root: file.root_did,

@@ -108,12 +108,7 @@ impl Settings {
     /// Paths in the file start from its own directory.
     pub fn read(path: &Path) -> Result<Self> {
         let mut settings: Self = text_file::read_toml(path)?;
-        ensure!(
-            settings.version == VERSION,
-            "{} has format {}, and this program reads format {VERSION}",
-            path.display(),
-            settings.version
-        );
+        text_file::check_version(path, settings.version, VERSION)?;
         ensure!(
             settings.rotate_keys_every >= Duration::from_secs(1),
             "{}: rotate_keys_every is at least 1s",

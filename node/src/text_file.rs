@@ -28,6 +28,15 @@ pub fn read_toml<T: serde::de::DeserializeOwned>(path: &Path) -> Result<T> {
     })
 }
 
+pub fn check_version(path: &Path, found: u32, known: u32) -> Result<()> {
+    ensure!(
+        found == known,
+        "{} has format {found}, and this program reads format {known}",
+        path.display()
+    );
+    Ok(())
+}
+
 /// Makes a file that a crash leaves whole or absent. It never replaces one.
 pub fn create(path: &Path, text: &str) -> Result<()> {
     ensure!(!path.exists(), "{} exists already", path.display());

@@ -74,12 +74,7 @@ impl Signer {
         );
         let file: DeviceFile = serde_json::from_str(&text_file::read(&path)?)
             .with_context(|| path.display().to_string())?;
-        ensure!(
-            file.version == VERSION,
-            "{} has format {}, and this program reads format {VERSION}",
-            path.display(),
-            file.version
-        );
+        text_file::check_version(&path, file.version, VERSION)?;
         Self::open(data_dir, file)
     }
 

@@ -100,7 +100,7 @@ pub(super) fn take(
     Ok(())
 }
 
-/// Anyone may bring the evidence, since that has no say in who is paid.
+/// Anyone may bring the evidence, and is never paid for that.
 pub(super) fn release(
     context: &Context,
     state: &mut Overlay<'_, impl State>,
