@@ -1,10 +1,11 @@
 import { execFileSync } from "node:child_process";
 import { createHash } from "node:crypto";
-import { chmodSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { chmodSync, existsSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { buildSync } from "esbuild";
 
 const page = "src/verify/page";
+const consolePages = "../console/web";
 
 function bundle(file) {
   const options = { entryPoints: [file], bundle: true, write: false, format: "iife", target: "es2023", legalComments: "eof" };
@@ -23,8 +24,17 @@ function buildPage() {
   return readFileSync(`${page}/page.html`, "utf8").replace(/\{\{(\w+)\}\}/g, (_, name) => parts[name]);
 }
 
+/** The node's build embeds this copy, and starts again whenever its time changes. */
+function copyToConsole(html) {
+  const copy = `${consolePages}/verify.html`;
+  const isCurrent = existsSync(copy) && readFileSync(copy, "utf8") === html;
+  if (existsSync(consolePages) && !isCurrent) writeFileSync(copy, html);
+}
+
 rmSync("dist", { recursive: true, force: true });
 execFileSync(process.execPath, [createRequire(import.meta.url).resolve("typescript/bin/tsc")], { stdio: "inherit" });
 rmSync("dist/verify/page", { recursive: true });
 chmodSync("dist/verify/command/main.js", 0o755);
-writeFileSync("dist/verify.html", buildPage());
+const html = buildPage();
+writeFileSync("dist/verify.html", html);
+copyToConsole(html);

@@ -6,6 +6,7 @@ import { join } from "node:path";
 import { after, test } from "node:test";
 import { anchorFlags, cases, plainCase, vectorPath } from "./cases.js";
 import { anchor, forgePack, node } from "./forge/pack.js";
+import { fingerprint, forgePackage, key, stranger } from "./forge/package.js";
 
 const directory = mkdtempSync(join(tmpdir(), "tenzro-sdk-"));
 after(() => rmSync(directory, { recursive: true }));
@@ -62,4 +63,37 @@ test("4 GiB of other data after a pack is not overlooked", () => {
   copyFileSync(file, padded);
   truncateSync(padded, statSync(file).size + 2 ** 32);
   assert.equal(run(padded, ...anchorFlags(anchor)).status, 2);
+});
+
+function saved(name, content) {
+  writeFileSync(join(directory, name), content);
+  return join(directory, name);
+}
+
+const signed = forgePackage({ package_id: name });
+const packageFile = saved("package.json", JSON.stringify(signed));
+const keyFile = saved("operator.pub", key);
+
+test("a signed package exits with 0 or 1, and its text is escaped", () => {
+  const { status, stdout } = run(packageFile, "--pubkey", keyFile, "--expect-hash", signed.signature.package_hash);
+  assert.equal(status, 0);
+  assert.match(stdout, /^VERIFIED.*clerk\\u001b.*PASS {2}expected-hash/s);
+  assert.equal(JSON.parse(run(packageFile, "--fingerprint", fingerprint, "--json").stdout).verdict, "verified");
+  assert.equal(run(packageFile, "--pubkey", keyFile, "--expect-hash", "0".repeat(64)).status, 1);
+  assert.equal(run(saved("forged.json", JSON.stringify(forgePackage({}, stranger))), "--pubkey", keyFile).status, 1);
+});
+
+test("no key, or a flag for the other kind of file, exits with 2", () => {
+  for (const { status, stdout } of [
+    run(packageFile),
+    run(packageFile, "--expect-hash", signed.signature.package_hash),
+    run(packageFile, "--pubkey", keyFile, "--expect-hash", ""),
+    run(packageFile, "--pubkey", packageFile),
+    run(packageFile, "--pubkey", keyFile, "--agent", node),
+    run(packageFile, ...anchorFlags(anchor)),
+    run(file, "--pubkey", keyFile),
+    runForged("--expect-hash", signed.signature.package_hash),
+  ]) {
+    assert.deepEqual([status, stdout], [2, ""]);
+  }
 });

@@ -6,6 +6,7 @@ import { after, before, test } from "node:test";
 import { chromium } from "playwright-core";
 import { anchorFlags, plainCase, vectorPath } from "./cases.js";
 import { anchor, forgePack, node } from "./forge/pack.js";
+import { fingerprint, forgePackage, key, stranger } from "./forge/package.js";
 
 const address = new URL("../dist/verify.html", import.meta.url).href;
 const executablePath = process.env.PATH.split(delimiter).map((directory) => join(directory, "chromium")).find(existsSync);
@@ -96,4 +97,41 @@ test("a verification that is under way shows nothing after a change", async (con
   });
   await page.waitForTimeout(1000);
   assert.equal(await page.textContent("#result"), "");
+});
+
+const signed = forgePackage({ package_id: "<img src=x>\u202e" });
+const pick = (page, picker, content) => page.setInputFiles(picker, { name: "file", mimeType: "text/plain", buffer: Buffer.from(content) });
+
+test("a signed package needs the key or its fingerprint, and any change takes the result away", async (context) => {
+  const page = await open(context);
+  await drop(page, JSON.stringify(signed));
+  await page.waitForSelector("#fingerprint");
+  assert.ok(await page.isHidden("#anchor"));
+  assert.equal(await verdict(page), "NO VERDICT");
+  for (const [change, expected, words] of [
+    [() => pick(page, "#key", key), "VERIFIED", /<img src=x>\\u202e/],
+    [() => page.fill("#fingerprint", signed.signature.package_hash), "FAILED", /hash in place of the key's fingerprint/],
+    [() => pick(page, "#key", fingerprint), "NO VERDICT", /is a fingerprint/],
+    [() => page.fill("#fingerprint", fingerprint), "VERIFIED", /operator's key/],
+    [() => page.fill("#expect-hash", "0".repeat(64)), "FAILED", /\(expected-hash\)/],
+    [() => page.fill("#expect-hash", signed.signature.package_hash), "VERIFIED", /expected-hash/],
+    [() => pick(page, "#pack", JSON.stringify(forgePackage({}, stranger))), "FAILED", /another key/],
+  ]) {
+    await change();
+    assert.equal(await page.textContent("#result"), "");
+    assert.equal(await verdict(page), expected);
+    assert.match(await page.textContent("#result"), words);
+  }
+});
+
+test("the fields follow the file, and a file of the other kind is named", async (context) => {
+  const page = await open(context);
+  await page.check("#is-package");
+  await pick(page, "#pack", forged);
+  await page.waitForSelector("#anchor");
+  await page.check("#is-package");
+  assert.equal(await verdict(page), "NO VERDICT");
+  assert.match(await page.textContent("#result"), /is a pack, which needs the chain's anchor/);
+  await page.click("button[type=reset]");
+  assert.deepEqual([await page.isVisible("#anchor"), await page.isVisible("#key")], [true, false]);
 });

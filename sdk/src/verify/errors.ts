@@ -1,4 +1,4 @@
-/** There is no verdict: the file is not a pack that this verifier reads, or an option is wrong. */
+/** There is no verdict: the file is not a pack or package that this verifier reads, or an option is wrong. */
 export class PackError extends Error {
   override name = "PackError";
 }

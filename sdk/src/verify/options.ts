@@ -49,10 +49,14 @@ function read<T>(name: string, codec: Codec<T>, value: Json | undefined): T {
   }
 }
 
-export function readOptions(options: VerifyOptions): { anchor: Anchor; asked: Asked } {
-  // A misspelt demand that is ignored would let a pack verify that should not.
-  const unknown = Object.keys(options).find((name) => !names.includes(name));
+/** A misspelt demand that is ignored would let a file verify that should not. */
+export function refuseUnknown(options: object, known: string[]): void {
+  const unknown = Object.keys(options).find((name) => !known.includes(name));
   if (unknown !== undefined) throw new PackError(`the option ${quoted(unknown)} is unknown`);
+}
+
+export function readOptions(options: VerifyOptions): { anchor: Anchor; asked: Asked } {
+  refuseUnknown(options, names);
   const maxAgeMs = options.maxAgeMs ?? null;
   if (maxAgeMs !== null && !(Number.isFinite(maxAgeMs) && maxAgeMs >= 0)) throw new PackError("the greatest age is not a duration");
   return {

@@ -1,8 +1,10 @@
 import { parseArgs } from "node:util";
 import { day, hour, minute } from "../encoding/time.js";
 import type { VerifyOptions } from "../options.js";
+import type { PackageOptions } from "../package/options.js";
 
 export const usage = `Usage: tenzro-verify-js PACK --chain-id N --genesis-hash HEX --genesis-committee-root HEX [OPTIONS]
+       tenzro-verify-js PACKAGE (--pubkey FILE | --fingerprint HEX) [--expect-hash HEX] [--json]
 
 Get the anchor from someone you trust, never from the pack. The pack fails unless it is what you asked for:
   --agent DID         It is about this agent
@@ -13,15 +15,27 @@ Get the anchor from someone you trust, never from the pack. The pack fails unles
   --require-hybrid    Its entries and its block carry ML-DSA-65 too
   --checkpoint FILE   It continues this earlier checkpoint or pack; may be repeated
 
+Get the operator's key from someone you trust, never from the signed package:
+  --pubkey FILE       The key, as 32 raw bytes or as base64 or hex text
+  --fingerprint HEX   Or its SHA-256, with or without sha256:
+  --expect-hash HEX   The package fails unless it has this hash
+
   --json              Print the report as JSON
 
-Exit codes: 0 verified, 1 failed, 2 error or wrong usage, 3 incomplete`;
+Exit codes: 0 verified, 1 failed, 2 error or wrong usage, 3 incomplete (a pack only)`;
 
-export interface Invocation {
+export interface PackInvocation {
   pack: string;
   checkpoints: string[];
   json: boolean;
   options: VerifyOptions;
+}
+
+export interface PackageInvocation {
+  package: string;
+  keyFile?: string;
+  json: boolean;
+  options: PackageOptions;
 }
 
 const text = { type: "string", multiple: true } as const;
@@ -37,6 +51,7 @@ const texts = {
   "max-age": text,
   checkpoint: text,
 };
+const packageTexts = { pubkey: text, fingerprint: text, "expect-hash": text };
 const units: Record<string, number> = { s: 1000, m: minute, h: hour, d: day };
 
 function milliseconds(age: string): number {
@@ -45,13 +60,13 @@ function milliseconds(age: string): number {
   return Number(age.slice(0, -1)) * unit;
 }
 
-export function readArguments(commandLine: string[]): Invocation | "help" {
+export function readArguments(commandLine: string[]): PackInvocation | PackageInvocation | "help" {
   const { values, positionals } = parseArgs({
     args: commandLine,
     allowPositionals: true,
-    options: { ...texts, "require-hybrid": flag, json: flag, help: flag },
+    options: { ...texts, ...packageTexts, "require-hybrid": flag, json: flag, help: flag },
   });
-  function single(name: keyof typeof texts): string | undefined {
+  function single(name: keyof typeof texts | keyof typeof packageTexts): string | undefined {
     const [value, second] = values[name] ?? [];
     if (second !== undefined) throw new Error(`--${name} is given twice`);
     return value;
@@ -63,14 +78,23 @@ export function readArguments(commandLine: string[]): Invocation | "help" {
   }
 
   if (values.help) return "help";
-  const [pack] = positionals;
-  if (pack === undefined || positionals.length > 1) throw new Error("name exactly one pack; see --help");
+  const [file] = positionals;
+  if (file === undefined || positionals.length > 1) throw new Error("name exactly one pack or package; see --help");
+  const json = values.json ?? false;
+  const given = Object.keys(values).filter((name) => name !== "json");
+  if (given.length === 0) throw new Error("a pack needs its anchor, and a signed package --pubkey or --fingerprint; see --help");
+  const ofPackage = given.find((name) => name in packageTexts);
+  if (ofPackage !== undefined) {
+    const ofPack = given.find((name) => !(name in packageTexts));
+    if (ofPack !== undefined) throw new Error(`--${ofPack} is for a pack, and --${ofPackage} for a signed package; see --help`);
+    return { package: file, keyFile: single("pubkey"), json, options: { fingerprint: single("fingerprint"), expectHash: single("expect-hash") } };
+  }
   const chainId = required("chain-id");
   const age = single("max-age");
   return {
-    pack,
+    pack: file,
     checkpoints: values.checkpoint ?? [],
-    json: values.json ?? false,
+    json,
     options: {
       anchor: {
         chain_id: /^\d+$/.test(chainId) ? Number(chainId) : NaN,

@@ -1,8 +1,11 @@
 import type { Json } from "../reading/json.js";
 
-/** A type of the format: read strictly from JSON, and written as SCALE in hex. */
-export interface Codec<T> {
+export interface Reader<T> {
   read(json: Json): T;
+}
+
+/** A type of the format: read strictly from JSON, and written as SCALE in hex. */
+export interface Codec<T> extends Reader<T> {
   write(value: T): string;
 }
 

@@ -1,6 +1,6 @@
 import { ensure, quoted, within } from "../errors.js";
 import type { Json, JsonObject } from "../reading/json.js";
-import { type Codec, compact, littleEndian, type Value } from "./codec.js";
+import { type Codec, compact, littleEndian, type Reader, type Value } from "./codec.js";
 
 type Codecs = Record<string, Codec<unknown>>;
 export type Fields<F extends Codecs> = { [Name in keyof F]: Value<F[Name]> };
@@ -11,10 +11,10 @@ export function asObject(json: Json): JsonObject {
   return json;
 }
 
-export function member<T>(members: JsonObject, name: string, codec: Codec<T>): T {
+export function member<T>(members: JsonObject, name: string, reader: Reader<T>): T {
   const json = members.get(name);
   ensure(json !== undefined, `the member "${name}" is missing`);
-  return within(name, () => codec.read(json));
+  return within(name, () => reader.read(json));
 }
 
 export function list<T>(item: Codec<T>): Codec<T[]> {

@@ -1,6 +1,8 @@
 import type { Progress } from "../options.js";
+import type { PackageCheck, PackageReport } from "../package/report.js";
 import type { Report } from "../report.js";
-import { findingsNotice, sectionsOf, verdictMeanings } from "../wording/sections.js";
+import { packageLimits, statusLabels } from "../wording/package.js";
+import { findingsNotice, type Section, sectionsOf, verdictMeanings } from "../wording/sections.js";
 import { visible } from "../wording/visible.js";
 
 const result = document.getElementById("result") as HTMLElement;
@@ -18,6 +20,19 @@ function banner(kind: string, title: string, lines: (string | null)[]): HTMLElem
   return box;
 }
 
+function section({ title, lines }: Section): HTMLElement[] {
+  const list = element("ul");
+  list.append(...lines.map((line) => element("li", line)));
+  return [element("h3", title), list];
+}
+
+function checkRow({ name, status, detail }: PackageCheck): HTMLElement {
+  const row = element("tr");
+  row.className = status;
+  row.append(element("td", statusLabels[status]), element("th", name), element("td", detail));
+  return row;
+}
+
 function show(...children: HTMLElement[]): void {
   result.replaceChildren(...children);
   result.scrollIntoView({ block: "start" });
@@ -25,6 +40,10 @@ function show(...children: HTMLElement[]): void {
 
 export function clearResult(): void {
   result.replaceChildren();
+}
+
+export function showBusy(): void {
+  result.replaceChildren(element("p", "Checking every record…"), element("progress"));
 }
 
 export function showProgress({ stage, fraction }: Progress): void {
@@ -38,11 +57,13 @@ export function showError(message: string): void {
 }
 
 export function showReport(report: Report, fileName: string): void {
-  const sections = sectionsOf(report).flatMap(({ title, lines }) => {
-    const list = element("ul");
-    list.append(...lines.map((line) => element("li", line)));
-    return [element("h3", title), list];
-  });
   const lines = [verdictMeanings[report.verdict], findingsNotice(report), `File: ${fileName}`];
-  show(banner(report.verdict, report.verdict.toUpperCase(), lines), ...sections);
+  show(banner(report.verdict, report.verdict.toUpperCase(), lines), ...sectionsOf(report).flatMap(section));
+}
+
+export function showPackageReport(report: PackageReport, fileName: string): void {
+  const checks = element("table");
+  checks.append(...report.checks.map(checkRow));
+  const verdict = banner(report.verdict, report.verdict.toUpperCase(), [report.summary, `File: ${fileName}`]);
+  show(verdict, element("h3", "Checks"), checks, ...packageLimits(report).flatMap(section));
 }

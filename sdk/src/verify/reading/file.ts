@@ -12,6 +12,8 @@ const largestHead = 64 * 1024 * 1024;
 
 export type OnRead = (fraction: number) => void | Promise<void>;
 
+export type Kind = "pack" | "package";
+
 type Part = { kind: "member"; name: string; text: string } | { kind: "log" } | { kind: "record"; text: string };
 
 /** A well-formed file of a known format, without its log. */
@@ -59,6 +61,19 @@ async function* parts(input: PackInput, onRead: OnRead): AsyncGenerator<Part> {
   if ((await stream.peek()) !== "") throw notJson();
 }
 
+/** What a file looks like, by its first telling member. No verdict rests on this. */
+export async function kindOf(input: PackInput): Promise<Kind | null> {
+  try {
+    for await (const part of parts(input, () => {})) {
+      if (part.kind !== "member" || part.name === "format") return "pack";
+      if (part.name === "package_id") return "package";
+    }
+  } catch {
+    // Verifying it says what is wrong.
+  }
+  return null;
+}
+
 /** The first pass, which finds everything that is an error. */
 export async function readOutline(input: PackInput, formats: string[], onRead: OnRead): Promise<Outline> {
   const members: Outline["members"] = [];
@@ -70,6 +85,9 @@ export async function readOutline(input: PackInput, formats: string[], onRead: O
   const texts = (name: string) => members.filter((member) => member.name === name).map(({ text }) => text);
   const named = texts("format").map((text) => JSON.parse(text) as unknown);
   const format = formats.find((known) => named.length > 0 && named.every((name) => name === known));
+  if (format === undefined && texts("package_id").length > 0) {
+    throw new PackError("the file is a signed package, which needs the operator's public key or its fingerprint, and no anchor");
+  }
   if (format === undefined) throw new PackError(`the file's format is not ${formats.join(" or ")}`);
   if (texts("version").length === 0 || texts("version").some((text) => text !== "1")) {
     throw new PackError("the file's version is not 1, so it may need a newer verifier");

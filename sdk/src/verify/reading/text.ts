@@ -37,3 +37,14 @@ export async function* textChunks(source: Source): AsyncGenerator<string> {
   }
   yield decoder ? decode(decoder, new Uint8Array(), false) : decode(decoderFor(start), start, false);
 }
+
+/** Null if the file, or its text once decompressed, is longer than the limit. */
+export async function wholeText(source: Source, limit: number): Promise<string | null> {
+  if (source.size > limit) return null;
+  let text = "";
+  for await (const chunk of textChunks(source)) {
+    text += chunk;
+    if (text.length > limit) return null;
+  }
+  return text;
+}

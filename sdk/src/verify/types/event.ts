@@ -70,6 +70,10 @@ const Admin = variants({
   stopped: struct({ by: did }),
   resumed: struct({ by: did }),
   exported: struct({ subject: did, by: optional(did), purpose: optional(string) }),
+  package_exported: struct({ package_id: string, package_hash: digest, records: u64, by: optional(digest), purpose: string }),
+  api_key_created: struct({ key_id: digest, name: string, by: did }),
+  api_key_revoked: struct({ key_id: digest, by: did }),
+  package_key_rotated: struct({ fingerprint: digest }),
 });
 
 export const Event = variants({

@@ -32,7 +32,7 @@ const neverProven = [
   "The exact time of an entry. That is its node's word, within bounds that the chain sets.",
 ];
 
-function counted(count: number, noun: string): string {
+export function counted(count: number, noun: string): string {
   return `${count} ${noun}${count === 1 ? "" : "s"}`;
 }
 

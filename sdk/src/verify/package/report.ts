@@ -1,0 +1,15 @@
+export interface PackageCheck {
+  name: "format" | "signer" | "signature" | "expected-hash" | "record-hashes" | "chain-links" | "merkle-root" | "chain-intact" | "timestamp";
+  status: "pass" | "fail" | "info";
+  detail: string;
+}
+
+export interface PackageReport {
+  verdict: "verified" | "failed";
+  summary: string;
+  /** How many the file holds; 0 if it is malformed. */
+  records: number;
+  /** As computed from the file; null if it is malformed. */
+  package_hash: string | null;
+  checks: PackageCheck[];
+}

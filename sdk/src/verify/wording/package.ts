@@ -1,0 +1,22 @@
+import type { PackageCheck, PackageReport } from "../package/report.js";
+import { counted, type Section } from "./sections.js";
+
+export const statusLabels: Record<PackageCheck["status"], string> = { pass: "PASS", fail: "FAIL", info: "info" };
+
+const neverProven = [
+  "That nothing was left out. Records before or after those of a sequence, and whole sequences, leave no gap.",
+  "That the operator did not rewrite the records before signing. A pack of the same period shows that.",
+];
+
+export function verifiedSummary(records: number): string {
+  const basis = "A package rests on the operator's key, while a pack rests on the chain.";
+  return `The package of ${counted(records, "record")} is intact, and signed by the key that you gave. ${basis}`;
+}
+
+export function failedSummary(failed: PackageCheck[]): string {
+  return `Something does not hold (${failed.map(({ name }) => name).join(", ")}). Do not rely on this package.`;
+}
+
+export function packageLimits({ verdict }: PackageReport): Section[] {
+  return verdict === "verified" ? [{ title: "What no package proves", lines: neverProven }] : [];
+}
