@@ -44,7 +44,7 @@ export function openCreateAgent(me) {
     form(
       () => run(create),
       field("Name", name),
-      field("Tools it may use", allow, "One a line, as read_* or billing/refund. A * stands for any text."),
+      field("Tools it may use", allow, "One a line, as a tool or as server/tool: read_* or billing/refund. A * is any text."),
       field("Tools that need approval", needsApproval, "Optional. Among those above, the ones whose every call waits for you."),
       element("div", { class: "pair" }, field("Calls an hour", rate), field("Expires after days", days)),
       note("The name and these Terms go on chain, where anyone who can reach a node can read them."),

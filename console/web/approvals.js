@@ -59,7 +59,7 @@ function review(me, { name, reference, may_rule, entry }, refresh) {
     const grant = text !== null && button("Grant", () => rule(true), { class: "primary" });
     const ruling = may_rule
       ? [
-          note("You sign your ruling with your passkey. A grant is for these exact arguments, and works once."),
+          note("You sign your ruling with your passkey. A grant is for these exact arguments, and works once, within 15 minutes."),
           status,
           footer(button("Deny", () => rule(false), { class: "wary" }), grant),
         ]

@@ -40,7 +40,11 @@ function rowOf(shown) {
 }
 
 /** @param {Record<string, string>} filter */
+const newestButton = (filter) => linkButton("Newest", withQuery("#/timeline", { ...filter, before: null }));
+
+/** @param {Record<string, string>} filter */
 function nothing(filter) {
+  if (filter.before) return empty("timeline", "Nothing older", "The search has reached the start.", newestButton(filter));
   if (Object.values(filter).some(Boolean)) {
     return empty("search", "Nothing matches", "No entry fits these filters.", linkButton("Clear the filters", "#/timeline"));
   }
@@ -57,10 +61,9 @@ function listing(filter, { rows, next, searched_to }, isSearching) {
   const entries = rows.length > 0 && table("Entries", COLUMNS, rows.map(rowOf));
   if (isSearching) return [entries, working(searched_to ? `Searching, back to ${utc(searched_to)} so far…` : "Searching…")];
   if (!entries) return nothing(filter);
-  const newest = filter.before && linkButton("Newest", withQuery("#/timeline", { ...filter, before: null }));
   const older = next !== null && linkButton("Older", withQuery("#/timeline", { ...filter, before: next }));
   const extent = note(counted(rows.length, "entry", "entries"), next === null && ", and none older");
-  return [entries, element("footer", {}, extent, row(newest, older))];
+  return [entries, element("footer", {}, extent, row(filter.before && newestButton(filter), older))];
 }
 
 /** @param {Visit} visit */

@@ -8,4 +8,6 @@ export default [
   { files: ["tests/**"], languageOptions: globals("console", "fetch", "process", "URL") },
   { files: ["examples/**"], languageOptions: globals("console", "fetch", "process") },
   { files: ["node/**"], languageOptions: globals("document", "fetch", "navigator") },
+  // tsc knows the browser's globals, and checks every name there.
+  { files: ["console/**"], rules: { "no-undef": "off" } },
 ];
