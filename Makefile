@@ -27,8 +27,9 @@ lint: setup-test
 	cargo clippy --locked --package tenzro-rpc -- -D warnings
 	$(PEERS)/.venv/bin/ruff check $(PEERS)
 	$(PEERS)/.venv/bin/ruff format --check $(PEERS)
-	$(PEERS)/node_modules/.bin/eslint --config $(PEERS)/eslint.config.js $(PEERS) node/src examples
+	$(PEERS)/node_modules/.bin/eslint --config $(PEERS)/eslint.config.js $(PEERS) node/src console/web examples
 	$(PEERS)/node_modules/.bin/tsc --noEmit --allowJs --checkJs --strict --target es2022 --module es2022 --typeRoots none node/src/root/page.js
+	$(PEERS)/node_modules/.bin/tsc -p console
 	npm --prefix sdk run lint
 	sdk/node_modules/.bin/tsc -p examples
 	shellcheck .ci/run scripts/*

@@ -11,11 +11,11 @@ pub enum AccessError {
         "this is not open to all; send a token or a pass as `Authorization: Bearer`, or run `tenzro` with the --data-dir that has your root"
     )]
     Anonymous,
-    #[error("the token or pass is not valid for this on this node")]
+    #[error("the token, key or pass is not valid for this on this node")]
     Invalid,
     #[error("the token or pass has expired; get a new one")]
     Expired,
-    #[error("the token is revoked")]
+    #[error("the token or key is revoked")]
     Revoked,
     #[error("the DPoP proof does not hold: {0}")]
     Proof(&'static str),
@@ -43,6 +43,16 @@ pub enum AccessError {
     UnknownAgent(Did),
     #[error("this node holds no such call, or it is over a day old")]
     UnknownHold,
+    #[error("this root has no such API key on this node")]
+    UnknownApiKey,
+    #[error(
+        "this passkey belongs to no root that this node serves, and no call waits for its approval"
+    )]
+    UnknownPasskey,
+    #[error("this link has been used, or has ended; `tenzro access console-link` prints another")]
+    UsedLink,
+    #[error("you are signed out; sign in again")]
+    SignedOut,
     #[error("the call has been granted or denied already")]
     RuledAlready,
     #[error("{0}")]

@@ -1,7 +1,9 @@
 //! Who is calling, and whether they may. Every surface asks here, and what is decided here is recorded here.
 
 mod a2a;
+mod api_keys;
 mod approvals;
+mod console;
 mod decision;
 mod dpop;
 mod error;
@@ -14,7 +16,10 @@ mod sign_in;
 mod token;
 mod visitor;
 
-use std::{collections::HashSet, sync::Arc};
+use std::{
+    collections::{BTreeSet, HashSet},
+    sync::Arc,
+};
 
 use parking_lot::{Mutex, RwLock};
 use tenzro_audit::{Event, SignedEntry};
@@ -24,13 +29,14 @@ use tenzro_runtime::{Terms, state::State};
 use tenzro_store::Store;
 use tokio::sync::{mpsc, watch};
 
+pub use console::{ConsoleSession, SignIn, SignedIn};
 pub use decision::{Decision, Verdict};
 pub use dpop::DPOP_ALGORITHMS;
 pub use error::AccessError;
 pub use mandate::{Call, Definition, Mandate, Standing};
-pub use oversight::Notice;
+pub use oversight::{MAX_PURPOSE_BYTES, Notice};
 pub use policy::{Policy, PolicyError};
-pub use visitor::{Caller, Visitor};
+pub use visitor::{Caller, Tenant, Visitor};
 
 pub struct Setup {
     pub node: Did,
@@ -65,6 +71,7 @@ pub struct Access {
     violations: Mutex<HashSet<Digest>>,
     /// Changes whenever the operator stops an agent.
     stops: watch::Sender<()>,
+    sessions: Mutex<console::Sessions>,
 }
 
 impl Access {
@@ -81,11 +88,32 @@ impl Access {
             approving: tokio::sync::Mutex::default(),
             violations: Mutex::default(),
             stops: watch::Sender::default(),
+            sessions: Mutex::default(),
         }))
     }
 
     pub fn has_open_records(&self) -> bool {
         self.setup.has_open_records
+    }
+
+    pub fn is_operator(&self, root: Did) -> bool {
+        self.setup.operators.contains(&root)
+    }
+
+    /// The roots that the node is set to serve, and those of every agent that has had a token here.
+    pub fn tenants(&self) -> Result<BTreeSet<Did>, AccessError> {
+        let mut roots: BTreeSet<Did> = self
+            .setup
+            .roots
+            .iter()
+            .flatten()
+            .chain(&self.setup.operators)
+            .copied()
+            .collect();
+        for (agent, _) in self.setup.store.local_agents()? {
+            roots.insert(self.terms(agent)?.root_did);
+        }
+        Ok(roots)
     }
 
     /// It decides every call from now on.
@@ -123,4 +151,10 @@ impl Access {
             tracing::warn!(%subject, %error, "an action is not in the log");
         }
     }
+}
+
+fn random_digest() -> Result<Digest, AccessError> {
+    tenzro_identity::random_bytes()
+        .map(Digest::from_bytes)
+        .map_err(|_| AccessError::Secret)
 }

@@ -11,7 +11,7 @@ use tenzro_store::LocalAgent;
 use crate::{Access, AccessError, Caller};
 
 const EXPIRY_WARNING: Duration = Duration::from_secs(7 * 24 * 3600);
-const MAX_PURPOSE_BYTES: usize = 1024;
+pub const MAX_PURPOSE_BYTES: usize = 1024;
 
 /// Something that a person should look at. It holds no payload.
 #[derive(Clone, Debug, Serialize)]
@@ -105,8 +105,7 @@ impl Access {
         }
     }
 
-    /// An export goes into the admin log of the subject's root, or into the node's if it may keep none for that root.
-    /// A node that cannot record still hands out its evidence.
+    /// An export goes into the admin log of the subject's root.
     pub async fn note_export(
         &self,
         subject: Did,
@@ -119,27 +118,16 @@ impl Access {
         {
             return Err(AccessError::BadRequest("a purpose has at most 1,024 bytes"));
         }
-        let root = self
-            .setup
-            .store
-            .latest_state()
-            .current_terms(subject)?
-            .map_or(subject, |record| record.terms.root_did);
-        let keeper = if self.keeps_log_of(root)? {
-            root
-        } else {
-            self.setup.node
-        };
-        self.record_if_possible(
-            keeper,
-            Event::AdminAction(AdminAction::Exported {
+        let root = self.setup.store.latest_state().owner(subject)?.tenant;
+        self.note_for_root(
+            root,
+            AdminAction::Exported {
                 subject,
                 by,
                 purpose,
-            }),
+            },
         )
-        .await;
-        Ok(())
+        .await
     }
 
     /// Tells of each agent that has had a token here and whose Terms end within a week, once a version.
@@ -198,7 +186,7 @@ impl Access {
         Ok(())
     }
 
-    fn keeps_log_of(&self, subject: Did) -> Result<bool, AccessError> {
+    pub(crate) fn keeps_log_of(&self, subject: Did) -> Result<bool, AccessError> {
         let lists = self
             .setup
             .store

@@ -175,8 +175,7 @@ impl Access {
             Some(local) => local,
             None => store.edit_local_agent(agent, |_| {})?,
         };
-        let token_id =
-            Digest::from_bytes(tenzro_identity::random_bytes().map_err(|_| AccessError::Secret)?);
+        let token_id = crate::random_digest()?;
         let exp = self.now().as_millis().div_ceil(1000) + life_s;
         let issued = TokenAction::Issued {
             token_id,

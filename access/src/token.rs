@@ -92,7 +92,8 @@ impl Access {
         self.check_root(claims.root).map(|()| claims)
     }
 
-    pub(crate) fn check_root(&self, root: Did) -> Result<(), AccessError> {
+    /// Whether the node serves this root's agents.
+    pub fn check_root(&self, root: Did) -> Result<(), AccessError> {
         self.setup
             .roots
             .as_ref()

@@ -11,7 +11,7 @@ use tenzro_primitives::{Did, Digest, RootSignature};
 use tenzro_requests::{Pass, Right};
 use tenzro_runtime::state::{State, keys};
 
-use crate::{Access, AccessError};
+use crate::{Access, AccessError, api_keys::API_KEY_PREFIX, console::SESSION_PREFIX};
 
 const MAX_PASS_LIFE: Duration = Duration::from_secs(3600);
 
@@ -23,11 +23,21 @@ pub struct Caller {
     pub(crate) token_generation: u32,
 }
 
+/// It reads the evidence of one root, also where that root is an operator.
+#[derive(Clone, Copy)]
+pub struct Tenant {
+    pub root: Did,
+    /// The id of the key that it came with, if any.
+    pub api_key: Option<Digest>,
+}
+
 #[derive(Clone)]
 pub enum Visitor {
     Agent(Caller),
     /// A root, an approver or an operator, by a pass.
     Holder(Did, Right),
+    /// By an API key, or signed in to the console.
+    Tenant(Tenant),
     /// What is open to all is served all the same.
     Unknown(AccessError),
 }
@@ -42,7 +52,7 @@ impl Visitor {
     pub fn caller(&self) -> Result<Caller, AccessError> {
         match self {
             Self::Agent(caller) => Ok(*caller),
-            Self::Holder(..) => Err(AccessError::Invalid),
+            Self::Holder(..) | Self::Tenant(_) => Err(AccessError::Invalid),
             Self::Unknown(error) => Err(error.clone()),
         }
     }
@@ -51,7 +61,7 @@ impl Visitor {
     pub fn holder(&self, right: Right) -> Result<Did, AccessError> {
         match self {
             Self::Holder(holder, its_right) if *its_right == right => Ok(*holder),
-            Self::Holder(..) | Self::Agent(_) => Err(AccessError::Invalid),
+            Self::Holder(..) | Self::Agent(_) | Self::Tenant(_) => Err(AccessError::Invalid),
             Self::Unknown(error) => Err(error.clone()),
         }
     }
@@ -68,13 +78,20 @@ impl Access {
             .ok()
             .and_then(|value| value.split_once(' '))
             .unwrap_or_default();
+        let credential = credential.trim();
         let visitor = match (
             scheme.to_ascii_lowercase().as_str(),
-            Pass::parse(credential.trim()),
+            Pass::parse(credential),
         ) {
+            ("bearer", _) if credential.starts_with(API_KEY_PREFIX) => {
+                self.check_api_key(credential)
+            }
+            ("bearer", _) if credential.starts_with(SESSION_PREFIX) => {
+                self.check_console_session(credential)
+            }
             ("bearer", Some((pass, signature))) => self.check_pass(&pass, &signature),
-            ("bearer", None) => self.check_token(credential.trim(), None),
-            ("dpop", _) => self.check_token(credential.trim(), Some(request)),
+            ("bearer", None) => self.check_token(credential, None),
+            ("dpop", _) => self.check_token(credential, Some(request)),
             _ => Err(AccessError::Invalid),
         };
         visitor.unwrap_or_else(Visitor::Unknown)
@@ -105,6 +122,13 @@ impl Access {
         if subject != self.setup.node && state.get(keys::Lists { subject })?.is_none() {
             return Err(AccessError::UnknownAgent(subject));
         }
+        if let Visitor::Tenant(tenant) = visitor {
+            return if state.owner(subject)?.tenant == tenant.root {
+                self.check_root(tenant.root).map(|()| Some(tenant.root))
+            } else {
+                Err(AccessError::NotConcerned)
+            };
+        }
         let reader = visitor
             .caller()
             .map(|caller| caller.agent)
@@ -126,6 +150,18 @@ impl Access {
         } else {
             Err(AccessError::NotConcerned)
         }
+    }
+
+    /// A root that this node serves, also by its pass.
+    pub fn admit_tenant(&self, visitor: &Visitor) -> Result<Tenant, AccessError> {
+        let tenant = match visitor {
+            Visitor::Tenant(tenant) => *tenant,
+            other => Tenant {
+                root: other.holder(Right::Read)?,
+                api_key: None,
+            },
+        };
+        self.check_root(tenant.root).map(|()| tenant)
     }
 
     /// The agent's root, if this node serves it, or an operator.

@@ -108,7 +108,7 @@ pub enum TokenBasis {
     ClientSecret(Digest),
 }
 
-/// An export goes into the session of the agent's root, a stop into the agent's, and the rest into the node's own.
+/// An export or an API key goes into the session of its root, a stop into the agent's, and the rest into the node's own.
 #[derive(Clone, Debug, PartialEq, Eq, Encode, Decode, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case", deny_unknown_fields)]
 pub enum AdminAction {
@@ -142,6 +142,28 @@ pub enum AdminAction {
         by: Option<Did>,
         #[serde(deserialize_with = "Option::deserialize")]
         purpose: Option<String>,
+    },
+    PackageExported {
+        package_id: String,
+        package_hash: Digest,
+        records: u64,
+        /// The id of the API key. With none, the root itself asked.
+        #[serde(deserialize_with = "Option::deserialize")]
+        by: Option<Digest>,
+        purpose: String,
+    },
+    ApiKeyCreated {
+        key_id: Digest,
+        name: String,
+        by: Did,
+    },
+    ApiKeyRevoked {
+        key_id: Digest,
+        by: Did,
+    },
+    PackageKeyRotated {
+        /// Of the new key.
+        fingerprint: Digest,
     },
 }
 

@@ -1,6 +1,7 @@
 //! Entries, sessions, epoch commitments and their proofs. `docs/formats.md` gives their bytes.
 
 mod call;
+mod chain_record;
 mod entry;
 mod entry_view;
 mod event;
@@ -12,6 +13,7 @@ pub use call::{
     Completion, MAX_APPROVAL_BYTES, MAX_CALL_TIME, MAX_NAME_BYTES, Outcome, Principal,
     RefusalReason, Surface, ToolCall,
 };
+pub use chain_record::{ChainHash, ChainRecord, Owner};
 pub use entry::{Entry, EntryReference, KeyNumber, Severity, SignedEntry};
 pub use event::{
     AdminAction, Approval, Confidence, EntryKind, Event, Grant, HOLD_TIME, Ruling, SelfReport,

@@ -1,5 +1,6 @@
 //! The offline commands, which `tenzro-verify` and `tenzro` share.
 
+mod trust;
 mod views;
 
 use std::{
@@ -16,11 +17,15 @@ use serde::Serialize;
 use tenzro_genesis::Anchor;
 use tenzro_primitives::{Did, Digest, Timestamp, printable};
 
-use crate::{Checkpoint, ClaimedProfile, Period, Request, Verdict, files, verify};
+use crate::{Checkpoint, ClaimedProfile, Period, Request, Stamping, Verdict, files, verify};
+use trust::{PinOptions, StampOptions};
 pub use views::{MatchOptions, ProfileOptions, ReportOptions};
 
 pub const EXIT_CODES: &str =
     "Exit codes: 0 VERIFIED, 1 FAILED, 2 wrong usage or an unreadable or newer file, 3 INCOMPLETE.";
+
+const NO_TRUST: &str = "nothing is verified without something that you trust. A pack takes --chain-id, --genesis-hash and \
+    --genesis-committee-root, as `tenzro genesis anchor` prints them; a signed package takes --pubkey or --fingerprint";
 
 #[derive(clap::Args)]
 pub struct AnchorOptions {
@@ -46,9 +51,18 @@ pub struct PeriodOptions {
 }
 
 #[derive(clap::Args)]
+#[command(mut_args = unless_pinned)]
 pub struct VerifyOptions {
     #[command(flatten)]
-    anchor: AnchorOptions,
+    pack: PackOptions,
+    #[command(flatten)]
+    pin: PinOptions,
+}
+
+#[derive(clap::Args)]
+struct PackOptions {
+    #[command(flatten)]
+    anchor: Option<AnchorOptions>,
     /// The agent that you asked for; a pack without it fails
     #[arg(long, value_name = "DID")]
     agent: Option<Did>,
@@ -69,6 +83,8 @@ pub struct VerifyOptions {
     /// The pack's AI Act profile; one that says anything else than the pack does fails
     #[arg(long, value_name = "FILE")]
     profile: Option<PathBuf>,
+    #[command(flatten)]
+    stamps: StampOptions,
 }
 
 /// A message for the user, with the file that it is about.
@@ -97,14 +113,33 @@ impl VerifyOptions {
     /// Prints the report, and returns its exit code.
     pub fn run(&self, file: &Path, json: bool) -> ExitCode {
         exit(|| {
-            let request = self.request()?;
-            let report = verify(open(file)?, &request).map_err(about(file))?;
+            if self.pin.is_given() {
+                return self.pin.verify(file, &self.pack.stamps, json);
+            }
+            let (pack, request) = self.pack.open(file)?;
+            let report = verify(pack, &request).map_err(about(file))?;
             print(json, &report, &report).map(|()| code(report.verdict))
         })
     }
+}
 
-    fn request(&self) -> Result<Request, Failure> {
-        let anchor = self.anchor.anchor();
+impl PackOptions {
+    /// The digest for a timestamp is of the very file that is then verified.
+    fn open(&self, path: &Path) -> Result<(ProgressBarIter<File>, Request), Failure> {
+        let (anchor, mut pack) = (
+            self.anchor
+                .as_ref()
+                .ok_or(Failure(NO_TRUST.into()))?
+                .anchor(),
+            open(path)?,
+        );
+        let stamping = self
+            .stamps
+            .read(path, || files::digest(&mut pack).map_err(about(path)))?;
+        Ok((pack, self.request(anchor, stamping)?))
+    }
+
+    fn request(&self, anchor: Anchor, stamping: Stamping) -> Result<Request, Failure> {
         let checkpoints = self
             .checkpoint
             .iter()
@@ -127,8 +162,22 @@ impl VerifyOptions {
             }),
             checkpoints: checkpoints.collect::<Result<_, _>>()?,
             profile: profile.transpose()?,
+            stamping,
         })
     }
+}
+
+/// A package needs no anchor.
+fn unless_pinned(argument: clap::Arg) -> clap::Arg {
+    let anchor = ["chain_id", "genesis_hash", "genesis_committee_root"];
+    if !anchor.contains(&argument.get_id().as_str()) {
+        return argument;
+    }
+    let others = anchor
+        .into_iter()
+        .filter(|other| argument.get_id() != other)
+        .collect::<Vec<_>>();
+    argument.required(false).requires_all(others)
 }
 
 /// With a progress bar that goes when the file does.

@@ -3,11 +3,13 @@
 use std::{
     fs::File,
     io::{self, Read},
-    path::Path,
+    path::{Path, PathBuf},
 };
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
+use sha2::{Digest as _, Sha256};
 use tempfile::NamedTempFile;
+use tenzro_primitives::Digest;
 
 const MAX_BYTES: u64 = 64 << 20;
 
@@ -38,6 +40,17 @@ pub(crate) fn decode(bytes: &[u8]) -> io::Result<String> {
             .strip_bom(true)
             .build(bytes),
     )
+}
+
+/// What a timestamp beside a file is of.
+pub fn digest(file: &mut impl Read) -> io::Result<Digest> {
+    let mut hasher = Sha256::new();
+    io::copy(file, &mut hasher)?;
+    Ok(Digest::from_bytes(hasher.finalize().into()))
+}
+
+pub fn timestamp_beside(file: &Path) -> PathBuf {
+    file.with_added_extension("tsr")
 }
 
 /// A file beside `target`, for [`publish`].

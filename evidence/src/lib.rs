@@ -1,4 +1,4 @@
-//! Evidence packs, and the verifier that needs nothing but the genesis anchor.
+//! Evidence packs and signed packages, and the verifier that needs nothing but the genesis anchor or the signer's key.
 //!
 //! This crate links no database, async runtime or network code, so that an auditor can read all of it.
 
@@ -7,6 +7,7 @@ pub mod files;
 mod items;
 mod matching;
 mod pack;
+mod package;
 mod page;
 mod payments;
 mod profile;
@@ -14,12 +15,17 @@ mod read;
 mod receipt;
 mod report;
 mod scope;
+mod stamping;
 mod subject;
 mod table;
 mod verify;
 
 pub use items::audit_items;
 pub use pack::{CHECKPOINT_FORMAT, EdgeRecord, FORMAT, Head, LineRecord, Record, VERSION};
+pub use package::{
+    MAX_PACKAGE_RECORDS, Package, PackageError, PackageReport, PackageRequest, Sha256Name,
+    verify_package,
+};
 pub use payments::Payments;
 pub use profile::{ClaimedProfile, Profile, profile};
 pub use read::{MAX_HEAD_BYTES, ReadError, head as read_head, log as read_log};
@@ -28,5 +34,6 @@ pub use report::{
     Check, CheckName, Disowned, Finding, FindingKind, Missing, Report, Status, Verdict,
 };
 pub use scope::{Period, Scope, ScopeError, Target};
+pub use stamping::Stamping;
 pub use subject::{Subject, Subjects};
 pub use verify::{Checkpoint, Claim, ReceiptStatus, Request, Standing, check_receipts, verify};

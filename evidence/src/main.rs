@@ -5,11 +5,11 @@ use std::{path::PathBuf, process::ExitCode};
 use clap::Parser;
 use tenzro_evidence::command::{EXIT_CODES, VerifyOptions};
 
-/// Checks an evidence pack with nothing but the chain's genesis anchor.
+/// Checks an evidence pack with nothing but the chain's genesis anchor, or a signed package with its signer's key.
 #[derive(Parser)]
 #[command(name = "tenzro-verify", version, after_help = EXIT_CODES)]
 struct Arguments {
-    /// The evidence pack
+    /// The evidence pack or the signed package
     file: PathBuf,
     #[command(flatten)]
     options: VerifyOptions,

@@ -174,7 +174,7 @@ fn checks(report: &Report, request: &Request) -> Markup {
         p.quiet { (sentence(&report.summary)) }
         table {
             thead { tr { th { "Check" } th { "Result" } th { "Detail" } } }
-            tbody { @for check in &report.checks { tr { td.tight { (<&str>::from(check.name)) } td { (if check.status == Status::Pass { "Pass" } else { "FAIL" }) } td { (printable(&check.detail)) } } } }
+            tbody { @for check in &report.checks { tr { td.tight { (<&str>::from(check.name)) } td { (match check.status { Status::Pass => "Pass", Status::Fail => "FAIL", Status::Info => "Not checked" }) } td { (printable(&check.detail)) } } } }
         }
         p.quiet { "This page is no evidence itself, and anyone can edit it. To rely on it, verify the pack yourself, and compare this anchor with the one that you trust:" }
         p { code { "--chain-id " (anchor.chain_id) " --genesis-hash " (anchor.genesis_hash) " --genesis-committee-root " (anchor.genesis_committee_root) } }

@@ -35,7 +35,7 @@ pub enum ReadError {
     #[error("this cannot be read as a pack: {0}")]
     Json(#[from] serde_json::Error),
     #[error(
-        "this is not an evidence pack: its \"format\" is not \"{FORMAT}\", or it has no \"version\""
+        "this is not an evidence pack: its \"format\" is not \"{FORMAT}\", or it has no \"version\". A signed package takes --pubkey or --fingerprint, not the anchor"
     )]
     NotAPack,
     #[error(

@@ -79,6 +79,13 @@ pub enum CheckName {
     KeyCompromise,
     Checkpoint,
     Profile,
+    Timestamp,
+    Signer,
+    Signature,
+    ExpectedHash,
+    RecordHashes,
+    MerkleRoot,
+    ChainIntact,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -86,6 +93,8 @@ pub enum CheckName {
 pub enum Status {
     Pass,
     Fail,
+    /// Nothing was checked.
+    Info,
 }
 
 /// Entries that the chain has fixed and the pack does not show.
@@ -187,30 +196,55 @@ impl From<CheckName> for &str {
             CheckName::KeyCompromise => "key-compromise",
             CheckName::Checkpoint => "checkpoint",
             CheckName::Profile => "profile",
+            CheckName::Timestamp => "timestamp",
+            CheckName::Signer => "signer",
+            CheckName::Signature => "signature",
+            CheckName::ExpectedHash => "expected-hash",
+            CheckName::RecordHashes => "record-hashes",
+            CheckName::MerkleRoot => "merkle-root",
+            CheckName::ChainIntact => "chain-intact",
         }
+    }
+}
+
+impl Check {
+    pub(crate) fn of(name: CheckName, outcome: Result<String, String>) -> Self {
+        match outcome {
+            Ok(detail) => Self {
+                name,
+                status: Status::Pass,
+                detail,
+            },
+            Err(detail) => Self {
+                name,
+                status: Status::Fail,
+                detail,
+            },
+        }
+    }
+}
+
+impl fmt::Display for Check {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let status = match self.status {
+            Status::Pass => "PASS",
+            Status::Fail => "FAIL",
+            Status::Info => "info",
+        };
+        write!(
+            formatter,
+            "  {status}  {:<14} {}",
+            <&str>::from(self.name),
+            printable(&self.detail)
+        )
     }
 }
 
 impl fmt::Display for Report {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        for Check {
-            name,
-            status,
-            detail,
-        } in &self.checks
-        {
-            let status = if *status == Status::Pass {
-                "PASS"
-            } else {
-                "FAIL"
-            };
-            writeln!(
-                formatter,
-                "  {status}  {:<14} {}",
-                <&str>::from(*name),
-                printable(detail)
-            )?;
-        }
+        self.checks
+            .iter()
+            .try_for_each(|check| writeln!(formatter, "{check}"))?;
         writeln!(
             formatter,
             "\n{}: {}",
@@ -282,7 +316,7 @@ impl fmt::Display for Finding {
     }
 }
 
-fn list(
+pub(crate) fn list(
     formatter: &mut fmt::Formatter<'_>,
     title: &str,
     items: &[impl fmt::Display],

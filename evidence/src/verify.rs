@@ -151,6 +151,14 @@ fn run(
     );
     let proven = Proven::of(head, &request.anchor, checks)?;
     request.check(&proven, checks)?;
+    match request.stamping.check_pack() {
+        Some(Check {
+            name,
+            status: Status::Fail,
+            detail,
+        }) => return Err(Stop::Failed(name, detail)),
+        check => checks.0.extend(check),
+    }
     let mut comparison = Comparison::begin(&request.checkpoints, &proven)?;
     let mut observers = (observer, Inventory::default());
     let tally = check_log(

@@ -1,17 +1,22 @@
-//! Builds evidence from the store: packs, checkpoints, and proofs of single entries.
+//! Builds evidence from the store: packs, checkpoints, proofs of single entries, and the records of packages.
 
+mod integrity;
 mod merge;
 mod pack;
 mod proof;
+mod records;
 
 use tenzro_audit::tree::TreeError;
+use tenzro_evidence::MAX_PACKAGE_RECORDS;
 use tenzro_primitives::Did;
 use tenzro_runtime::state::StateError;
 use tenzro_store::StoreError;
 
+pub use integrity::{Break, Integrity, Log, check_integrity};
 pub use merge::merge;
 pub use pack::{Export, checkpoint};
 pub use proof::{answer, audit_item};
+pub use records::{Records, Window, records};
 
 #[derive(Debug, thiserror::Error)]
 pub enum ExportError {
@@ -21,6 +26,16 @@ pub enum ExportError {
         "the proofs of so many agents, Terms and keys pass what a verifier reads; export the agents one by one, or a shorter period"
     )]
     TooLarge,
+    #[error("this node holds no such sequence of yours")]
+    UnknownSequence,
+    #[error(
+        "the window has {count} records, and a package holds at most {MAX_PACKAGE_RECORDS}; {}",
+        advice(split)
+    )]
+    TooManyRecords {
+        count: u64,
+        split: Option<[Window; 2]>,
+    },
     #[error("the pack cannot be written: {0}")]
     Write(#[from] std::io::Error),
     #[error(transparent)]
@@ -29,4 +44,16 @@ pub enum ExportError {
     State(#[from] StateError),
     #[error(transparent)]
     Tree(#[from] TreeError),
+}
+
+fn advice(split: &Option<[Window; 2]>) -> String {
+    match split {
+        Some([first, rest]) => format!(
+            "split it: export from {} to {}, and go on from {}",
+            first.from, first.to, rest.from
+        ),
+        None => {
+            "it cannot be split by time, so export each sequence_id by itself, or a pack".into()
+        }
+    }
 }

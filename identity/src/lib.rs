@@ -21,7 +21,9 @@ use tenzro_runtime::{Action, Authorization, Body, Claim, Enrolment, Transaction}
 
 pub use challenge::Challenge;
 pub use location::Location;
-pub use secret_file::{SecretFile, SecretKind, replace_durably, write_durably};
+pub use secret_file::{
+    SecretFile, SecretKind, create_directory_durably, replace_durably, write_durably,
+};
 pub use software::SoftwareKey;
 
 #[derive(Debug, thiserror::Error)]

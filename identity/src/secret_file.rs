@@ -5,7 +5,7 @@
 use std::{
     fs::{self, File},
     io::{self, Write},
-    os::unix::fs::PermissionsExt,
+    os::unix::fs::{DirBuilderExt, PermissionsExt},
     path::Path,
 };
 
@@ -114,6 +114,23 @@ pub fn write_durably(path: &Path, bytes: &[u8]) -> io::Result<()> {
 /// As [`write_durably`], over what may be there.
 pub fn replace_durably(path: &Path, bytes: &[u8]) -> io::Result<()> {
     put_in_place(path, bytes, |file, path| file.persist(path))
+}
+
+/// Makes a directory with mode 0700 and those above it, so that a crash does not take a file away with its directory.
+pub fn create_directory_durably(path: &Path) -> io::Result<()> {
+    let path = std::path::absolute(path)?;
+    let missing = path
+        .ancestors()
+        .take_while(|ancestor| !ancestor.exists())
+        .count();
+    fs::DirBuilder::new()
+        .recursive(true)
+        .mode(0o700)
+        .create(&path)?;
+    path.ancestors()
+        .skip(1)
+        .take(missing)
+        .try_for_each(|parent| File::open(parent)?.sync_all())
 }
 
 fn put_in_place(

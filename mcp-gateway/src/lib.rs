@@ -47,6 +47,7 @@ pub use config::{Config, ConfigError};
 use in_flight::InFlight;
 pub use login::{Login, LoginError, LoginOptions, PendingLogin};
 pub use open_tool::EvidenceChecker;
+pub use route::advice_on_glob;
 use servers::Servers;
 use upstream::Upstream;
 pub use upstream::UpstreamStatus;

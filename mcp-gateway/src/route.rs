@@ -114,3 +114,13 @@ fn claim(lane: &Lane, uri: &str) -> Option<Claim> {
         });
     claims.max()
 }
+
+/// What to write instead, if a glob of Terms names a tool of one of these servers as `/mcp` lists it. It would match no call.
+pub fn advice_on_glob(glob: &str, servers: &[String]) -> Option<String> {
+    let (upstream, tool) = glob
+        .split_once("__")
+        .filter(|(upstream, _)| servers.iter().any(|name| name == upstream))?;
+    Some(format!(
+        "{glob:?} is how clients list the tool; write \"{upstream}/{tool}\", or \"*/{glob}\" if that is its server's own name for it"
+    ))
+}

@@ -13,8 +13,8 @@ use serde::Serialize;
 use tenzro_rpc::Client;
 
 use crate::{
-    account, agent, approval, data_dir::DataDir, demo, device, devnet, escrow, genesis, governance,
-    identity, init, mcp, node, policy, root, upstream,
+    access, account, agent, approval, data_dir::DataDir, demo, device, devnet, escrow, genesis,
+    governance, identity, init, mcp, node, policy, root, upstream,
 };
 
 const DEFAULT_RPC: &str = "http://127.0.0.1:8545";
@@ -71,6 +71,9 @@ enum Command {
     /// Make and keep a root that a person's passkeys control
     #[command(subcommand)]
     Root(root::Command),
+    /// Get keys for the forensics API, and a way into the console
+    #[command(subcommand)]
+    Access(access::Command),
     /// Check the operator's access policy, and explain a decision
     #[command(subcommand)]
     Policy(policy::Command),
@@ -121,6 +124,7 @@ impl Cli {
             Command::Identity(command) => command.run(globals).await?,
             Command::Approval(command) => command.run(globals).await?,
             Command::Root(command) => command.run(globals).await?,
+            Command::Access(command) => command.run(globals).await?,
             Command::Policy(command) => command.run(globals).await?,
             Command::Mcp(command) => return command.run(globals).await,
             Command::Upstream(command) => command.run(globals).await?,

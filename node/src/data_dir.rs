@@ -2,9 +2,8 @@
 
 use std::{
     fmt,
-    fs::{DirBuilder, File, TryLockError},
+    fs::{File, TryLockError},
     io,
-    os::unix::fs::DirBuilderExt,
     path::{Path, PathBuf},
 };
 
@@ -26,10 +25,7 @@ impl DataDir {
     }
 
     pub fn create(&self) -> io::Result<()> {
-        DirBuilder::new()
-            .recursive(true)
-            .mode(0o700)
-            .create(self.keys())
+        tenzro_identity::create_directory_durably(&self.keys())
     }
 
     /// Makes the directory if need be, and takes it.
@@ -93,6 +89,14 @@ impl DataDir {
 
     pub fn checkpoints(&self) -> PathBuf {
         self.0.join("checkpoints")
+    }
+
+    pub fn package_key(&self) -> PathBuf {
+        self.keys().join("package.key")
+    }
+
+    pub fn packages(&self) -> PathBuf {
+        self.0.join("packages")
     }
 
     pub fn wrapped(&self) -> PathBuf {

@@ -1,6 +1,7 @@
 //! `tenzro demo`: the whole story on a real node, told with the commands that a user would type.
 
 mod notes;
+mod package;
 mod script;
 mod stage;
 mod story;

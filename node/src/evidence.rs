@@ -2,6 +2,7 @@
 
 mod check;
 mod export;
+mod timestamp;
 
 use std::{path::PathBuf, process::ExitCode};
 
@@ -21,10 +22,12 @@ pub enum Command {
     Export(export::Options),
     /// Ask a node whether each item holds. It does not show that a pack is whole; `verify` does
     Check(check::Options),
-    /// Check a pack offline, with nothing but the genesis anchor
+    /// Get an RFC 3161 token for a pack or a package, and keep it beside the file
+    Timestamp(timestamp::Options),
+    /// Check a pack offline with nothing but the genesis anchor, or a signed package with its signer's key
     #[command(after_help = EXIT_CODES)]
     Verify {
-        /// The evidence pack
+        /// The evidence pack or the signed package
         #[arg(long, value_name = "PACK")]
         file: PathBuf,
         #[command(flatten)]
@@ -46,6 +49,7 @@ impl Command {
     pub async fn run(self, globals: &Globals) -> Result<ExitCode> {
         match self {
             Self::Export(export) => export.run(globals).await.map(|()| ExitCode::SUCCESS),
+            Self::Timestamp(options) => options.run(globals).await.map(|()| ExitCode::SUCCESS),
             Self::Check(options) => options.run(globals).await,
             Self::Verify { file, options } => Ok(options.run(&file, globals.json)),
             Self::Profile(options) => Ok(options.run(globals.json)),

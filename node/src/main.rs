@@ -1,5 +1,6 @@
 //! `tenzro`: the node, and the commands that talk to one.
 
+mod access;
 mod account;
 mod agent;
 mod approval;

@@ -7,6 +7,7 @@ mod clock;
 mod dev;
 pub mod enrolment;
 mod http;
+mod metrics;
 mod policy_file;
 mod upstream_files;
 mod webhook;
@@ -88,6 +89,12 @@ pub struct NodeOptions {
     /// How often to write a checkpoint of each root into the data directory [default: 24h]
     #[arg(long, value_name = "DURATION", value_parser = humantime::parse_duration)]
     checkpoint_every: Option<std::time::Duration>,
+    /// How often to hold the whole log against the chain [default: 6h]
+    #[arg(long, value_name = "DURATION", value_parser = humantime::parse_duration)]
+    verify_every: Option<std::time::Duration>,
+    /// An RFC 3161 authority that timestamps each signed package
+    #[arg(long, value_name = "URL")]
+    timestamp_url: Option<String>,
     /// A web page that may call the node from a browser, as https://app.example
     #[arg(long, value_name = "ORIGIN")]
     allow_origin: Vec<String>,
@@ -103,7 +110,11 @@ impl Options {
         let upstreams = UpstreamFiles::new(&settings, &data_dir)?;
         // Before anything is created, so that a slip in the file costs nothing.
         upstreams.read()?;
-        let origins = http::parse_origins(&settings.allowed_origins)?;
+        // The console's own pages come from the public URL.
+        let origins = http::parse_origins(
+            &[&settings.allowed_origins, settings.public_url.as_slice()].concat(),
+        )?;
+        let metrics = metrics::Metrics::install()?;
         let _lock = data_dir.lock()?;
         // Commands only use it to spare the user a flag, so a file system without links does no harm.
         _ = std::fs::remove_file(data_dir.last_mcp_config());
@@ -130,10 +141,10 @@ impl Options {
         let (node, halt) = Node::start(&data_dir, &genesis, &settings, upstreams).await?;
         let (stop, banner) = (
             stop_signal()?,
-            Banner::new(&node, &data_dir, listener.local_addr()?),
+            Banner::new(&node, &data_dir, listener.local_addr()?)?,
         );
         globals.print(&banner, &banner)?;
-        http::serve(listener, node, origins, async {
+        http::serve(listener, node, metrics, origins, async {
             tokio::select! {
                 () = stop => Ok(()),
                 cause = halt => Err(cause?.into()),
@@ -170,10 +181,16 @@ impl NodeOptions {
     pub fn apply(&self, settings: &mut Settings) -> Result<()> {
         settings.listen = self.listen.unwrap_or(settings.listen);
         settings.checkpoint_every = self.checkpoint_every.unwrap_or(settings.checkpoint_every);
+        settings.verify_every = self.verify_every.unwrap_or(settings.verify_every);
         anyhow::ensure!(
-            settings.checkpoint_every.as_secs() >= 1,
-            "checkpoints come at most every second"
+            settings
+                .checkpoint_every
+                .min(settings.verify_every)
+                .as_secs()
+                >= 1,
+            "checkpoints and checks of the log come at most every second"
         );
+        settings.timestamp_url = self.timestamp_url.clone().or(settings.timestamp_url.take());
         settings
             .allowed_origins
             .extend(self.allow_origin.iter().cloned());

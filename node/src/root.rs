@@ -46,7 +46,11 @@ pub enum Command {
     /// Print the root's passkeys
     Show,
     /// Make another passkey, and have one of the root's sign for it
-    AddPasskey,
+    AddPasskey {
+        /// Add the one that a node's console has made and shown this code for
+        #[arg(long, value_parser = tenzro_console::parse_passkey_code)]
+        code: Option<Passkey>,
+    },
     /// Drop a lost passkey, by the id that `show` prints
     DropPasskey { id: Digest },
     /// Revoke the root and all its agents, for good. Its balance is lost
@@ -66,20 +70,9 @@ impl Root {
         let file: PersonFile = serde_json::from_str(&text_file::read(&path)?)
             .with_context(|| path.display().to_string())?;
         text_file::check_version(&path, file.version, VERSION)?;
-        let passkeys = match remote
-            .get(keys::Root {
-                root: file.root_did,
-            })
+        let passkeys = listed_passkeys(remote, file.root_did)
             .await?
-        {
-            Some(record) => record
-                .passkeys
-                .into_iter()
-                .filter(|held| held.dropped.is_none())
-                .map(|held| held.passkey)
-                .collect(),
-            None => file.first_passkey.into_iter().collect(),
-        };
+            .unwrap_or_else(|| file.first_passkey.into_iter().collect());
         Ok(Self::Person {
             did: file.root_did,
             passkeys,
@@ -111,10 +104,12 @@ impl Root {
         }
     }
 
-    fn passkeys(&self) -> &[Passkey] {
+    async fn passkeys(&self, remote: &Remote) -> Result<Vec<Passkey>> {
         match self {
-            Self::Machine(_) | Self::Agent { .. } => &[],
-            Self::Person { passkeys, .. } => passkeys,
+            Self::Person { passkeys, .. } => Ok(passkeys.clone()),
+            _ => Ok(listed_passkeys(remote, self.did())
+                .await?
+                .unwrap_or_default()),
         }
     }
 }
@@ -141,24 +136,23 @@ impl Command {
                 adopt(globals, root, None)
             }
             Self::Show => show(globals, &remote.await?).await,
-            Self::AddPasskey => {
+            Self::AddPasskey { code } => {
                 let remote = remote.await?;
                 let root = remote.root().await?;
-                ensure!(
-                    root.did().kind() == DidKind::Human,
-                    "a machine's root has no passkeys; make a person's with `tenzro root create`"
-                );
-                let passkey = browser::create(
-                    root.passkeys(),
-                    &format!(
-                        "Make another passkey for {}, on another device.",
-                        root.did()
-                    ),
-                )
-                .await?;
+                let passkey = match code {
+                    Some(passkey) => passkey,
+                    None => {
+                        let what = format!(
+                            "Make another passkey for {}, on another device.",
+                            root.did()
+                        );
+                        browser::create(&root.passkeys(&remote).await?, &what).await?
+                    }
+                };
                 let what = format!(
-                    "Add the passkey {} to this root. Sign with one that it has already.",
-                    passkey.id()
+                    "Add the passkey {}, of the site {}, to this root. Sign with one that it has already.",
+                    passkey.id(),
+                    passkey.rp_id
                 );
                 remote
                     .submit(&root, Action::AddPasskey(passkey), &what)
@@ -200,6 +194,19 @@ impl Command {
     }
 }
 
+/// `None` if the chain has no record of the root.
+async fn listed_passkeys(remote: &Remote, root: Did) -> Result<Option<Vec<Passkey>>> {
+    let record = remote.get(keys::Root { root }).await?;
+    Ok(record.map(|record| {
+        record
+            .passkeys
+            .into_iter()
+            .filter(|held| held.dropped.is_none())
+            .map(|held| held.passkey)
+            .collect()
+    }))
+}
+
 fn adopt(globals: &Globals, root_did: Did, first_passkey: Option<Passkey>) -> Result<()> {
     let data_dir = globals.data_dir()?;
     data_dir
@@ -218,7 +225,12 @@ fn adopt(globals: &Globals, root_did: Did, first_passkey: Option<Passkey>) -> Re
 
 async fn show(globals: &Globals, remote: &Remote) -> Result<()> {
     let root = remote.root().await?;
-    let ids: Vec<Digest> = root.passkeys().iter().map(Passkey::id).collect();
+    let ids: Vec<Digest> = root
+        .passkeys(remote)
+        .await?
+        .iter()
+        .map(Passkey::id)
+        .collect();
     let lines: String = ids.iter().map(|id| format!("\nPasskey  {id}")).collect();
     globals.print(
         &json!({"root_did": root.did(), "passkeys": ids}),

@@ -50,6 +50,10 @@ pub struct Settings {
     pub rotate_keys_every: Duration,
     #[serde(with = "humantime_serde")]
     pub checkpoint_every: Duration,
+    #[serde(with = "humantime_serde")]
+    pub verify_every: Duration,
+    /// As text, so that no message quotes it.
+    pub timestamp_url: Option<String>,
     pub network: Option<Network>,
 }
 
@@ -90,6 +94,8 @@ impl Default for Settings {
             max_state_age: Duration::from_secs(600),
             rotate_keys_every: Duration::from_secs(30 * 24 * 3600),
             checkpoint_every: Duration::from_secs(24 * 3600),
+            verify_every: Duration::from_secs(6 * 3600),
+            timestamp_url: None,
             network: None,
         }
     }

@@ -35,9 +35,12 @@ pub fn arguments_digest(arguments: Option<&RawValue>) -> Result<Digest, Canonica
 
 /// The digest of a result, without the top-level members that differ by protocol revision.
 pub fn result_digest(result: &RawValue) -> Result<Digest, CanonicalError> {
-    Ok(Digest::of(
-        canonical(result.get(), &["_meta", "resultType"])?.as_bytes(),
-    ))
+    digest_without(result, &["_meta", "resultType"])
+}
+
+/// The digest of a value without some of its top-level members.
+pub fn digest_without(value: &RawValue, omitted: &[&str]) -> Result<Digest, CanonicalError> {
+    Ok(Digest::of(canonical(value.get(), omitted)?.as_bytes()))
 }
 
 /// The form that a digest is of.

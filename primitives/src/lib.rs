@@ -15,7 +15,7 @@ mod timestamp;
 mod units;
 
 pub use canonical::{
-    CanonicalError, MAX_JSON_DEPTH, arguments_digest, canonical_json, result_digest,
+    CanonicalError, MAX_JSON_DEPTH, arguments_digest, canonical_json, digest_without, result_digest,
 };
 pub use device::{ClassicalKey, DeviceKey, DeviceSignature};
 pub use did::{Did, DidError, DidKind};

@@ -83,6 +83,16 @@ impl Tagged for Passkey {
 }
 
 impl Passkey {
+    /// `public_key` is a SubjectPublicKeyInfo, or anything else that ends in the point.
+    pub fn of_public_key(rp_id: String, credential_id: Vec<u8>, public_key: &[u8]) -> Option<Self> {
+        Some(Self {
+            rp_id,
+            credential_id,
+            key: *public_key.last_chunk()?,
+        })
+        .filter(Self::is_well_formed)
+    }
+
     /// The DID of the root whose first passkey this is.
     pub fn did(&self) -> Did {
         Did::new(DidKind::Human, self.id())

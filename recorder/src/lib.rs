@@ -131,11 +131,7 @@ impl Recorder {
 
     /// The session that `subject`'s entries go into.
     pub fn session(&self, subject: Did) -> Session {
-        Session {
-            subject,
-            node: self.shared.node,
-            generation: 0,
-        }
+        self.shared.setup.store.session(subject, self.shared.node)
     }
 
     /// Records something that has no effect outside the node, such as a refusal.

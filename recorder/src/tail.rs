@@ -1,7 +1,7 @@
 //! The end of one session: all that it takes to append to it.
 
 use tenzro_audit::{
-    SessionId,
+    ChainHash, Owner, Session,
     tree::{Frontier, HashSource},
 };
 use tenzro_primitives::Digest;
@@ -13,13 +13,16 @@ use crate::RecorderError;
 pub(crate) struct Tail {
     pub(crate) frontier: Frontier,
     pub(crate) last_hash: Digest,
+    pub(crate) last_chain_hash: Option<ChainHash>,
+    pub(crate) owner: Owner,
     /// Whether the store lists the session as having something to commit.
     pub(crate) is_pending: bool,
 }
 
 impl Tail {
     /// Refuses a log that the chain is ahead of. Appending to it would sign a `seq` a second time.
-    pub(crate) fn load(store: &Store, session: SessionId) -> Result<Self, RecorderError> {
+    pub(crate) fn load(store: &Store, session: Session) -> Result<Self, RecorderError> {
+        let (owner, session) = (store.latest_state().owner(session.subject)?, session.id());
         let last = store.last_entry(session)?;
         let size = last.as_ref().map_or(0, |last| last.entry.seq + 1);
         let tree = store.session_tree(session);
@@ -31,6 +34,12 @@ impl Tail {
         Ok(Self {
             frontier: tree.frontier(size)?,
             last_hash: last.map_or(Digest::ZERO, |last| last.hash),
+            last_chain_hash: size
+                .checked_sub(1)
+                .map(|seq| store.chain_hash(session, seq))
+                .transpose()?
+                .flatten(),
+            owner,
             is_pending: false,
         })
     }

@@ -10,7 +10,7 @@ use std::{
     thread,
 };
 
-use tenzro_audit::{Completion, Entry, Event, Session, SignedEntry, ToolCall};
+use tenzro_audit::{ChainRecord, Completion, Entry, Event, Session, SignedEntry, ToolCall};
 use tenzro_primitives::{Height, IdentityLevel, Scheme, Timestamp};
 use tenzro_runtime::state::{State, keys};
 use tenzro_store::{Intent, IntentId, LogBatch};
@@ -232,8 +232,20 @@ impl Writer {
             event,
         };
         let signed = entry.sign(&chain, &key.secret, scheme);
-        batch.put_entry(&signed, &tail.frontier.push(&signed.hash))?;
-        tail.last_hash = signed.hash;
+        let chain_hash = ChainRecord::of(
+            &signed.entry,
+            signed.hash,
+            &tail.owner,
+            tail.last_chain_hash,
+        )
+        .hash();
+        batch.put_entry(
+            &signed,
+            &tail.frontier.push(&signed.hash),
+            tail.owner.tenant,
+            chain_hash,
+        )?;
+        (tail.last_hash, tail.last_chain_hash) = (signed.hash, Some(chain_hash));
         if !std::mem::replace(&mut tail.is_pending, true) {
             batch.put_pending(&session)?;
         }
@@ -293,7 +305,7 @@ impl Writer {
         Ok(match self.tails.entry(session) {
             hash_map::Entry::Occupied(slot) => slot.into_mut(),
             hash_map::Entry::Vacant(slot) => {
-                slot.insert(Tail::load(&self.shared.setup.store, session.id())?)
+                slot.insert(Tail::load(&self.shared.setup.store, session)?)
             }
         })
     }

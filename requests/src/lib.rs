@@ -6,7 +6,7 @@ use tenzro_primitives::{Did, Digest, RootSignature, Tagged, Timestamp};
 
 const PASS_PREFIX: &str = "pass_";
 
-#[derive(Clone, Debug, Encode, Serialize, Deserialize)]
+#[derive(Clone, Debug, Encode, Decode, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct TokenRequest {
     pub agent_did: Did,

@@ -226,7 +226,7 @@ impl PackStream<'_> {
 }
 
 /// A proxy from the environment cannot reach this machine's loopback.
-fn builder(url: &Url) -> reqwest::ClientBuilder {
+pub(crate) fn builder(url: &Url) -> reqwest::ClientBuilder {
     let (builder, host) = (
         reqwest::Client::builder().connect_timeout(SILENCE / 9),
         url.host_str().unwrap_or_default().trim_matches(['[', ']']),
@@ -244,10 +244,14 @@ fn builder(url: &Url) -> reqwest::ClientBuilder {
 
 /// Names only the origin, since the rest of a URL may hold a key.
 fn unreachable(url: &Url, error: reqwest::Error) -> ClientError {
-    let error = error.without_url();
-    let causes = std::iter::successors(Some(&error as &dyn Error), |cause| (*cause).source());
     ClientError::Unreachable {
         origin: url.origin().ascii_serialization(),
-        cause: causes.last().map(ToString::to_string).unwrap_or_default(),
+        cause: deepest_cause(error),
     }
+}
+
+pub(crate) fn deepest_cause(error: reqwest::Error) -> String {
+    let error = error.without_url();
+    let causes = std::iter::successors(Some(&error as &dyn Error), |cause| (*cause).source());
+    causes.last().map(ToString::to_string).unwrap_or_default()
 }

@@ -1,11 +1,13 @@
 //! A node's JSON-RPC methods, with a typed client. The feature `server` adds the node's side.
 
+mod authority;
 mod client;
 mod error;
 pub mod methods;
 #[cfg(feature = "server")]
 pub mod server;
 
+pub use authority::{AuthorityError, request_timestamp};
 pub use client::{Client, ClientError, PackStream};
 pub use error::RpcError;
 

@@ -1,6 +1,7 @@
 //! Each method's params, with its name and the type of its result. `docs/api.md` describes them.
 
 mod oversight;
+mod tenants;
 
 use parity_scale_codec::Encode;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
@@ -17,6 +18,7 @@ use tenzro_runtime::{
 };
 
 pub use oversight::*;
+pub use tenants::*;
 
 pub trait Method: Serialize + DeserializeOwned + Send + 'static {
     const NAME: &'static str;
@@ -63,6 +65,11 @@ methods! {
     "tenzro_submitApproval": Approval => EntryReference,
     "tenzro_getToolDefinitions": GetToolDefinitions => ToolDefinitions,
     "tenzro_explainDecision": ExplainDecision => Explanation,
+    "tenzro_createApiKey": CreateApiKey => IssuedApiKey,
+    "tenzro_getApiKeys": GetApiKeys => Vec<ListedApiKey>,
+    "tenzro_revokeApiKey": RevokeApiKey => Done,
+    "tenzro_createConsoleLink": CreateConsoleLink => String,
+    "tenzro_rotatePackageKey": RotatePackageKey => String,
 }
 
 /// Gives an OpenRPC document.

@@ -5,11 +5,13 @@ mod dispatch;
 mod errors;
 mod escrows;
 mod evidence;
+mod forensics;
 mod identity;
 mod oauth;
 mod oversight;
 mod pack;
 mod records;
+mod tenants;
 mod throttle;
 
 use std::sync::{Arc, OnceLock};
@@ -25,6 +27,7 @@ use tenzro_store::Store;
 use tokio::sync::Semaphore;
 
 use crate::{PACK_ROUTE, RpcError, methods::Done};
+pub use forensics::{Forensics, ForensicsSetup, unauthorized};
 
 const MAX_EXPORTS: usize = 8;
 
@@ -35,6 +38,7 @@ pub struct Setup {
     pub chain: Arc<Chain>,
     pub recorder: Arc<Recorder>,
     pub access: Arc<Access>,
+    pub forensics: Arc<Forensics>,
     /// Absent on a node that has none.
     pub identity: Option<Arc<dyn MachineSigner>>,
 }
@@ -69,6 +73,7 @@ impl Server {
             .route(PACK_ROUTE, post(pack::stream))
             .with_state(self.clone())
             .merge(dispatch::router(self.clone()))
+            .merge(self.setup.forensics.router())
     }
 
     fn done(&self) -> Done {
@@ -79,7 +84,7 @@ impl Server {
 }
 
 /// Work of several steps must not end halfway because its caller hangs up.
-async fn to_the_end<T: Send + 'static, E: Into<RpcError> + Send + 'static>(
+pub async fn to_the_end<T: Send + 'static, E: Into<RpcError> + Send + 'static>(
     work: impl Future<Output = Result<T, E>> + Send + 'static,
 ) -> Result<T, RpcError> {
     tokio::spawn(work)

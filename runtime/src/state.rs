@@ -13,6 +13,7 @@ mod witness;
 
 use std::collections::BTreeMap;
 
+use tenzro_audit::{Owner, Session};
 use tenzro_genesis::{PROTOCOL_VERSION, Rules};
 use tenzro_primitives::{DeviceKey, Did};
 
@@ -85,6 +86,30 @@ pub trait State {
         (version > 0)
             .then(|| self.require(keys::Terms { agent, version }))
             .transpose()
+    }
+
+    /// Those that have had a commit, in the order in which they were opened.
+    fn sessions(&self, subject: Did) -> Result<Vec<Session>, StateError> {
+        let count = self
+            .get(keys::Lists { subject })?
+            .map_or(0, |lists| lists.sessions);
+        (0..count)
+            .map(|index| self.require(keys::SubjectSession { subject, index }))
+            .collect()
+    }
+
+    /// Whose a subject's sessions are.
+    fn owner(&self, subject: Did) -> Result<Owner, StateError> {
+        Ok(match self.current_terms(subject)? {
+            Some(TermsRecord { terms, .. }) => Owner {
+                tenant: terms.root_did,
+                role: terms.name,
+            },
+            None => Owner {
+                tenant: subject,
+                role: Owner::ADMIN.into(),
+            },
+        })
     }
 
     fn root(&self, root: Did) -> Result<Root, StateError> {

@@ -66,9 +66,9 @@ pub enum Action {
     },
     /// By a root: it signs nothing more, and all its agents are revoked.
     RevokeRoot,
-    /// By a person's root.
+    /// By a root. A machine's keeps its own key beside its passkeys.
     AddPasskey(Passkey),
-    /// By a person's root, with the passkey's id.
+    /// By a root, with the passkey's id.
     DropPasskey(Digest),
     OpenEscrow(Box<Offer>),
     /// By the worker, or its root or owner. `count` is how often the task has been taken.
@@ -131,7 +131,7 @@ pub struct KeyCertificate {
 
 #[derive(Clone, Debug, PartialEq, Eq, Encode, Decode)]
 pub enum Authorization {
-    /// The key that the sender's DID derives from, another passkey of that person, or a key in an agent's Terms.
+    /// The key that the sender's DID derives from, a passkey that it has added, or a key in an agent's Terms.
     Root(RootSignature),
     /// A key that the sending node certified. Commits use it, so they need no hardware.
     SessionKey {

@@ -44,6 +44,7 @@ impl Store {
         let key = numbered(&[], header.height.0);
         let mut batch = self.database.batch();
         state::stage(&self.database, &mut batch, header.height, &effects.changes)?;
+        crate::tenants::stage_passkeys(&mut batch, &effects.changes)?;
         for commit in &effects.commits {
             self.stage_lines(&mut batch, commit)?;
         }

@@ -52,11 +52,25 @@ pub(crate) enum Column {
     Owners,
     /// Session, size → the node's signature of the line that ends there.
     Receipts,
+    /// Session, `seq` → the chain hash of the entry's record in packages.
+    ChainHashes,
+    /// Tenant, time, session, `seq` → the entry's class.
+    Timeline,
+    /// Tenant, the start of a minute → its calls.
+    Tallies,
+    /// A key's SHA-256 → an API key.
+    ApiKeys,
+    /// Tenant, package id → what the list says of a package.
+    Packages,
+    /// Number → a public key that has signed packages.
+    PackageKeys,
+    /// Passkey id, root → that root.
+    Passkeys,
 }
 
 impl Column {
     /// In the order of the variants.
-    const NAMES: [&str; 18] = [
+    const NAMES: [&str; 25] = [
         "meta",
         "blocks",
         "handovers",
@@ -75,6 +89,13 @@ impl Column {
         "definitions",
         "owners",
         "receipts",
+        "chain_hashes",
+        "timeline",
+        "tallies",
+        "api_keys",
+        "packages",
+        "package_keys",
+        "passkeys",
     ];
 }
 
@@ -132,6 +153,31 @@ impl Database {
         )
     }
 
+    /// The rows whose keys start with `prefix`, from `end` downwards.
+    pub(crate) fn scan_backwards<'a, T: Decode>(
+        &'a self,
+        column: Column,
+        prefix: &[u8],
+        end: &[u8],
+    ) -> Result<impl Iterator<Item = Row<T>> + use<'a, T>, StoreError> {
+        self.rows(column, prefix, IteratorMode::From(end, Direction::Reverse))
+    }
+
+    /// The highest number under `prefix`, whatever its row holds.
+    pub(crate) fn last_number(
+        &self,
+        column: Column,
+        prefix: &[u8],
+    ) -> Result<Option<u64>, StoreError> {
+        let mut rows = self.0.raw_iterator_cf(self.family(column)?);
+        rows.seek_for_prev(numbered(prefix, u64::MAX));
+        rows.status()?;
+        Ok(rows
+            .key()
+            .and_then(|key| key.strip_prefix(prefix)?.try_into().ok())
+            .map(u64::from_be_bytes))
+    }
+
     /// The last row under `prefix` whose number is at most `number`.
     pub(crate) fn at_or_before<T: Decode>(
         &self,
@@ -139,12 +185,7 @@ impl Database {
         prefix: &[u8],
         number: u64,
     ) -> Result<Option<T>, StoreError> {
-        let start = numbered(prefix, number);
-        let mut rows = self.rows(
-            column,
-            prefix,
-            IteratorMode::From(&start, Direction::Reverse),
-        )?;
+        let mut rows = self.scan_backwards(column, prefix, &numbered(prefix, number))?;
         Ok(rows.next().transpose()?.map(|(_, value)| value))
     }
 

@@ -8,6 +8,8 @@ mod database;
 mod log;
 mod oversight;
 mod state;
+mod tenants;
+mod timeline;
 mod unrecorded;
 
 use std::path::Path;
@@ -22,6 +24,8 @@ use database::Database;
 pub use log::{Intent, IntentId, LogBatch, SessionTree};
 pub use oversight::{LocalAgent, Mark};
 pub use state::StateAt;
+pub use tenants::{ApiKey, ListedPackage, PackageKey};
+pub use timeline::{Class, Place, Tally};
 
 pub struct Store {
     database: Database,

@@ -2,14 +2,15 @@
 
 use parity_scale_codec::{Decode, Encode};
 use tenzro_audit::{
-    Line, ReceiptSignature, Session, SessionId, SignedEntry, ToolCall,
+    ChainHash, Line, ReceiptSignature, Session, SessionId, SignedEntry, ToolCall,
     tree::{HashSource, TreeError},
 };
-use tenzro_primitives::{Digest, Timestamp};
+use tenzro_primitives::{Did, Digest, Timestamp};
 
 use crate::{
     Store, StoreError,
     database::{Batch, Column, Database, numbered, values},
+    timeline::Tallies,
 };
 
 const LOG_TIME_KEY: &[u8] = b"log_time";
@@ -26,7 +27,11 @@ pub struct Intent {
 pub struct IntentId(pub u64);
 
 /// Writes that reach the disk together, with one sync.
-pub struct LogBatch<'a>(Batch<'a>);
+pub struct LogBatch<'a> {
+    database: &'a Database,
+    batch: Batch<'a>,
+    tallies: Tallies,
+}
 
 /// The stored tree of one session.
 pub struct SessionTree<'a> {
@@ -36,7 +41,37 @@ pub struct SessionTree<'a> {
 
 impl Store {
     pub fn log_batch(&self) -> LogBatch<'_> {
-        LogBatch(self.database.batch())
+        LogBatch {
+            database: &self.database,
+            batch: self.database.batch(),
+            tallies: Tallies::default(),
+        }
+    }
+
+    /// The session that a node writes `subject`'s entries into.
+    pub fn session(&self, subject: Did, node: Did) -> Session {
+        Session {
+            subject,
+            node,
+            generation: 0,
+        }
+    }
+
+    /// How far a session reaches by any trace of it, also where its last entries are gone or unreadable.
+    pub fn stored_size(&self, session: SessionId) -> Result<u64, StoreError> {
+        let last = |column| self.database.last_number(column, &session.encode());
+        Ok(last(Column::Entries)?
+            .max(last(Column::ChainHashes)?)
+            .map_or(0, |seq| seq.saturating_add(1)))
+    }
+
+    pub fn chain_hash(
+        &self,
+        session: SessionId,
+        seq: u64,
+    ) -> Result<Option<ChainHash>, StoreError> {
+        self.database
+            .get(Column::ChainHashes, &numbered(&session.encode(), seq))
     }
 
     pub fn entry(&self, session: SessionId, seq: u64) -> Result<Option<SignedEntry>, StoreError> {
@@ -104,15 +139,19 @@ impl LogBatch<'_> {
         &mut self,
         entry: &SignedEntry,
         hashes: &[(u64, Digest)],
+        tenant: Did,
+        chain_hash: ChainHash,
     ) -> Result<(), StoreError> {
-        crate::oversight::stage_marks(&mut self.0, entry)?;
+        self.tallies.stage(&mut self.batch, tenant, &entry.entry)?;
+        crate::oversight::stage_marks(&mut self.batch, entry)?;
         let prefix = entry.entry.session.id().encode();
         for (index, hash) in hashes {
-            self.0
+            self.batch
                 .put(Column::Hashes, &numbered(&prefix, *index), hash)?;
         }
-        self.0
-            .put(Column::Entries, &numbered(&prefix, entry.entry.seq), entry)
+        let key = numbered(&prefix, entry.entry.seq);
+        self.batch.put(Column::ChainHashes, &key, &chain_hash)?;
+        self.batch.put(Column::Entries, &key, entry)
     }
 
     pub fn put_session_receipt(
@@ -120,7 +159,7 @@ impl LogBatch<'_> {
         line: &Line,
         receipt: &ReceiptSignature,
     ) -> Result<(), StoreError> {
-        self.0.put(
+        self.batch.put(
             Column::Receipts,
             &numbered(&line.session.id().encode(), line.end()),
             receipt,
@@ -128,29 +167,31 @@ impl LogBatch<'_> {
     }
 
     pub fn put_intent(&mut self, intent: &Intent) -> Result<(), StoreError> {
-        self.0
+        self.batch
             .put(Column::Intents, &numbered(&[], intent.id.0), intent)
     }
 
     pub fn delete_intent(&mut self, id: IntentId) -> Result<(), StoreError> {
-        self.0.delete(Column::Intents, &numbered(&[], id.0))
+        self.batch.delete(Column::Intents, &numbered(&[], id.0))
     }
 
     pub fn put_pending(&mut self, session: &Session) -> Result<(), StoreError> {
-        self.0.put(Column::Pending, &session.id().encode(), session)
+        self.batch
+            .put(Column::Pending, &session.id().encode(), session)
     }
 
     pub fn delete_pending(&mut self, session: &Session) -> Result<(), StoreError> {
-        self.0.delete(Column::Pending, &session.id().encode())
+        self.batch.delete(Column::Pending, &session.id().encode())
     }
 
     pub fn put_log_time(&mut self, time: Timestamp) -> Result<(), StoreError> {
-        self.0.put(Column::Meta, LOG_TIME_KEY, &time)
+        self.batch.put(Column::Meta, LOG_TIME_KEY, &time)
     }
 
     /// Returns once all of it is on disk.
-    pub fn sync(self) -> Result<(), StoreError> {
-        self.0.sync()
+    pub fn sync(mut self) -> Result<(), StoreError> {
+        self.tallies.finish(self.database, &mut self.batch)?;
+        self.batch.sync()
     }
 }
 

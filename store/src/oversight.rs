@@ -109,7 +109,7 @@ impl Store {
         if is_new { batch.sync() } else { Ok(()) }
     }
 
-    fn put_durably(
+    pub(crate) fn put_durably(
         &self,
         column: Column,
         key: &[u8],

@@ -545,13 +545,7 @@ impl Forge {
     }
 
     pub fn pack_of(&self, scope: Scope) -> Value {
-        let (mut batch, mut frontier) = (self.store.log_batch(), Frontier::default());
-        for signed in &self.log {
-            batch
-                .put_entry(signed, &frontier.push(&signed.hash))
-                .unwrap();
-        }
-        batch.sync().unwrap();
+        crate::harness::store_log(&self.store, &self.log);
         let mut text = Vec::new();
         Export::prepare(&self.store, scope, self.store.tip().height, true)
             .unwrap()

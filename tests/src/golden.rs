@@ -20,7 +20,10 @@ use tenzro_store::Store;
 
 use crate::{forge::Ticks, harness::*};
 
-const HANDED_OUT: [&str; 9] = [
+const HANDED_OUT: [&str; 12] = [
+    "package.json",
+    "node.pub",
+    "api-key.json",
     "data/device.json",
     "reading.json",
     "profile.json",
@@ -45,11 +48,14 @@ fn golden(name: &str) -> PathBuf {
 }
 
 fn copy_files(from: impl Fn(&str) -> PathBuf, to: impl Fn(&str) -> PathBuf) {
-    fs::create_dir_all(to("data/keys")).unwrap();
-    let keys = fs::read_dir(from("data/keys"))
-        .unwrap()
-        .map(|key| format!("data/keys/{}", key.unwrap().file_name().display()));
-    for name in keys.chain(KEPT.into_iter().chain(HANDED_OUT).map(String::from)) {
+    let inside = |directory: String| {
+        fs::read_dir(from(&directory))
+            .unwrap()
+            .map(move |file| format!("{directory}/{}", file.unwrap().file_name().display()))
+    };
+    let found = inside("data/keys".into()).chain(inside("data/packages".into()).flat_map(inside));
+    for name in found.chain(KEPT.into_iter().chain(HANDED_OUT).map(String::from)) {
+        fs::create_dir_all(to(&name).parent().unwrap()).unwrap();
         fs::copy(from(&name), to(&name)).unwrap();
         fs::set_permissions(to(&name), PermissionsExt::from_mode(0o600)).unwrap();
     }
@@ -121,6 +127,10 @@ fn the_files_that_were_handed_out_still_verify() {
             .is_object()
     );
     node.json("genesis build data/member.json --out other.json");
+    assert_eq!(
+        node.failures(fs::read(golden("package.json")).unwrap()),
+        [""; 0]
+    );
 }
 
 #[test]
@@ -195,6 +205,21 @@ async fn the_node_starts_on_its_directory_and_the_session_goes_on() {
         ])
     );
     assert_eq!(node.verified(&agent)["tool_calls"], 10);
+    let api = Api {
+        url: node.url.clone(),
+        key: read_json(&golden("api-key.json")).as_str().unwrap().into(),
+    };
+    let listed = api.get("/v1/forensics/packages").await["packages"][0].take();
+    assert_eq!(
+        api.download(&listed).await.1,
+        fs::read(golden("package.json")).unwrap()
+    );
+    for log in ["forensics", "audit"] {
+        assert_eq!(
+            api.get(&format!("/v1/{log}/verify")).await["chain_intact"],
+            true
+        );
+    }
     assert_eq!(
         node.json("agent audit evidence check --items item.json")["verified"],
         1
@@ -389,6 +414,17 @@ async fn write_the_golden_files() {
     .unwrap();
     trade(&node, &agent);
     oversee(&node, &agent).await;
+    let api = node.api();
+    api.pin(&node).await;
+    fs::write(node.path("package.json"), api.package(json!({})).await.1).unwrap();
+    fs::write(node.path("api-key.json"), json!(api.key).to_string()).unwrap();
+    node.json(&format!(
+        "access revoke-api-key {}",
+        node.json("access api-key --name old")["key_id"]
+            .as_str()
+            .unwrap()
+    ));
+    node.json("access rotate-package-key");
     node.export(&agent);
     node.json("agent audit evidence profile --file pack.json --out profile.json");
     let item = node

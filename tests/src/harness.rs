@@ -1,6 +1,8 @@
 //! What the tests of running nodes share.
 
 mod browser;
+mod database;
+mod forensics;
 mod mcp;
 mod network;
 mod node;
@@ -15,6 +17,8 @@ use std::{
 
 use serde_json::{Value, json};
 
+pub use database::store_log;
+pub use forensics::{Api, failed_checks};
 pub use mcp::{Events, Mcp, entry_of, outcome_of, text_of};
 pub use network::{decide, found, free_ports, network};
 pub use node::{Agent, Node};

@@ -97,8 +97,12 @@ async fn the_document_has_every_method_with_its_real_params_and_results() {
     ] {
         node.rpc_as(Some(&agent.token), method, params).await;
     }
-    let me = node.did();
+    let (me, api_key) = (node.did(), node.json("access api-key")["key_id"].take());
     for line in [
+        "access api-keys".into(),
+        format!("access revoke-api-key {}", api_key.as_str().unwrap()),
+        "access console-link".into(),
+        "access rotate-package-key".into(),
         format!("task post --amount 1 --tool echo --node {me}"),
         "duty post --amount 1 --reading".into(),
         "duty list".into(),

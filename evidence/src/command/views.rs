@@ -11,7 +11,7 @@ use serde_json::json;
 use tempfile::NamedTempFile;
 use tenzro_primitives::printable;
 
-use super::{Failure, VerifyOptions, about, code, exit, open, print};
+use super::{Failure, PackOptions, about, code, exit, open, print};
 use crate::{
     Report, Verdict, files,
     matching::{self, Disclosure, Match},
@@ -39,7 +39,7 @@ pub struct ReportOptions {
     #[arg(long, value_name = "FILE")]
     out: PathBuf,
     #[command(flatten)]
-    options: VerifyOptions,
+    options: PackOptions,
 }
 
 #[derive(Args)]
@@ -55,7 +55,7 @@ pub struct MatchOptions {
     #[arg(long, value_name = "FILE", group = "disclosed")]
     result: Option<PathBuf>,
     #[command(flatten)]
-    options: VerifyOptions,
+    options: PackOptions,
 }
 
 impl ProfileOptions {
@@ -95,14 +95,15 @@ impl ProfileOptions {
 impl ReportOptions {
     pub fn run(&self, json: bool) -> ExitCode {
         exit(|| {
-            let (request, mut staged) = (self.options.request()?, stage(&self.out, &self.file)?);
-            let (pack, kind) = (
-                open(&self.file)?,
-                self.out
-                    .extension()
-                    .unwrap_or_default()
-                    .to_ascii_lowercase(),
+            let ((pack, request), mut staged) = (
+                self.options.open(&self.file)?,
+                stage(&self.out, &self.file)?,
             );
+            let kind = self
+                .out
+                .extension()
+                .unwrap_or_default()
+                .to_ascii_lowercase();
             let (report, is_page) = match kind.to_str() {
                 Some("csv") => (table::csv(pack, &request, &mut staged), false),
                 Some("jsonl" | "ndjson") => (
@@ -140,18 +141,14 @@ impl ReportOptions {
 impl MatchOptions {
     pub fn run(&self, json: bool) -> ExitCode {
         exit(|| {
-            let (request, arguments, result) = (
-                self.options.request()?,
+            let ((pack, request), arguments, result) = (
+                self.options.open(&self.file)?,
                 disclosure(self.arguments.as_deref(), false)?,
                 disclosure(self.result.as_deref(), true)?,
             );
-            let (report, found) = matching::find(
-                open(&self.file)?,
-                &request,
-                arguments.as_ref(),
-                result.as_ref(),
-            )
-            .map_err(about(&self.file))?;
+            let (report, found) =
+                matching::find(pack, &request, arguments.as_ref(), result.as_ref())
+                    .map_err(about(&self.file))?;
             if report.verdict == Verdict::Failed {
                 return print(json, &report, &report).map(|()| 1);
             }

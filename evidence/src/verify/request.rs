@@ -4,7 +4,7 @@ use tenzro_genesis::Anchor;
 use tenzro_primitives::{Did, Timestamp};
 
 use super::{Checkpoint, Checks, Proven, Stop};
-use crate::{CheckName, ClaimedProfile, Period, Target};
+use crate::{CheckName, ClaimedProfile, Period, Stamping, Target};
 
 /// What the auditor trusts, and what they asked for. A pack that covers more passes.
 #[non_exhaustive]
@@ -21,6 +21,7 @@ pub struct Request {
     pub checkpoints: Vec<Checkpoint>,
     /// It must be the pack's own.
     pub profile: Option<ClaimedProfile>,
+    pub stamping: Stamping,
 }
 
 impl Request {
@@ -35,6 +36,7 @@ impl Request {
             require_hybrid: false,
             checkpoints: Vec::new(),
             profile: None,
+            stamping: Stamping::default(),
         }
     }
 

@@ -74,7 +74,11 @@ impl Revision {
         let Ok(health) = Health::of(&remote.client).await else {
             return Ok(());
         };
-        let names: Vec<&String> = health.upstreams.keys().chain(&health.a2a_agents).collect();
+        let names: Vec<String> = health
+            .upstreams
+            .into_keys()
+            .chain(health.a2a_agents)
+            .collect();
         let mut warnings = BTreeSet::new();
         for (_, terms) in &self.0 {
             for (glob, is_guard) in terms
@@ -83,13 +87,7 @@ impl Revision {
                 .map(|glob| (glob, false))
                 .chain(terms.needs_approval.iter().map(|glob| (glob, true)))
             {
-                if let Some((upstream, tool)) = glob
-                    .split_once("__")
-                    .filter(|(upstream, _)| names.iter().any(|name| name == upstream))
-                {
-                    let advice = format!(
-                        "{glob:?} is how clients list the tool; write \"{upstream}/{tool}\", or \"*/{glob}\" if that is its server's own name for it"
-                    );
+                if let Some(advice) = tenzro_mcp_gateway::advice_on_glob(glob, &names) {
                     ensure!(!is_guard, "in the Terms of {:?}, {advice}", terms.name);
                     warnings.insert(advice);
                 } else if let Some((upstream, _)) = glob.split_once('/').filter(|(upstream, _)| {

@@ -127,10 +127,35 @@ impl Stage {
         Ok(reply["result"].take())
     }
 
+    /// Shows a request to the forensics API, and returns its answer. With a body it is a POST.
+    pub async fn fetch(&self, api_key: &str, path: &str, body: Option<Value>) -> Result<Vec<u8>> {
+        let url = format!("{}{path}", self.rpc);
+        self.say(
+            body.as_ref()
+                .map_or(format!("GET {path}"), |body| format!("POST {path} {body}")),
+        );
+        let request = match body {
+            Some(body) => self.http.post(url).json(&body),
+            None => self.http.get(url),
+        };
+        Ok(request
+            .bearer_auth(api_key)
+            .send()
+            .await?
+            .error_for_status()?
+            .bytes()
+            .await?
+            .into())
+    }
+
+    pub fn data_dir(&self) -> PathBuf {
+        self.directory.join("node")
+    }
+
     fn tenzro(&self) -> Result<Command> {
         let mut command = Command::new(std::env::current_exe()?);
         command
-            .env("TENZRO_DATA_DIR", self.directory.join("node"))
+            .env("TENZRO_DATA_DIR", self.data_dir())
             .env("TENZRO_RPC", &self.rpc)
             .stdin(Stdio::null())
             .kill_on_drop(true);

@@ -17,7 +17,7 @@ use super::{
 };
 use crate::genesis::anchor_flags;
 
-const EVIDENCE: [&str; 3] = ["agent", "audit", "evidence"];
+pub const EVIDENCE: [&str; 3] = ["agent", "audit", "evidence"];
 const COMMIT_TIMEOUT: Duration = Duration::from_secs(20);
 const MAX_SHOWN_CHARACTERS: usize = 110;
 
@@ -93,6 +93,7 @@ pub async fn tell(stage: &mut Stage, script: &Script) -> Result<Report> {
     stage
         .step("7. Tamper with the pack: first make the last call look allowed, then leave it out.");
     tamper(stage, &anchor).await?;
+    super::package::tell(stage, refusal).await?;
     Ok(Report {
         anchor,
         agent_did: agent.did,
@@ -247,7 +248,7 @@ async fn tamper(stage: &Stage, anchor: &Anchor) -> Result<()> {
     Ok(())
 }
 
-fn say_verdict(stage: &Stage, report: &str) {
+pub fn say_verdict(stage: &Stage, report: &str) {
     let telling = ["FAIL", "VERIFIED", "INCOMPLETE"];
     report
         .lines()

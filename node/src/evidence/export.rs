@@ -18,7 +18,7 @@ use tenzro_rpc::{
     methods::{ExportEvidencePack, PrepareExport},
 };
 
-use crate::{cli::Globals, remote::Remote};
+use crate::{cli::Globals, remote::Remote, settings::web_url};
 
 #[derive(Args)]
 #[command(group(ArgGroup::new("subject").required(true)))]
@@ -40,11 +40,24 @@ pub struct Options {
     /// The file to write, compressed if it ends in .zst. It appears only once the pack is whole
     #[arg(long, value_name = "FILE")]
     out: PathBuf,
+    /// An RFC 3161 authority to ask for a token, which goes beside the pack as FILE.tsr. It sees only the file's SHA-256
+    #[arg(
+        long,
+        value_name = "URL",
+        env = "TENZRO_TIMESTAMP_URL",
+        hide_env_values = true
+    )]
+    timestamp_url: Option<String>,
 }
 
 impl Options {
     pub async fn run(self, globals: &Globals) -> Result<()> {
         let scope = Scope::new(self.agent, self.root, self.period.period())?;
+        let authority = self
+            .timestamp_url
+            .as_deref()
+            .map(|url| web_url(url, "--timestamp-url"))
+            .transpose()?;
         let cannot_write = || format!("cannot write {}", self.out.display());
         let mut file = files::stage(&self.out).with_context(cannot_write)?;
         if self
@@ -66,6 +79,7 @@ impl Options {
             file.as_file().metadata()?.len(),
         );
         files::publish(file, &self.out).with_context(cannot_write)?;
+        let timestamp = self.stamp(authority).await;
         if scope
             .period
             .to
@@ -77,9 +91,29 @@ impl Options {
             );
         }
         globals.print(
-            &json!({"file": name, "bytes": bytes, "agent_did": self.agent, "root_did": self.root}),
+            &json!({"file": name, "bytes": bytes, "agent_did": self.agent, "root_did": self.root, "timestamp": timestamp}),
             format!("Wrote {} ({}).", printable(&name), HumanBytes(bytes)),
         )
+    }
+
+    /// An authority that is down loses no export.
+    async fn stamp(&self, authority: Option<reqwest::Url>) -> Option<PathBuf> {
+        let warn = |text: String| eprintln!("warning: {}", printable(&text));
+        let stamped = match authority {
+            Some(authority) => super::timestamp::stamp(&self.out, &authority)
+                .await
+                .map_err(|error| warn(format!("{error:#}. The pack is written; `tenzro agent audit evidence timestamp` gets its token later")))
+                .ok(),
+            None => None,
+        };
+        let beside = files::timestamp_beside(&self.out);
+        if stamped.is_none() && beside.exists() {
+            warn(format!(
+                "{} is for an earlier file of this name, and does not fit this pack",
+                beside.display()
+            ));
+        }
+        stamped
     }
 
     async fn gather(&self, globals: &Globals, scope: Scope, output: &mut impl Write) -> Result<()> {

@@ -8,12 +8,14 @@ use tenzro_genesis::Anchor;
 use tenzro_primitives::{Did, IdentityLevel, printable};
 
 use super::wiring::Node;
-use crate::{data_dir::DataDir, genesis::anchor_flags};
+use crate::{access::console_url, data_dir::DataDir, genesis::anchor_flags};
 
 #[derive(Serialize, Deserialize)]
 pub struct Banner {
     pub rpc: String,
     pub mcp: String,
+    /// On a dev chain it signs in, once.
+    pub console: String,
     pub anchor: Anchor,
     pub node: Did,
     /// Null while the node is not enrolled.
@@ -27,8 +29,21 @@ pub struct Banner {
 }
 
 impl Banner {
-    pub(super) fn new(node: &Node, data_dir: &DataDir, address: SocketAddr) -> Self {
-        Self {
+    pub(super) fn new(
+        node: &Node,
+        data_dir: &DataDir,
+        address: SocketAddr,
+    ) -> anyhow::Result<Self> {
+        let link = node
+            .dev_root
+            .as_ref()
+            .map(|root| node.access.console_link(root.did()))
+            .transpose()?;
+        Ok(Self {
+            console: console_url(
+                &format!("http://{address}"),
+                link.as_deref().unwrap_or("/console"),
+            ),
             rpc: format!("http://{address}"),
             mcp: format!("http://{address}/mcp"),
             anchor: node.store.anchor(),
@@ -39,7 +54,7 @@ impl Banner {
             data_dir: data_dir.to_string(),
             upstreams: node.gateway.upstream_status().into_keys().collect(),
             a2a_agents: node.gateway.a2a_agents(),
-        }
+        })
     }
 }
 
@@ -48,6 +63,7 @@ impl fmt::Display for Banner {
         let Self {
             rpc,
             mcp,
+            console,
             node,
             validator,
             ..
@@ -74,6 +90,7 @@ impl fmt::Display for Banner {
 JSON-RPC   {rpc}
 MCP        {mcp}
 A2A        {rpc}/a2a{agents}
+Console    {console}
 Upstreams  {upstreams}
 Data       {data_dir}
 Node       {node}

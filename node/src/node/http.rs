@@ -17,7 +17,7 @@ use serde_json::json;
 use tokio::{net::TcpListener, sync::oneshot, time::timeout};
 use tower_http::cors::{AllowHeaders, AllowMethods, CorsLayer};
 
-use super::wiring::Node;
+use super::{metrics::Metrics, wiring::Node};
 
 /// How long calls in flight may take to end once the node is told to stop.
 const DRAIN: Duration = Duration::from_secs(10);
@@ -28,6 +28,7 @@ const LAST_WORDS: Duration = Duration::from_secs(1);
 pub async fn serve(
     listener: TcpListener,
     node: Arc<Node>,
+    metrics: Metrics,
     origins: Vec<HeaderValue>,
     stop: impl Future<Output = Result<()>>,
 ) -> Result<()> {
@@ -36,6 +37,8 @@ pub async fn serve(
         .with_state(node.clone())
         .merge(node.rpc.router(&node.gateway))
         .merge(node.gateway.router())
+        .merge(node.console().router())
+        .merge(metrics.router())
         .layer(
             CorsLayer::new()
                 .allow_origin(origins.clone())

@@ -6,6 +6,7 @@ use anyhow::{Context, Result};
 use async_trait::async_trait;
 use tenzro_access::Access;
 use tenzro_consensus::{Chain, ConsensusError, Peers};
+use tenzro_console::Console;
 use tenzro_genesis::{DEV_CHAIN_ID, Genesis};
 use tenzro_identity::{
     Location, MachineSigner, SecretFile, SecretKind, SoftwareKey, load_signing_key,
@@ -13,7 +14,7 @@ use tenzro_identity::{
 use tenzro_mcp_gateway::Gateway;
 use tenzro_primitives::{Clock, Did, IdentityLevel};
 use tenzro_recorder::{Mode, Recorder, Submitter};
-use tenzro_rpc::server::Server;
+use tenzro_rpc::server::{Forensics, ForensicsSetup, Server};
 use tenzro_runtime::{
     Applied, Transaction,
     state::{State, keys},
@@ -39,6 +40,9 @@ pub struct Node {
     pub upstreams_problem: policy_file::Problem,
     pub rpc: Arc<Server>,
     pub gateway: Arc<Gateway>,
+    pub clock: Arc<dyn Clock>,
+    pub forensics: Arc<Forensics>,
+    pub dev_root: Option<Arc<dyn MachineSigner>>,
 }
 
 struct ChainSubmitter(Arc<Chain>);
@@ -99,9 +103,35 @@ impl Node {
         if settings.network.is_none() {
             recorder.first_attempt().await?;
         }
-        let access = settings.access(data_dir, did, &store, &clock, &recorder)?;
+        let root = data_dir
+            .root_key()
+            .exists()
+            .then(|| SoftwareKey::load(&data_dir.root_key()))
+            .transpose()?;
+        let access = settings.access(
+            data_dir,
+            did,
+            root.as_ref().map(|root| root.did()),
+            &store,
+            &clock,
+            &recorder,
+        )?;
         let policy_problem = policy_file::follow(settings.policy.clone(), access.clone())?;
+        let forensics = Forensics::new(ForensicsSetup {
+            node: did,
+            store: store.clone(),
+            clock: clock.clone(),
+            access: access.clone(),
+            key_file: data_dir.package_key(),
+            directory: data_dir.packages(),
+            timestamp_authority: settings
+                .timestamp_url
+                .as_deref()
+                .map(|url| web_url(url, "timestamp_url"))
+                .transpose()?,
+        })?;
         let rpc = Server::new(tenzro_rpc::server::Setup {
+            forensics: forensics.clone(),
             node: did,
             store: store.clone(),
             clock: clock.clone(),
@@ -131,7 +161,17 @@ impl Node {
             upstreams_problem: upstreams.follow(gateway.clone()),
             rpc,
             gateway,
+            clock,
+            forensics,
+            dev_root: root
+                .filter(|_| genesis.chain_id == DEV_CHAIN_ID)
+                .map(|root| Arc::new(root) as _),
         });
+        tokio::spawn(
+            node.forensics
+                .clone()
+                .check_on_schedule(settings.verify_every),
+        );
         tokio::spawn(admin_log::follow_chain(node.clone(), first_height));
         tokio::spawn(admin_log::follow_policy(node.clone()));
         tokio::spawn(super::checkpoints::write_on_schedule(
@@ -143,6 +183,20 @@ impl Node {
             tokio::spawn(webhook::watch_expiries(node.access.clone()));
         }
         Ok((node, halt))
+    }
+
+    pub fn console(&self) -> Console {
+        Console {
+            node: self.did,
+            store: self.store.clone(),
+            clock: self.clock.clone(),
+            chain: self.chain.clone(),
+            recorder: self.recorder.clone(),
+            access: self.access.clone(),
+            gateway: self.gateway.clone(),
+            forensics: self.forensics.clone(),
+            dev_root: self.dev_root.clone(),
+        }
     }
 
     pub fn level(&self) -> Option<IdentityLevel> {
@@ -176,21 +230,12 @@ impl Settings {
         &self,
         data_dir: &DataDir,
         node: Did,
+        root: Option<Did>,
         store: &Arc<Store>,
         clock: &Arc<dyn Clock>,
         recorder: &Arc<Recorder>,
     ) -> Result<Arc<Access>> {
-        let root = data_dir
-            .root_key()
-            .exists()
-            .then(|| SoftwareKey::load(&data_dir.root_key()))
-            .transpose()?;
-        let operators: Vec<Did> = self
-            .operators
-            .iter()
-            .copied()
-            .chain(root.map(|root| root.did()))
-            .collect();
+        let operators: Vec<Did> = self.operators.iter().copied().chain(root).collect();
         let public_url = self
             .public_url
             .as_deref()

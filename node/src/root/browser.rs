@@ -25,7 +25,6 @@ const POLICY: &str = "default-src 'none'; script-src 'self'; connect-src 'self';
 struct Created {
     #[serde(with = "const_hex::serde::no_prefix")]
     credential_id: Vec<u8>,
-    /// A SubjectPublicKeyInfo, which ends in the point.
     #[serde(with = "const_hex::serde::no_prefix")]
     public_key: Vec<u8>,
 }
@@ -40,13 +39,7 @@ struct Signed {
 /// A new passkey, on an authenticator that has none of `others`.
 pub async fn create(others: &[Passkey], what: &str) -> Result<Passkey> {
     let created: Created = ask("create", Digest::from_bytes(random_bytes()?), others, what).await?;
-    let passkey = created.public_key.last_chunk().map(|key| Passkey {
-        rp_id: SITE.into(),
-        credential_id: created.credential_id,
-        key: *key,
-    });
-    passkey
-        .filter(Passkey::is_well_formed)
+    Passkey::of_public_key(SITE.into(), created.credential_id, &created.public_key)
         .context("the authenticator made no ES256 passkey")
 }
 

@@ -99,6 +99,11 @@ fn methods(server: Arc<Server>) -> Methods {
     register::<tenzro_audit::Approval>(&mut module);
     register::<GetToolDefinitions>(&mut module);
     register::<ExplainDecision>(&mut module);
+    register::<CreateApiKey>(&mut module);
+    register::<GetApiKeys>(&mut module);
+    register::<RevokeApiKey>(&mut module);
+    register::<CreateConsoleLink>(&mut module);
+    register::<RotatePackageKey>(&mut module);
     module.into()
 }
 

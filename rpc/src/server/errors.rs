@@ -33,8 +33,8 @@ codes! {
     StateError { _ => NOT_COMPLETED, }
     StoreError { _ => NOT_COMPLETED, }
     ExportError {
-        ExportError::UnknownAgent(_) => NOT_FOUND,
-        ExportError::TooLarge => OVER_LIMIT,
+        ExportError::UnknownAgent(_) | ExportError::UnknownSequence => NOT_FOUND,
+        ExportError::TooLarge | ExportError::TooManyRecords { .. } => OVER_LIMIT,
         _ => NOT_COMPLETED,
     }
     SubmitError {
@@ -43,7 +43,7 @@ codes! {
         _ => NOT_COMPLETED,
     }
     AccessError {
-        AccessError::UnknownAgent(_) | AccessError::UnknownHold => NOT_FOUND,
+        AccessError::UnknownAgent(_) | AccessError::UnknownHold | AccessError::UnknownApiKey => NOT_FOUND,
         AccessError::OutsideTerms(_) => OUTSIDE_TERMS,
         AccessError::BadRequest(_) => BAD_PARAMS,
         AccessError::Busy => OVER_LIMIT,

@@ -26,6 +26,11 @@ pub(super) fn authorize(
         ) if sender.kind() == DidKind::Agent => {
             authorize_agent(context, state, sender, &statement, signature)?
         }
+        // A node's identity may be bound to hardware, and must not hand its powers to a passkey.
+        (
+            Action::CertifyKey(_) | Action::EndKey { .. } | Action::RetireNode,
+            Authorization::Root(RootSignature::Passkey { .. }),
+        ) => return Err(TransactionError::WrongKindOfKey),
         (action, Authorization::Root(signature))
             if !matches!(
                 action,

@@ -40,7 +40,7 @@ pub enum TransactionError {
     HaltNumber { expected: u32, found: u32 },
     #[error("the agent is so already, or is revoked. A root lifts only its own quarantine")]
     HaltWithoutEffect,
-    #[error("only a person's root adds a passkey, one that it never had, and at most {0} in all")]
+    #[error("a root adds a well-formed passkey that it never had, and at most {0} in all")]
     NewPasskey(usize),
     #[error("the root has no such passkey, or it is its last")]
     DropPasskey,

@@ -114,11 +114,7 @@ pub(super) fn add_passkey(
         .passkeys
         .iter()
         .all(|held| held.passkey.key != passkey.key);
-    if root.kind() != DidKind::Human
-        || !passkey.is_well_formed()
-        || !is_new
-        || record.passkeys.len() >= MAX_PASSKEYS
-    {
+    if !passkey.is_well_formed() || !is_new || record.passkeys.len() >= MAX_PASSKEYS {
         return Err(TransactionError::NewPasskey(MAX_PASSKEYS));
     }
     record.passkeys.push(HeldPasskey {
@@ -137,7 +133,8 @@ pub(super) fn drop_passkey(
     id: Digest,
 ) -> Result<(), TransactionError> {
     let mut record = state.root(root)?;
-    let has_another = record.passkeys_at(context.height).count() > 1;
+    let has_another =
+        root.kind() == DidKind::Machine || record.passkeys_at(context.height).count() > 1;
     let held = record
         .passkeys
         .iter_mut()

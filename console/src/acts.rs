@@ -1,0 +1,255 @@
+//! What a person signs. The node drafts it, the passkey signs the draft's statement, and the node passes both on.
+
+use std::time::Duration;
+
+use axum::{Json, extract::State};
+use parity_scale_codec::{Decode, Encode};
+use serde::Deserialize;
+use serde_json::{Value, json};
+use tenzro_audit::{Approval, HOLD_TIME, Ruling};
+use tenzro_mcp_gateway::advice_on_glob;
+use tenzro_primitives::{Assertion, Did, Digest, RootSignature};
+use tenzro_requests::{SignedTokenRequest, TokenRequest};
+use tenzro_rpc::RpcError;
+use tenzro_runtime::{
+    Action, Authorization, Body, HaltKind, Terms, Transaction,
+    state::{State as _, keys},
+};
+
+use crate::{Answer, Console, Shared, bad, from_hex, sign_in::Person, to_hex};
+
+pub(crate) const SIGNATURE_LIFE: Duration = Duration::from_secs(600);
+const GRANT_LIFE: Duration = Duration::from_secs(15 * 60);
+
+#[derive(Deserialize)]
+#[serde(rename_all = "snake_case", deny_unknown_fields)]
+pub(crate) enum Act {
+    CreateAgent(NewAgent),
+    Stop { agent_did: Did },
+    Resume { agent_did: Did },
+    Rule { reference: Digest, granted: bool },
+    Token { agent_did: Did, expires_in: u64 },
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct NewAgent {
+    name: String,
+    allow: Vec<String>,
+    needs_approval: Vec<String>,
+    calls_per_hour: Option<u32>,
+    expires_in_days: Option<u32>,
+}
+
+#[derive(Encode, Decode)]
+enum Draft {
+    /// With the agent that it is about.
+    Transaction(Box<Body>, Did),
+    Ruling(Ruling),
+    Token(TokenRequest),
+}
+
+#[derive(Deserialize)]
+pub(crate) struct Signed {
+    draft: String,
+    #[serde(with = "const_hex::serde::no_prefix")]
+    credential_id: Vec<u8>,
+    assertion: Assertion,
+}
+
+pub(crate) async fn draft(State(console): Shared, person: Person, Json(act): Json<Act>) -> Answer {
+    let ((draft, what), chain) = (console.draft(person.root, act)?, console.store.chain());
+    let statement = match &draft {
+        Draft::Transaction(body, _) => chain.statement(&**body),
+        Draft::Ruling(ruling) => chain.statement(ruling),
+        Draft::Token(request) => chain.statement(request),
+    };
+    Ok(Json(
+        json!({"draft": to_hex(&draft), "challenge": statement.digest(), "what": what}),
+    ))
+}
+
+pub(crate) async fn perform(
+    State(console): Shared,
+    person: Person,
+    Json(signed): Json<Signed>,
+) -> Answer {
+    let passkey = person
+        .passkeys(&console)?
+        .into_iter()
+        .find(|passkey| passkey.credential_id == signed.credential_id);
+    let signature = RootSignature::Passkey {
+        passkey: passkey.ok_or_else(|| bad("that passkey is not one of this root's"))?,
+        assertion: signed.assertion,
+    };
+    let draft = from_hex(&signed.draft).ok_or_else(|| bad("this is no draft of this node"))?;
+    tenzro_rpc::server::to_the_end(async move { console.perform(draft, signature).await })
+        .await
+        .map(Json)
+}
+
+impl Console {
+    /// With the same in words.
+    fn draft(&self, root: Did, act: Act) -> Result<(Draft, String), RpcError> {
+        let now = self.clock.now();
+        Ok(match act {
+            Act::CreateAgent(agent) => {
+                let terms = self.first_terms(root, agent)?;
+                let (agent, what) = (
+                    terms.agent_did(),
+                    format!("Create the agent {}.", terms.name),
+                );
+                (
+                    self.transaction(root, agent, Action::PutTerms(vec![terms])),
+                    what,
+                )
+            }
+            Act::Stop { agent_did } => self.halt(root, agent_did, HaltKind::Quarantine, "Stop")?,
+            Act::Resume { agent_did } => {
+                self.halt(root, agent_did, HaltKind::LiftQuarantine, "Resume")?
+            }
+            Act::Rule { reference, granted } => {
+                if self.held_call(root, reference)?.1.is_none() && granted {
+                    return Err(bad(
+                        "the node has forgotten the call's arguments; grant it with `tenzro approval grant --arguments`",
+                    ));
+                }
+                let (life, what) = if granted {
+                    (GRANT_LIFE, "Grant this call, once and within 15 minutes.")
+                } else {
+                    (HOLD_TIME, "Deny this call.")
+                };
+                (
+                    Draft::Ruling(Ruling {
+                        held: reference,
+                        approver: root,
+                        granted,
+                        expires_at: now.plus(life),
+                    }),
+                    what.into(),
+                )
+            }
+            Act::Token {
+                agent_did,
+                expires_in,
+            } => {
+                let (name, nonce) = (
+                    self.terms_under(root, agent_did)?.name,
+                    Digest::from_bytes(tenzro_identity::random_bytes()?),
+                );
+                let request = TokenRequest {
+                    agent_did,
+                    node: self.node,
+                    client_secret: false,
+                    expires_in,
+                    time: now,
+                    nonce,
+                };
+                (
+                    Draft::Token(request),
+                    format!("Give {name} an access token."),
+                )
+            }
+        })
+    }
+
+    fn first_terms(&self, root: Did, agent: NewAgent) -> Result<Terms, RpcError> {
+        self.access.check_root(root)?;
+        let terms = Terms {
+            allow: agent.allow,
+            needs_approval: agent.needs_approval,
+            calls_per_hour: agent.calls_per_hour,
+            expires_at: agent
+                .expires_in_days
+                .map(|days| self.clock.now().plus(Duration::from_secs(24 * 3600) * days)),
+            nodes: vec![self.node],
+            ..Terms::new(root, agent.name)
+        };
+        terms.validate().map_err(bad)?;
+        let servers: Vec<String> = self
+            .gateway
+            .upstream_status()
+            .into_keys()
+            .chain(self.gateway.a2a_agents())
+            .collect();
+        if let Some(advice) = terms
+            .allow
+            .iter()
+            .chain(&terms.needs_approval)
+            .find_map(|glob| advice_on_glob(glob, &servers))
+        {
+            return Err(bad(advice));
+        }
+        match self.store.latest_state().current_terms(terms.agent_did())? {
+            Some(_) => Err(bad("you have an agent of this name already")),
+            None => Ok(terms),
+        }
+    }
+
+    fn halt(
+        &self,
+        root: Did,
+        agent: Did,
+        kind: HaltKind,
+        verb: &str,
+    ) -> Result<(Draft, String), RpcError> {
+        let name = self.terms_under(root, agent)?.name;
+        let number = self
+            .store
+            .latest_state()
+            .require(keys::Lists { subject: agent })?
+            .halts;
+        Ok((
+            self.transaction(
+                root,
+                agent,
+                Action::Halt {
+                    agent,
+                    number,
+                    kind,
+                },
+            ),
+            format!("{verb} {name} on every node."),
+        ))
+    }
+
+    fn transaction(&self, sender: Did, agent: Did, action: Action) -> Draft {
+        Draft::Transaction(
+            Box::new(Body {
+                sender,
+                valid_until: self.clock.now().plus(SIGNATURE_LIFE),
+                action,
+            }),
+            agent,
+        )
+    }
+
+    async fn perform(&self, draft: Draft, signature: RootSignature) -> Result<Value, RpcError> {
+        Ok(match draft {
+            Draft::Transaction(body, agent)
+                if matches!(body.action, Action::PutTerms(_) | Action::Halt { .. }) =>
+            {
+                let applied = self
+                    .chain
+                    .submit(Transaction {
+                        body: *body,
+                        authorization: Authorization::Root(signature),
+                    })
+                    .await?;
+                json!({"agent_did": agent, "height": applied.height})
+            }
+            Draft::Transaction(..) => return Err(bad("this is no draft of this node")),
+            Draft::Ruling(ruling) => json!(
+                self.access
+                    .rule(Approval { ruling, signature })
+                    .await?
+                    .map(|entry| entry.reference())
+            ),
+            Draft::Token(request) => json!(
+                self.access
+                    .serve_token_request(&SignedTokenRequest { request, signature })
+                    .await?
+            ),
+        })
+    }
+}

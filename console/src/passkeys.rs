@@ -1,0 +1,97 @@
+//! New passkeys, and the key behind an assertion.
+
+use axum::{Json, extract::State};
+use p256::ecdsa::{Signature, VerifyingKey};
+use serde::Deserialize;
+use serde_json::json;
+use tenzro_primitives::{Assertion, Digest, Passkey};
+use tenzro_rpc::RpcError;
+use tenzro_runtime::Action;
+
+use crate::{
+    Answer, Shared,
+    acts::SIGNATURE_LIFE,
+    bad, from_hex,
+    sign_in::{Person, Site},
+    to_hex,
+};
+
+const CODE_PREFIX: &str = "passkey_";
+
+#[derive(Deserialize)]
+pub(crate) struct Created {
+    #[serde(with = "const_hex::serde::no_prefix")]
+    credential_id: Vec<u8>,
+    #[serde(with = "const_hex::serde::no_prefix")]
+    public_key: Vec<u8>,
+}
+
+/// The passkey that the console showed this code for. It is no secret.
+pub fn parse_passkey_code(code: &str) -> Result<Passkey, &'static str> {
+    let passkey = code.trim().strip_prefix(CODE_PREFIX).and_then(from_hex);
+    passkey
+        .filter(Passkey::is_well_formed)
+        .ok_or("this is not the whole of a code that the console shows")
+}
+
+pub(crate) async fn code(site: Site, Json(created): Json<Created>) -> Answer {
+    let passkey = created.on(&site)?;
+    Ok(Json(
+        json!({"root_did": passkey.did(), "code": format!("{CODE_PREFIX}{}", to_hex(&passkey))}),
+    ))
+}
+
+pub(crate) async fn add(
+    State(console): Shared,
+    person: Person,
+    Json(created): Json<Created>,
+) -> Answer {
+    let root = console
+        .dev_root
+        .as_ref()
+        .filter(|root| root.did() == person.root);
+    let root = root.ok_or_else(|| {
+        RpcError::new(
+            RpcError::NOT_YOURS,
+            "the node signs for no such root; use `tenzro root add-passkey`",
+        )
+    })?;
+    let (action, valid_until) = (
+        Action::AddPasskey(created.on(&person.site)?),
+        console.clock.now().plus(SIGNATURE_LIFE),
+    );
+    console
+        .chain
+        .submit(root.transaction(&console.store.chain(), action, valid_until)?)
+        .await?;
+    Ok(Json(json!({})))
+}
+
+/// The keys under which the assertion's signature holds. A browser tells a passkey's key only when it makes it.
+pub(crate) fn recover(site: &Site, credential_id: &[u8], assertion: &Assertion) -> Vec<Passkey> {
+    let Ok(signature) = Signature::from_der(&assertion.signature) else {
+        return Vec::new();
+    };
+    let signed = [
+        assertion.authenticator_data.as_slice(),
+        Digest::of(&assertion.client_data_json).as_bytes(),
+    ]
+    .concat();
+    let passkey = |parity: u8| {
+        let key =
+            VerifyingKey::recover_from_msg(&signed, &signature, parity.try_into().ok()?).ok()?;
+        Passkey::of_public_key(
+            site.0.clone(),
+            credential_id.into(),
+            key.to_encoded_point(false).as_bytes(),
+        )
+    };
+    [0, 1].into_iter().filter_map(passkey).collect()
+}
+
+impl Created {
+    fn on(self, site: &Site) -> Result<Passkey, RpcError> {
+        Passkey::of_public_key(site.0.clone(), self.credential_id, &self.public_key)
+            .ok_or_else(|| bad("the authenticator made no ES256 passkey"))
+    }
+}

@@ -1,0 +1,190 @@
+//! Signing in, and who a request is from.
+
+use std::sync::Arc;
+
+use axum::{
+    Json,
+    extract::{FromRequestParts, State},
+    http::{Uri, header::AUTHORIZATION, request::Parts},
+    response::{IntoResponse, Response},
+};
+use serde::Deserialize;
+use serde_json::json;
+use tenzro_access::{AccessError, SignedIn};
+use tenzro_primitives::{Assertion, Did, Passkey};
+use tenzro_rpc::{RpcError, server::unauthorized};
+use tenzro_runtime::state::{State as _, StateError, keys};
+
+use crate::{Answer, Console, Shared, bad, from_hex, passkeys, to_hex};
+
+/// Someone who is signed in: a tenant, or only an approver.
+pub(crate) struct Person {
+    pub(crate) root: Did,
+    pub(crate) site: Site,
+    /// The one that they signed in with.
+    passkey: Option<Passkey>,
+}
+
+/// A person whose agents this node serves.
+pub(crate) struct Tenant(pub(crate) Did);
+
+/// The console's host name, which is the site of its passkeys.
+pub(crate) struct Site(pub(crate) String);
+
+#[derive(Deserialize)]
+#[serde(untagged)]
+pub(crate) enum Credentials {
+    Link {
+        link: String,
+    },
+    Passkey {
+        ticket: String,
+        #[serde(with = "const_hex::serde::no_prefix")]
+        credential_id: Vec<u8>,
+        assertion: Assertion,
+        root_did: Option<Did>,
+    },
+}
+
+pub(crate) async fn challenge(State(console): Shared) -> Answer {
+    let request = console.access.begin_sign_in()?;
+    Ok(Json(
+        json!({"challenge": console.store.chain().statement(&request).digest(), "ticket": to_hex(&request)}),
+    ))
+}
+
+pub(crate) async fn begin(
+    State(console): Shared,
+    site: Site,
+    Json(credentials): Json<Credentials>,
+) -> Answer {
+    let signed_in = match credentials {
+        Credentials::Link { link } => SignedIn::Token(console.access.follow_link(&link)?),
+        Credentials::Passkey {
+            ticket,
+            credential_id,
+            assertion,
+            root_did,
+        } => {
+            let request = from_hex(&ticket).ok_or_else(|| bad("this is no ticket of this node"))?;
+            tokio::task::block_in_place(|| {
+                console.access.sign_in(
+                    &request,
+                    passkeys::recover(&site, &credential_id, &assertion),
+                    &assertion,
+                    root_did,
+                )
+            })?
+        }
+    };
+    Ok(Json(match signed_in {
+        SignedIn::Token(token) => json!({"token": token}),
+        SignedIn::Choice(roots) => json!({"choose": roots}),
+    }))
+}
+
+pub(crate) async fn end(State(console): Shared, request: Parts) -> Answer {
+    console.access.sign_out(token(&request));
+    Ok(Json(json!({})))
+}
+
+pub(crate) async fn me(State(console): Shared, person: Person) -> Answer {
+    let account = console
+        .store
+        .latest_state()
+        .get(keys::Account { owner: person.root })?
+        .unwrap_or_default();
+    let credentials: Vec<_> = person
+        .passkeys(&console)?
+        .iter()
+        .map(|passkey| const_hex::encode(&passkey.credential_id))
+        .collect();
+    Ok(Json(json!({
+        "root_did": person.root,
+        "is_served": console.access.check_root(person.root).is_ok(),
+        "balance": account.balance,
+        "credentials": credentials,
+        "can_add_passkey": console.dev_root.as_ref().is_some_and(|root| root.did() == person.root),
+        "node": console.node,
+        "anchor": console.store.anchor(),
+        "is_dev": console.dev_root.is_some(),
+    })))
+}
+
+impl Person {
+    /// Those that work on this site. The chain learns of a root's first only when that signs a transaction.
+    pub(crate) fn passkeys(&self, console: &Console) -> Result<Vec<Passkey>, StateError> {
+        let state = console.store.latest_state();
+        let record = state.root(self.root)?;
+        let unlisted = self.passkey.iter().filter(|_| record.passkeys.is_empty());
+        Ok(record
+            .passkeys_at(state.height())
+            .chain(unlisted)
+            .filter(|passkey| passkey.rp_id == self.site.0)
+            .cloned()
+            .collect())
+    }
+}
+
+impl FromRequestParts<Arc<Console>> for Site {
+    type Rejection = RpcError;
+
+    async fn from_request_parts(
+        request: &mut Parts,
+        console: &Arc<Console>,
+    ) -> Result<Self, RpcError> {
+        let url = console.access.base_url(request).parse::<Uri>().ok();
+        url.and_then(|url| Some(Self(url.host()?.to_ascii_lowercase())))
+            .ok_or_else(|| bad("the request names no host"))
+    }
+}
+
+impl FromRequestParts<Arc<Console>> for Person {
+    type Rejection = Response;
+
+    async fn from_request_parts(
+        request: &mut Parts,
+        console: &Arc<Console>,
+    ) -> Result<Self, Response> {
+        let session =
+            console
+                .access
+                .console_session(token(request))
+                .map_err(|error| match error {
+                    AccessError::SignedOut => unauthorized(error.into()),
+                    other => RpcError::from(other).into_response(),
+                })?;
+        let site = Site::from_request_parts(request, console)
+            .await
+            .map_err(IntoResponse::into_response)?;
+        Ok(Self {
+            root: session.root,
+            site,
+            passkey: session.passkey,
+        })
+    }
+}
+
+impl FromRequestParts<Arc<Console>> for Tenant {
+    type Rejection = Response;
+
+    async fn from_request_parts(
+        request: &mut Parts,
+        console: &Arc<Console>,
+    ) -> Result<Self, Response> {
+        let root = Person::from_request_parts(request, console).await?.root;
+        console
+            .access
+            .check_root(root)
+            .map(|()| Self(root))
+            .map_err(|error| RpcError::from(error).into_response())
+    }
+}
+
+fn token(request: &Parts) -> &str {
+    request
+        .headers
+        .get(AUTHORIZATION)
+        .and_then(|value| value.to_str().ok()?.strip_prefix("Bearer "))
+        .unwrap_or_default()
+}

@@ -1,0 +1,172 @@
+//! A tenant's entries, newest first, and one of them with its proof.
+
+use axum::{
+    Json,
+    extract::{Path, Query, State},
+};
+use serde::Deserialize;
+use serde_json::{Value, json};
+use serde_with::{DisplayFromStr, serde_as};
+use tenzro_audit::{SessionId, SignedEntry};
+use tenzro_evidence::Period;
+use tenzro_primitives::{Did, Timestamp};
+use tenzro_rpc::RpcError;
+use tenzro_runtime::{
+    check::Item,
+    state::{State as _, keys},
+};
+use tenzro_store::{Class, Place};
+
+use crate::{Answer, Console, Shared, not_found, sign_in::Tenant};
+
+const PAGE: usize = 50;
+/// How far one request searches, so that a rare filter answers as quickly as any. A row of the index costs 1.
+const EFFORT: usize = 200_000;
+const EFFORT_OF_AN_ENTRY: usize = 10;
+
+#[serde_as]
+#[derive(Deserialize)]
+pub(crate) struct Filter {
+    agent: Option<Did>,
+    class: Option<Class>,
+    tool: Option<String>,
+    from: Option<String>,
+    to: Option<String>,
+    #[serde_as(as = "Option<DisplayFromStr>")]
+    before: Option<Place>,
+}
+
+pub(crate) async fn page(
+    State(console): Shared,
+    Tenant(root): Tenant,
+    Query(filter): Query<Filter>,
+) -> Answer {
+    tokio::task::block_in_place(|| console.search(root, &filter)).map(Json)
+}
+
+pub(crate) async fn entry(
+    State(console): Shared,
+    Tenant(root): Tenant,
+    Path((session, seq)): Path<(SessionId, u64)>,
+) -> Answer {
+    let entry = console
+        .store
+        .entry(session, seq)?
+        .ok_or_else(|| not_found("entry"))?;
+    let mut view = console.view_entry(root, entry)?;
+    view["proof"] = console.proof(session, seq)?.into();
+    Ok(Json(view))
+}
+
+impl Console {
+    fn search(&self, root: Did, filter: &Filter) -> Result<Value, RpcError> {
+        let from = filter
+            .from
+            .as_deref()
+            .map(Period::parse_from)
+            .transpose()?
+            .unwrap_or_default();
+        let to = filter
+            .to
+            .as_deref()
+            .map(Period::parse_to)
+            .transpose()?
+            .unwrap_or(Timestamp::MAX);
+        let sessions = filter
+            .agent
+            .map(|agent| self.sessions_of(agent))
+            .transpose()?;
+        let tool = filter.tool.as_ref().map(|tool| tool.trim().to_lowercase());
+        let (mut rows, mut effort, mut last, mut next) = (Vec::new(), 0, None, None);
+        for row in self.store.timeline_backwards(root, to, filter.before)? {
+            let (place, class) = row?;
+            if place.time < from {
+                break;
+            }
+            if rows.len() == PAGE || effort >= EFFORT {
+                next = last;
+                break;
+            }
+            (last, effort) = (Some(place), effort + 1);
+            if filter.class.is_some_and(|wanted| wanted != class)
+                || sessions
+                    .as_ref()
+                    .is_some_and(|sessions| !sessions.contains(&place.session))
+            {
+                continue;
+            }
+            effort += EFFORT_OF_AN_ENTRY;
+            let entry = self.store.entry(place.session, place.seq)?;
+            if let Some(entry) =
+                entry.filter(|entry| tool.as_ref().is_none_or(|tool| is_call_of(entry, tool)))
+            {
+                rows.push(self.view_entry(root, entry)?);
+            }
+        }
+        Ok(
+            json!({"rows": rows, "next": next.map(|place| place.to_string()), "searched_to": next.map(|place| place.time)}),
+        )
+    }
+
+    fn sessions_of(&self, subject: Did) -> Result<Vec<SessionId>, RpcError> {
+        let sessions = self.store.latest_state().sessions(subject)?;
+        Ok(sessions
+            .iter()
+            .chain([&self.recorder.session(subject)])
+            .map(|session| session.id())
+            .collect())
+    }
+
+    fn view_entry(&self, root: Did, signed: SignedEntry) -> Result<Value, RpcError> {
+        let (state, session) = (self.store.latest_state(), signed.entry.session);
+        let name = if session.subject == root {
+            "root".into()
+        } else {
+            self.terms_under(root, session.subject)
+                .map_err(|_| not_found("entry"))?
+                .name
+        };
+        let committed = state
+            .get(keys::Head {
+                session: session.id(),
+            })?
+            .is_some_and(|head| signed.entry.seq < head.size);
+        Ok(json!({"name": name, "committed": committed, "entry": signed}))
+    }
+
+    /// It goes through the same check as `tenzro_verifyEvidence`.
+    fn proof(&self, session: SessionId, seq: u64) -> Result<Option<Value>, RpcError> {
+        let Some(item) = tenzro_export::audit_item(&self.store, session, seq)? else {
+            return Ok(None);
+        };
+        let commit = item.inclusion.as_ref().map(|inclusion| keys::Commit {
+            node: inclusion.line.session.node,
+            number: inclusion.commit,
+        });
+        let commit = commit
+            .map(|key| self.store.latest_state().get(key))
+            .transpose()?
+            .flatten();
+        let item = Item::Audit(Box::new(item));
+        let checked = tenzro_export::answer(&self.store, vec![item.clone()], false)?
+            .items
+            .pop();
+        Ok(checked.map(|checked| {
+            json!({
+                "item": item,
+                "height": commit.map(|commit| commit.height),
+                "time": commit.map(|commit| commit.time),
+                "verified": checked.verified_on_chain,
+                "reason": checked.reason,
+            })
+        }))
+    }
+}
+
+fn is_call_of(signed: &SignedEntry, tool: &str) -> bool {
+    signed.entry.event.call().is_some_and(|call| {
+        format!("{}/{}", call.upstream, call.tool)
+            .to_lowercase()
+            .contains(tool)
+    })
+}

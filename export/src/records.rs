@@ -1,0 +1,165 @@
+//! The records of a signed package.
+
+use std::{collections::HashSet, ops::Range};
+
+use tenzro_audit::{ChainRecord, SessionId};
+use tenzro_evidence::MAX_PACKAGE_RECORDS;
+use tenzro_primitives::{Did, Timestamp};
+use tenzro_store::{Store, StoreError};
+
+use crate::{
+    ExportError, Log,
+    integrity::{CertifiedState, Sequence, check_range, sequences},
+};
+
+/// Both ends belong to it.
+#[derive(Clone, Copy, Debug, serde::Serialize)]
+pub struct Window {
+    pub from: Timestamp,
+    pub to: Timestamp,
+}
+
+pub struct Records {
+    /// By time. One that cannot be read is left out.
+    pub records: Vec<ChainRecord>,
+    /// Whether these, and the record on either side of them, hold against their signatures and the chain.
+    pub chain_intact: bool,
+}
+
+/// Those of the tenant's agents; or of one session, which may also be the tenant's admin log.
+pub fn records(
+    store: &Store,
+    node: Did,
+    tenant: Did,
+    window: Window,
+    only: Option<SessionId>,
+) -> Result<Records, ExportError> {
+    let logs = &[Log::Agents(tenant), Log::Admin(tenant)][..if only.is_some() { 2 } else { 1 }];
+    let certified = || CertifiedState::new(store, store.tip().height);
+    let listed = certified().and_then(|state| sequences(store, &state, node, logs));
+    let is_listed_truly = listed.is_ok();
+    let (mut found, _) = listed.or_else(|_| sequences(store, &store.latest_state(), node, logs))?;
+    if let Some(only) = only {
+        found.retain(|sequence| sequence.session.id() == only);
+        found.first().ok_or(ExportError::UnknownSequence)?;
+    }
+    let spans: Vec<_> = found
+        .iter()
+        .map(|sequence| (sequence, span(store, sequence, window)))
+        .collect();
+    let count = spans.iter().map(|(_, range)| range.end - range.start).sum();
+    if count > MAX_PACKAGE_RECORDS {
+        return Err(ExportError::TooManyRecords {
+            count,
+            split: split(store, tenant, &found, window)?,
+        });
+    }
+    let mut records = Vec::new();
+    for (sequence, range) in &spans {
+        read(store, sequence, range.clone(), &mut records)?;
+    }
+    records.sort_by_key(|(time, _)| *time);
+    let holds = |state| {
+        spans.iter().all(|(sequence, range)| {
+            check_range(store, &state, sequence, sequence.around(range)).is_ok()
+        })
+    };
+    Ok(Records {
+        records: records.into_iter().map(|(_, record)| record).collect(),
+        chain_intact: is_listed_truly && certified().is_ok_and(holds),
+    })
+}
+
+/// Time never goes back in a session. Where an entry is missing, the next one that is there stands in for it, so that a
+/// gap at the window's edge is beside the span, and gets checked.
+fn span(store: &Store, sequence: &Sequence, window: Window) -> Range<u64> {
+    let time_of = |seq| {
+        Some(
+            store
+                .entries(sequence.session.id(), seq)
+                .ok()?
+                .find_map(Result::ok)?
+                .entry
+                .time,
+        )
+    };
+    let first_not = |mut low: u64, is_before: &dyn Fn(Timestamp) -> bool| {
+        let mut high = sequence.size;
+        while low < high {
+            let middle = low.midpoint(high);
+            (low, high) = if time_of(middle).is_some_and(is_before) {
+                (middle + 1, high)
+            } else {
+                (low, middle)
+            };
+        }
+        low
+    };
+    let first = first_not(0, &|time| time < window.from);
+    first..first_not(first, &|time| time <= window.to)
+}
+
+/// The entry's hash is worked out anew and the chain hashes are as stored, so an edit to either shows in the package.
+fn read(
+    store: &Store,
+    sequence: &Sequence,
+    range: Range<u64>,
+    records: &mut Vec<(Timestamp, ChainRecord)>,
+) -> Result<(), StoreError> {
+    let (session, mut time) = (sequence.session.id(), Timestamp::default());
+    let link = |seq| store.chain_hash(session, seq).ok().flatten();
+    for seq in range {
+        let entry = match store.entry(session, seq) {
+            Ok(Some(signed)) => signed.entry,
+            Ok(None) | Err(StoreError::Damaged(_)) => continue,
+            Err(error) => return Err(error),
+        };
+        let record = ChainRecord::of(
+            &entry,
+            store.chain().statement(&entry).digest(),
+            &sequence.owner,
+            seq.checked_sub(1).and_then(link),
+        );
+        // An edited time must not move a record out of its session's order.
+        time = time.max(entry.time);
+        records.push((
+            time,
+            ChainRecord {
+                chain_hash: link(seq).map(|hash| hash.to_string()).unwrap_or_default(),
+                ..record
+            },
+        ));
+    }
+    Ok(())
+}
+
+/// The longest first part that fits, and the rest. There is none if one millisecond has too many.
+fn split(
+    store: &Store,
+    tenant: Did,
+    sequences: &[Sequence],
+    window: Window,
+) -> Result<Option<[Window; 2]>, StoreError> {
+    let sessions: HashSet<_> = sequences
+        .iter()
+        .map(|sequence| sequence.session.id())
+        .collect();
+    let mut times = store
+        .timeline(tenant, window.from)?
+        .flatten()
+        .filter(|place| sessions.contains(&place.session))
+        .map(|place| place.time);
+    let first = times.next();
+    let surplus = times
+        .nth(MAX_PACKAGE_RECORDS as usize - 1)
+        .filter(|time| Some(*time) > first);
+    Ok(surplus.map(|from| {
+        [
+            Window {
+                to: Timestamp::from_millis(from.as_millis() - 1),
+                ..window
+            },
+            Window { from, ..window },
+        ]
+    }))
+}

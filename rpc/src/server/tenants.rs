@@ -1,0 +1,85 @@
+//! API keys, console links, and the key that signs packages.
+
+use tenzro_access::Visitor;
+use tenzro_audit::AdminAction;
+use tenzro_requests::Right;
+use tokio::task::block_in_place;
+
+use super::{Server, dispatch::Serves, to_the_end};
+use crate::{RpcError, methods::*};
+
+impl Serves<CreateApiKey> for Server {
+    async fn serve(
+        &self,
+        params: CreateApiKey,
+        visitor: &Visitor,
+    ) -> Result<IssuedApiKey, RpcError> {
+        let access = &self.setup.access;
+        let (root_did, by) = access.admit_key_keeper(visitor, Right::Operate, params.root_did)?;
+        let (api_key, key) = access
+            .create_api_key(root_did, params.name.unwrap_or_default(), by)
+            .await?;
+        Ok(IssuedApiKey {
+            api_key,
+            key_id: key.id,
+            root_did,
+        })
+    }
+}
+
+impl Serves<GetApiKeys> for Server {
+    async fn serve(
+        &self,
+        params: GetApiKeys,
+        visitor: &Visitor,
+    ) -> Result<Vec<ListedApiKey>, RpcError> {
+        let (tenant, _) =
+            self.setup
+                .access
+                .admit_key_keeper(visitor, Right::Read, params.root_did)?;
+        let keys = self.setup.store.api_keys(tenant)?.into_iter();
+        Ok(keys
+            .map(|key| ListedApiKey {
+                key_id: key.id,
+                name: key.name,
+                created_at: key.created_at,
+                revoked_at: key.revoked_at,
+            })
+            .collect())
+    }
+}
+
+impl Serves<RevokeApiKey> for Server {
+    async fn serve(&self, params: RevokeApiKey, visitor: &Visitor) -> Result<Done, RpcError> {
+        let access = self.setup.access.clone();
+        let (tenant, by) = access.admit_key_keeper(visitor, Right::Operate, params.root_did)?;
+        to_the_end(async move { access.revoke_api_key(tenant, params.key_id, by).await }).await?;
+        Ok(self.done())
+    }
+}
+
+impl Serves<CreateConsoleLink> for Server {
+    async fn serve(&self, _: CreateConsoleLink, visitor: &Visitor) -> Result<String, RpcError> {
+        Ok(self
+            .setup
+            .access
+            .console_link(visitor.holder(Right::Operate)?)?)
+    }
+}
+
+impl Serves<RotatePackageKey> for Server {
+    async fn serve(&self, _: RotatePackageKey, visitor: &Visitor) -> Result<String, RpcError> {
+        let access = &self.setup.access;
+        access.admit_operator(visitor, Right::Operate)?;
+        let fingerprint = block_in_place(|| self.setup.forensics.rotate_key())?;
+        access
+            .note_for_root(
+                self.setup.node,
+                AdminAction::PackageKeyRotated {
+                    fingerprint: fingerprint.0,
+                },
+            )
+            .await?;
+        Ok(fingerprint.to_string())
+    }
+}

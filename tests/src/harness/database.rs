@@ -1,0 +1,36 @@
+//! What someone who can write to a node's database can do.
+
+use rocksdb::{DB, Options};
+use tenzro_audit::{ChainRecord, SignedEntry, tree::Frontier};
+use tenzro_runtime::state::State;
+use tenzro_store::Store;
+
+impl super::Node {
+    /// Sets or deletes a row, while the node is not running.
+    pub fn write_row(&self, column: &str, key: &[u8], value: Option<&[u8]>) {
+        let (path, options) = (self.path("data/db"), Options::default());
+        let database = DB::open_cf(&options, &path, DB::list_cf(&options, &path).unwrap()).unwrap();
+        let column = database.cf_handle(column).unwrap();
+        match value {
+            Some(value) => database.put_cf(column, key, value).unwrap(),
+            None => database.delete_cf(column, key).unwrap(),
+        }
+    }
+}
+
+/// Stores a session's entries over whatever was there, with a tree and chain hashes that fit them.
+pub fn store_log(store: &Store, log: &[SignedEntry]) {
+    let (mut batch, mut frontier, mut previous) = (store.log_batch(), Frontier::default(), None);
+    for signed in log {
+        let owner = store
+            .latest_state()
+            .owner(signed.entry.session.subject)
+            .unwrap();
+        let hash = ChainRecord::of(&signed.entry, signed.hash, &owner, previous).hash();
+        batch
+            .put_entry(signed, &frontier.push(&signed.hash), owner.tenant, hash)
+            .unwrap();
+        previous = Some(hash);
+    }
+    batch.sync().unwrap();
+}
