@@ -2,6 +2,8 @@
 //!
 //! Each step is an entry, and the log is the only state. So a step holds across a restart, and on no other node.
 
+use std::{collections::HashMap, num::NonZeroU32};
+
 use indexmap::IndexMap;
 use serde_json::value::RawValue;
 use tenzro_audit::{Approval, Event, Grant, HOLD_TIME, RefusalReason, Ruling, SignedEntry};
@@ -15,6 +17,9 @@ use crate::{Access, AccessError, Call, Mandate, mandate::Refusal};
 const MAX_KEPT: (usize, usize) = (64 << 20, 4096);
 const MAX_KEPT_OF_ONE: (usize, usize) = (16 << 20, 256);
 const MAX_LISTED: usize = 1000;
+/// So that one agent neither hides the others' calls nor floods the people who are told of them.
+const MAX_LISTED_OF_ONE: usize = 200;
+pub(crate) const HOLDS_AN_HOUR: NonZeroU32 = NonZeroU32::MIN.saturating_add(599);
 
 /// The arguments of held calls, oldest first. They never reach the disk.
 #[derive(Default)]
@@ -71,11 +76,17 @@ impl Access {
     /// The calls that wait for a ruling and that `person` may rule on or is the root of, oldest first.
     pub fn held_calls(&self, person: Did) -> Result<Vec<SignedEntry>, AccessError> {
         let (store, mut calls) = (&self.setup.store, Vec::new());
+        let mut room_of = HashMap::new();
         for row in store.held_since(self.now().minus(HOLD_TIME))? {
             let (agent, reference) = row?;
-            if store.marked(Mark::Ruled(reference))?.is_none()
-                && self.may_see_holds(person, agent)?
-            {
+            let room = match room_of.get(&agent) {
+                Some(room) => *room,
+                None if self.may_see_holds(person, agent)? => MAX_LISTED_OF_ONE,
+                None => 0,
+            };
+            let is_listed = room > 0 && store.marked(Mark::Ruled(reference))?.is_none();
+            room_of.insert(agent, room - usize::from(is_listed));
+            if is_listed {
                 calls.extend(self.held(reference)?);
             }
             if calls.len() == MAX_LISTED {
@@ -234,8 +245,9 @@ impl Access {
     }
 
     fn held(&self, reference: Digest) -> Result<Option<SignedEntry>, AccessError> {
+        // A hold from before a restore may have been used since the backup.
         let is_live = |held: &SignedEntry| {
-            held.entry.session.node == self.setup.node
+            held.entry.session == self.setup.recorder.session(held.entry.session.subject)
                 && self.now().since(held.entry.time) < HOLD_TIME
         };
         Ok(self

@@ -6,7 +6,10 @@ use tenzro_audit::{Event, Outcome, RefusalReason, SignedEntry, Surface, Violatio
 use tenzro_primitives::{Did, Digest};
 use tenzro_recorder::OpenCall;
 
-use crate::{Access, AccessError, Call, Definition, Mandate, Notice, Policy, mandate::Refusal};
+use crate::{
+    Access, AccessError, Call, Definition, Mandate, Notice, Policy, approvals::HOLDS_AN_HOUR,
+    mandate::Refusal,
+};
 
 /// A tool that changes with every listing must not fill the memory. Past this, changes are noted anew.
 const MAX_VIOLATIONS_REMEMBERED: usize = 100_000;
@@ -48,6 +51,13 @@ impl Access {
         }
         let needs_approval = mandate.needs_approval(upstream, call.tool);
         if needs_approval && call.approval.is_none() {
+            if self.holds.check_key(&mandate.agent).is_err() {
+                let cause =
+                    format!("an agent has at most {HOLDS_AN_HOUR} calls an hour held for approval");
+                let refusal = Refusal::new(RefusalReason::Approval, "too_many", cause)
+                    .remedied("Wait for those that are held, and try again later.");
+                return self.refuse(mandate, call, refusal).await;
+            }
             return self.hold(mandate, call).await;
         }
         // The hour's count comes first, so that running into it costs no approval.

@@ -53,6 +53,8 @@ pub enum AccessError {
     UsedLink,
     #[error("you are signed out; sign in again")]
     SignedOut,
+    #[error("{0} is under a legal hold")]
+    LegalHold(Did),
     #[error("the call has been granted or denied already")]
     RuledAlready,
     #[error("{0}")]

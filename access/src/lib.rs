@@ -12,6 +12,7 @@ mod oversight;
 mod policy;
 mod rate;
 mod recent;
+mod retention;
 mod sign_in;
 mod token;
 mod visitor;
@@ -52,6 +53,8 @@ pub struct Setup {
     pub has_open_records: bool,
     /// Where clients reach the node, if that is through a proxy. It has no slash at its end.
     pub public_url: Option<String>,
+    /// Of its own listener.
+    pub scheme: &'static str,
     pub notices: Option<mpsc::Sender<Notice>>,
 }
 
@@ -72,6 +75,9 @@ pub struct Access {
     /// Changes whenever the operator stops an agent.
     stops: watch::Sender<()>,
     sessions: Mutex<console::Sessions>,
+    /// Held from the look at the legal holds until the pruning is on disk.
+    retaining: tokio::sync::Mutex<()>,
+    holds: governor::DefaultKeyedRateLimiter<Did>,
 }
 
 impl Access {
@@ -89,6 +95,10 @@ impl Access {
             violations: Mutex::default(),
             stops: watch::Sender::default(),
             sessions: Mutex::default(),
+            retaining: tokio::sync::Mutex::default(),
+            holds: governor::RateLimiter::keyed(governor::Quota::per_hour(
+                approvals::HOLDS_AN_HOUR,
+            )),
         }))
     }
 

@@ -68,8 +68,11 @@ impl Visitor {
 }
 
 impl Access {
-    /// Call it once a request: a DPoP proof holds only once.
+    /// A DPoP proof holds only once, so whoever asks first leaves the answer in the request's extensions.
     pub fn identify(&self, request: &Parts) -> Visitor {
+        if let Some(visitor) = request.extensions.get::<Visitor>() {
+            return visitor.clone();
+        }
         let Some(header) = request.headers.get(AUTHORIZATION) else {
             return Visitor::Unknown(AccessError::Anonymous);
         };
@@ -97,6 +100,17 @@ impl Access {
         visitor.unwrap_or_else(Visitor::Unknown)
     }
 
+    /// Whom to count a request against. Anyone can make up a root and its pass, so only one that is served counts.
+    pub fn known_as(&self, visitor: &Visitor) -> Option<Did> {
+        match visitor {
+            Visitor::Agent(caller) => Some(caller.agent),
+            Visitor::Holder(root, _) | Visitor::Tenant(Tenant { root, .. }) => {
+                self.check_root(*root).ok().map(|()| *root)
+            }
+            Visitor::Unknown(_) => None,
+        }
+    }
+
     /// The node as this request's sender sees it.
     pub fn base_url(&self, request: &Parts) -> String {
         let host = request
@@ -106,7 +120,8 @@ impl Access {
             .or(request.uri.authority().cloned());
         self.setup.public_url.clone().unwrap_or_else(|| {
             format!(
-                "http://{}",
+                "{}://{}",
+                self.setup.scheme,
                 host.as_ref().map_or("localhost", Authority::as_str)
             )
         })

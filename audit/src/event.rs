@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use parity_scale_codec::{Decode, Encode};
 use serde::{Deserialize, Serialize};
-use tenzro_primitives::{Did, Digest, RootSignature, Tagged, Timestamp};
+use tenzro_primitives::{Did, Digest, Height, RootSignature, Tagged, Timestamp};
 
-use crate::{Completion, MAX_NAME_BYTES, Outcome, Severity, ToolCall};
+use crate::{Completion, Loss, MAX_NAME_BYTES, Outcome, Pruning, Severity, ToolCall};
 
 /// How long after a call is held it can be approved and made.
 pub const HOLD_TIME: Duration = Duration::from_secs(24 * 3600);
@@ -108,7 +108,7 @@ pub enum TokenBasis {
     ClientSecret(Digest),
 }
 
-/// An export or an API key goes into the session of its root, a stop into the agent's, and the rest into the node's own.
+/// What concerns one root's evidence goes into its session, a stop into the agent's, and the rest into the node's own.
 #[derive(Clone, Debug, PartialEq, Eq, Encode, Decode, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case", deny_unknown_fields)]
 pub enum AdminAction {
@@ -164,6 +164,19 @@ pub enum AdminAction {
     PackageKeyRotated {
         /// Of the new key.
         fingerprint: Digest,
+    },
+    /// From a backup whose latest block was this.
+    Restored {
+        height: Height,
+    },
+    Lost(Loss),
+    Pruned(Pruning),
+    LegalHold {
+        subject: Did,
+        /// With none, it is released.
+        #[serde(deserialize_with = "Option::deserialize")]
+        reason: Option<String>,
+        by: Did,
     },
 }
 

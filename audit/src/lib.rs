@@ -5,6 +5,7 @@ mod chain_record;
 mod entry;
 mod entry_view;
 mod event;
+mod gap;
 mod line;
 mod session;
 pub mod tree;
@@ -19,6 +20,7 @@ pub use event::{
     AdminAction, Approval, Confidence, EntryKind, Event, Grant, HOLD_TIME, Ruling, SelfReport,
     TokenAction, TokenBasis, Violation,
 };
+pub use gap::{Gap, Loss, Pruning};
 pub use line::{
     AuditItem, Commit, CommitLine, Inclusion, Line, MAX_COMMIT_LINES, ReceiptSignature,
 };

@@ -6,7 +6,7 @@ use parity_scale_codec::{Decode, Encode};
 use serde::{Deserialize, Serialize};
 use tenzro_primitives::{Did, Digest, DigestError, Tagged};
 
-/// It lives across restarts and key rotations. Only a break in the log opens the next generation.
+/// It lives across restarts and key rotations. Only a restore opens another generation: its time, in seconds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Encode, Decode, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Session {

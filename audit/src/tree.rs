@@ -108,6 +108,17 @@ impl Frontier {
         &self.peaks
     }
 
+    /// The peaks with their indexes. Of the hashes before [`Self::next_index`], proofs of later leaves need only these.
+    pub fn stored_peaks(&self) -> impl Iterator<Item = (u64, Digest)> {
+        peak_indexes(self.size)
+            .into_iter()
+            .zip(self.peaks.iter().copied())
+    }
+
+    pub fn next_index(&self) -> u64 {
+        tlog::stored_hash_index(0, self.size)
+    }
+
     /// Appends a leaf, and returns the hashes to store with their indexes.
     pub fn push(&mut self, leaf: &Digest) -> Vec<(u64, Digest)> {
         let mut hash = tlog::record_hash(leaf.as_bytes());
@@ -118,7 +129,7 @@ impl Frontier {
             hashes.push(from_hash(hash));
         }
         self.peaks.push(from_hash(hash));
-        let first_index = tlog::stored_hash_index(0, self.size);
+        let first_index = self.next_index();
         self.size += 1;
         (first_index..).zip(hashes).collect()
     }
@@ -146,10 +157,7 @@ pub struct MemoryTree {
 
 impl MemoryTree {
     pub fn resume(frontier: Frontier) -> Self {
-        let hashes = peak_indexes(frontier.size)
-            .into_iter()
-            .zip(frontier.peaks.clone())
-            .collect();
+        let hashes = frontier.stored_peaks().collect();
         Self { frontier, hashes }
     }
 

@@ -57,6 +57,16 @@ impl Actor for HostActor {
         Ok(host)
     }
 
+    /// When its log of votes fails, the engine stops its parts and then waits for ever. The node has to end instead.
+    async fn post_stop(
+        &self,
+        _: ActorRef<Self::Msg>,
+        host: &mut Host,
+    ) -> Result<(), ActorProcessingErr> {
+        _ = host.halt.try_send(ConsensusError::Stopped);
+        Ok(())
+    }
+
     async fn handle(
         &self,
         _: ActorRef<Self::Msg>,
@@ -166,6 +176,7 @@ impl Host {
                 evidence, reply_to, ..
             } => {
                 if !evidence.is_empty() {
+                    metrics::counter!("tenzro_equivocations_total").increment(1);
                     tracing::warn!(
                         ?evidence,
                         "a validator has signed two different things for one round"

@@ -112,6 +112,16 @@ impl Chain {
             .await
     }
 
+    /// Returns once this node has the blocks that its peers have, or none is to be had.
+    pub async fn caught_up(&self) {
+        self.pace.caught_up().await;
+    }
+
+    /// Whether some peer has told its height, and none a higher one than this node's.
+    pub fn is_level_with_a_peer(&self) -> bool {
+        (Height::GENESIS.next()..=self.store.tip().height).contains(&self.pace.highest_peer())
+    }
+
     /// Whether a block is overdue. A damaged write-ahead log hangs the engine without ending it, and
     /// this is how that shows.
     pub fn is_halted(&self) -> bool {

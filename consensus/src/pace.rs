@@ -80,7 +80,7 @@ impl Pace {
             reasons
                 .peers
                 .insert(peer, (its_tip, Instant::now()))
-                .is_none()
+                .is_none_or(|(before, _)| before == Height::GENESIS)
                 || its_tip > tip
         });
     }
@@ -123,6 +123,28 @@ impl Pace {
         }
     }
 
+    /// A peer can claim any height, so this gives up once no more blocks come.
+    pub(crate) async fn caught_up(&self) {
+        if self.setup.peers.is_none() {
+            return;
+        }
+        let mut tip = self.setup.store.watch_tip();
+        _ = timeout(
+            WARM_UP,
+            self.reasons
+                .subscribe()
+                .wait_for(|reasons| reasons.highest_peer() > Height::GENESIS),
+        )
+        .await;
+        while tip.borrow_and_update().height < self.highest_peer()
+            && timeout(SILENCE, tip.changed()).await.is_ok()
+        {}
+    }
+
+    pub(crate) fn highest_peer(&self) -> Height {
+        self.reasons.borrow().highest_peer()
+    }
+
     /// Returns once the next height should start.
     pub(crate) async fn block_due(&self) -> Result<(), StateError> {
         let (tip, state) = (self.setup.store.tip(), self.setup.store.latest_state());
@@ -160,8 +182,17 @@ impl Pace {
 }
 
 impl Reasons {
+    fn highest_peer(&self) -> Height {
+        self.peers
+            .values()
+            .map(|(height, _)| *height)
+            .max()
+            .unwrap_or_default()
+    }
+
+    /// How long after the latest block the next is due.
     fn pause_after(&self, tip: Height, nudge: Duration, idle: Duration) -> Duration {
-        let is_behind = self.peers.values().any(|(height, _)| *height > tip);
+        let is_behind = self.highest_peer() > tip;
         if self.has_transactions || self.offered > tip || (is_behind && self.synced == Some(tip)) {
             Duration::ZERO
         } else if is_behind || self.nudged == Some(tip) {

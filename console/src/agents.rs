@@ -107,7 +107,7 @@ impl Console {
             "agent_did": agent,
             "terms": terms,
             "status": status,
-            "entries": last.as_ref().map_or(0, |entry| entry.seq + 1),
+            "entries": self.store.stored_size(session)?,
             "last_time": last.map(|entry| entry.time),
             "session": session,
         }))

@@ -72,7 +72,7 @@ pub(crate) async fn show(
         "upstreams": upstreams,
         "agents": console.count_agents(root)?,
         "activity": tokio::task::block_in_place(|| console.activity(root, asked.range.unwrap_or(Range::Day)))?,
-        "checks": {"forensics": console.forensics.latest_check(Log::Agents(root)), "audit": console.forensics.latest_check(Log::Admin(root))},
+        "checks": {"forensics": console.forensics.latest_check(Log::Agents(root)), "audit": console.forensics.latest_check(Log::Of(root))},
     })))
 }
 

@@ -30,7 +30,7 @@ pub fn audit_items(
                 group.tree.push(&entry.hash);
                 group.entries.push(*entry);
             }
-            Ok(Record::Edge(_)) => {}
+            Ok(Record::Edge(_) | Record::Gap(_)) => {}
             Ok(Record::Withheld(hash)) => group.tree.push(&hash),
             Err(error) => malformed = Some(ReadError::Malformed(format!("log[{index}]: {error}"))),
         }

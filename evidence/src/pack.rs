@@ -40,6 +40,8 @@ pub enum Record {
     Entry(Box<SignedEntry>),
     /// The hash of an entry that the exporter left out. It lets the rest of the line be checked.
     Withheld(Digest),
+    /// An admin entry in which a node says why it lacks some of the entries. It makes no pack any more complete.
+    Gap(Box<SignedEntry>),
 }
 
 /// A line, with its path to the chain.
@@ -74,7 +76,7 @@ impl Record {
         match self {
             Self::Edge(record) => Some(&record.line),
             Self::Line(record) => Some(&record.line),
-            Self::Entry(_) | Self::Withheld(_) => None,
+            Self::Entry(_) | Self::Withheld(_) | Self::Gap(_) => None,
         }
     }
 }

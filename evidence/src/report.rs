@@ -104,6 +104,8 @@ pub struct Missing {
     pub node: Did,
     pub first_seq: u64,
     pub last_seq: u64,
+    /// What a node has signed as the cause: that it pruned them, or lost them.
+    pub reasons: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -265,6 +267,15 @@ impl fmt::Display for Report {
     }
 }
 
+impl Missing {
+    /// A session has at most one pruning and one loss that count.
+    pub(crate) fn explain(&mut self, reason: &str) {
+        if self.reasons.len() < 2 {
+            self.reasons.push(reason.into());
+        }
+    }
+}
+
 impl fmt::Display for Missing {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self {
@@ -272,10 +283,16 @@ impl fmt::Display for Missing {
             node,
             first_seq,
             last_seq,
+            reasons,
         } = self;
+        let whereabouts = if reasons.is_empty() {
+            format!(", held by {node}")
+        } else {
+            format!(": {}", reasons.join("; "))
+        };
         write!(
             formatter,
-            "{} of session {session}, held by {node}",
+            "{} of session {session}{whereabouts}",
             entries(*first_seq, *last_seq)
         )
     }

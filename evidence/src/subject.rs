@@ -171,6 +171,20 @@ impl Subject {
     }
 
     /// An admin log has none.
+    /// A restored node begins each session anew. That breaks nothing for an agent that came to it only afterwards.
+    pub(crate) fn is_break(&self, session: &Session) -> bool {
+        let restored = Timestamp::from_millis(u64::from(session.generation) * 1000);
+        let came_later = self
+            .nodes
+            .iter()
+            .any(|named| named.node == session.node && named.since > restored);
+        let has_another = self
+            .sessions
+            .iter()
+            .any(|(other, _)| other.node == session.node && other != session);
+        session.generation > 0 && (has_another || !came_later)
+    }
+
     pub fn root(&self) -> Option<Did> {
         self.terms.first().map(|record| record.terms.root_did)
     }

@@ -5,25 +5,25 @@
 
 mod certified;
 mod scan;
-
-use std::ops::Range;
+mod sequence;
 
 use serde::Serialize;
-use tenzro_audit::{Owner, Session, SessionId};
+use tenzro_audit::SessionId;
 use tenzro_primitives::{Did, Height, Timestamp};
-use tenzro_runtime::state::{State, StateError, keys};
+use tenzro_runtime::state::StateError;
 use tenzro_store::Store;
 
 pub(crate) use certified::CertifiedState;
 pub(crate) use scan::check_range;
+pub(crate) use sequence::{Sequence, sequences};
 
 /// Whose sessions are checked.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Log {
     /// Those of every agent under this root.
     Agents(Did),
-    /// The admin log of this root or node.
-    Admin(Did),
+    /// Its own, which for a root or a node are its admin log.
+    Of(Did),
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -32,6 +32,9 @@ pub struct Integrity {
     pub records_checked: u64,
     /// Those of them that the chain has fixed. The rest are held against their signatures and links alone.
     pub records_committed: u64,
+    /// Committed entries that are gone, as the admin log accounts for.
+    pub records_pruned: u64,
+    pub records_lost: u64,
     pub sequences: u64,
     /// The sessions that other nodes hold, which only they can check.
     pub sequences_elsewhere: u64,
@@ -54,21 +57,14 @@ pub struct Break {
     after: Timestamp,
 }
 
-/// A session that this node holds, or should.
-pub(crate) struct Sequence {
-    pub(crate) session: Session,
-    pub(crate) owner: Owner,
-    pub(crate) committed: u64,
-    /// As far as the log or the chain reaches.
-    pub(crate) size: u64,
-}
-
 pub fn check_integrity(store: &Store, node: Did, logs: &[Log], now: Timestamp) -> Integrity {
     let height = store.tip().height;
     let mut report = Integrity {
         chain_intact: true,
         records_checked: 0,
         records_committed: 0,
+        records_pruned: 0,
+        records_lost: 0,
         sequences: 0,
         sequences_elsewhere: 0,
         broken_sequences: 0,
@@ -89,20 +85,47 @@ impl Integrity {
         // An entry that was written since may be signed by a key that was certified since.
         let state = CertifiedState::new(store, store.tip().height)?;
         (self.sequences, self.sequences_elsewhere) = (sequences.len() as u64, elsewhere);
-        for sequence in &sequences {
-            let held = match check_range(store, &state, sequence, 0..sequence.size) {
-                Ok(()) => sequence.size,
-                Err(found) => {
-                    let held = found.seq.unwrap_or_default();
-                    self.broken_sequences += 1;
-                    self.note(found);
-                    held
-                }
-            };
-            self.records_checked += held;
-            self.records_committed += held.min(sequence.committed);
+        for mut sequence in sequences {
+            let mut outcome = check_range(store, &state, &sequence, sequence.seqs.clone());
+            // Entries that were pruned under the check's hands are no break.
+            if outcome.is_err()
+                && store
+                    .first_kept(sequence.session.id())
+                    .is_ok_and(|first| first != sequence.seqs.start)
+            {
+                let state = CertifiedState::new(store, store.tip().height)?;
+                sequence =
+                    Sequence::read(store, &state, node, sequence.session)?.unwrap_or(sequence);
+                outcome = check_range(
+                    store,
+                    &CertifiedState::new(store, store.tip().height)?,
+                    &sequence,
+                    sequence.seqs.clone(),
+                );
+            }
+            self.count(&sequence, outcome);
         }
         Ok(())
+    }
+
+    fn count(&mut self, sequence: &Sequence, outcome: Result<(), Break>) {
+        let (start, end) = (
+            sequence.seqs.start,
+            outcome.as_ref().map_or_else(
+                |found| found.seq.unwrap_or_default(),
+                |()| sequence.seqs.end,
+            ),
+        );
+        self.records_checked += end.saturating_sub(start);
+        self.records_committed += end
+            .min(sequence.head.map_or(0, |head| head.size))
+            .saturating_sub(start);
+        self.records_pruned += start;
+        self.records_lost += sequence.lost;
+        if let Err(found) = outcome {
+            self.broken_sequences += 1;
+            self.note(found);
+        }
     }
 
     fn note(&mut self, found: Break) {
@@ -128,66 +151,4 @@ impl Break {
             after: Timestamp::default(),
         }
     }
-}
-
-impl Sequence {
-    /// With the entry on either side, whose times show that no more belong to it.
-    pub(crate) fn around(&self, range: &Range<u64>) -> Range<u64> {
-        range.start.saturating_sub(1)..self.size.min(range.end.saturating_add(1))
-    }
-}
-
-/// Also how many there are on other nodes.
-pub(crate) fn sequences(
-    store: &Store,
-    state: &impl State,
-    node: Did,
-    logs: &[Log],
-) -> Result<(Vec<Sequence>, u64), StateError> {
-    let (mut found, mut elsewhere) = (Vec::new(), 0);
-    for subject in subjects(state, logs)? {
-        let (owner, current) = (state.owner(subject)?, store.session(subject, node));
-        let mut sessions = state.sessions(subject)?;
-        sessions.extend(Some(current).filter(|current| !sessions.contains(current)));
-        for session in sessions {
-            let stored = store
-                .stored_size(session.id())
-                .map_err(|error| StateError::Storage(error.to_string()))?;
-            let committed = state
-                .get(keys::Head {
-                    session: session.id(),
-                })?
-                .map_or(0, |head| head.size);
-            // A node that has moved to another identity still holds the sessions of the old one.
-            if session.node != node && stored == 0 {
-                elsewhere += 1;
-            } else if stored.max(committed) > 0 {
-                found.push(Sequence {
-                    session,
-                    owner: owner.clone(),
-                    committed,
-                    size: stored.max(committed),
-                });
-            }
-        }
-    }
-    Ok((found, elsewhere))
-}
-
-fn subjects(state: &impl State, logs: &[Log]) -> Result<Vec<Did>, StateError> {
-    let mut subjects = Vec::new();
-    for log in logs {
-        match *log {
-            Log::Admin(subject) => subjects.push(subject),
-            Log::Agents(root) => {
-                for index in 0..state
-                    .get(keys::Account { owner: root })?
-                    .map_or(0, |account| account.agents)
-                {
-                    subjects.push(state.require(keys::RootAgent { root, index })?);
-                }
-            }
-        }
-    }
-    Ok(subjects)
 }

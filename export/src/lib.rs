@@ -5,10 +5,11 @@ mod merge;
 mod pack;
 mod proof;
 mod records;
+mod retention;
 
 use tenzro_audit::tree::TreeError;
 use tenzro_evidence::MAX_PACKAGE_RECORDS;
-use tenzro_primitives::Did;
+use tenzro_primitives::{Did, Height, Timestamp};
 use tenzro_runtime::state::StateError;
 use tenzro_store::StoreError;
 
@@ -17,6 +18,7 @@ pub use merge::merge;
 pub use pack::{Export, checkpoint};
 pub use proof::{answer, audit_item};
 pub use records::{Records, Window, records};
+pub use retention::{Prunable, check_age, prunable};
 
 #[derive(Debug, thiserror::Error)]
 pub enum ExportError {
@@ -28,6 +30,10 @@ pub enum ExportError {
     TooLarge,
     #[error("this node holds no such sequence of yours")]
     UnknownSequence,
+    #[error("entries are kept for at least 183 days, so nothing after {0} can be pruned")]
+    TooYoung(Timestamp),
+    #[error("this node keeps the state of no block before {0}; ask for a later one")]
+    StatePruned(Height),
     #[error(
         "the window has {count} records, and a package holds at most {MAX_PACKAGE_RECORDS}; {}",
         advice(split)

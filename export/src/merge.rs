@@ -17,7 +17,7 @@ use crate::pack::{LOG_END, write_head};
 pub fn merge(packs: &mut [File], mut spool: File, output: &mut impl Write) -> io::Result<()> {
     let head = read_head(packs.first_mut().ok_or(io::ErrorKind::InvalidInput)?)
         .map_err(io::Error::other)?;
-    let mut longest: HashMap<Session, Range<u64>> = HashMap::new();
+    let (mut longest, mut gaps) = (HashMap::<Session, Range<u64>>::new(), Vec::new());
     for pack in packs {
         if read_head(pack).map_err(io::Error::other)?.chain.header != head.chain.header {
             return Err(io::Error::other(
@@ -25,7 +25,7 @@ pub fn merge(packs: &mut [File], mut spool: File, output: &mut impl Write) -> io
             ));
         }
         // Any node has a session's edges, and only its own node has more.
-        for (session, bytes) in spool_log(pack, &mut spool)? {
+        for (session, bytes) in spool_log(pack, &mut spool, &mut gaps)? {
             let known = longest.entry(session).or_default();
             if bytes.end - bytes.start > known.end - known.start {
                 *known = bytes;
@@ -36,11 +36,10 @@ pub fn merge(packs: &mut [File], mut spool: File, output: &mut impl Write) -> io
     let state = ProvenState::new(block, head.state.clone()).map_err(io::Error::other)?;
     let subjects = Subjects::read(&state, head.scope).map_err(io::Error::other)?;
     write_head(&head, output)?;
-    for (place, bytes) in subjects
+    let sessions = subjects
         .sessions()
-        .filter_map(|(_, session, _)| longest.get(session))
-        .enumerate()
-    {
+        .filter_map(|(_, session, _)| longest.get(session));
+    for (place, bytes) in sessions.chain(&gaps).enumerate() {
         // The first record has no comma before it.
         let start = spool.seek(SeekFrom::Start(bytes.start + u64::from(place == 0)))?;
         io::copy(&mut (&spool).take(bytes.end - start), output)?;
@@ -48,8 +47,12 @@ pub fn merge(packs: &mut [File], mut spool: File, output: &mut impl Write) -> io
     output.write_all(LOG_END)
 }
 
-/// Appends each record with a comma before it, and returns where each session's are.
-fn spool_log(pack: &mut File, spool: &mut File) -> io::Result<Vec<(Session, Range<u64>)>> {
+/// Appends each record with a comma before it, and returns where each session's are. Where the accounts of gaps are goes into `gaps`.
+fn spool_log(
+    pack: &mut File,
+    spool: &mut File,
+    gaps: &mut Vec<Range<u64>>,
+) -> io::Result<Vec<(Session, Range<u64>)>> {
     let (mut end, mut writer, mut sessions, mut written) = (
         spool.stream_position()?,
         BufWriter::new(spool),
@@ -72,8 +75,11 @@ fn spool_log(pack: &mut File, spool: &mut File) -> io::Result<Vec<(Session, Rang
         }) {
             sessions.push((line.session, end..end));
         }
+        let start = end;
         end += 2 + record.get().len() as u64;
-        if let Some((_, bytes)) = sessions.last_mut() {
+        if record.get().starts_with("{\"gap\"") {
+            gaps.push(start..end);
+        } else if let Some((_, bytes)) = sessions.last_mut() {
             bytes.end = end;
         }
         written = write!(writer, ",\n{record}");

@@ -3,14 +3,14 @@
 use std::io::{self, Write};
 
 use rayon::prelude::*;
-use tenzro_audit::{EntryKind, Session, tree::HashSource};
+use tenzro_audit::{EntryKind, Session, SignedEntry, tree::HashSource};
 use tenzro_evidence::{
     CHECKPOINT_FORMAT, EdgeRecord, FORMAT, Head, LineRecord, MAX_HEAD_BYTES, Record, Scope,
     Subjects, VERSION,
 };
 use tenzro_primitives::Height;
 use tenzro_runtime::state::{Prover, Recording, StateError, keys};
-use tenzro_store::{Store, StoreError, StoredLine};
+use tenzro_store::{Mark, Store, StoreError, StoredLine};
 
 use crate::ExportError;
 
@@ -23,6 +23,8 @@ pub(crate) const LOG_END: &[u8] = b"\n]}\n";
 pub struct Export {
     head: Head,
     spans: Vec<Span>,
+    /// The admin entries that say why this node lacks some of them.
+    gaps: Vec<SignedEntry>,
     tool_calls: bool,
 }
 
@@ -67,7 +69,18 @@ impl Export {
                 size: head.size,
             });
         }
+        let mut gaps = Vec::new();
+        for span in &spans {
+            for mark in [Mark::Pruned, Mark::Lost] {
+                gaps.extend(
+                    store
+                        .marked(mark(span.session.id()))?
+                        .filter(|signed| span.is_explained_by(signed, &subjects, height)),
+                );
+            }
+        }
         Ok(Self {
+            gaps,
             head,
             spans,
             tool_calls,
@@ -100,6 +113,9 @@ impl Export {
                 log.push(edge(span.end)?)?;
             }
         }
+        self.gaps
+            .iter()
+            .try_for_each(|signed| log.push(Record::Gap(Box::new(signed.clone()))))?;
         log.flush()?;
         output.write_all(LOG_END)?;
         Ok(output.flush()?)
@@ -113,7 +129,10 @@ impl Export {
         log: &mut LogWriter<'_, impl Write>,
     ) -> Result<(), ExportError> {
         let mut line_end = 0;
-        for signed in store.entries(span.session.id(), span.first)? {
+        for signed in store.entries(
+            span.session.id(),
+            span.first.max(store.first_kept(span.session.id())?),
+        )? {
             let signed = signed?;
             if signed.entry.seq >= span.end {
                 break;
@@ -191,6 +210,19 @@ impl Export {
     }
 }
 
+impl Span {
+    /// A verifier can check only an entry whose key the pack's block knows.
+    fn is_explained_by(&self, signed: &SignedEntry, subjects: &Subjects, height: Height) -> bool {
+        let overlaps = signed
+            .entry
+            .gap()
+            .is_some_and(|gap| gap.seqs.start.max(self.first) < gap.seqs.end.min(self.end));
+        overlaps
+            && signed.entry.height <= height
+            && subjects.nodes.contains_key(&signed.entry.session.node)
+    }
+}
+
 /// The text of a checkpoint.
 pub fn checkpoint(store: &Store, scope: Scope, height: Height) -> Result<Vec<u8>, ExportError> {
     // A period after the block has only each subject's last payment.
@@ -215,6 +247,9 @@ pub(crate) fn write_head(head: &Head, output: &mut impl Write) -> io::Result<()>
 }
 
 fn head_of(store: &Store, scope: Scope, height: Height) -> Result<(Head, Subjects), ExportError> {
+    if height < store.state_floor()? {
+        return Err(ExportError::StatePruned(store.state_floor()?));
+    }
     let state = store.state_at(height);
     let recording = Recording::new(&state);
     let subjects = Subjects::read(&recording, scope).map_err(|error| match error {
@@ -237,7 +272,7 @@ fn head_of(store: &Store, scope: Scope, height: Height) -> Result<(Head, Subject
 }
 
 /// Where the first line starts that `holds` is true of, or else `size`. It is true of all later lines too.
-fn first_line(
+pub(crate) fn first_line(
     store: &Store,
     session: &Session,
     size: u64,
@@ -255,7 +290,11 @@ fn first_line(
     Ok(low)
 }
 
-fn line_holding(store: &Store, session: &Session, seq: u64) -> Result<StoredLine, StoreError> {
+pub(crate) fn line_holding(
+    store: &Store,
+    session: &Session,
+    seq: u64,
+) -> Result<StoredLine, StoreError> {
     store.line_holding(session.id(), seq)?.ok_or_else(|| {
         StoreError::Damaged(format!(
             "the line of entry {seq} of session {}",

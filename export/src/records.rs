@@ -24,6 +24,8 @@ pub struct Records {
     pub records: Vec<ChainRecord>,
     /// Whether these, and the record on either side of them, hold against their signatures and the chain.
     pub chain_intact: bool,
+    /// Whether the window reaches back to entries that are pruned.
+    pub reaches_pruned: bool,
 }
 
 /// Those of the tenant's agents; or of one session, which may also be the tenant's admin log.
@@ -34,7 +36,7 @@ pub fn records(
     window: Window,
     only: Option<SessionId>,
 ) -> Result<Records, ExportError> {
-    let logs = &[Log::Agents(tenant), Log::Admin(tenant)][..if only.is_some() { 2 } else { 1 }];
+    let logs = &[Log::Agents(tenant), Log::Of(tenant)][..if only.is_some() { 2 } else { 1 }];
     let certified = || CertifiedState::new(store, store.tip().height);
     let listed = certified().and_then(|state| sequences(store, &state, node, logs));
     let is_listed_truly = listed.is_ok();
@@ -61,10 +63,22 @@ pub fn records(
     records.sort_by_key(|(time, _)| *time);
     let holds = |state| {
         spans.iter().all(|(sequence, range)| {
-            check_range(store, &state, sequence, sequence.around(range)).is_ok()
+            let may_lack_lost = sequence.lost > 0
+                && range.end == sequence.seqs.end
+                && window.from <= sequence.last_time;
+            !may_lack_lost && check_range(store, &state, sequence, sequence.around(range)).is_ok()
         })
     };
+    let is_cut = |sequence: &Sequence| {
+        let last_pruned = sequence
+            .seqs
+            .start
+            .checked_sub(1)
+            .and_then(|seq| store.line_holding(sequence.session.id(), seq).ok()?);
+        last_pruned.is_some_and(|stored| window.from <= stored.line.last_time)
+    };
     Ok(Records {
+        reaches_pruned: found.iter().any(is_cut),
         records: records.into_iter().map(|(_, record)| record).collect(),
         chain_intact: is_listed_truly && certified().is_ok_and(holds),
     })
@@ -84,7 +98,7 @@ fn span(store: &Store, sequence: &Sequence, window: Window) -> Range<u64> {
         )
     };
     let first_not = |mut low: u64, is_before: &dyn Fn(Timestamp) -> bool| {
-        let mut high = sequence.size;
+        let mut high = sequence.seqs.end;
         while low < high {
             let middle = low.midpoint(high);
             (low, high) = if time_of(middle).is_some_and(is_before) {
@@ -95,7 +109,7 @@ fn span(store: &Store, sequence: &Sequence, window: Window) -> Range<u64> {
         }
         low
     };
-    let first = first_not(0, &|time| time < window.from);
+    let first = first_not(sequence.seqs.start, &|time| time < window.from);
     first..first_not(first, &|time| time <= window.to)
 }
 

@@ -22,7 +22,7 @@ use tenzro_runtime::{Action, Authorization, Body, Claim, Enrolment, Transaction}
 pub use challenge::Challenge;
 pub use location::Location;
 pub use secret_file::{
-    SecretFile, SecretKind, create_directory_durably, replace_durably, write_durably,
+    SecretFile, SecretKind, create_directory_durably, read_private, replace_durably, write_durably,
 };
 pub use software::SoftwareKey;
 

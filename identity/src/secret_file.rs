@@ -95,7 +95,8 @@ impl<'a> SecretFile<'a> {
     }
 }
 
-pub(crate) fn read_private(path: &Path) -> Result<Vec<u8>, IdentityError> {
+/// Refuses a file that others can read.
+pub fn read_private(path: &Path) -> Result<Vec<u8>, IdentityError> {
     let failed = |cause| IdentityError::File {
         path: path.into(),
         cause,

@@ -158,13 +158,17 @@ impl Gateway {
         let version = Version::of_request(request)?;
         let method = version.method(method)?;
         let errand = |caller| {
-            let wants_receipt = letter::asks_for_receipt(&params);
+            let (wants_receipt, mut headers) = (
+                letter::asks_for_receipt(&params),
+                wire::extensions(&request.headers)?,
+            );
+            headers.extend(crate::trace::among(&request.headers));
             Ok::<_, RpcError>(Errand {
                 gateway: self.clone(),
                 caller,
                 peer: peer.clone(),
                 version,
-                headers: wire::extensions(&request.headers)?,
+                headers,
                 wants_receipt,
             })
         };

@@ -100,6 +100,7 @@ impl Gateway {
             ));
         };
         let mut request = CallRequest::parse(offer, visit.era, params)?;
+        crate::trace::put_in(&mut request.params, &visit.trace);
         let fingerprint = Digest::of(
             raw(&(
                 caller.agent(),

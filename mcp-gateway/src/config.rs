@@ -1,7 +1,8 @@
 //! The MCP configuration file that people already have for their clients.
 //!
-//! It belongs to other programs too, so members that mean nothing here are passed over, and so are
-//! the comments and trailing commas that editors allow. No error quotes a value, which may be a secret.
+//! The comments and trailing commas that editors allow are passed over. No error quotes a value, which may be a secret.
+
+mod spelling;
 
 use std::{collections::BTreeMap, path::PathBuf};
 
@@ -79,6 +80,8 @@ struct File {
     servers: Option<Members<Entry>>,
     #[serde(rename = "a2aAgents")]
     agents: Option<Members<Entry>>,
+    #[serde(flatten)]
+    others: spelling::Others,
 }
 
 #[derive(Default, Deserialize)]
@@ -95,6 +98,8 @@ struct Entry {
     disabled: Option<bool>,
     shared: Option<bool>,
     roots: Option<bool>,
+    #[serde(flatten)]
+    others: spelling::Others,
 }
 
 /// People write `"PORT": 8080` as readily as `"PORT": "8080"`.
@@ -114,6 +119,7 @@ impl Config {
     pub fn parse(text: &str, variables: Variables<'_>) -> Result<Self, ConfigError> {
         let file: File = serde_json_lenient::from_str_lenient(text)
             .map_err(|error| ConfigError::Malformed(without_values(&error.to_string())))?;
+        spelling::check(&file.others, &spelling::OF_THE_FILE).map_err(ConfigError::Malformed)?;
         let entries = match (file.mcp_servers, file.servers, &file.agents) {
             (None, None, Some(_)) => Members::default(),
             (first, second, _) => first.xor(second).ok_or(ConfigError::NoServers)?,
@@ -176,6 +182,27 @@ impl Config {
 
     pub fn names(&self) -> impl Iterator<Item = &str> {
         self.servers.keys().map(String::as_str)
+    }
+
+    /// The servers whose command is not to be found, each with that command.
+    pub fn missing_programs(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.servers.iter().filter_map(|(name, server)| {
+            let Transport::Stdio(Program {
+                command, env, cwd, ..
+            }) = &server.transport
+            else {
+                return None;
+            };
+            let path = env
+                .iter()
+                .find(|(name, _)| name == "PATH")
+                .map(|(_, path)| path.into())
+                .or_else(|| std::env::var_os("PATH"));
+            let directory = std::path::absolute(cwd.as_deref().unwrap_or(".".as_ref())).ok()?;
+            which::which_in(command, path, directory)
+                .is_err()
+                .then_some((name.as_str(), command.as_str()))
+        })
     }
 
     pub(crate) fn servers(&self) -> impl Iterator<Item = (&String, &Server)> {
@@ -254,6 +281,7 @@ impl Entry {
     }
 
     fn server(self, variables: Variables<'_>) -> Result<Server, String> {
+        spelling::check(&self.others, &spelling::OF_A_SERVER)?;
         if self
             .transport
             .is_some_and(|transport| transport.eq_ignore_ascii_case("sse"))

@@ -29,6 +29,7 @@ mod serve;
 mod servers;
 mod sessions;
 mod tasks;
+mod trace;
 mod upstream;
 mod visit;
 mod web;

@@ -32,6 +32,7 @@ pub(crate) struct Visit {
     pub(crate) log_level: Option<LogLevel>,
     pub(crate) progress_token: Option<Box<RawValue>>,
     pub(crate) param_headers: HeaderMap,
+    pub(crate) trace: HeaderMap,
     pub(crate) takes_stream: bool,
 }
 
@@ -79,6 +80,7 @@ impl Visit {
             log_level: None,
             progress_token: None,
             param_headers: param_headers::among(headers),
+            trace: crate::trace::among(headers),
             takes_stream: headers.get_all(ACCEPT).iter().any(accepts),
         }
     }

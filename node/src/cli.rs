@@ -3,18 +3,18 @@
 use std::{
     fmt::Display,
     io::{self, Write},
-    path::PathBuf,
+    path::{Path, PathBuf},
     process::ExitCode,
 };
 
 use anyhow::{Context, Result};
-use clap::{Args, Parser, Subcommand};
+use clap::{Args, CommandFactory, Parser, Subcommand};
 use serde::Serialize;
 use tenzro_rpc::Client;
 
 use crate::{
-    access, account, agent, approval, data_dir::DataDir, demo, device, devnet, escrow, genesis,
-    governance, identity, init, mcp, node, policy, root, upstream,
+    access, account, agent, approval, data_dir::DataDir, db, demo, device, devnet, doctor, escrow,
+    genesis, governance, identity, init, mcp, node, policy, root, upstream,
 };
 
 const DEFAULT_RPC: &str = "http://127.0.0.1:8545";
@@ -62,6 +62,11 @@ enum Command {
     Node(node::Options),
     /// Run a dev network on this machine
     Devnet(devnet::Options),
+    /// Say what is wrong with a node's set-up, and how to mend it
+    Doctor(doctor::Options),
+    /// Check, back up, restore and prune a node's database
+    #[command(subcommand)]
+    Db(db::Command),
     /// Create agents, give them tokens, and get their evidence
     #[command(subcommand)]
     Agent(agent::Command),
@@ -108,6 +113,8 @@ enum Command {
     /// Register a device, and sign its readings
     #[command(subcommand)]
     Device(device::Command),
+    /// Print a shell's completions for this program
+    Completions { shell: clap_complete::Shell },
     /// The MCP server that the demo stands in front of
     #[command(hide = true)]
     DemoServer { directory: PathBuf },
@@ -119,6 +126,14 @@ impl Cli {
         match self.command {
             Command::Agent(command) => return command.run(globals).await,
             Command::Governance(command) => return command.run(globals).await,
+            Command::Doctor(options) => return options.run(globals).await,
+            Command::Db(command) => return command.run(globals).await,
+            Command::Completions { shell } => {
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut Self::command(), "tenzro", &mut script);
+                let script = String::from_utf8(script)?;
+                globals.print(&script, &script)?
+            }
             Command::Init(options) => options.run(globals)?,
             Command::Devnet(options) => options.run(globals).await?,
             Command::Identity(command) => command.run(globals).await?,
@@ -152,6 +167,18 @@ impl Globals {
         Ok(DataDir::new(
             path.context("there is no home directory; pass --data-dir")?,
         ))
+    }
+
+    /// The directory of a node's settings is its data directory, unless another is given.
+    pub fn data_dir_beside(&self, settings: Option<&Path>) -> Result<DataDir> {
+        let settings = settings
+            .filter(|_| self.data_dir.is_none())
+            .map(std::path::absolute)
+            .transpose()?;
+        settings.as_deref().and_then(Path::parent).map_or_else(
+            || self.data_dir(),
+            |directory| Ok(DataDir::new(directory.into())),
+        )
     }
 
     pub fn client(&self) -> Result<Client> {

@@ -7,7 +7,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, ensure};
 use tenzro_genesis::Genesis;
 use tenzro_primitives::Did;
 
@@ -30,19 +30,75 @@ impl DataDir {
 
     /// Makes the directory if need be, and takes it.
     pub fn lock(&self) -> Result<Lock> {
+        self.try_lock()?.with_context(|| {
+            format!("another node is running on {self}; stop it, or pass another --data-dir")
+        })
+    }
+
+    /// It changes nothing.
+    pub fn is_locked(&self) -> bool {
+        File::open(self.lock_file())
+            .is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
+    }
+
+    /// `None` while a node has it.
+    pub fn try_lock(&self) -> Result<Option<Lock>> {
+        self.refuse_backup()?;
         let file = self
             .create()
-            .and_then(|()| File::create(self.0.join("lock")))
+            .and_then(|()| File::create(self.lock_file()))
             .with_context(|| format!("cannot use the data directory {self}"))?;
         match file.try_lock() {
-            Ok(()) => Ok(Lock(file)),
-            Err(TryLockError::WouldBlock) => {
-                bail!("another node is running on {self}; stop it, or pass another --data-dir")
-            }
+            Ok(()) => Ok(Some(Lock(file))),
+            Err(TryLockError::WouldBlock) => Ok(None),
             Err(TryLockError::Error(error)) => {
                 Err(error).with_context(|| format!("cannot lock {self}"))
             }
         }
+    }
+
+    /// A node on a backup would sign again what the original has signed since.
+    fn refuse_backup(&self) -> Result<()> {
+        ensure!(
+            !self.backup_manifest().exists(),
+            "{self} is a backup, or a restore that was cut short; run `tenzro db restore --from BACKUP` with an empty data directory"
+        );
+        Ok(())
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.0
+    }
+
+    fn lock_file(&self) -> PathBuf {
+        self.0.join("lock")
+    }
+
+    pub fn backup_manifest(&self) -> PathBuf {
+        self.0.join("backup.json")
+    }
+
+    /// What is in it is deleted when a node starts.
+    pub fn snapshots(&self) -> PathBuf {
+        self.0.join("snapshots")
+    }
+
+    /// The database is copied from a snapshot. The rest belongs to one run.
+    pub fn not_for_backups(&self) -> [PathBuf; 5] {
+        [
+            self.database(),
+            self.snapshots(),
+            self.lock_file(),
+            self.consensus_log(),
+            self.last_mcp_config(),
+        ]
+    }
+
+    /// For a command that needs a node to have run here.
+    pub fn genesis_of_database(&self) -> Result<Genesis> {
+        self.genesis()?
+            .filter(|_| self.database().exists())
+            .with_context(|| format!("no node has run on {self}; pass its --data-dir"))
     }
 
     pub fn keys(&self) -> PathBuf {
@@ -127,7 +183,7 @@ impl DataDir {
 }
 
 pub fn load_agent_key(path: &Path) -> Result<tenzro_identity::SoftwareKey> {
-    anyhow::ensure!(
+    ensure!(
         path.exists(),
         "there is no {}; pass the --data-dir that the agent was created from, or see `tenzro mcp key`",
         path.display()

@@ -14,7 +14,7 @@ use tenzro_evidence::command::{
 
 use crate::cli::Globals;
 pub use check::parse_list;
-pub use export::download;
+pub use export::{compressing, download};
 
 #[derive(Subcommand)]
 pub enum Command {

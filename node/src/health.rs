@@ -11,12 +11,27 @@ const TIMEOUT: Duration = Duration::from_secs(10);
 
 #[derive(Deserialize)]
 pub struct Health {
+    pub problem: Option<String>,
+    pub chain_halted: bool,
+    pub peers: Option<usize>,
+    pub policy: PolicyHealth,
     pub upstreams: BTreeMap<String, UpstreamStatus>,
     pub upstreams_problem: Option<String>,
     pub a2a_agents: Vec<String>,
 }
 
+#[derive(Deserialize)]
+pub struct PolicyHealth {
+    pub problem: Option<String>,
+}
+
 impl Health {
+    pub async fn metrics(client: &Client) -> Result<String> {
+        let (http, url) = client.route("/metrics")?;
+        Ok(http.get(url).timeout(TIMEOUT).send().await?.text().await?)
+    }
+
+    /// Also of a node that is not healthy.
     pub async fn of(client: &Client) -> Result<Self> {
         let (http, url) = client.route("/health")?;
         let health = async { http.get(url).timeout(TIMEOUT).send().await?.json().await };

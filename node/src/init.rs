@@ -2,7 +2,7 @@
 
 use std::{net::SocketAddr, path::PathBuf};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use clap::Args;
 use serde_json::json;
 use tenzro_consensus::Endpoint;
@@ -44,17 +44,17 @@ pub struct Options {
 }
 
 impl Options {
-    /// The settings are written last, so a run that fails can be repeated.
+    /// The member file is written first and the settings last, so a run that fails can be told, and repeated.
     pub fn run(self, globals: &Globals) -> Result<()> {
         let (data_dir, settings) = (globals.data_dir()?, self.settings()?);
         let _lock = data_dir.lock()?;
-        let is_new = ![
-            data_dir.settings(),
-            data_dir.genesis_file(),
-            data_dir.database(),
-        ]
-        .iter()
-        .any(|path| path.exists());
+        let (member_file, has_genesis) = (
+            data_dir.join("member.json"),
+            data_dir.genesis_file().exists(),
+        );
+        let is_new = !data_dir.settings().exists()
+            && !data_dir.database().exists()
+            && (!has_genesis || member_file.exists());
         ensure!(
             is_new,
             "{data_dir} holds a node already; pass another --data-dir"
@@ -77,10 +77,14 @@ impl Options {
             .filter(|_| founds_and_records)
             .map(|genesis| expected_level(&*identity, genesis))
             .transpose()?;
-        genesis
-            .iter()
-            .try_for_each(|genesis| data_dir.write_genesis(genesis))?;
-        std::fs::write(data_dir.join("member.json"), member_text)?;
+        tenzro_identity::replace_durably(&member_file, member_text.as_bytes())
+            .with_context(|| format!("cannot write {}", member_file.display()))?;
+        if let Some(genesis) = &genesis {
+            if has_genesis {
+                std::fs::remove_file(data_dir.genesis_file())?;
+            }
+            data_dir.write_genesis(genesis)?;
+        }
         settings.create(&data_dir.settings())?;
 
         let anchor = genesis.as_ref().map(Genesis::anchor);

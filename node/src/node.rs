@@ -1,28 +1,30 @@
 //! `tenzro node`.
 
 mod admin_log;
+mod admission;
 mod banner;
 mod checkpoints;
 mod clock;
 mod dev;
 pub mod enrolment;
 mod http;
+mod listener;
 mod metrics;
 mod policy_file;
+mod restored;
+mod tls;
+mod upkeep;
 mod upstream_files;
 mod webhook;
 mod wiring;
 
-use std::{
-    io::IsTerminal,
-    net::SocketAddr,
-    path::{Path, PathBuf},
-};
+use std::{io::IsTerminal, net::SocketAddr, path::PathBuf, sync::Arc};
 
 use anyhow::{Context, Result};
 use clap::{ArgGroup, Args};
 use rustix::process::{Pid, Signal, kill_process};
 use tenzro_identity::Location;
+use tenzro_store::Store;
 
 use tokio::{
     net::TcpListener,
@@ -35,9 +37,12 @@ use crate::{
     cli::Globals,
     data_dir::DataDir,
     new_chain::ChainOptions,
-    settings::{Records, Settings, socket_address},
+    settings::{LogFormat, Records, Settings, socket_address},
 };
 pub use banner::Banner;
+pub use http::parse_origins;
+pub use listener::max_connections;
+pub use tls::load as load_tls;
 pub use upstream_files::{UpstreamFiles, read_mcp_config};
 use wiring::Node;
 
@@ -55,6 +60,9 @@ pub struct Options {
         conflicts_with = "new_chain"
     )]
     config: Option<PathBuf>,
+    /// After a restore, vote as soon as the node is level with a peer. For a chain that cannot go on without it: it may then sign a second vote for the open height
+    #[arg(long)]
+    vote_now: bool,
     #[command(flatten)]
     node: NodeOptions,
     #[command(flatten)]
@@ -95,6 +103,9 @@ pub struct NodeOptions {
     /// An RFC 3161 authority that timestamps each signed package
     #[arg(long, value_name = "URL")]
     timestamp_url: Option<String>,
+    /// How the log output on standard error is written [default: text]
+    #[arg(long)]
+    log_format: Option<LogFormat>,
     /// A web page that may call the node from a browser, as https://app.example
     #[arg(long, value_name = "ORIGIN")]
     allow_origin: Vec<String>,
@@ -105,8 +116,9 @@ pub struct NodeOptions {
 
 impl Options {
     pub async fn run(self, globals: &Globals) -> Result<()> {
-        start_logging();
         let (settings, data_dir) = self.settings(globals)?;
+        start_logging(settings.log_format);
+        let tls = settings.tls.clone().map(tls::Tls::follow).transpose()?;
         let upstreams = UpstreamFiles::new(&settings, &data_dir)?;
         // Before anything is created, so that a slip in the file costs nothing.
         upstreams.read()?;
@@ -116,6 +128,8 @@ impl Options {
         )?;
         let metrics = metrics::Metrics::install()?;
         let _lock = data_dir.lock()?;
+        // What a backup or a check left behind would keep old tables on the disk.
+        _ = std::fs::remove_dir_all(data_dir.snapshots());
         // Commands only use it to spare the user a flag, so a file system without links does no harm.
         _ = std::fs::remove_file(data_dir.last_mcp_config());
         _ = settings.mcp_config.as_ref().map(|path| {
@@ -138,13 +152,20 @@ impl Options {
                 )
             })?
         };
-        let (node, halt) = Node::start(&data_dir, &genesis, &settings, upstreams).await?;
+        let store = Arc::new(
+            Store::open(&data_dir.database(), &genesis).with_context(|| data_dir.to_string())?,
+        );
+        restored::catch_up(&data_dir, &settings, &store, self.vote_now).await?;
+        let (node, halt) = Node::start(&data_dir, store, &settings, upstreams).await?;
         let (stop, banner) = (
             stop_signal()?,
-            Banner::new(&node, &data_dir, listener.local_addr()?)?,
+            Banner::new(
+                &node,
+                &format!("{}://{}", settings.scheme(), listener.local_addr()?),
+            )?,
         );
         globals.print(&banner, &banner)?;
-        http::serve(listener, node, metrics, origins, async {
+        http::serve(listener, tls, node, metrics, origins, async {
             tokio::select! {
                 () = stop => Ok(()),
                 cause = halt => Err(cause?.into()),
@@ -164,16 +185,7 @@ impl Options {
             settings.records = Records::Open;
         }
         self.node.apply(&mut settings)?;
-        let beside_config = self
-            .config
-            .as_deref()
-            .filter(|_| globals.data_dir.is_none())
-            .map(std::path::absolute)
-            .transpose()?;
-        match beside_config.as_deref().and_then(Path::parent) {
-            Some(directory) => Ok((settings, DataDir::new(directory.into()))),
-            None => Ok((settings, globals.data_dir()?)),
-        }
+        Ok((settings, globals.data_dir_beside(self.config.as_deref())?))
     }
 }
 
@@ -194,6 +206,7 @@ impl NodeOptions {
         settings
             .allowed_origins
             .extend(self.allow_origin.iter().cloned());
+        settings.log_format = self.log_format.unwrap_or(settings.log_format);
         settings.require_recording |= self.require_recording;
         if let Some(path) = &self.mcp_config {
             settings.mcp_config = Some(std::path::absolute(path)?);
@@ -239,13 +252,15 @@ pub async fn terminate(node: &mut Child) {
 }
 
 /// `TENZRO_LOG` can raise the level, but not for the libraries that would log what a request holds.
-fn start_logging() {
+fn start_logging(format: LogFormat) {
     let wanted = std::env::var("TENZRO_LOG").unwrap_or_else(|_| "warn,tenzro=info".into());
-    tracing_subscriber::fmt()
+    let logger = tracing_subscriber::fmt()
         .with_env_filter(EnvFilter::new(format!(
             "{wanted},jsonrpsee=warn,hyper=warn,h2=warn,reqwest=warn,axum=warn,rmcp=off"
         )))
-        .with_ansi(std::io::stderr().is_terminal())
-        .with_writer(std::io::stderr)
-        .init();
+        .with_writer(std::io::stderr);
+    match format {
+        LogFormat::Text => logger.with_ansi(std::io::stderr().is_terminal()).init(),
+        LogFormat::Json => logger.json().flatten_event(true).init(),
+    }
 }

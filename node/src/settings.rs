@@ -54,7 +54,25 @@ pub struct Settings {
     pub verify_every: Duration,
     /// As text, so that no message quotes it.
     pub timestamp_url: Option<String>,
+    #[serde(with = "humantime_serde")]
+    pub keep_state_for: Duration,
+    pub log_format: LogFormat,
+    pub tls: Option<TlsFiles>,
     pub network: Option<Network>,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "snake_case")]
+pub enum LogFormat {
+    Text,
+    Json,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct TlsFiles {
+    pub certificate: PathBuf,
+    pub key: PathBuf,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -96,6 +114,9 @@ impl Default for Settings {
             checkpoint_every: Duration::from_secs(24 * 3600),
             verify_every: Duration::from_secs(6 * 3600),
             timestamp_url: None,
+            keep_state_for: Duration::from_secs(24 * 3600),
+            log_format: LogFormat::Text,
+            tls: None,
             network: None,
         }
     }
@@ -116,8 +137,8 @@ impl Settings {
         let mut settings: Self = text_file::read_toml(path)?;
         text_file::check_version(path, settings.version, VERSION)?;
         ensure!(
-            settings.rotate_keys_every >= Duration::from_secs(1),
-            "{}: rotate_keys_every is at least 1s",
+            settings.rotate_keys_every.min(settings.keep_state_for) >= Duration::from_secs(1),
+            "{}: keep_state_for or rotate_keys_every is at least 1s",
             path.display()
         );
         ensure!(
@@ -131,10 +152,20 @@ impl Settings {
             .iter_mut()
             .chain(&mut settings.policy)
             .chain(&mut settings.tpm_intermediates)
+            .chain(
+                settings
+                    .tls
+                    .iter_mut()
+                    .flat_map(|files| [&mut files.certificate, &mut files.key]),
+            )
         {
             *file = directory.join(&*file);
         }
         Ok(settings)
+    }
+
+    pub fn scheme(&self) -> &'static str {
+        if self.tls.is_some() { "https" } else { "http" }
     }
 
     pub fn create(&self, path: &Path) -> Result<()> {

@@ -12,13 +12,13 @@ use tenzro_runtime::{
     Action, Authorization, Body, Transaction,
     state::{State, keys},
 };
-use tenzro_store::StoreError;
+use tenzro_store::{LogBatch, StoreError};
 use tokio::{
     sync::{mpsc, oneshot},
     time::{Instant, sleep, sleep_until},
 };
 
-use crate::{Commands, RecorderError, Shared, TRANSACTION_LIFE, writer::Command};
+use crate::{Commands, RecorderError, Shared, TRANSACTION_LIFE, standing, writer::Command};
 
 /// How often an idle node raises its closed-through time.
 const IDLE_PERIOD: Duration = Duration::from_secs(3600);
@@ -127,6 +127,7 @@ impl Committer {
         let (setup, node) = (&self.shared.setup, self.shared.node);
         let state = setup.store.latest_state();
         let record = state.require(keys::Node { node })?;
+        standing::check_sole_copy(&self.shared, &record)?;
         let lines = sizes
             .iter()
             .filter_map(|(session, size)| self.line(&state, *session, *size).transpose());
@@ -135,7 +136,15 @@ impl Committer {
             closed_through: closes.unwrap_or(record.closed_through),
             lines: lines.collect::<Result<_, _>>()?,
         };
-        self.keep_receipts(&commit.lines)?;
+        // Before the lines can be on chain, since a pack needs their receipts and the key may be gone by then.
+        let mut batch = setup.store.log_batch();
+        stage_receipts(
+            &self.shared,
+            &mut batch,
+            commit.lines.iter().map(|line| &line.line),
+        )?;
+        batch.put_commits_signed(node, commit.number + 1)?;
+        batch.sync()?;
         let body = Body {
             sender: node,
             valid_until: setup.clock.now().plus(TRANSACTION_LIFE),
@@ -154,24 +163,6 @@ impl Committer {
                 signature,
             },
         })
-    }
-
-    /// Before their lines can be on chain, since a pack needs them and the key may be gone by then.
-    fn keep_receipts(&self, lines: &[CommitLine]) -> Result<(), RecorderError> {
-        if lines.is_empty() {
-            return Ok(());
-        }
-        let store = &self.shared.setup.store;
-        let (state, mut batch) = (store.latest_state(), store.log_batch());
-        let (height, key) = (state.height(), self.shared.keyring.key_at(state.height())?);
-        let scheme = state.require(keys::Eras {})?.at(height).scheme;
-        for CommitLine { line, .. } in lines {
-            batch.put_session_receipt(
-                line,
-                &line.sign_receipt(&store.chain(), height, key.number, &key.secret, scheme),
-            )?;
-        }
-        Ok(batch.sync()?)
     }
 
     /// The line that takes a session from its committed head to `size`, unless it is there already.
@@ -211,4 +202,23 @@ impl Committer {
             consistency: tree.consistency_path(first, size)?,
         }))
     }
+}
+
+pub(crate) fn stage_receipts<'a>(
+    shared: &Shared,
+    batch: &mut LogBatch<'_>,
+    lines: impl IntoIterator<Item = &'a Line>,
+) -> Result<(), RecorderError> {
+    let (state, chain) = (
+        shared.setup.store.latest_state(),
+        shared.setup.store.chain(),
+    );
+    let (height, key) = (state.height(), shared.keyring.key_at(state.height())?);
+    let scheme = state.require(keys::Eras {})?.at(height).scheme;
+    Ok(lines.into_iter().try_for_each(|line| {
+        batch.put_session_receipt(
+            line,
+            &line.sign_receipt(&chain, height, key.number, &key.secret, scheme),
+        )
+    })?)
 }

@@ -18,9 +18,13 @@ pub enum RecorderError {
     #[error("the chain did not take the node's transaction: {0}")]
     Submit(String),
     #[error(
-        "the chain holds entries of session {0} that this log lacks; the data directory is an old copy, or a second copy of the node has run"
+        "the chain holds entries of session {0} that this log lacks; if the data directory is an old copy, stop the node and run `tenzro db restore --in-place`"
     )]
     ChainAhead(SessionId),
+    #[error(
+        "the chain has a commit of this node that this data directory did not make; a second copy is running, or this one is old. Stop this one, and if it is to be the only one, run `tenzro db restore --in-place`"
+    )]
+    AnotherCopy,
     #[error("the chain refused a line of session {session}: {refusal}")]
     LineRefused {
         session: SessionId,
@@ -56,6 +60,7 @@ impl RecorderError {
             Self::Storage(_)
                 | Self::Identity(_)
                 | Self::ChainAhead(_)
+                | Self::AnotherCopy
                 | Self::LineRefused { .. }
                 | Self::Stopped
         )

@@ -153,18 +153,12 @@ async fn retire_previous(shared: &Shared) -> Result<(), RecorderError> {
     let kept: Vec<_> = (0..newest)
         .rev()
         .map(KeyNumber)
-        .take_while(|number| key_path(shared, *number).exists())
+        .take_while(|number| {
+            key_path(shared, *number).exists() || is_in_force(shared, *number).unwrap_or(false)
+        })
         .collect();
     for number in kept.into_iter().rev() {
-        let state = shared.setup.store.latest_state();
-        if state
-            .require(keys::SessionKey {
-                node: shared.node,
-                number,
-            })?
-            .until
-            > state.height().next()
-        {
+        if is_in_force(shared, number)? {
             shared
                 .submit(Action::EndKey {
                     number,
@@ -172,12 +166,25 @@ async fn retire_previous(shared: &Shared) -> Result<(), RecorderError> {
                 })
                 .await?;
         }
-        let erased = fs::remove_file(key_path(shared, number));
+        let erased = Some(key_path(shared, number))
+            .filter(|path| path.exists())
+            .map_or(Ok(()), fs::remove_file);
         erased.map_err(|error| {
             RecorderError::Identity(format!("session key {number} cannot be erased: {error}"))
         })?;
     }
     Ok(())
+}
+
+fn is_in_force(shared: &Shared, number: KeyNumber) -> Result<bool, RecorderError> {
+    let state = shared.setup.store.latest_state();
+    Ok(state
+        .require(keys::SessionKey {
+            node: shared.node,
+            number,
+        })?
+        .until
+        > state.height().next())
 }
 
 fn load_newest(shared: &Shared) -> Result<(), RecorderError> {
@@ -201,6 +208,12 @@ fn load_newest(shared: &Shared) -> Result<(), RecorderError> {
         return Ok(());
     }
     let path = key_path(shared, number);
+    // A key from after the backup is lost, and gets a successor. One that a second copy certifies is not this copy's business.
+    if !path.exists()
+        && (shared.setup.store.restore()?.is_some() || shared.keyring.newest.read().is_some())
+    {
+        return Ok(());
+    }
     let secret = load_signing_key(&path)?;
     if *secret.public() != record.key {
         return Err(RecorderError::Identity(format!(

@@ -19,10 +19,14 @@ use std::{
 };
 
 use async_trait::async_trait;
-use tenzro_audit::{Completion, Event, KeyNumber, Session, SignedEntry, ToolCall};
+use metrics::counter;
+use tenzro_audit::{Completion, Event, KeyNumber, Line, Outcome, Session, SignedEntry, ToolCall};
 use tenzro_identity::MachineSigner;
-use tenzro_primitives::{Clock, Did, Digest, Height};
-use tenzro_runtime::{Action, Applied, Transaction};
+use tenzro_primitives::{Clock, Did, Digest, Height, Timestamp};
+use tenzro_runtime::{
+    Action, Applied, Transaction,
+    state::{State, keys},
+};
 use tenzro_store::{IntentId, Store};
 use tokio::sync::{Notify, oneshot, watch};
 
@@ -38,6 +42,9 @@ const TRANSACTION_LIFE: Duration = Duration::from_secs(120);
 pub trait Submitter: Send + Sync {
     /// Returns once the transaction is in a block of the store, or with the reason why it is not.
     async fn submit(&self, transaction: Transaction) -> Result<Applied, String>;
+
+    /// Returns once the store has the blocks that the peers have, or none is to be had.
+    async fn caught_up(&self);
 }
 
 pub struct Setup {
@@ -231,6 +238,30 @@ impl Recorder {
         keyring::revoke(&self.shared, number, since).await
     }
 
+    /// For lines that the node committed after the backup that it is restored from.
+    pub fn sign_receipts(&self, lines: &[Line]) -> Result<(), RecorderError> {
+        let mut batch = self.shared.setup.store.log_batch();
+        committer::stage_receipts(&self.shared, &mut batch, lines)?;
+        Ok(batch.sync()?)
+    }
+
+    /// The time of the oldest entry that waits for a commit.
+    pub fn oldest_uncommitted(&self) -> Result<Option<Timestamp>, RecorderError> {
+        let (store, mut times) = (&self.shared.setup.store, Vec::new());
+        for session in store.pending_sessions()?.iter().map(Session::id) {
+            let committed = store
+                .latest_state()
+                .get(keys::Head { session })?
+                .map_or(0, |head| head.size);
+            times.extend(
+                store
+                    .entry(session, committed)?
+                    .map(|signed| signed.entry.time),
+            );
+        }
+        Ok(times.into_iter().min())
+    }
+
     /// Whether the node serves without records.
     pub fn is_counting(&self) -> bool {
         self.shared.setup.mode == Mode::Count
@@ -263,6 +294,7 @@ impl Recorder {
                 reply,
             })
             .await
+            .inspect(count_call)
     }
 
     /// True if the call is counted in place of an entry.
@@ -274,6 +306,21 @@ impl Recorder {
         }
         Ok(counts)
     }
+}
+
+fn count_call(signed: &SignedEntry) {
+    let Some(call) = signed.entry.event.call() else {
+        return;
+    };
+    match &call.outcome {
+        Outcome::Allowed {} => counter!("tenzro_calls_total", "outcome" => "allowed"),
+        Outcome::Held {} => counter!("tenzro_calls_total", "outcome" => "held"),
+        Outcome::Refused { reason, .. } => {
+            counter!("tenzro_refusals_total", "reason" => <&str>::from(reason)).increment(1);
+            counter!("tenzro_calls_total", "outcome" => "refused")
+        }
+    }
+    .increment(1);
 }
 
 impl Shared {

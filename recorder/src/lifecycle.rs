@@ -24,6 +24,7 @@ const DRAIN_POLL: Duration = Duration::from_millis(50);
 
 /// A node of a network may first have to catch up, or to be enrolled.
 pub(crate) async fn start_when_possible(shared: Arc<Shared>) {
+    shared.setup.submitter.caught_up().await;
     let mut tip = shared.setup.store.watch_tip();
     while let Err(error) = try_start(&shared).await {
         if !error.can_pass() {
@@ -40,7 +41,7 @@ pub(crate) async fn start_when_possible(shared: Arc<Shared>) {
 /// Gets a session key certified if there is none, and gives each call that a crash cut short its entry.
 async fn try_start(shared: &Arc<Shared>) -> Result<(), RecorderError> {
     standing::check_moment(shared)?;
-    standing::registration(shared)?;
+    standing::check_sole_copy(shared, &standing::registration(shared)?)?;
     keyring::ensure_key(shared).await?;
     let commands = Commands(block_in_place(|| Writer::spawn(shared.clone()))?);
     let (flushes, requests) = mpsc::channel(256);

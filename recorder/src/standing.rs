@@ -31,6 +31,7 @@ pub(crate) fn check_moment(shared: &Shared) -> Result<(), RecorderError> {
 
 /// What only a block can change.
 pub(crate) fn check_level(shared: &Shared) -> Result<(), RecorderError> {
+    check_sole_copy(shared, &registration(shared)?)?;
     let (level, state) = (
         registration(shared)?.identity,
         shared.setup.store.latest_state(),
@@ -42,6 +43,15 @@ pub(crate) fn check_level(shared: &Shared) -> Result<(), RecorderError> {
     is_admitted
         .then_some(())
         .ok_or(RecorderError::Barred(level))
+}
+
+/// A commit is counted on disk before it is sent, so `record` has to be read before that count is.
+pub(crate) fn check_sole_copy(shared: &Shared, record: &Node) -> Result<(), RecorderError> {
+    if record.commits > shared.setup.store.commits_signed(shared.node)? {
+        shared.fail(RecorderError::AnotherCopy);
+        return Err(RecorderError::AnotherCopy);
+    }
+    Ok(())
 }
 
 /// The node's record, while it may commit.

@@ -23,8 +23,14 @@ impl Tail {
     /// Refuses a log that the chain is ahead of. Appending to it would sign a `seq` a second time.
     pub(crate) fn load(store: &Store, session: Session) -> Result<Self, RecorderError> {
         let (owner, session) = (store.latest_state().owner(session.subject)?, session.id());
-        let last = store.last_entry(session)?;
-        let size = last.as_ref().map_or(0, |last| last.entry.seq + 1);
+        let (size, last_hash) = match store.last_entry(session)? {
+            Some(last) => (last.entry.seq + 1, last.hash),
+            None => store
+                .pruning(session)?
+                .map_or((0, Digest::ZERO), |pruning| {
+                    (pruning.entries, pruning.last_hash)
+                }),
+        };
         let tree = store.session_tree(session);
         if let Some(head) = store.latest_state().get(keys::Head { session })?
             && (head.size > size || tree.frontier(head.size)?.head() != head.tree())
@@ -33,7 +39,7 @@ impl Tail {
         }
         Ok(Self {
             frontier: tree.frontier(size)?,
-            last_hash: last.map_or(Digest::ZERO, |last| last.hash),
+            last_hash,
             last_chain_hash: size
                 .checked_sub(1)
                 .map(|seq| store.chain_hash(session, seq))

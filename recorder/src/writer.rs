@@ -8,6 +8,7 @@ use std::{
     collections::{HashMap, hash_map},
     sync::{Arc, mpsc},
     thread,
+    time::Instant,
 };
 
 use tenzro_audit::{ChainRecord, Completion, Entry, Event, Session, SignedEntry, ToolCall};
@@ -122,13 +123,22 @@ impl Writer {
         let mut batch = store.log_batch();
         for Intent { id, session, call } in intents {
             let event = Event::ToolCall(call.ended(Completion::Interrupted, None, None));
-            self.append(&mut batch, session, event, Some(id))?;
+            // After a restore, that session takes no more entries.
+            self.append(
+                &mut batch,
+                store.session(session.subject, node),
+                event,
+                Some(id),
+            )?;
         }
         Ok(batch.sync()?)
     }
 
     fn run(mut self, inbox: &mpsc::Receiver<Command>) {
-        let shared = self.shared.clone();
+        let (shared, sync_seconds) = (
+            self.shared.clone(),
+            metrics::histogram!("tenzro_fsync_seconds"),
+        );
         while let Ok(first) = inbox.recv() {
             let mut batch = shared.setup.store.log_batch();
             let commands = [first]
@@ -137,7 +147,9 @@ impl Writer {
             let replies: Vec<Deferred> = commands
                 .map(|command| self.stage(&mut batch, command))
                 .collect();
+            let start = Instant::now();
             let synced = shared.check().and_then(|()| Ok(batch.sync()?));
+            sync_seconds.record(start.elapsed());
             if let Err(error) = &synced {
                 shared.fail(error.clone());
             }

@@ -2,6 +2,7 @@
 
 mod oversight;
 mod tenants;
+mod upkeep;
 
 use parity_scale_codec::Encode;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
@@ -19,6 +20,7 @@ use tenzro_runtime::{
 
 pub use oversight::*;
 pub use tenants::*;
+pub use upkeep::*;
 
 pub trait Method: Serialize + DeserializeOwned + Send + 'static {
     const NAME: &'static str;
@@ -70,6 +72,11 @@ methods! {
     "tenzro_revokeApiKey": RevokeApiKey => Done,
     "tenzro_createConsoleLink": CreateConsoleLink => String,
     "tenzro_rotatePackageKey": RotatePackageKey => String,
+    "tenzro_takeSnapshot": TakeSnapshot => Digest,
+    "tenzro_setLegalHold": SetLegalHold => Done,
+    "tenzro_getLegalHolds": GetLegalHolds => Vec<SignedEntry>,
+    "tenzro_planPruning": PlanPruning => Vec<OldEntries>,
+    "tenzro_prune": Prune => Done,
 }
 
 /// Gives an OpenRPC document.

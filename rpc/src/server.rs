@@ -13,6 +13,7 @@ mod pack;
 mod records;
 mod tenants;
 mod throttle;
+mod upkeep;
 
 use std::sync::{Arc, OnceLock};
 
@@ -39,6 +40,8 @@ pub struct Setup {
     pub recorder: Arc<Recorder>,
     pub access: Arc<Access>,
     pub forensics: Arc<Forensics>,
+    /// Where snapshots of the database go.
+    pub snapshots: std::path::PathBuf,
     /// Absent on a node that has none.
     pub identity: Option<Arc<dyn MachineSigner>>,
 }

@@ -14,7 +14,8 @@ const CACHE_BYTES: usize = 64 << 20;
 /// Bounds both the memory for unflushed writes and what a restart has to replay.
 const WRITE_BUFFER_BYTES: usize = 64 << 20;
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, strum::IntoStaticStr, strum::VariantArray)]
+#[strum(serialize_all = "snake_case")]
 pub(crate) enum Column {
     /// A name → one of the few single values.
     Meta,
@@ -66,37 +67,16 @@ pub(crate) enum Column {
     PackageKeys,
     /// Passkey id, root → that root.
     Passkeys,
+    /// Height → the rows of the state that this block replaced.
+    Stale,
 }
 
 impl Column {
-    /// In the order of the variants.
-    const NAMES: [&str; 25] = [
-        "meta",
-        "blocks",
-        "handovers",
-        "proposals",
-        "tree_nodes",
-        "values",
-        "lines",
-        "entries",
-        "hashes",
-        "intents",
-        "pending",
-        "marks",
-        "held",
-        "agents",
-        "revoked",
-        "definitions",
-        "owners",
-        "receipts",
-        "chain_hashes",
-        "timeline",
-        "tallies",
-        "api_keys",
-        "packages",
-        "package_keys",
-        "passkeys",
-    ];
+    pub(crate) const ALL: &[Self] = strum::VariantArray::VARIANTS;
+
+    pub(crate) fn name(self) -> &'static str {
+        self.into()
+    }
 }
 
 pub(crate) struct Database(DB);
@@ -126,7 +106,9 @@ impl Database {
         options.set_stats_dump_period_sec(0);
         options.set_stats_persist_period_sec(0);
         options.set_keep_log_file_num(2);
-        let columns = Column::NAMES.map(|name| (name, options.clone()));
+        let columns = Column::ALL
+            .iter()
+            .map(|column| (column.name(), options.clone()));
         Ok(Self(DB::open_cf_with_opts(&options, path, columns)?))
     }
 
@@ -189,6 +171,49 @@ impl Database {
         Ok(rows.next().transpose()?.map(|(_, value)| value))
     }
 
+    /// The distinct values that the keys begin with, where each key is such a value and a number.
+    pub(crate) fn prefixes<T: Decode + Encode>(
+        &self,
+        column: Column,
+    ) -> Result<Vec<T>, StoreError> {
+        let (mut rows, mut found) = (self.0.raw_iterator_cf(self.family(column)?), Vec::new());
+        rows.seek_to_first();
+        while let Some(mut key) = rows.key() {
+            let prefix = T::decode(&mut key)
+                .map_err(|_| StoreError::Damaged(format!("a key of {column:?}")))?;
+            let past = [&prefix.encode()[..], &vec![u8::MAX; key.len().max(8) + 1]].concat();
+            rows.seek(past);
+            found.push(prefix);
+        }
+        Ok(rows.status().map(|()| found)?)
+    }
+
+    pub(crate) fn raw_rows(
+        &self,
+        column: Column,
+    ) -> Result<impl Iterator<Item = Row<Box<[u8]>>>, StoreError> {
+        Ok(self
+            .0
+            .iterator_cf(self.family(column)?, IteratorMode::Start)
+            .map(|row| Ok(row?)))
+    }
+
+    pub(crate) fn snapshot(&self, directory: &Path) -> Result<(), StoreError> {
+        Ok(rocksdb::checkpoint::Checkpoint::new(&self.0)?.create_checkpoint(directory)?)
+    }
+
+    /// Frees the room of the deleted rows between these keys.
+    pub(crate) fn compact(&self, column: Column, from: &[u8], to: &[u8]) -> Result<(), StoreError> {
+        self.0
+            .compact_range_cf(self.family(column)?, Some(from), Some(to));
+        Ok(())
+    }
+
+    /// Returns once all that was written is on disk.
+    pub(crate) fn flush(&self) -> Result<(), StoreError> {
+        Ok(self.0.flush_wal(true)?)
+    }
+
     pub(crate) fn batch(&self) -> Batch<'_> {
         Batch {
             database: self,
@@ -214,7 +239,7 @@ impl Database {
     }
 
     fn family(&self, column: Column) -> Result<&ColumnFamily, StoreError> {
-        let name = Column::NAMES[column as usize];
+        let name = column.name();
         self.0
             .cf_handle(name)
             .ok_or_else(|| StoreError::Damaged(format!("the column {name}")))
@@ -228,8 +253,35 @@ impl Batch<'_> {
         key: &[u8],
         value: &impl Encode,
     ) -> Result<(), StoreError> {
+        self.put_raw(column, key, &value.encode())
+    }
+
+    pub(crate) fn put_raw(
+        &mut self,
+        column: Column,
+        key: &[u8],
+        value: &[u8],
+    ) -> Result<(), StoreError> {
         self.writes
-            .put_cf(self.database.family(column)?, key, value.encode());
+            .put_cf(self.database.family(column)?, key, value);
+        Ok(())
+    }
+
+    /// For a row that was put once. The two then cancel out, and leave no tombstone for a later scan to step over.
+    pub(crate) fn take_back(&mut self, column: Column, key: &[u8]) -> Result<(), StoreError> {
+        self.writes
+            .single_delete_cf(self.database.family(column)?, key);
+        Ok(())
+    }
+
+    pub(crate) fn delete_range(
+        &mut self,
+        column: Column,
+        from: &[u8],
+        before: &[u8],
+    ) -> Result<(), StoreError> {
+        self.writes
+            .delete_range_cf(self.database.family(column)?, from, before);
         Ok(())
     }
 

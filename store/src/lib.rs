@@ -1,12 +1,15 @@
 //! One RocksDB database for the chain and the node's log.
 //!
 //! Every write of a block or the log is one batch that is synced before it returns, and that no reader sees earlier. State
-//! is versioned by height and the log only grows, so a reader needs no snapshot to see one moment.
+//! is versioned by height and the log only grows, so a reader needs no snapshot to see one moment. Pruning takes only what is long past.
 
 mod blocks;
 mod database;
+mod lineage;
 mod log;
 mod oversight;
+mod pruning;
+mod rebuild;
 mod state;
 mod tenants;
 mod timeline;
@@ -21,6 +24,7 @@ use tokio::sync::watch;
 
 pub use blocks::{DecidedBlock, StoredLine};
 use database::Database;
+pub use lineage::Restore;
 pub use log::{Intent, IntentId, LogBatch, SessionTree};
 pub use oversight::{LocalAgent, Mark};
 pub use state::StateAt;
@@ -32,6 +36,7 @@ pub struct Store {
     anchor: Anchor,
     genesis_committee: Committee,
     tip: watch::Sender<Header>,
+    generation: u32,
     /// Held while a row is read, changed and written back.
     editing: parking_lot::Mutex<()>,
 }
@@ -60,6 +65,7 @@ impl Store {
         let database = Database::open(path)?;
         let tip = blocks::resume(&database, genesis)?;
         Ok(Self {
+            generation: lineage::generation(&database)?,
             database,
             anchor: genesis.anchor(),
             genesis_committee: genesis.committee.clone(),

@@ -10,6 +10,7 @@ use tenzro_primitives::{Did, Digest, Timestamp};
 use crate::{
     Store, StoreError,
     database::{Batch, Column, Database, numbered, values},
+    oversight::marking_rows,
     timeline::Tallies,
 };
 
@@ -45,15 +46,6 @@ impl Store {
             database: &self.database,
             batch: self.database.batch(),
             tallies: Tallies::default(),
-        }
-    }
-
-    /// The session that a node writes `subject`'s entries into.
-    pub fn session(&self, subject: Did, node: Did) -> Session {
-        Session {
-            subject,
-            node,
-            generation: 0,
         }
     }
 
@@ -142,16 +134,49 @@ impl LogBatch<'_> {
         tenant: Did,
         chain_hash: ChainHash,
     ) -> Result<(), StoreError> {
-        self.tallies.stage(&mut self.batch, tenant, &entry.entry)?;
-        crate::oversight::stage_marks(&mut self.batch, entry)?;
-        let prefix = entry.entry.session.id().encode();
-        for (index, hash) in hashes {
-            self.batch
-                .put(Column::Hashes, &numbered(&prefix, *index), hash)?;
-        }
-        let key = numbered(&prefix, entry.entry.seq);
+        self.index_entry(entry, hashes, tenant)?;
+        let key = numbered(&entry.entry.session.id().encode(), entry.entry.seq);
         self.batch.put(Column::ChainHashes, &key, &chain_hash)?;
         self.batch.put(Column::Entries, &key, entry)
+    }
+
+    /// All that derives from an entry.
+    pub(crate) fn index_entry(
+        &mut self,
+        entry: &SignedEntry,
+        hashes: &[(u64, Digest)],
+        tenant: Did,
+    ) -> Result<(), StoreError> {
+        self.tallies.add(&mut self.batch, tenant, &entry.entry)?;
+        marking_rows(entry)
+            .try_for_each(|(column, key, value)| self.batch.put_raw(column, &key, &value))?;
+        let prefix = entry.entry.session.id().encode();
+        hashes.iter().try_for_each(|(index, hash)| {
+            self.batch
+                .put(Column::Hashes, &numbered(&prefix, *index), hash)
+        })
+    }
+
+    /// Its hashes stay.
+    pub(crate) fn delete_entry(
+        &mut self,
+        entry: &SignedEntry,
+        tenant: Did,
+    ) -> Result<(), StoreError> {
+        self.tallies.remove(&mut self.batch, tenant, &entry.entry)?;
+        marking_rows(entry).try_for_each(|(column, key, _)| self.batch.delete(column, &key))?;
+        self.batch.delete(
+            Column::Entries,
+            &numbered(&entry.entry.session.id().encode(), entry.entry.seq),
+        )
+    }
+
+    pub fn put_commits_signed(&mut self, node: Did, count: u64) -> Result<(), StoreError> {
+        self.batch.put(
+            Column::Meta,
+            &crate::lineage::commits_key(node),
+            &(node, count),
+        )
     }
 
     pub fn put_session_receipt(
@@ -172,7 +197,7 @@ impl LogBatch<'_> {
     }
 
     pub fn delete_intent(&mut self, id: IntentId) -> Result<(), StoreError> {
-        self.batch.delete(Column::Intents, &numbered(&[], id.0))
+        self.batch.take_back(Column::Intents, &numbered(&[], id.0))
     }
 
     pub fn put_pending(&mut self, session: &Session) -> Result<(), StoreError> {

@@ -2,20 +2,30 @@
 //! stopped or revoked here, the definitions of pinned tools, and whose an upstream agent's tasks are.
 
 use parity_scale_codec::{Decode, Encode};
-use tenzro_audit::{Event, Outcome, SessionId, SignedEntry};
+use tenzro_audit::{AdminAction, Event, Outcome, SessionId, SignedEntry};
 use tenzro_primitives::{Did, Digest, Timestamp};
 
 use crate::{
     Store, StoreError,
-    database::{Batch, Column, numbered, values},
+    database::{Column, numbered, values},
 };
 
-/// An entry that concerns one held call, by the hash of that call's entry. It derives from the log.
-#[derive(Clone, Copy, Encode)]
+/// Finds the latest entry of some kind about one thing. It derives from the log.
+#[derive(Clone, Copy, PartialEq, Eq, Encode)]
 pub enum Mark {
+    /// These three go by the hash of the held call's entry.
     Held(Digest),
     Ruled(Digest),
     Granted(Digest),
+    #[codec(index = 3)]
+    Pruned(SessionId),
+    #[codec(index = 4)]
+    LegalHold(Did),
+    #[codec(index = 5)]
+    Lost(SessionId),
+    /// By the node.
+    #[codec(index = 6)]
+    Policy(Did),
 }
 
 /// What holds for an agent on this node alone. An agent has one from its first token on.
@@ -35,6 +45,26 @@ impl Store {
             .map(|(session, seq)| self.entry(session, seq))
             .transpose()?
             .flatten())
+    }
+
+    /// The latest entry about each subject that has ever been under one.
+    pub fn legal_holds(&self) -> Result<Vec<SignedEntry>, StoreError> {
+        self.all_marked(Mark::LEGAL_HOLD)
+    }
+
+    pub(crate) fn all_marked(&self, kind: u8) -> Result<Vec<SignedEntry>, StoreError> {
+        let places = values(self.database.scan::<(SessionId, u64)>(
+            Column::Marks,
+            &[kind],
+            &[kind],
+        )?);
+        places
+            .filter_map(|place| {
+                place
+                    .and_then(|(session, seq)| self.entry(session, seq))
+                    .transpose()
+            })
+            .collect()
     }
 
     /// The agents and the entries' hashes of the calls that were held from `time` on, oldest first.
@@ -121,24 +151,45 @@ impl Store {
     }
 }
 
-/// In the entry's own batch, so that an approval is used up exactly when its grant is on disk.
-pub(crate) fn stage_marks(
-    batch: &mut Batch<'_>,
-    SignedEntry { entry, hash, .. }: &SignedEntry,
-) -> Result<(), StoreError> {
-    let mark = match &entry.event {
-        Event::ToolCall(call) if call.outcome == Outcome::HELD => {
-            let key = [numbered(&[], entry.time.as_millis()), hash.encode()].concat();
-            batch.put(Column::Held, &key, &(entry.session.subject, hash))?;
-            Mark::Held(*hash)
-        }
-        Event::Approval(approval) => Mark::Ruled(approval.ruling.held),
-        Event::Grant(grant) => Mark::Granted(grant.held),
-        _ => return Ok(()),
-    };
-    batch.put(
-        Column::Marks,
-        &mark.encode(),
-        &(entry.session.id(), entry.seq),
-    )
+impl Mark {
+    pub(crate) const PRUNED: u8 = 3;
+    const LEGAL_HOLD: u8 = 4;
+
+    pub fn of(SignedEntry { entry, hash, .. }: &SignedEntry) -> Option<Self> {
+        Some(match &entry.event {
+            Event::ToolCall(call) if call.outcome == Outcome::HELD => Self::Held(*hash),
+            Event::Approval(approval) => Self::Ruled(approval.ruling.held),
+            Event::Grant(grant) => Self::Granted(grant.held),
+            Event::AdminAction(AdminAction::Pruned(pruning)) => Self::Pruned(pruning.session),
+            Event::AdminAction(AdminAction::LegalHold { subject, .. }) => Self::LegalHold(*subject),
+            Event::AdminAction(AdminAction::Lost(loss)) => Self::Lost(loss.session),
+            Event::AdminAction(AdminAction::PolicyInForce { .. }) => {
+                Self::Policy(entry.session.node)
+            }
+            _ => return None,
+        })
+    }
+}
+
+/// The rows that lead to this entry. They go in its own batch, so that an approval is used up exactly when its grant is on disk.
+pub(crate) fn marking_rows(
+    signed: &SignedEntry,
+) -> impl Iterator<Item = (Column, Vec<u8>, Vec<u8>)> {
+    let (SignedEntry { entry, hash, .. }, mark) = (signed, Mark::of(signed));
+    let held = (mark == Some(Mark::Held(*hash))).then(|| {
+        (
+            Column::Held,
+            (entry.time.as_millis().to_be_bytes(), hash).encode(),
+            (entry.session.subject, hash).encode(),
+        )
+    });
+    mark.map(|mark| {
+        (
+            Column::Marks,
+            mark.encode(),
+            (entry.session.id(), entry.seq).encode(),
+        )
+    })
+    .into_iter()
+    .chain(held)
 }

@@ -9,12 +9,13 @@ use jmt::{
 use parity_scale_codec::{DecodeAll, Encode};
 use tenzro_primitives::{Digest, Height};
 use tenzro_runtime::state::{
-    Changes, Prover, State, StateError, StateKey, StateProof, StateValue, Witness,
+    Changes, Prover, State, StateError, StateKey, StateProof, StateValue, Witness, keys,
 };
 
 use crate::{
     Store, StoreError,
     database::{Batch, Column, Database, numbered},
+    pruning::Stale,
 };
 
 /// The state after one block.
@@ -86,8 +87,21 @@ pub(crate) fn stage(
         );
         batch.put(Column::TreeNodes, &key, &node)?;
     }
+    let nodes = update
+        .stale_node_index_batch
+        .iter()
+        .map(|index| borsh::to_vec(&index.node_key).map(Stale::TreeNode));
+    let mut stale: Vec<Stale> = nodes.collect::<Result<_, _>>().map_err(storage)?;
+    let committee = StateKey::from(keys::Committee {}).hash();
     for ((version, key), value) in update.node_batch.values() {
+        let replaced = database
+            .last_number(Column::Values, &key.0)?
+            .filter(|earlier| earlier < version && *key != committee);
+        stale.extend(replaced.map(|earlier| Stale::Value(numbered(&key.0, earlier))));
         batch.put(Column::Values, &numbered(&key.0, *version), value)?;
+    }
+    if height > Height::GENESIS {
+        batch.put(Column::Stale, &numbered(&[], height.0), &stale)?;
     }
     Ok(root)
 }

@@ -66,6 +66,25 @@ impl Store {
         self.put_durably(Column::ApiKeys, key.id.as_bytes(), key)
     }
 
+    pub(crate) fn stage_api_key_revocations(
+        &self,
+        batch: &mut Batch<'_>,
+        now: Timestamp,
+    ) -> Result<(), StoreError> {
+        for row in self.database.scan::<ApiKey>(Column::ApiKeys, &[], &[])? {
+            let (id, key) = row?;
+            batch.put(
+                Column::ApiKeys,
+                &id,
+                &ApiKey {
+                    revoked_at: key.revoked_at.or(Some(now)),
+                    ..key
+                },
+            )?;
+        }
+        Ok(())
+    }
+
     pub fn list_package(&self, tenant: Did, package: &ListedPackage) -> Result<(), StoreError> {
         self.put_durably(
             Column::Packages,

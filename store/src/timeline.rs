@@ -38,9 +38,9 @@ pub struct Tally {
     pub held: u64,
 }
 
-/// What one batch adds, by the key of the minute.
+/// By how much one batch changes each class of calls, by the key of the minute.
 #[derive(Default)]
-pub(crate) struct Tallies(HashMap<Vec<u8>, Tally>);
+pub(crate) struct Tallies(HashMap<Vec<u8>, [i64; 3]>);
 
 impl Store {
     /// From `from` on, oldest first.
@@ -97,46 +97,65 @@ impl Store {
 }
 
 impl Tallies {
-    pub(crate) fn stage(
+    pub(crate) fn add(
         &mut self,
         batch: &mut Batch<'_>,
         tenant: Did,
         entry: &Entry,
     ) -> Result<(), StoreError> {
-        let (one, call) = (Tally::default(), entry.event.call());
-        let (class, added) = match call.map(|call| &call.outcome) {
-            Some(Outcome::Allowed {}) => (Class::Allowed, Tally { allowed: 1, ..one }),
-            Some(Outcome::Refused { .. }) => (Class::Refused, Tally { refused: 1, ..one }),
-            Some(Outcome::Held {}) => (Class::Held, Tally { held: 1, ..one }),
-            None => (Class::Other, one),
-        };
-        if call.is_some() {
-            *self.0.entry(minute_key(tenant, entry.time)).or_default() += added;
-        }
-        let place = Place {
-            time: entry.time,
-            session: entry.session.id(),
-            seq: entry.seq,
-        };
-        batch.put(Column::Timeline, &place.key(tenant), &class)
+        batch.put(
+            Column::Timeline,
+            &Place::of(entry).key(tenant),
+            &self.count(tenant, entry, 1),
+        )
     }
 
-    /// Only one thread writes entries, so nothing comes between the read and the write.
+    pub(crate) fn remove(
+        &mut self,
+        batch: &mut Batch<'_>,
+        tenant: Did,
+        entry: &Entry,
+    ) -> Result<(), StoreError> {
+        self.count(tenant, entry, -1);
+        batch.delete(Column::Timeline, &Place::of(entry).key(tenant))
+    }
+
+    /// One thread adds to the present minute, and pruning takes only from minutes long past. So nothing comes between the read and the write.
     pub(crate) fn finish(
         self,
         database: &Database,
         batch: &mut Batch<'_>,
     ) -> Result<(), StoreError> {
-        for (key, mut tally) in self.0 {
+        for (key, [allowed, refused, held]) in self.0 {
             // A chart is not worth a refused call.
-            tally += database
+            let before: Tally = database
                 .get(Column::Tallies, &key)
                 .ok()
                 .flatten()
                 .unwrap_or_default();
-            batch.put(Column::Tallies, &key, &tally)?;
+            let after = Tally {
+                allowed: before.allowed.saturating_add_signed(allowed),
+                refused: before.refused.saturating_add_signed(refused),
+                held: before.held.saturating_add_signed(held),
+            };
+            if after == Tally::default() {
+                batch.delete(Column::Tallies, &key)?
+            } else {
+                batch.put(Column::Tallies, &key, &after)?
+            }
         }
         Ok(())
+    }
+
+    fn count(&mut self, tenant: Did, entry: &Entry, change: i64) -> Class {
+        let class = match entry.event.call().map(|call| &call.outcome) {
+            Some(Outcome::Allowed {}) => Class::Allowed,
+            Some(Outcome::Refused { .. }) => Class::Refused,
+            Some(Outcome::Held {}) => Class::Held,
+            None => return Class::Other,
+        };
+        self.0.entry(minute_key(tenant, entry.time)).or_default()[class as usize] += change;
+        class
     }
 }
 
@@ -149,6 +168,15 @@ impl std::ops::AddAssign for Tally {
 }
 
 impl Place {
+    fn of(entry: &Entry) -> Self {
+        Self {
+            time: entry.time,
+            session: entry.session.id(),
+            seq: entry.seq,
+        }
+    }
+
+    /// Its bytes sort as its parts do.
     fn key(self, tenant: Did) -> Vec<u8> {
         (
             tenant,

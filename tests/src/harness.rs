@@ -67,6 +67,16 @@ pub fn peer(path: &str) -> String {
     path.display().to_string()
 }
 
+fn faketime_library() -> String {
+    let output = std::process::Command::new("faketime")
+        .args(["-m", "now", "printenv", "LD_PRELOAD"])
+        .output();
+    String::from_utf8(output.expect("`make test` installs faketime").stdout)
+        .unwrap()
+        .trim()
+        .into()
+}
+
 pub fn python() -> String {
     peer(".venv/bin/python")
 }

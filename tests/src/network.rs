@@ -15,7 +15,7 @@ use tenzro_store::Store;
 
 use crate::{forge::Ticks, harness::*};
 
-fn gateway(first: &Node, peer: &str, options: &str) -> Node {
+pub fn gateway(first: &Node, peer: &str, options: &str) -> Node {
     let genesis = first.path("data/genesis.json");
     Node::init(&format!(
         "--join --genesis {} --p2p-listen 127.0.0.1:{} --peer {peer}{options}",

@@ -102,6 +102,10 @@ async fn the_document_has_every_method_with_its_real_params_and_results() {
         "access api-keys".into(),
         format!("access revoke-api-key {}", api_key.as_str().unwrap()),
         "access console-link".into(),
+        "db backup --out backup".into(),
+        format!("db hold {did} --reason r"),
+        "db holds".into(),
+        "db prune --before 2020-01-01 --dry-run".into(),
         "access rotate-package-key".into(),
         format!("task post --amount 1 --tool echo --node {me}"),
         "duty post --amount 1 --reading".into(),
@@ -129,8 +133,12 @@ async fn the_document_has_every_method_with_its_real_params_and_results() {
         .collect();
     assert_eq!(
         unseen,
-        ["tenzro_answerChallenge", "tenzro_getEnrolment"],
-        "only a node that is not enrolled answers these"
+        [
+            "tenzro_answerChallenge",
+            "tenzro_getEnrolment",
+            "tenzro_prune"
+        ],
+        "only a node that is not enrolled answers the first two, and one that is half a year old the last"
     );
     fs::write(
         node.path("exchanges.json"),

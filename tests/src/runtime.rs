@@ -82,13 +82,6 @@ fn a_line_that_does_not_go_on_from_the_head_is_refused_and_the_others_are_taken(
         ),
         (
             fresh(Session {
-                generation: 2,
-                ..forge.session()
-            }),
-            LineRefusal::SkipsGeneration,
-        ),
-        (
-            fresh(Session {
                 subject: Did::new(DidKind::Agent, Digest::ZERO),
                 ..forge.session()
             }),

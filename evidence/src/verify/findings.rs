@@ -59,7 +59,7 @@ impl Judge<'_> {
         tally: &mut Tally,
     ) {
         let (entry, committed) = (authentic.entry(), self.line.commit().time);
-        if entry.seq == 0 && entry.session.generation > 0 {
+        if entry.seq == 0 && self.subject.is_break(&entry.session) {
             found.push((
                 FindingKind::SessionBreak,
                 "begins its node's log anew, so what that had not yet committed may be lost".into(),

@@ -5,7 +5,7 @@
 use rayon::prelude::*;
 use serde_json::value::RawValue;
 use tenzro_audit::{
-    Line, Session,
+    Gap, Line, Session,
     tree::{Frontier, TreeHead},
 };
 use tenzro_primitives::{Digest, Height, Scheme, Timestamp};
@@ -107,7 +107,24 @@ impl<'a> LogCheck<'a> {
             Checked::Line(line, frontier) => self.open_line(*line, frontier),
             Checked::Entry(entry) => self.take_entry(&entry),
             Checked::Withheld(hash) => self.take_withheld(hash),
+            Checked::Gap(gap) => self.take_gap(gap),
         }
+    }
+
+    /// Gaps come last, so all that is missing is known by then.
+    fn take_gap(&mut self, gap: Gap) -> Result<(), Stop> {
+        self.close_line()?;
+        self.advance_to_session(self.sessions.len());
+        if self.tally.missing.is_empty() {
+            return Err(misplaced("it accounts for a gap, and nothing is missing"));
+        }
+        let overlapping = self.tally.missing.iter_mut().filter(|missing| {
+            missing.session == gap.session
+                && missing.first_seq < gap.seqs.end
+                && gap.seqs.start <= missing.last_seq
+        });
+        overlapping.for_each(|missing| missing.explain(&gap.reason));
+        Ok(())
     }
 
     /// What holds for an edge and a line alike. Returns the head of its session.

@@ -1,7 +1,7 @@
 //! What can be checked of one record by itself, and so on any core.
 
 use serde_json::value::RawValue;
-use tenzro_audit::tree::Frontier;
+use tenzro_audit::{Gap, tree::Frontier};
 use tenzro_primitives::Digest;
 use tenzro_runtime::{
     check::{Authentic, CommittedLine, check_line, check_session_receipt, check_signature},
@@ -16,6 +16,7 @@ pub(super) enum Checked {
     Line(Box<CommittedLine>, Frontier),
     Entry(Box<Authentic>),
     Withheld(Digest),
+    Gap(Gap),
 }
 
 impl Proven {
@@ -31,6 +32,13 @@ impl Proven {
                     .map_err(|fault| {
                         Stop::Failed(CheckName::Signatures, format!("entry {seq}: {fault}"))
                     })
+            }
+            Record::Gap(signed) => {
+                let entry = check_signature(&self.chain, &self.state, *signed)
+                    .map_err(failed(CheckName::Signatures))?;
+                entry.entry().gap().map(Checked::Gap).ok_or_else(|| {
+                    Stop::Failed(CheckName::Format, "the entry accounts for no gap".into())
+                })
             }
             Record::Withheld(hash) => Ok(Checked::Withheld(hash)),
         }

@@ -41,6 +41,7 @@ impl Tally {
             node: session.node,
             first_seq: seqs.start,
             last_seq: seqs.end - 1,
+            reasons: Vec::new(),
         };
         let has_room = self.missing.len() < MAX_LISTED;
         match self.missing.last_mut() {

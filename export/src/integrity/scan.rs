@@ -8,10 +8,7 @@ use tenzro_audit::{
     tree::{Frontier, HashSource, TreeHead},
 };
 use tenzro_primitives::{Digest, Timestamp};
-use tenzro_runtime::{
-    check::{Authentic, check_signature},
-    state::{SessionHead, State, keys},
-};
+use tenzro_runtime::check::{Authentic, check_signature};
 use tenzro_store::{Store, StoreError};
 
 use super::{Break, CertifiedState, Sequence};
@@ -23,7 +20,7 @@ struct Scan<'a> {
     store: &'a Store,
     state: &'a CertifiedState<'a>,
     sequence: &'a Sequence,
-    head: Option<SessionHead>,
+
     start: u64,
     frontier: Frontier,
     /// Unknown for the first entry of a stretch that does not begin the session.
@@ -45,9 +42,6 @@ pub(crate) fn check_range(
         store,
         state,
         sequence,
-        head: state
-            .get(keys::Head { session })
-            .map_err(|error| Break::in_chain(&error))?,
         start: range.start,
         frontier: Frontier::default(),
         previous: (range.start == 0).then_some(Digest::ZERO),
@@ -89,7 +83,7 @@ impl Scan<'_> {
         let Some(signed) =
             signed.filter(|signed| (signed.entry.session, signed.entry.seq) == (*session, seq))
         else {
-            return Err(match self.head.filter(|head| seq < head.size) {
+            return Err(match self.sequence.head.filter(|head| seq < head.size) {
                 Some(head) => format!(
                     "the entry is missing; the chain has fixed {} entries of this sequence",
                     head.size
@@ -122,7 +116,7 @@ impl Scan<'_> {
             return Err(self.broken(seq, "the entry does not link to the one before it"));
         }
         self.frontier.push(&entry.hash());
-        let Some(head) = self.head.filter(|head| seq < head.size) else {
+        let Some(head) = self.sequence.head.filter(|head| seq < head.size) else {
             self.time = entry.entry().time;
             return Ok(());
         };
@@ -155,8 +149,8 @@ impl Scan<'_> {
             tree.consistency_path(size, head.size)
                 .is_ok_and(|path| head.extends(&self.frontier.head(), &path))
         };
-        match self.head {
-            Some(head) if size < head.size && !is_part(head.tree()) => Err(self.rewritten(0)),
+        match self.sequence.head {
+            Some(head) if size < head.size && !is_part(head) => Err(self.rewritten(0)),
             _ => Ok(()),
         }
     }

@@ -131,7 +131,10 @@ impl Http {
             text,
         }: Outgoing<'_>,
     ) -> Result<Reply, UpstreamError> {
-        let mut post = self.wire.post(text);
+        let mut post = self
+            .wire
+            .post(text)
+            .headers(crate::trace::of_params(&request.params));
         if era == Era::Stateless {
             post = post
                 .header(VERSION_HEADER, STATELESS_VERSION)

@@ -65,10 +65,7 @@ impl Options {
             .extension()
             .is_some_and(|extension| extension.eq_ignore_ascii_case("zst"))
         {
-            let mut packer = zstd::Encoder::new(&mut file, zstd::DEFAULT_COMPRESSION_LEVEL)?;
-            // Each worker keeps some 30 MB.
-            packer.multithread(std::thread::available_parallelism()?.get().min(4) as u32)?;
-            packer.include_checksum(true)?;
+            let mut packer = compressing(&mut file)?;
             self.gather(globals, scope, &mut packer).await?;
             packer.finish().with_context(cannot_write)?;
         } else {
@@ -194,6 +191,14 @@ impl Options {
         }
         Ok(clients)
     }
+}
+
+pub fn compressing<W: Write>(file: W) -> io::Result<zstd::Encoder<'static, W>> {
+    let mut packer = zstd::Encoder::new(file, zstd::DEFAULT_COMPRESSION_LEVEL)?;
+    // Each worker keeps some 30 MB.
+    packer.multithread(std::thread::available_parallelism()?.get().min(4) as u32)?;
+    packer.include_checksum(true)?;
+    Ok(packer)
 }
 
 pub async fn download(

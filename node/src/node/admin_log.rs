@@ -8,6 +8,7 @@ use anyhow::Result;
 use tenzro_audit::{AdminAction, Event};
 use tenzro_primitives::{Digest, Height};
 use tenzro_runtime::{Action, Body};
+use tenzro_store::Mark;
 
 use super::wiring::Node;
 
@@ -54,16 +55,13 @@ pub async fn follow_policy(node: Arc<Node>) {
 }
 
 fn last_logged_policy(node: &Node) -> Result<Option<Digest>> {
-    let mut last = None;
-    for signed in node
+    Ok(node
         .store
-        .entries(node.recorder.session(node.did).id(), 0)?
-    {
-        if let Event::AdminAction(AdminAction::PolicyInForce { policy }) = signed?.entry.event {
-            last = policy;
-        }
-    }
-    Ok(last)
+        .marked(Mark::Policy(node.did))?
+        .and_then(|signed| match signed.entry.admin_action()? {
+            AdminAction::PolicyInForce { policy } => *policy,
+            _ => None,
+        }))
 }
 
 async fn note_block(node: &Node, height: Height) -> Result<()> {

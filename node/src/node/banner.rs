@@ -1,6 +1,6 @@
 //! What a node prints once it serves.
 
-use std::{fmt, net::SocketAddr};
+use std::fmt;
 
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -8,7 +8,7 @@ use tenzro_genesis::Anchor;
 use tenzro_primitives::{Did, IdentityLevel, printable};
 
 use super::wiring::Node;
-use crate::{access::console_url, data_dir::DataDir, genesis::anchor_flags};
+use crate::{access::console_url, genesis::anchor_flags};
 
 #[derive(Serialize, Deserialize)]
 pub struct Banner {
@@ -29,29 +29,22 @@ pub struct Banner {
 }
 
 impl Banner {
-    pub(super) fn new(
-        node: &Node,
-        data_dir: &DataDir,
-        address: SocketAddr,
-    ) -> anyhow::Result<Self> {
+    pub(super) fn new(node: &Node, url: &str) -> anyhow::Result<Self> {
         let link = node
             .dev_root
             .as_ref()
             .map(|root| node.access.console_link(root.did()))
             .transpose()?;
         Ok(Self {
-            console: console_url(
-                &format!("http://{address}"),
-                link.as_deref().unwrap_or("/console"),
-            ),
-            rpc: format!("http://{address}"),
-            mcp: format!("http://{address}/mcp"),
+            console: console_url(url, link.as_deref().unwrap_or("/console")),
+            rpc: url.into(),
+            mcp: format!("{url}/mcp"),
             anchor: node.store.anchor(),
             node: node.did,
             identity: node.level(),
             problem: node.recorder.health().err().map(|error| error.to_string()),
             validator: node.validator,
-            data_dir: data_dir.to_string(),
+            data_dir: node.data_dir.to_string(),
             upstreams: node.gateway.upstream_status().into_keys().collect(),
             a2a_agents: node.gateway.a2a_agents(),
         })

@@ -10,14 +10,20 @@ use axum::{
     middleware::{self, Next},
     response::{IntoResponse, Response},
     routing::get,
-    serve::ListenerExt,
 };
 use reqwest::Url;
 use serde_json::json;
-use tokio::{net::TcpListener, sync::oneshot, time::timeout};
+use tokio::{net::TcpListener, time::timeout};
+use tokio_util::sync::CancellationToken;
 use tower_http::cors::{AllowHeaders, AllowMethods, CorsLayer};
 
-use super::{metrics::Metrics, wiring::Node};
+use super::{
+    admission::{Admission, admit},
+    listener,
+    metrics::Metrics,
+    tls::Tls,
+    wiring::Node,
+};
 
 /// How long calls in flight may take to end once the node is told to stop.
 const DRAIN: Duration = Duration::from_secs(10);
@@ -27,18 +33,27 @@ const LAST_WORDS: Duration = Duration::from_secs(1);
 /// Serves until `stop`, and returns once every call has its entry and the upstreams have ended.
 pub async fn serve(
     listener: TcpListener,
+    tls: Option<Arc<Tls>>,
     node: Arc<Node>,
     metrics: Metrics,
     origins: Vec<HeaderValue>,
     stop: impl Future<Output = Result<()>>,
 ) -> Result<()> {
-    let router = Router::new()
+    // These two answer also while the node sheds other requests.
+    let watch = Router::new()
         .route("/health", get(health))
         .with_state(node.clone())
-        .merge(node.rpc.router(&node.gateway))
+        .merge(metrics.router(node.clone()));
+    let router = node
+        .rpc
+        .router(&node.gateway)
         .merge(node.gateway.router())
         .merge(node.console().router())
-        .merge(metrics.router())
+        .layer(middleware::from_fn_with_state(
+            Admission::new(node.access.clone()),
+            admit,
+        ))
+        .merge(watch)
         .layer(
             CorsLayer::new()
                 .allow_origin(origins.clone())
@@ -49,15 +64,10 @@ pub async fn serve(
             Arc::from(origins),
             refuse_foreign_origin,
         ));
-    let listener = listener.tap_io(|stream| _ = stream.set_nodelay(true));
-    let (stop_accepting, stopping) = oneshot::channel::<()>();
-    let mut server = tokio::spawn(
-        axum::serve(listener, router)
-            .with_graceful_shutdown(async { _ = stopping.await })
-            .into_future(),
-    );
+    let stopping = CancellationToken::new();
+    let mut server = tokio::spawn(listener::serve(listener, tls, router, stopping.clone()));
     let cause = stop.await;
-    drop(stop_accepting);
+    stopping.cancel();
     node.gateway.end_streams();
     let is_drained = timeout(DRAIN, &mut server).await.is_ok();
     node.gateway.stop().await;

@@ -2,12 +2,12 @@
 
 use std::{sync::Arc, time::Duration};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use async_trait::async_trait;
 use tenzro_access::Access;
 use tenzro_consensus::{Chain, ConsensusError, Peers};
 use tenzro_console::Console;
-use tenzro_genesis::{DEV_CHAIN_ID, Genesis};
+use tenzro_genesis::DEV_CHAIN_ID;
 use tenzro_identity::{
     Location, MachineSigner, SecretFile, SecretKind, SoftwareKey, load_signing_key,
 };
@@ -32,6 +32,7 @@ use crate::{
 pub struct Node {
     pub did: Did,
     pub validator: Did,
+    pub data_dir: DataDir,
     pub store: Arc<Store>,
     pub chain: Arc<Chain>,
     pub recorder: Arc<Recorder>,
@@ -51,15 +52,13 @@ impl Node {
     /// The task ends only when the chain cannot go on.
     pub async fn start(
         data_dir: &DataDir,
-        genesis: &Genesis,
+        store: Arc<Store>,
         settings: &Settings,
         upstreams: super::UpstreamFiles,
     ) -> Result<(Arc<Self>, JoinHandle<ConsensusError>)> {
         let (identity, mode) = (settings.open_identity(data_dir)?, settings.mode());
         let (did, validator_key) = (identity.did(), load_signing_key(&data_dir.validator_key())?);
-        let store = Arc::new(
-            Store::open(&data_dir.database(), genesis).with_context(|| data_dir.to_string())?,
-        );
+        let is_dev = store.anchor().chain_id == DEV_CHAIN_ID;
         let clock: Arc<dyn Clock> = Arc::new(SteadyClock::new(
             store.log_time()?.max(store.tip().time),
             store.watch_tip(),
@@ -132,6 +131,7 @@ impl Node {
         })?;
         let rpc = Server::new(tenzro_rpc::server::Setup {
             forensics: forensics.clone(),
+            snapshots: data_dir.snapshots(),
             node: did,
             store: store.clone(),
             clock: clock.clone(),
@@ -153,6 +153,7 @@ impl Node {
         let node = Arc::new(Self {
             did,
             validator,
+            data_dir: data_dir.clone(),
             store,
             chain,
             recorder,
@@ -163,9 +164,7 @@ impl Node {
             gateway,
             clock,
             forensics,
-            dev_root: root
-                .filter(|_| genesis.chain_id == DEV_CHAIN_ID)
-                .map(|root| Arc::new(root) as _),
+            dev_root: root.filter(|_| is_dev).map(|root| Arc::new(root) as _),
         });
         tokio::spawn(
             node.forensics
@@ -173,6 +172,14 @@ impl Node {
                 .check_on_schedule(settings.verify_every),
         );
         tokio::spawn(admin_log::follow_chain(node.clone(), first_height));
+        tokio::spawn(super::upkeep::prune_state(
+            node.store.clone(),
+            node.clock.clone(),
+            settings.keep_state_for,
+        ));
+        if let Some(restore) = node.store.restore()? {
+            tokio::spawn(super::restored::account(node.clone(), restore));
+        }
         tokio::spawn(admin_log::follow_policy(node.clone()));
         tokio::spawn(super::checkpoints::write_on_schedule(
             node.store.clone(),
@@ -253,6 +260,7 @@ impl Settings {
             operators,
             has_open_records: self.records == Records::Open,
             public_url: public_url.map(|url| url.as_str().trim_end_matches('/').into()),
+            scheme: self.scheme(),
             notices: self
                 .webhook
                 .as_deref()
@@ -273,7 +281,7 @@ async fn keep_current(store: Arc<Store>, chain: Arc<Chain>, clock: Arc<dyn Clock
     }
 }
 
-fn peers(data_dir: &DataDir, network: &Network) -> Result<Peers> {
+pub(super) fn peers(data_dir: &DataDir, network: &Network) -> Result<Peers> {
     let seed = SecretFile::new(&data_dir.peer_key(), SecretKind::Ed25519).read_or_draw()?;
     Ok(Peers {
         listen: network.listen,
@@ -284,6 +292,10 @@ fn peers(data_dir: &DataDir, network: &Network) -> Result<Peers> {
 
 #[async_trait]
 impl Submitter for ChainSubmitter {
+    async fn caught_up(&self) {
+        self.0.caught_up().await;
+    }
+
     async fn submit(&self, transaction: Transaction) -> Result<Applied, String> {
         self.0
             .submit(transaction)

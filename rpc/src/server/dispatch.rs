@@ -26,7 +26,8 @@ const MAX_REQUEST_BYTES: u32 = 4 << 20;
 /// Room for 4,096 hybrid entries.
 const MAX_RESPONSE_BYTES: u32 = 64 << 20;
 const MAX_BATCH: u32 = 32;
-const MAX_REQUESTS: u32 = 512;
+/// The listener gives each sender its share, and one limit for all would let a few fill it.
+const MAX_REQUESTS: u32 = 1 << 20;
 
 pub(super) trait Serves<M: Method> {
     fn serve(
@@ -104,6 +105,11 @@ fn methods(server: Arc<Server>) -> Methods {
     register::<RevokeApiKey>(&mut module);
     register::<CreateConsoleLink>(&mut module);
     register::<RotatePackageKey>(&mut module);
+    register::<TakeSnapshot>(&mut module);
+    register::<SetLegalHold>(&mut module);
+    register::<GetLegalHolds>(&mut module);
+    register::<PlanPruning>(&mut module);
+    register::<Prune>(&mut module);
     module.into()
 }
 

@@ -33,7 +33,8 @@ codes! {
     StateError { _ => NOT_COMPLETED, }
     StoreError { _ => NOT_COMPLETED, }
     ExportError {
-        ExportError::UnknownAgent(_) | ExportError::UnknownSequence => NOT_FOUND,
+        ExportError::UnknownAgent(_) | ExportError::UnknownSequence | ExportError::StatePruned(_) => NOT_FOUND,
+        ExportError::TooYoung(_) => BAD_PARAMS,
         ExportError::TooLarge | ExportError::TooManyRecords { .. } => OVER_LIMIT,
         _ => NOT_COMPLETED,
     }
@@ -47,7 +48,7 @@ codes! {
         AccessError::OutsideTerms(_) => OUTSIDE_TERMS,
         AccessError::BadRequest(_) => BAD_PARAMS,
         AccessError::Busy => OVER_LIMIT,
-        AccessError::RuledAlready | AccessError::Stale | AccessError::Replayed => NOT_COMPLETED,
+        AccessError::RuledAlready | AccessError::LegalHold(_) | AccessError::Stale | AccessError::Replayed => NOT_COMPLETED,
         AccessError::Secret | AccessError::Recorder(_) | AccessError::Storage(_) => NOT_COMPLETED,
         _ => NOT_YOURS,
     }

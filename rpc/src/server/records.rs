@@ -66,6 +66,9 @@ impl Serves<GetAuditProof> for Server {
         }
         let message = match store.entry(session, seq)? {
             Some(_) => format!("entry {seq} is not committed yet; ask again after the next epoch"),
+            None if seq < store.first_kept(session)? => {
+                format!("entry {seq} is archived and pruned; ask the node's operator")
+            }
             None => format!("the session has no entry {seq}"),
         };
         Err(RpcError::new(RpcError::NOT_FOUND, message))
@@ -80,8 +83,8 @@ impl Server {
             || self
                 .setup
                 .store
-                .entry(session, 0)?
-                .is_some_and(|first| first.entry.session.subject == agent)
+                .last_entry(session)?
+                .is_some_and(|last| last.entry.session.subject == agent)
         {
             return Ok(session);
         }

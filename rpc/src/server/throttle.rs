@@ -11,7 +11,6 @@ use tokio::sync::{Semaphore, SemaphorePermit};
 
 use crate::RpcError;
 
-/// A quarter of the requests that the listener serves at once.
 const MAX_CHECKS_WAITING: usize = 128;
 /// A proof takes as long as some hundred signatures.
 const PROOFS_A_SECOND: NonZeroU32 = NonZeroU32::MIN.saturating_add(31);

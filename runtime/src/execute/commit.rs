@@ -5,7 +5,7 @@
 //! evidence.
 
 use tenzro_audit::{
-    Commit, CommitLine, Line, MAX_COMMIT_LINES, Session, SessionId,
+    Commit, CommitLine, Line, MAX_COMMIT_LINES, SessionId,
     tree::{MemoryTree, TreeHead},
 };
 use tenzro_primitives::{Did, Timestamp};
@@ -14,7 +14,7 @@ use super::{AcceptedCommit, Context, LineRefusal, Overlay, TransactionError};
 use crate::state::{CommitRecord, NamedNode, Node, SessionHead, State, StateError, keys};
 
 /// Every session is listed in every pack of its agent, so no node may open them without end.
-const MAX_GENERATIONS: u32 = 64;
+const MAX_GENERATIONS: usize = 64;
 
 pub(super) fn commit(
     context: &Context,
@@ -146,19 +146,16 @@ fn open_session(
     match record.named(session.node) {
         None => return Ok(Err(LineRefusal::NotNamed)),
         Some(named) if line.first_time < named.since => return Ok(Err(LineRefusal::BeforeNamed)),
-        Some(_) if session.generation >= MAX_GENERATIONS => {
-            return Ok(Err(LineRefusal::TooManyGenerations));
-        }
         Some(_) => {}
     }
-    if let Some(generation) = session.generation.checked_sub(1) {
-        let earlier = Session {
-            generation,
-            ..session
-        }
-        .id();
-        if state.get(keys::Head { session: earlier })?.is_none() {
-            return Ok(Err(LineRefusal::SkipsGeneration));
+    // Generation 0 can be opened only once, so it needs no count.
+    if session.generation > 0 {
+        let restored = state
+            .sessions(subject)?
+            .into_iter()
+            .filter(|other| other.node == session.node && other.generation > 0);
+        if restored.count() + 1 >= MAX_GENERATIONS {
+            return Ok(Err(LineRefusal::TooManyGenerations));
         }
     }
     state.put(

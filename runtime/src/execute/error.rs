@@ -169,8 +169,7 @@ pub enum LineRefusal {
     BeforeNamed,
     #[error("the node has opened as many sessions for this agent as it may")]
     TooManyGenerations,
-    #[error("the generation before this one was never opened")]
-    SkipsGeneration,
+
     #[error("the line does not start where the session's committed head ends")]
     NotNext,
     #[error("the line has no entries")]

@@ -18,6 +18,8 @@ export interface Finding {
 }
 
 export interface MissingRange {
+  /** What a node has signed as the cause. */
+  reasons?: string[];
   session: string;
   first_seq: number;
   last_seq: number;

@@ -22,6 +22,8 @@ pub struct Node {
     directory: TempDir,
     /// What follows `tenzro node`.
     pub arguments: Vec<String>,
+    /// Runs the node and every command this many days ago.
+    pub days_ago: u32,
     /// A program to run the node under, with its arguments.
     pub wrapper: Vec<String>,
     pub url: String,
@@ -44,6 +46,7 @@ impl Node {
                 .split(' ')
                 .map(String::from)
                 .collect(),
+            days_ago: 0,
             wrapper: Vec::new(),
             url: String::new(),
             banner: Value::Null,
@@ -429,6 +432,12 @@ impl Node {
             .env("TENZRO_DATA_DIR", self.path("data"))
             .env("TENZRO_RPC", &self.url)
             .env("NODE_SECRET", "s3cret");
+        if self.days_ago > 0 {
+            command
+                .env("LD_PRELOAD", super::faketime_library())
+                .env("FAKETIME", format!("-{}d", self.days_ago))
+                .env("FAKETIME_DONT_FAKE_MONOTONIC", "1");
+        }
         command.env("SOFTHSM2_CONF", self.path("softhsm.conf"));
         command
     }

@@ -30,7 +30,7 @@ pub(super) async fn of_admin_log(
 ) -> Result<Json<Integrity>, RpcError> {
     forensics
         .clone()
-        .in_turn(tenant.root, forensics.check(Log::Admin(tenant.root)))
+        .in_turn(tenant.root, forensics.check(Log::Of(tenant.root)))
         .await
         .map(Json)
 }
@@ -56,8 +56,8 @@ impl Forensics {
         roots.remove(&self.setup.node);
         let logs = roots
             .into_iter()
-            .flat_map(|root| [Log::Agents(root), Log::Admin(root)]);
-        for log in logs.chain([Log::Admin(self.setup.node)]) {
+            .flat_map(|root| [Log::Agents(root), Log::Of(root)]);
+        for log in logs.chain([Log::Of(self.setup.node)]) {
             self.clone().check(log).await?;
         }
         gauge!("tenzro_integrity_checked_timestamp_seconds")
@@ -73,8 +73,8 @@ impl Forensics {
             self.setup.clock.now(),
         );
         let logs = match log {
-            Log::Admin(root) if root != node && self.setup.access.is_operator(root) => {
-                vec![log, Log::Admin(node)]
+            Log::Of(root) if root != node && self.setup.access.is_operator(root) => {
+                vec![log, Log::Of(node)]
             }
             _ => vec![log],
         };
@@ -86,7 +86,7 @@ impl Forensics {
         }
         let mut latest = self.latest.lock();
         latest.insert(log, report.clone());
-        let is_admin = |log: &Log| matches!(log, Log::Admin(_));
+        let is_admin = |log: &Log| matches!(log, Log::Of(_));
         let is_intact = latest
             .iter()
             .all(|(other, report)| report.chain_intact || is_admin(other) != is_admin(&log));

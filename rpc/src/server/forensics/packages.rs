@@ -180,6 +180,7 @@ impl Forensics {
         let Records {
             records,
             chain_intact,
+            reaches_pruned,
         } = match self
             .in_background(move || {
                 tenzro_export::records(&store, node, tenant.root, window, sequence_id)
@@ -226,6 +227,9 @@ impl Forensics {
         };
         self.keep(tenant, &package, &listed).await?;
         let mut answer = summary(&listed);
+        if reaches_pruned {
+            answer["warning"] = "the window reaches back to entries that are pruned; the operator's archives have them".into();
+        }
         if let Err(error) = stamped {
             tracing::warn!(package = listed.id, error, "the package has no timestamp");
             answer["timestamp_error"] = error.into();

@@ -28,6 +28,8 @@ export class LogCheck {
       within(`entry ${content.seq} of session ${content.sessionId}`, () => this.#entry(content));
     } else if (kind === "withheld") {
       within("withheld", () => this.#currentSession().withheld(content));
+    } else if (kind === "gap") {
+      within("gap", () => this.#gap(content));
     } else if (kind === "edge") {
       checkCommitted(this.head, content);
       this.#compare(content.line, this.#sessionOf(content.line).edge(content.line));
@@ -49,6 +51,22 @@ export class LogCheck {
     this.#currentSession().entry(entry);
     if (this.requireHybrid && isInPeriod(this.head, entry.time)) {
       ensure(entry.signature.ml_dsa_65 !== null, "hybrid was asked for, and it has no ML-DSA-65 signature");
+    }
+  }
+
+  #gap(entry: SignedEntry): void {
+    checkEntry(this.head, entry);
+    const action = entry.event.kind === "admin_action" ? entry.event.content : null;
+    ensure(action?.kind === "pruned" || action?.kind === "lost", "the entry accounts for no gap");
+    this.finish();
+    ensure(this.tally.missing.items.length > 0, "nothing is missing");
+    const [first, end, reason] =
+      action.kind === "pruned"
+        ? [0, action.content.entries, `archived and pruned those before ${action.content.entries}`]
+        : [action.content.first, action.content.first + action.content.count, `lost those from ${action.content.first} on in a restore`];
+    for (const range of this.tally.missing.items) {
+      const overlaps = range.session === action.content.session && range.first_seq < end && first <= range.last_seq;
+      if (overlaps) range.reasons = [...(range.reasons ?? []), `${entry.session.node} says that it ${reason}`].slice(0, 2);
     }
   }
 

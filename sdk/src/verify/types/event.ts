@@ -1,5 +1,5 @@
 import type { Codec, Value } from "../encoding/codec.js";
-import { asObject, bare, member, oneOf, optional, struct, variants } from "../encoding/composites.js";
+import { asObject, bare, list, member, oneOf, optional, struct, variants } from "../encoding/composites.js";
 import { bool, did, digest, double, string, u32, u64 } from "../encoding/scalars.js";
 import { time } from "../encoding/time.js";
 import { RootSignature } from "./keys.js";
@@ -74,6 +74,10 @@ const Admin = variants({
   api_key_created: struct({ key_id: digest, name: string, by: did }),
   api_key_revoked: struct({ key_id: digest, by: did }),
   package_key_rotated: struct({ fingerprint: digest }),
+  restored: struct({ height: u64 }),
+  lost: struct({ session: digest, first: u64, count: u64 }),
+  pruned: struct({ session: digest, entries: u64, last_hash: digest, frontier: list(digest), archive: digest, by: did }),
+  legal_hold: struct({ subject: did, reason: optional(string), by: did }),
 });
 
 export const Event = variants({

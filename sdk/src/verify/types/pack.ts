@@ -24,7 +24,7 @@ const LineRecord = struct({
 });
 export type LineRecord = Value<typeof LineRecord>;
 
-export const LogRecord = variants({ edge: EdgeRecord, line: LineRecord, entry: SignedEntry, withheld: digest });
+export const LogRecord = variants({ edge: EdgeRecord, line: LineRecord, entry: SignedEntry, withheld: digest, gap: SignedEntry });
 export type LogRecord = Value<typeof LogRecord>;
 
 const AgentScope = struct({ agent_did: did, from: optional(time), to: optional(time) });

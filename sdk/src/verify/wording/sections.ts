@@ -53,8 +53,8 @@ function coverageLines({ entries, unlisted }: Report, { root, subjects, from, to
 function missingLines({ missing, rest_of_period_missing, uncompared, unlisted }: Report, covers: Coverage): string[] {
   return [
     ...(rest_of_period_missing ? [`The period after ${covers.closed_through}, for which the nodes could still add entries`] : []),
-    ...missing.map(({ session, first_seq, last_seq }) =>
-      first_seq === last_seq ? `Entry ${first_seq} of session ${session}` : `Entries ${first_seq} to ${last_seq} of session ${session}`,
+    ...missing.map(({ session, first_seq, last_seq, reasons = [] }) =>
+      [`${first_seq === last_seq ? `Entry ${first_seq}` : `Entries ${first_seq} to ${last_seq}`} of session ${session}`, ...reasons].join("; "),
     ),
     ...more(unlisted.missing),
     ...uncompared.map((session) => `The comparison of ${session.startsWith("did:") ? "the payments of" : "session"} ${session} with a checkpoint`),

@@ -1,0 +1,91 @@
+//! Legal holds, and the entry that lets entries be pruned. The admin log is their only state.
+
+use tenzro_audit::{AdminAction, Event, Pruning};
+use tenzro_primitives::Did;
+use tenzro_runtime::state::State;
+use tenzro_store::Mark;
+
+use crate::{Access, AccessError, MAX_PURPOSE_BYTES};
+
+impl Access {
+    /// On an agent, or on a root with all its agents. With no reason, it is released.
+    pub async fn set_legal_hold(
+        &self,
+        subject: Did,
+        reason: Option<String>,
+        by: Did,
+    ) -> Result<(), AccessError> {
+        if reason
+            .as_ref()
+            .is_some_and(|reason| reason.trim().is_empty() || reason.len() > MAX_PURPOSE_BYTES)
+        {
+            return Err(AccessError::BadRequest("a reason has 1 to 1,024 bytes"));
+        }
+        let _retaining = self.retaining.lock().await;
+        if reason.is_none() && !self.is_held(subject)? {
+            return Err(AccessError::BadRequest(
+                "there is no legal hold on this very DID",
+            ));
+        }
+        self.account_for(
+            subject,
+            AdminAction::LegalHold {
+                subject,
+                reason,
+                by,
+            },
+        )
+        .await
+    }
+
+    /// The agent or its root, if one is under a legal hold.
+    pub fn legal_hold_over(&self, agent: Did) -> Result<Option<Did>, AccessError> {
+        for subject in [agent, self.setup.store.latest_state().owner(agent)?.tenant] {
+            if self.is_held(subject)? {
+                return Ok(Some(subject));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Once this returns, the entries may be deleted.
+    pub async fn record_pruning(&self, agent: Did, pruning: Pruning) -> Result<(), AccessError> {
+        let _retaining = self.retaining.lock().await;
+        if let Some(subject) = self.legal_hold_over(agent)? {
+            return Err(AccessError::LegalHold(subject));
+        }
+        if self.setup.store.first_kept(pruning.session)? >= pruning.entries {
+            return Err(AccessError::BadRequest("these entries are pruned already"));
+        }
+        self.account_for(agent, AdminAction::Pruned(pruning)).await
+    }
+
+    /// It goes into the admin log of the subject's root, or fails.
+    pub async fn account_for(&self, subject: Did, action: AdminAction) -> Result<(), AccessError> {
+        let root = self.setup.store.latest_state().owner(subject)?.tenant;
+        if root != self.setup.node && !self.keeps_log_of(root)? {
+            return Err(AccessError::BadRequest(
+                "no Terms under this root name this node, so it keeps no admin log for it",
+            ));
+        }
+        self.record(root, Event::AdminAction(action))
+            .await?
+            .map(drop)
+            .ok_or(AccessError::Recorder(
+                tenzro_recorder::RecorderError::NoIdentity,
+            ))
+    }
+
+    fn is_held(&self, subject: Did) -> Result<bool, AccessError> {
+        let latest = self.setup.store.marked(Mark::LegalHold(subject))?;
+        Ok(latest.is_some_and(|signed| {
+            matches!(
+                signed.entry.admin_action(),
+                Some(AdminAction::LegalHold {
+                    reason: Some(_),
+                    ..
+                })
+            )
+        }))
+    }
+}

@@ -1,0 +1,69 @@
+//! `tenzro db`.
+
+mod backup;
+mod rebuild;
+mod retention;
+mod snapshot;
+
+use std::{path::PathBuf, process::ExitCode};
+
+use anyhow::Result;
+use clap::Subcommand;
+use tenzro_primitives::Did;
+
+use crate::cli::Globals;
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Work everything out again from the blocks and the entries, and hold it against the chain. The node may be running
+    #[command(
+        after_help = "It needs as much free space as the database takes. Exit codes: 0 all holds, 1 something does not, 2 an error."
+    )]
+    Check,
+    /// Replace the state and every index by what the blocks and the entries give. Stop the node first
+    Rebuild,
+    /// Copy the data directory, with its keys, as of one moment. The node may be running
+    Backup {
+        /// A directory that does not exist yet
+        #[arg(long, value_name = "DIR")]
+        out: PathBuf,
+    },
+    /// Make a data directory from a backup, for a node that will never run from its old one again
+    Restore {
+        /// A backup, to fill an empty data directory
+        #[arg(long, value_name = "DIR", required_unless_present = "in_place")]
+        from: Option<PathBuf>,
+        /// The data directory is an old copy that was put back by other means, or has lost its database
+        #[arg(long, conflicts_with = "from")]
+        in_place: bool,
+    },
+    /// Write old entries to packs, verify those, and delete the entries from the running node
+    Prune(retention::Options),
+    /// Keep an agent's entries from being pruned, or those of all under a root
+    Hold {
+        did: Did,
+        /// For the admin log
+        #[arg(long)]
+        reason: String,
+    },
+    /// End a legal hold
+    Release { did: Did },
+    /// Print the legal holds
+    Holds,
+}
+
+impl Command {
+    pub async fn run(self, globals: &Globals) -> Result<ExitCode> {
+        match self {
+            Self::Check => return rebuild::check(globals).await,
+            Self::Rebuild => return rebuild::replace(globals),
+            Self::Backup { out } => backup::write(globals, &out).await?,
+            Self::Restore { from, .. } => backup::restore(globals, from.as_deref()).await?,
+            Self::Prune(options) => options.run(globals).await?,
+            Self::Hold { did, reason } => retention::set_hold(globals, did, Some(reason)).await?,
+            Self::Release { did } => retention::set_hold(globals, did, None).await?,
+            Self::Holds => retention::list_holds(globals).await?,
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+}

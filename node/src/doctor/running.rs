@@ -1,0 +1,145 @@
+//! What a running node says of itself.
+
+use std::time::SystemTime;
+
+use anyhow::{Context, Result};
+use tenzro_mcp_gateway::UpstreamStatus;
+use tenzro_primitives::Timestamp;
+use tenzro_runtime::state::keys;
+
+use super::Diagnosis;
+use crate::{cli::Globals, data_dir::DataDir, health::Health, remote::Remote, settings::Settings};
+
+const MAX_CLOCK_DIFFERENCE_S: u64 = 10;
+
+impl Diagnosis {
+    pub(super) async fn running_node(
+        &mut self,
+        globals: &Globals,
+        data_dir: &DataDir,
+        settings: &Settings,
+    ) {
+        let own = format!("{}://{}", settings.scheme(), settings.listen);
+        let globals = Globals {
+            rpc: globals
+                .rpc
+                .clone()
+                .or(settings.public_url.clone())
+                .or(Some(own)),
+            data_dir: Some(data_dir.path().into()),
+            ..globals.clone()
+        };
+        let remedy = "pass the node's URL as --rpc. A restored node answers only once it has caught up, which its log shows";
+        let Some((remote, health)) = self.tried(
+            "node",
+            reach(&globals).await,
+            "it runs, and answers",
+            remedy,
+        ) else {
+            return;
+        };
+        self.health(&health, settings);
+        let difference = remote
+            .info
+            .time
+            .distance(Timestamp::from(SystemTime::now()))
+            .as_secs();
+        if difference > MAX_CLOCK_DIFFERENCE_S {
+            self.problem(
+                "clock",
+                format!("the node's time is {difference} s from this machine's"),
+                "synchronise the clock, and restart the node",
+            );
+        }
+        if !health.chain_halted
+            && remote
+                .require(keys::Committee {})
+                .await
+                .is_ok_and(|committee| committee.members.len() == 1)
+        {
+            self.warning(
+                "chain",
+                "it has one validator, so its evidence is this operator's word",
+                "take in outside validators, or send out checkpoints; see docs/network.md",
+            );
+        }
+        if Health::metrics(&remote.client).await.is_ok_and(|text| {
+            text.lines()
+                .any(|line| line.starts_with("tenzro_chain_intact") && line.ends_with(" 0"))
+        }) {
+            self.problem(
+                "log",
+                "its latest check found a break",
+                "run `tenzro db check`, which names the place",
+            );
+        }
+    }
+
+    fn health(&mut self, health: &Health, settings: &Settings) {
+        match &health.problem {
+            None => self.ok("recording", "calls are recorded"),
+            Some(problem) => self.problem("recording", problem, "see docs/runbook.md"),
+        }
+        if health.chain_halted {
+            self.problem(
+                "chain",
+                "a block is overdue",
+                "bring over two thirds of the validators back; see docs/runbook.md",
+            );
+        }
+        match (
+            health.peers,
+            settings
+                .network
+                .as_ref()
+                .map_or(0, |network| network.peers.len()),
+        ) {
+            (Some(0), 1..) => self.problem(
+                "peers",
+                "the node hears from none",
+                "check `network.peers`, the firewall, and that they have the same genesis",
+            ),
+            (Some(heard), listed) if heard < listed => self.warning(
+                "peers",
+                format!("the node hears from {heard} of {listed}"),
+                "check the others",
+            ),
+            (Some(heard), _) => self.ok("peers", format!("the node hears from {heard}")),
+            (None, _) => {}
+        }
+        for (name, status) in &health.upstreams {
+            match status {
+                UpstreamStatus::Up => self.ok("upstream", format!("{name} is up")),
+                UpstreamStatus::Starting => self.warning(
+                    "upstream",
+                    format!("{name} is starting"),
+                    "wait, and ask again",
+                ),
+                UpstreamStatus::Down { reason } => self.problem(
+                    "upstream",
+                    format!("{name} is down: {reason}"),
+                    "run it by hand; the node's log has what it printed",
+                ),
+            }
+        }
+        for (name, problem) in [
+            ("mcp config", &health.upstreams_problem),
+            ("policy", &health.policy.problem),
+        ] {
+            problem.iter().for_each(|problem| {
+                self.problem(
+                    name,
+                    format!("the node keeps to an earlier one: {problem}"),
+                    "correct the file",
+                )
+            });
+        }
+    }
+}
+
+async fn reach(globals: &Globals) -> Result<(Remote, Health)> {
+    let remote = Remote::connect(globals).await.context("it is running")?;
+    remote.anchor()?;
+    let health = Health::of(&remote.client).await?;
+    Ok((remote, health))
+}

@@ -1,0 +1,52 @@
+//! The methods by which operators keep a node's database.
+
+use serde::{Deserialize, Serialize};
+use tenzro_audit::Session;
+use tenzro_primitives::{Did, Digest, Timestamp};
+
+/// Gives the name of a new directory under `snapshots/` in the data directory. Whoever asked deletes it.
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct TakeSnapshot {}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct SetLegalHold {
+    pub subject: Did,
+    /// With none, the hold is released.
+    pub reason: Option<String>,
+}
+
+/// Gives the admin entries of the holds in force.
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct GetLegalHolds {}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct PlanPruning {
+    pub before: Timestamp,
+}
+
+/// The entries of one session that are old enough.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct OldEntries {
+    pub session: Session,
+    pub first: u64,
+    pub count: u64,
+    pub from: Timestamp,
+    pub to: Timestamp,
+    /// The agent or the root whose legal hold keeps them.
+    pub held_for: Option<Did>,
+}
+
+/// Deletes a session's entries from before a time.
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Prune {
+    pub session: Session,
+    pub before: Timestamp,
+    /// The SHA-256 of the file that has them.
+    pub archive: Digest,
+}

@@ -1,0 +1,139 @@
+//! Snapshots, legal holds and pruning. All are for operators.
+
+use std::time::Duration;
+
+use tenzro_access::Visitor;
+use tenzro_audit::{AdminAction, SignedEntry};
+use tenzro_export::{Prunable, prunable};
+use tenzro_primitives::Digest;
+use tenzro_requests::Right;
+use tenzro_runtime::state::State;
+use tokio::{task::block_in_place, time::timeout};
+
+use super::{Server, Setup, dispatch::Serves, to_the_end};
+use crate::{RpcError, methods::*};
+
+/// A backup is better for having its entries committed, and is wanted most when they cannot be.
+const COMMIT_PATIENCE: Duration = Duration::from_secs(5);
+
+impl Serves<TakeSnapshot> for Server {
+    async fn serve(&self, _: TakeSnapshot, visitor: &Visitor) -> Result<Digest, RpcError> {
+        let Setup {
+            access,
+            recorder,
+            store,
+            snapshots,
+            ..
+        } = &self.setup;
+        access.admit_operator(visitor, Right::Operate)?;
+        _ = timeout(COMMIT_PATIENCE, recorder.commit_now()).await;
+        let name = Digest::from_bytes(tenzro_identity::random_bytes()?);
+        std::fs::create_dir_all(snapshots)
+            .map_err(|error| RpcError::new(RpcError::NOT_COMPLETED, error))?;
+        block_in_place(|| store.snapshot(&snapshots.join(name.to_string())))?;
+        Ok(name)
+    }
+}
+
+impl Serves<SetLegalHold> for Server {
+    async fn serve(&self, params: SetLegalHold, visitor: &Visitor) -> Result<Done, RpcError> {
+        let access = self.setup.access.clone();
+        let by = access.admit_operator(visitor, Right::Operate)?;
+        to_the_end(async move {
+            access
+                .set_legal_hold(params.subject, params.reason, by)
+                .await
+        })
+        .await?;
+        Ok(self.done())
+    }
+}
+
+impl Serves<GetLegalHolds> for Server {
+    async fn serve(
+        &self,
+        _: GetLegalHolds,
+        visitor: &Visitor,
+    ) -> Result<Vec<SignedEntry>, RpcError> {
+        self.setup.access.admit_operator(visitor, Right::Read)?;
+        let mut holds = self.setup.store.legal_holds()?;
+        holds.retain(|signed| {
+            matches!(
+                signed.entry.admin_action(),
+                Some(AdminAction::LegalHold {
+                    reason: Some(_),
+                    ..
+                })
+            )
+        });
+        Ok(holds)
+    }
+}
+
+impl Serves<PlanPruning> for Server {
+    async fn serve(
+        &self,
+        params: PlanPruning,
+        visitor: &Visitor,
+    ) -> Result<Vec<OldEntries>, RpcError> {
+        let Setup {
+            access,
+            store,
+            clock,
+            ..
+        } = &self.setup;
+        access.admit_operator(visitor, Right::Read)?;
+        tenzro_export::check_age(params.before, clock.now())?;
+        block_in_place(|| {
+            let mut plan = Vec::new();
+            for session in store.held_sessions()? {
+                if let Some(Prunable {
+                    first,
+                    count,
+                    from,
+                    to,
+                    ..
+                }) = prunable(store, session, params.before, clock.now())?
+                {
+                    plan.push(OldEntries {
+                        session,
+                        first,
+                        count,
+                        from,
+                        to,
+                        held_for: access.legal_hold_over(session.subject)?,
+                    });
+                }
+            }
+            Ok(plan)
+        })
+    }
+}
+
+impl Serves<Prune> for Server {
+    async fn serve(
+        &self,
+        Prune {
+            session,
+            before,
+            archive,
+        }: Prune,
+        visitor: &Visitor,
+    ) -> Result<Done, RpcError> {
+        let (access, store) = (self.setup.access.clone(), self.setup.store.clone());
+        let by = access.admit_operator(visitor, Right::Operate)?;
+        let old = prunable(&store, session, before, self.setup.clock.now())?;
+        let pruning = old
+            .ok_or_else(|| {
+                RpcError::new(RpcError::NOT_FOUND, "the session has no such entries here")
+            })?
+            .pruning(&store, archive, by)?;
+        to_the_end(async move {
+            access.record_pruning(session.subject, pruning).await?;
+            let tenant = store.latest_state().owner(session.subject)?.tenant;
+            block_in_place(|| store.delete_pruned(session.id(), tenant)).map_err(RpcError::from)
+        })
+        .await?;
+        Ok(self.done())
+    }
+}

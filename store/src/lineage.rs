@@ -1,0 +1,154 @@
+//! What tells this directory from its copies: snapshots, restores, and the commits that it has signed.
+
+use std::path::Path;
+
+use parity_scale_codec::{Decode, Encode};
+use tenzro_audit::{Session, SessionId};
+use tenzro_primitives::{Did, Height, Timestamp};
+use tenzro_runtime::state::{State, keys};
+
+use crate::{
+    Store, StoreError, StoredLine,
+    database::{Column, Database, values},
+};
+
+const GENERATION_KEY: &[u8] = b"generation";
+const RESTORE_KEY: &[u8] = b"restore";
+pub(crate) const COMMITS_KEY: &[u8] = b"commits";
+
+/// A restore that the node has yet to finish.
+#[derive(Clone, Copy, Debug, Encode, Decode)]
+pub struct Restore {
+    /// The backup's latest block.
+    pub height: Height,
+    /// Whether the store has caught up with the chain since.
+    pub is_synced: bool,
+}
+
+impl Store {
+    /// Makes a database in a new directory that is this one as of one moment. On the same file system they share their tables.
+    pub fn snapshot(&self, directory: &Path) -> Result<(), StoreError> {
+        self.database.snapshot(directory)
+    }
+
+    /// The session that a node writes `subject`'s entries into.
+    pub fn session(&self, subject: Did, node: Did) -> Session {
+        Session {
+            subject,
+            node,
+            generation: self.generation,
+        }
+    }
+
+    /// The original may have signed any `seq` of any session since this copy was taken, and so may an earlier restore of
+    /// it. So from now on sessions have a generation that neither had: the time, in seconds.
+    pub fn begin_restore(self, now: Timestamp) -> Result<(), StoreError> {
+        let generation = u32::try_from(now.as_millis() / 1000)
+            .unwrap_or(u32::MAX)
+            .max(self.generation.saturating_add(1));
+        let mut batch = self.database.batch();
+        batch.put(Column::Meta, GENERATION_KEY, &generation)?;
+        batch.put(
+            Column::Meta,
+            RESTORE_KEY,
+            &Restore {
+                height: self.tip().height,
+                is_synced: false,
+            },
+        )?;
+        self.stage_api_key_revocations(&mut batch, now)?;
+        batch.sync()
+    }
+
+    pub fn restore(&self) -> Result<Option<Restore>, StoreError> {
+        self.database.get(Column::Meta, RESTORE_KEY)
+    }
+
+    /// Takes the original's commits as this directory's own.
+    pub fn restore_has_synced(&self, restore: Restore, node: Did) -> Result<(), StoreError> {
+        let (state, mut batch) = (self.latest_state(), self.database.batch());
+        for session in self.pending_sessions()? {
+            if state
+                .get(keys::Head {
+                    session: session.id(),
+                })?
+                .map_or(0, |head| head.size)
+                >= self.stored_size(session.id())?
+            {
+                batch.delete(Column::Pending, &session.id().encode())?;
+            }
+        }
+        let commits = state
+            .get(keys::Node { node })?
+            .map_or(0, |record| record.commits);
+        batch.put(Column::Meta, &commits_key(node), &(node, commits))?;
+        batch.put(
+            Column::Meta,
+            RESTORE_KEY,
+            &Restore {
+                is_synced: true,
+                ..restore
+            },
+        )?;
+        batch.sync()
+    }
+
+    pub fn end_restore(&self) -> Result<(), StoreError> {
+        let mut batch = self.database.batch();
+        batch.delete(Column::Meta, RESTORE_KEY)?;
+        batch.sync()
+    }
+
+    /// If the chain has more of the node's commits than this, another copy made them.
+    pub fn commits_signed(&self, node: Did) -> Result<u64, StoreError> {
+        Ok(self
+            .database
+            .get::<(Did, u64)>(Column::Meta, &commits_key(node))?
+            .map_or(0, |(_, count)| count))
+    }
+
+    /// The identities that have committed from this directory.
+    pub fn identities(&self) -> Result<Vec<Did>, StoreError> {
+        values(
+            self.database
+                .scan::<(Did, u64)>(Column::Meta, COMMITS_KEY, COMMITS_KEY)?,
+        )
+        .map(|row| Ok(row?.0))
+        .collect()
+    }
+
+    /// Of every node.
+    pub fn committed_sessions(&self) -> Result<Vec<Session>, StoreError> {
+        let first_line = |id: SessionId| {
+            self.line_holding(id, 0)?
+                .ok_or_else(|| StoreError::Damaged(format!("the first line of session {id}")))
+        };
+        self.database
+            .prefixes(Column::Lines)?
+            .into_iter()
+            .map(|id| first_line(id).map(|StoredLine { line, .. }| line.session))
+            .collect()
+    }
+
+    /// Those that have entries here.
+    pub fn held_sessions(&self) -> Result<Vec<Session>, StoreError> {
+        let readable = |id: SessionId| {
+            self.entries(id, 0)?
+                .find_map(Result::ok)
+                .ok_or_else(|| StoreError::Damaged(format!("every entry of session {id}")))
+        };
+        self.database
+            .prefixes(Column::Entries)?
+            .into_iter()
+            .map(|id| Ok(readable(id)?.entry.session))
+            .collect()
+    }
+}
+
+pub(crate) fn generation(database: &Database) -> Result<u32, StoreError> {
+    Ok(database.get(Column::Meta, GENERATION_KEY)?.unwrap_or(0))
+}
+
+pub(crate) fn commits_key(node: Did) -> Vec<u8> {
+    [COMMITS_KEY, &node.encode()].concat()
+}

@@ -1,0 +1,149 @@
+//! Fills a new store from an old one's records alone, and tells where the two differ.
+
+use std::cmp::Ordering;
+
+use parity_scale_codec::Encode;
+use tenzro_audit::{Session, tree::Frontier};
+use tenzro_primitives::DidKind;
+use tenzro_runtime::state::{State, keys};
+
+use crate::{
+    Store, StoreError,
+    database::{Column, numbered},
+    pruning::frontier_of,
+};
+
+const BATCH_ROWS: usize = 4096;
+/// What follows from nothing else.
+const RECORDS: [Column; 14] = [
+    Column::Meta,
+    Column::Proposals,
+    Column::Entries,
+    Column::ChainHashes,
+    Column::Intents,
+    Column::Pending,
+    Column::Receipts,
+    Column::Agents,
+    Column::Revoked,
+    Column::Definitions,
+    Column::Owners,
+    Column::ApiKeys,
+    Column::Packages,
+    Column::PackageKeys,
+];
+
+impl Store {
+    /// This store has replayed all of the source's blocks, and has nothing else yet. `progress` hears of entries as they are indexed.
+    pub fn rebuild_from(&self, source: &Self, progress: &dyn Fn(u64)) -> Result<(), StoreError> {
+        self.prune_state(source.state_floor().unwrap_or_default())?;
+        for column in RECORDS {
+            let mut rows = source.database.raw_rows(column)?.peekable();
+            while rows.peek().is_some() {
+                let mut batch = self.database.batch();
+                rows.by_ref().take(BATCH_ROWS).try_for_each(|row| {
+                    row.and_then(|(key, value)| batch.put_raw(column, &key, &value))
+                })?;
+                batch.write_unsynced()?;
+            }
+        }
+        // The admin logs say what is pruned, and a later one overrules an earlier one.
+        let (mut admin_logs, mut of_agents): (Vec<_>, Vec<_>) = self
+            .held_sessions()?
+            .into_iter()
+            .partition(|session| session.subject.kind() != DidKind::Agent);
+        admin_logs.sort_by_cached_key(|session| {
+            self.entry(session.id(), 0)
+                .ok()
+                .flatten()
+                .map(|first| first.entry.time)
+        });
+        admin_logs
+            .iter()
+            .try_for_each(|session| self.index(session, progress))?;
+        let mut emptied = self.committed_sessions()?;
+        emptied.retain(|session| {
+            self.pruning(session.id())
+                .is_ok_and(|pruning| pruning.is_some())
+                && self
+                    .last_entry(session.id())
+                    .is_ok_and(|last| last.is_none())
+        });
+        of_agents.extend(emptied);
+        of_agents
+            .iter()
+            .try_for_each(|session| self.index(session, progress))?;
+        self.database.flush()
+    }
+
+    /// The columns in which the two stores differ, each with the count of such rows.
+    pub fn differences(&self, other: &Self) -> Result<Vec<(&'static str, u64)>, StoreError> {
+        let mut found = Vec::new();
+        for &column in Column::ALL {
+            let (mut ours, mut theirs, mut count) = (
+                self.database.raw_rows(column)?,
+                other.database.raw_rows(column)?,
+                0,
+            );
+            let (mut left, mut right) = (ours.next().transpose()?, theirs.next().transpose()?);
+            while left.is_some() || right.is_some() {
+                count += u64::from(left != right);
+                let order = match (&left, &right) {
+                    (Some((left, _)), Some((right, _))) => left.cmp(right),
+                    (Some(_), None) => Ordering::Less,
+                    _ => Ordering::Greater,
+                };
+                if order.is_le() {
+                    left = ours.next().transpose()?;
+                }
+                if order.is_ge() {
+                    right = theirs.next().transpose()?;
+                }
+            }
+            found.extend((count > 0).then_some((column.name(), count)));
+        }
+        Ok(found)
+    }
+
+    /// It ends at the first entry that is unreadable or out of place, which the check of the log then names.
+    fn index(&self, session: &Session, progress: &dyn Fn(u64)) -> Result<(), StoreError> {
+        let (id, state) = (session.id(), self.latest_state());
+        let (tenant, pruning) = (state.owner(session.subject)?.tenant, self.pruning(id)?);
+        let mut frontier = pruning
+            .as_ref()
+            .map(frontier_of)
+            .transpose()?
+            .unwrap_or_else(Frontier::default);
+        let mut peaks = self.database.batch();
+        for (index, peak) in frontier.stored_peaks() {
+            peaks.put(Column::Hashes, &numbered(&id.encode(), index), &peak)?;
+        }
+        peaks.write_unsynced()?;
+
+        let first = frontier.size();
+        let mut entries = self
+            .entries(id, first)?
+            .map_while(Result::ok)
+            .zip(first..)
+            .take_while(|(signed, seq)| signed.entry.seq == *seq)
+            .peekable();
+        while entries.peek().is_some() {
+            let (mut batch, before) = (self.log_batch(), frontier.size());
+            entries
+                .by_ref()
+                .take(BATCH_ROWS)
+                .try_for_each(|(signed, _)| {
+                    batch.index_entry(&signed, &frontier.push(&signed.hash), tenant)
+                })?;
+            if state
+                .get(keys::Head { session: id })?
+                .map_or(0, |head| head.size)
+                < frontier.size()
+            {
+                batch.put_pending(session)?;
+            }
+            batch.sync()?;
+            progress(frontier.size() - before);
+        }
+        Ok(())
+    }
+}
