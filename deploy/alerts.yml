@@ -1,0 +1,55 @@
+# Prometheus rules for nodes that are scraped as the job "tenzro". docs/runbook.md says what to do about each.
+groups:
+  - name: tenzro
+    rules:
+      - alert: TenzroDown
+        expr: up{job="tenzro"} == 0
+        for: 2m
+        labels: {severity: page}
+        annotations: {summary: "The node does not answer"}
+      - alert: TenzroNotRecording
+        expr: tenzro_recording == 0 or increase(tenzro_calls_failed_to_record_total[5m]) > 0
+        for: 1m
+        labels: {severity: page}
+        annotations: {summary: "The node cannot record; /health says why"}
+      - alert: TenzroLogBroken
+        expr: tenzro_chain_intact == 0
+        labels: {severity: page}
+        annotations: {summary: "The log does not hold against the chain; run tenzro db check"}
+      - alert: TenzroLogUnchecked
+        expr: time() - tenzro_integrity_checked_timestamp_seconds > 24 * 3600
+        labels: {severity: ticket}
+        annotations: {summary: "No check of the log has ended for a day"}
+      - alert: TenzroUnrecordedCalls
+        expr: increase(tenzro_unrecorded_calls_total[5m]) > 0
+        labels: {severity: page}
+        annotations: {summary: "Calls are served without a record, since the node has no identity"}
+      - alert: TenzroCommitsLate
+        expr: tenzro_commit_lag_seconds > 300 or tenzro_chain_halted == 1
+        for: 1m
+        labels: {severity: page}
+        annotations: {summary: "Entries wait for the chain. The 300 s suit an epoch of a minute"}
+      - alert: TenzroValidatorSignsTwice
+        expr: increase(tenzro_equivocations_total[1h]) > 0
+        labels: {severity: page}
+        annotations: {summary: "Two copies of some validator are running, or its key is stolen"}
+      - alert: TenzroNoPeers
+        expr: tenzro_peers == 0
+        for: 2m
+        labels: {severity: page}
+        annotations: {summary: "The node hears from no other"}
+      - alert: TenzroUpstreamDown
+        expr: tenzro_upstream_up == 0
+        for: 5m
+        labels: {severity: ticket}
+        annotations: {summary: "The server {{ $labels.upstream }} is down"}
+      - alert: TenzroSlowDisk
+        expr: histogram_quantile(0.99, rate(tenzro_fsync_seconds_bucket[5m])) > 0.1
+        for: 10m
+        labels: {severity: ticket}
+        annotations: {summary: "Syncs are slow, and every call waits for two"}
+      - alert: TenzroDiskFilling
+        expr: predict_linear(tenzro_disk_free_bytes[6h], 3 * 24 * 3600) < 0
+        for: 1h
+        labels: {severity: ticket}
+        annotations: {summary: "At this rate the disk is full in three days"}
