@@ -1,0 +1,38 @@
+"""What /proc says of a process, and how to hold one still."""
+
+import os
+import signal
+from contextlib import suppress
+from pathlib import Path
+
+from waiting import until
+
+# Goes before a command, which then waits for SIGCONT before its first instruction.
+HELD = ["sh", "-c", 'kill -STOP $$; exec "$@"', "sh"]
+
+
+def thread_states(pid):
+    states = set()
+    with suppress(FileNotFoundError, ProcessLookupError):
+        for thread in os.listdir(f"/proc/{pid}/task"):
+            with suppress(FileNotFoundError, ProcessLookupError):
+                states.add(Path(f"/proc/{pid}/task/{thread}/stat").read_text().rpartition(") ")[2][0])
+    return states
+
+
+def is_alive(pid):
+    return bool(thread_states(pid) - {"Z", "X"})
+
+
+def until_held(process):
+    until("the process stands still", lambda: thread_states(process.pid) == {"T"})
+    return process
+
+
+def hold(process):
+    process.send_signal(signal.SIGSTOP)
+    return until_held(process)
+
+
+def release(process):
+    process.send_signal(signal.SIGCONT)
