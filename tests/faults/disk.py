@@ -50,6 +50,10 @@ class Disk:
         self._offsets, self._in_doubt = {}, set()
 
     def follow(self, syscalls):
+        # What strace says of the syscall in which a thread was killed cannot be relied on.
+        for call in {call.thread: call for call in syscalls}.values():
+            if call.name not in SYNCS:
+                self._in_doubt.update(call.paths)
         for call in sorted(syscalls, key=lambda call: call.ended or math.inf):
             if not any(path.startswith(f"{self.directory}/") for path in call.paths):
                 continue

@@ -14,13 +14,14 @@ from strace import FILE_SYSCALLS, OPENS, Strace, listed
 from waiting import until
 
 ERROR, KILL = "error=EIO", "signal=KILL"
+NODE_ID = re.compile(r"(?<=/session-)[0-9a-f]+")
 TEMPORARY = re.compile(r"\.tmp\w{6}$")
 
 
 @dataclass(frozen=True)
 class Point:
     syscall: str
-    # From the directory that is watched. The third temporary file, whose name is random, is `.tmp#3`.
+    # From the directory that is watched. `#` stands for a random part: the third temporary file is `.tmp#3`.
     file: str
     number: int
     # The path by which strace knows the syscall, and how many files of any kind were opened before.
@@ -38,7 +39,7 @@ def locate(syscalls, directory):
     numbers, temporaries, opens = Counter(), {}, 0
     for call in syscalls:
         if inside := [path for path in call.paths if f"{path}/".startswith(f"{directory}/")]:
-            file = os.path.relpath(inside[0], directory)
+            file = NODE_ID.sub("#", os.path.relpath(inside[0], directory))
             if TEMPORARY.search(file):
                 file = TEMPORARY.sub(f".tmp#{temporaries.setdefault(file, len(temporaries) + 1)}", file)
             numbers[call.name, file] += 1
@@ -66,7 +67,7 @@ def inject(process, directory, point, fault, is_over):
         return next((call for found, call in points(syscalls).items() if found.file == point.file), None)
 
     when, paths = 1, [os.path.normpath(directory / point.path)]
-    if ".tmp#" not in point.file:
+    if "#" not in point.file:
         before = _advance(process, {point.syscall}, paths, lambda calls: len(calls) >= point.number - 1, is_over)
     elif point.syscall in OPENS:
         before, paths = _advance(process, OPENS, [], lambda calls: len(calls) >= point.opens_before, is_over), []

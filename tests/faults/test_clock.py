@@ -62,7 +62,7 @@ def step_under_load(judge, set_clock, seconds):
     assert all(call.has_succeeded for call in load.ended)
 
 
-@pytest.mark.parametrize("seconds", [-HOUR, 400 * DAY], ids=["back", "forward"])
+@pytest.mark.parametrize("seconds", [pytest.param(-HOUR, marks=pytest.mark.soak), 400 * DAY], ids=["back", "forward"])
 def test_a_running_node_keeps_its_own_time_through_a_jump_and_logs_that(node, judge, set_clock, seconds):
     node.start()
     step_under_load(judge, set_clock, seconds)
@@ -103,6 +103,7 @@ def test_a_node_that_starts_behind_holds_its_time_still(node, judge, set_clock):
     rule_with_order(judge)
 
 
+@pytest.mark.soak
 def test_a_node_that_starts_ahead_dates_calls_so_for_good(node, judge, set_clock):
     node.start()
     step_under_load(judge, set_clock, DAY)

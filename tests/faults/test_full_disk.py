@@ -1,5 +1,6 @@
 """A disk that fills up, and has room again."""
 
+import errno
 import os
 import subprocess
 from pathlib import Path
@@ -37,8 +38,11 @@ def node(tmp_path, small_disk, busy_template):
 
 def fill(disk, room_bytes=0):
     ballast, usage = disk / "ballast", os.statvfs(disk)
-    with open(ballast, "ab") as file:
-        file.write(bytes(max(0, usage.f_bavail * usage.f_frsize - room_bytes)))
+    try:
+        ballast.write_bytes(bytes(max(0, usage.f_bavail * usage.f_frsize - room_bytes)))
+    except OSError as error:
+        # The node may have taken the room meanwhile.
+        assert error.errno == errno.ENOSPC
     return ballast
 
 

@@ -23,7 +23,7 @@ def kill_while_starting(node, chance, start_seconds):
 def kill_under_load(node, caller, chance):
     with Load(caller) as load:
         # Now and then the kill meets the first calls, and the commit of what the last run left.
-        load.until_answered(chance.choice([0, 1, 1, 1]))
+        load.until_answered(chance.choice([0, 1, 20, 40]))
         time.sleep(chance.uniform(0, 0.3))
         assert not node.has_ended(), node.log_tail()
         node.kill()

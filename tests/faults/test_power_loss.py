@@ -25,7 +25,7 @@ def lose_power(node, run, inject=SLOW_DISK, tear=None):
     return disk.cut_power(tear)
 
 
-@pytest.mark.parametrize("is_torn", [False, True], ids=["synced", "torn"])
+@pytest.mark.parametrize("is_torn", [False, pytest.param(True, marks=pytest.mark.soak)], ids=["synced", "torn"])
 def test_a_power_cut_under_load_loses_nothing(node, judge, is_torn, share, chance, counts):
     def run(_):
         node.until_serving()

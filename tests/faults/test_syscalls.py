@@ -12,9 +12,11 @@ from waiting import until
 
 # Threads race, so a run may pass a point by.
 ATTEMPTS = 4
+KINDS = [FirstStart, ToolCall, Commit, PackInCommand, Package]
+KINDS += [pytest.param(kind, marks=pytest.mark.soak) for kind in [Init, PackInNode]]
 
 
-@pytest.fixture(scope="module", params=[Init, FirstStart, ToolCall, Commit, PackInCommand, PackInNode, Package])
+@pytest.fixture(scope="module", params=KINDS)
 def kind(request):
     return request.param
 
@@ -60,7 +62,7 @@ def try_point(kind, template, directory, point, fault):
 def test_a_fault_at_a_file_syscall_loses_nothing_and_needs_no_repair(
     kind, points, fault, quiet_template, tmp_path, share, chance, counts
 ):
-    failures, missed = [], []
+    failures = []
     points = [point for point in points if fault == ERROR or not point.changes_nothing]
     counts["points"] = len(points)
     for number, point in enumerate(share(chance.sample(points, 1), points)):
@@ -68,12 +70,13 @@ def test_a_fault_at_a_file_syscall_loses_nothing_and_needs_no_repair(
             if try_point(kind, quiet_template, tmp_path / str(number), point, fault):
                 counts["struck and held"] += 1
             else:
-                missed.append(str(point))
+                failures.append(f"{point} was never reached")
+                counts["MISSED"] += 1
         except AssertionError as error:
             failures.append(str(error))
             counts["FAILED"] += 1
-    assert not failures, "\n\n".join(failures)
-    assert not missed, f"never reached: {missed}"
+    if failures:
+        pytest.fail("\n\n".join(failures), pytrace=False)
 
 
 def test_after_a_failed_vote_write_the_node_takes_no_more_calls(node, judge):
