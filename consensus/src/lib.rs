@@ -4,6 +4,8 @@ mod codec;
 mod context;
 mod decision;
 mod engine;
+#[cfg(fuzzing)]
+pub mod fuzzing;
 mod gossip;
 mod host;
 mod ledger;

@@ -3,6 +3,8 @@
 //! A caller's version goes upstream as it is. Nothing is translated from one to the other.
 
 mod card;
+#[cfg(fuzzing)]
+pub(crate) mod fuzzing;
 mod ledger;
 mod letter;
 mod own;

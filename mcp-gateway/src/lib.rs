@@ -12,6 +12,8 @@ mod compact;
 mod completion;
 mod config;
 mod dialogue;
+#[cfg(fuzzing)]
+pub mod fuzzing;
 mod in_flight;
 mod line;
 mod listeners;

@@ -1,0 +1,76 @@
+//! The way in for `fuzz/` to what callers and agents send.
+
+use serde_json::value::RawValue;
+use tenzro_primitives::result_digest;
+
+use super::{
+    card::Card,
+    letter::{Letter, asks_for_receipt},
+    wire::{Item, Version},
+};
+use crate::{
+    message::Message,
+    object::{Object, raw},
+};
+
+const VERSIONS: [Version; 2] = [Version::V1, Version::V03];
+
+/// Whether the bytes are a letter, or an agent's answer.
+pub fn a2a_message(bytes: &[u8]) -> bool {
+    match Message::parse(bytes) {
+        Ok(Message::Request { method, params, .. }) => {
+            _ = VERSIONS.map(|version| version.method(&method));
+            letter(params)
+        }
+        Ok(Message::Response {
+            reply: Ok(result), ..
+        }) => VERSIONS.map(|version| item(version, &result)) != [false; 2],
+        _ => false,
+    }
+}
+
+/// Whether the bytes are a card.
+pub fn a2a_card(bytes: &[u8]) -> bool {
+    let (Ok(card), Ok(source)) = (
+        serde_json::from_slice(bytes),
+        "https://agent.example/card.json".parse(),
+    ) else {
+        return false;
+    };
+    let Some(card) = Card::read(&card, &source) else {
+        return false;
+    };
+    let served = card.at("https://node.example/a2a/agent", true);
+    let again = Card::read(&served, &source);
+    assert_eq!(again.as_ref().map(Card::skills), Some(card.skills()));
+    assert!(again.is_some_and(|again| again.interfaces.len() == card.interfaces.len()));
+    true
+}
+
+fn letter(params: Object) -> bool {
+    asks_for_receipt(&params);
+    let Ok(letter) = Letter::parse(params) else {
+        return false;
+    };
+    // What goes upstream is what was recorded, and has nothing left that was meant for the node.
+    assert!(Letter::parse(letter.params).is_ok_and(|forwarded| {
+        forwarded.arguments_digest == letter.arguments_digest
+            && forwarded.approval.is_none()
+            && (forwarded.task, forwarded.context) == (letter.task, letter.context)
+    }));
+    true
+}
+
+fn item(version: Version, result: &RawValue) -> bool {
+    let Ok(item) = Item::parse(version, result) else {
+        return false;
+    };
+    let essence = |item: &Item| {
+        let digest = result_digest(&raw(&item.recorded()));
+        (item.task_id(), item.is_terminal(), item.is_result(), digest)
+    };
+    let received = essence(&item);
+    let relayed = Item::parse(version, &raw(&item.wrapped(version)));
+    assert_eq!(relayed.as_ref().map(essence).ok(), Some(received));
+    true
+}
