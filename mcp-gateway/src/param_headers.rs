@@ -11,6 +11,8 @@ use crate::{
 };
 
 const PREFIX: &str = "mcp-param-";
+/// Far more than servers take in one request. A schema can mark more than a `HeaderMap` holds without a panic.
+const MAX_HEADERS: usize = 1024;
 
 pub(crate) fn among(headers: &HeaderMap) -> HeaderMap {
     let own = headers
@@ -27,6 +29,7 @@ pub(crate) fn of_call(tool: &Object, params: &Object) -> HeaderMap {
     marked(tool, params)
         .into_iter()
         .filter_map(header)
+        .take(MAX_HEADERS)
         .collect()
 }
 
@@ -76,5 +79,23 @@ fn collect(schema: &Value, value: &Value, found: &mut Vec<(HeaderName, Option<St
     found.extend(name.map(|name| (name, text)));
     for (member, schema) in schema["properties"].as_object().into_iter().flatten() {
         collect(schema, &value[member], found);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_schema_cannot_ask_for_any_number_of_headers() {
+        let each = |value: fn(u32) -> Value| -> Value {
+            (0..30_000).map(|n| (n.to_string(), value(n))).collect()
+        };
+        let properties = each(|n| json!({"x-mcp-header": n.to_string()}));
+        let tool = Object::default().with("inputSchema", &json!({"properties": properties}));
+        let params = Object::default().with("arguments", &each(Value::from));
+        assert_eq!(of_call(&tool, &params).len(), MAX_HEADERS);
     }
 }
