@@ -5,6 +5,8 @@ use serde_json::{Value, json};
 
 use super::wire::Version;
 
+/// In each of a card's two lists. Much of the card is copied or searched once for each interface.
+pub(super) const MAX_INTERFACES: usize = 32;
 /// What is not named here may lead past the node, or rest on the card as it was, as a signature does.
 const KEPT: [&str; 9] = [
     "name",
@@ -44,15 +46,16 @@ impl Card {
         }
     }
 
-    /// `None` unless it has a JSON-RPC interface in a version that the node speaks.
+    /// `None` unless it has a JSON-RPC interface in a version that the node speaks, and not too many others.
     pub(super) fn read(card: &Value, source: &Url) -> Option<Self> {
         let list = |value: &Value| value.as_array().cloned().unwrap_or_default();
         let mut offered = list(&card["supportedInterfaces"]);
+        let additional = list(&card["additionalInterfaces"]);
+        if offered.len().max(additional.len()) > MAX_INTERFACES {
+            return None;
+        }
         let preferred = json!({"url": card["url"], "transport": card["preferredTransport"].as_str().unwrap_or("JSONRPC")});
-        for old in [preferred]
-            .into_iter()
-            .chain(list(&card["additionalInterfaces"]))
-        {
+        for old in [preferred].into_iter().chain(additional) {
             offered.push(json!({"url": old["url"], "protocolBinding": old["transport"], "protocolVersion": card["protocolVersion"].as_str().unwrap_or("0.3")}));
         }
         let url_of = |interface: &Value| source.join(interface["url"].as_str()?).ok();
@@ -95,9 +98,8 @@ impl Card {
             .map(|url| url.origin().ascii_serialization())
             .collect();
         let leads_past = |value: &Value| {
-            hosts
-                .iter()
-                .any(|host| value.to_string().to_ascii_lowercase().contains(host))
+            let text = value.to_string().to_ascii_lowercase();
+            hosts.iter().any(|host| text.contains(host))
         };
         let is_stray = |member: &str, value: &Value| match member {
             "documentationUrl" | "iconUrl" => {
@@ -160,5 +162,23 @@ impl Card {
             ) = (json!(url), json!("JSONRPC"), json!("0.3.0"));
         }
         card
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_card_with_too_many_interfaces_is_refused() {
+        let source = "https://agent.example".parse().unwrap();
+        for list in ["supportedInterfaces", "additionalInterfaces"] {
+            let read = |count| {
+                let card = json!({"url": "/", list: vec![json!({"url": "/other"}); count]});
+                Card::read(&card, &source)
+            };
+            assert!(read(MAX_INTERFACES).is_some());
+            assert!(read(MAX_INTERFACES + 1).is_none());
+        }
     }
 }

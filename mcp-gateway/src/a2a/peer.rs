@@ -14,7 +14,7 @@ use tokio::time::Instant;
 
 use super::{
     CARD_PATH, Errand,
-    card::Card,
+    card::{Card, MAX_INTERFACES},
     wire::{Fault, Method, VERSION_HEADER},
 };
 use crate::{
@@ -166,9 +166,9 @@ impl Peer {
                     .ok()
                     .and_then(|card| Card::read(&card, &place));
                 return card.ok_or_else(|| {
-                    UpstreamError::NotSent(
-                        "its card names no JSON-RPC interface for A2A 1.0 or 0.3".into(),
-                    )
+                    UpstreamError::NotSent(format!(
+                        "its card names no JSON-RPC interface for A2A 1.0 or 0.3, or lists more than {MAX_INTERFACES} interfaces"
+                    ))
                 });
             }
         }
