@@ -5,8 +5,10 @@ export ROCKSDB_LIB_DIR ?= $(ROCKSDB_PREFIX)/lib
 endif
 TENZRO := $(or $(CARGO_TARGET_DIR),target)/debug/tenzro
 PEERS := tests/peers
+PYTHON := $(PEERS) tests/faults tests/limits bench/peers
+PYTEST := TENZRO_BIN=$(abspath $(dir $(TENZRO))) $(PEERS)/.venv/bin/pytest tests/faults tests/limits
 
-.PHONY: build demo test figures lint install setup-build setup-test
+.PHONY: build demo test soak bench figures lint audit install dist setup-build setup-test
 
 build: setup-build
 	cargo build --locked --workspace --all-features
@@ -17,6 +19,14 @@ demo: build
 test: setup-test
 	cargo test --locked --workspace --all-features
 	npm --prefix sdk test
+	$(PYTEST)
+
+soak: setup-test build
+	$(PYTEST) --soak
+	scripts/fuzz
+
+bench: setup-build
+	scripts/bench $(ARGS)
 
 figures: setup-test
 	cargo test --locked --workspace --all-features --release figures:: -- --ignored --nocapture --test-threads 1
@@ -25,14 +35,23 @@ lint: setup-test
 	cargo fmt --all --check
 	cargo clippy --locked --workspace --all-features --all-targets -- -D warnings
 	cargo clippy --locked --package tenzro-rpc -- -D warnings
-	$(PEERS)/.venv/bin/ruff check $(PEERS)
-	$(PEERS)/.venv/bin/ruff format --check $(PEERS)
+	$(PEERS)/.venv/bin/ruff check $(PYTHON)
+	$(PEERS)/.venv/bin/ruff format --check $(PYTHON)
 	$(PEERS)/node_modules/.bin/eslint --config $(PEERS)/eslint.config.js $(PEERS) node/src console/web examples
 	$(PEERS)/node_modules/.bin/tsc --noEmit --allowJs --checkJs --strict --target es2022 --module es2022 --typeRoots none node/src/root/page.js
 	$(PEERS)/node_modules/.bin/tsc -p console
 	npm --prefix sdk run lint
 	sdk/node_modules/.bin/tsc -p examples
 	shellcheck .ci/run scripts/*
+
+audit:
+	command -v cargo-deny >/dev/null || cargo install --locked cargo-deny
+	cargo deny check advisories
+
+dist:
+	@scripts/setup dist "$(ROCKSDB_PREFIX)"
+	cargo build --locked --release --workspace --all-features --bins
+	scripts/dist
 
 install: setup-build
 	cargo install --locked --path node --features tpm
@@ -43,4 +62,3 @@ setup-build:
 
 setup-test:
 	@scripts/setup test "$(ROCKSDB_PREFIX)"
-	@npm --prefix sdk run --silent build

@@ -13,6 +13,7 @@ mod policy;
 mod rate;
 mod recent;
 mod retention;
+mod shares;
 mod sign_in;
 mod token;
 mod visitor;
@@ -37,6 +38,7 @@ pub use error::AccessError;
 pub use mandate::{Call, Definition, Mandate, Standing};
 pub use oversight::{MAX_PURPOSE_BYTES, Notice};
 pub use policy::{Policy, PolicyError};
+pub use shares::{Share, Shares};
 pub use visitor::{Caller, Tenant, Visitor};
 
 pub struct Setup {

@@ -3,11 +3,14 @@
 //! Cedar passes over a rule that fails to evaluate, which would let a call with odd arguments slip past
 //! a `forbid`. Here such a rule refuses. Cedar's messages can quote arguments, so none is passed on.
 
-use std::collections::{HashMap, HashSet};
+use std::{
+    collections::{HashMap, HashSet},
+    sync::LazyLock,
+};
 
 use cedar_policy::{
     AuthorizationError, Authorizer, Context, Decision, Effect, Entities, Entity, EntityId,
-    EntityUid, PolicyId, PolicySet, Request, Response, RestrictedExpression,
+    EntityTypeName, EntityUid, PolicyId, PolicySet, Request, Response, RestrictedExpression,
 };
 use serde_json::{Value, value::RawValue};
 use tenzro_audit::{MAX_NAME_BYTES, Surface};
@@ -224,9 +227,13 @@ fn failed(response: &Response) -> impl Iterator<Item = &PolicyId> {
         .map(|AuthorizationError::PolicyEvaluationError(error)| error.policy_id())
 }
 
+/// Cedar's parser would take most of a call's time to read the five names again.
 fn uid(kind: &str, id: &str) -> Option<EntityUid> {
+    static KINDS: LazyLock<[(&str, Option<EntityTypeName>); 5]> = LazyLock::new(|| {
+        ["Agent", "Root", "Tool", "Upstream", "Action"].map(|kind| (kind, kind.parse().ok()))
+    });
     Some(EntityUid::from_type_name_and_id(
-        kind.parse().ok()?,
+        KINDS.iter().find(|(known, _)| *known == kind)?.1.clone()?,
         EntityId::new(id),
     ))
 }

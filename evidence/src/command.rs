@@ -15,7 +15,7 @@ use std::{
 use indicatif::{ProgressBar, ProgressBarIter, ProgressFinish};
 use serde::Serialize;
 use tenzro_genesis::Anchor;
-use tenzro_primitives::{Did, Digest, Timestamp, printable};
+use tenzro_primitives::{Did, Digest, Timestamp};
 
 use crate::{Checkpoint, ClaimedProfile, Period, Request, Stamping, Verdict, files, verify};
 use trust::{PinOptions, StampOptions};
@@ -213,7 +213,7 @@ fn code(verdict: Verdict) -> u8 {
 
 fn exit(command: impl FnOnce() -> Result<u8, Failure>) -> ExitCode {
     ExitCode::from(command().unwrap_or_else(|Failure(message)| {
-        eprintln!("error: {}", printable(&message));
+        eprintln!("error: {}", crate::report::brief(&message));
         2
     }))
 }

@@ -65,5 +65,9 @@ pub fn stage(target: &Path) -> io::Result<NamedTempFile> {
 /// The target appears whole, or not at all.
 pub fn publish(file: NamedTempFile, target: &Path) -> io::Result<()> {
     file.as_file().sync_all()?;
-    file.persist(target).map(drop).map_err(|error| error.error)
+    file.persist(target)?;
+    match std::path::absolute(target)?.parent() {
+        Some(directory) if cfg!(unix) => File::open(directory)?.sync_all(),
+        _ => Ok(()),
+    }
 }

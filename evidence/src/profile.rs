@@ -24,6 +24,8 @@ pub(crate) use inventory::Inventory;
 use inventory::Item;
 
 const FORMAT: &str = "tenzro-ai-act-profile";
+const MAX_BRACKETS: usize = 400_000;
+const MAX_COMMAS: usize = 2_000_000;
 const VERSION: u64 = 1;
 
 #[derive(Serialize)]
@@ -95,6 +97,13 @@ impl Profile {
 impl ClaimedProfile {
     pub fn parse(text: &str) -> Result<Self, ReadError> {
         let unreadable = |cause: &dyn std::fmt::Display| ReadError::Profile(cause.to_string());
+        // As a tree, a small item takes some hundred times its text.
+        let count = |mark| text.matches(mark).count();
+        if count('{') + count('[') > MAX_BRACKETS || count(',') > MAX_COMMAS {
+            return Err(unreadable(&format!(
+                "it has over {MAX_BRACKETS} objects and lists, or over {MAX_COMMAS} items"
+            )));
+        }
         let text: &RawValue = serde_json::from_str(text).map_err(|error| unreadable(&error))?;
         let value: Value = serde_json::from_str(
             canonical_json(text)

@@ -1,27 +1,27 @@
 //! Reads a pack of any length in bounded memory.
 //!
 //! Member order means nothing, so the log may come before what it is checked against. One pass
-//! therefore takes the head and skips the log, and a second takes the log and skips the rest.
+//! therefore takes the head and skips the log, and a second takes the log. Where the log comes last, as a node
+//! writes it, the verifier's first pass ends there.
+
+mod text;
 
 use std::{
-    cell::Cell,
     collections::BTreeMap,
-    fmt,
     io::{self, BufRead, BufReader, Read, Seek},
 };
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
-use serde::{
-    Deserializer,
-    de::{self, DeserializeOwned, DeserializeSeed, IgnoredAny, MapAccess, SeqAccess, Visitor},
-};
+use serde::de::{self, DeserializeOwned, IgnoredAny};
 use serde_json::value::RawValue;
 
 use crate::{CHECKPOINT_FORMAT, FORMAT, Head, VERSION};
+use text::Text;
 
 pub const MAX_HEAD_BYTES: usize = 64 << 20;
 const MAX_RECORD_BYTES: usize = 256 << 10;
 const MAX_MEMBERS: usize = 64;
+const HEAD_MEMBERS: [&str; 6] = ["format", "version", "anchor", "scope", "chain", "state"];
 const BUFFER_BYTES: usize = 32 << 10;
 /// 128 MiB, the most that `zstd` itself takes unasked.
 const MAX_WINDOW_LOG: u32 = 27;
@@ -50,16 +50,24 @@ pub enum ReadError {
 
 /// It checks nothing but the form.
 pub fn head(source: &mut (impl Read + Seek)) -> Result<Head, ReadError> {
-    head_of(source, &[FORMAT])
+    head_of(source, &[FORMAT], Pass::Head)
+}
+
+/// For a caller who goes on to [`log`], which checks the form of the rest.
+pub(crate) fn head_before_log(source: &mut (impl Read + Seek)) -> Result<Head, ReadError> {
+    head_of(source, &[FORMAT], Pass::HeadBeforeLog)
 }
 
 pub(crate) fn checkpoint(source: &mut (impl Read + Seek)) -> Result<Head, ReadError> {
-    head_of(source, &[FORMAT, CHECKPOINT_FORMAT])
+    head_of(source, &[FORMAT, CHECKPOINT_FORMAT], Pass::Head)
 }
 
-fn head_of(source: &mut (impl Read + Seek), formats: &[&'static str]) -> Result<Head, ReadError> {
-    let mut members = Members::default();
-    walk(source, &mut Pass::Head(&mut members))?;
+fn head_of(
+    source: &mut (impl Read + Seek),
+    formats: &[&'static str],
+    pass: Pass<'_>,
+) -> Result<Head, ReadError> {
+    let mut members = walk(source, pass)?.unwrap_or_default();
     let (version, format) = (
         members.take::<u64>("version").ok(),
         members.take::<String>("format").ok(),
@@ -84,17 +92,7 @@ fn head_of(source: &mut (impl Read + Seek), formats: &[&'static str]) -> Result<
             .take::<IgnoredAny>("log")
             .map_err(|_| ReadError::Json(de::Error::missing_field("log")))?;
     }
-    if let Some(name) = members.repeated {
-        return Err(ReadError::Malformed(format!(
-            "the member \"{name}\" is repeated"
-        )));
-    }
-    match members.values.into_keys().next() {
-        Some(name) => Err(ReadError::Malformed(format!(
-            "the member \"{name}\" is unknown"
-        ))),
-        None => Ok(head),
-    }
+    members.check_spent().map(|()| head)
 }
 
 /// Hands each record of the log to `take`, until that returns false.
@@ -102,15 +100,13 @@ pub fn log(
     source: &mut (impl Read + Seek),
     take: &mut dyn FnMut(Box<RawValue>) -> bool,
 ) -> Result<(), ReadError> {
-    let mut stopped = false;
-    let walked = walk(
-        source,
-        &mut Pass::Log(&mut |record| {
-            stopped = !take(record);
-            !stopped
-        }),
-    );
-    if stopped { Ok(()) } else { walked }
+    let Some(mut members) = walk(source, Pass::Log(take))? else {
+        return Ok(());
+    };
+    members
+        .values
+        .retain(|name, _| name != "log" && !HEAD_MEMBERS.contains(&name.as_str()));
+    members.check_spent()
 }
 
 #[derive(Default)]
@@ -126,6 +122,16 @@ impl Members {
         }
     }
 
+    fn check_spent(self) -> Result<(), ReadError> {
+        let repeated = self.repeated.map(|name| (name, "repeated"));
+        match repeated.or(self.values.into_keys().next().map(|name| (name, "unknown"))) {
+            Some((name, fault)) => Err(ReadError::Malformed(format!(
+                "the member \"{name}\" is {fault}"
+            ))),
+            None => Ok(()),
+        }
+    }
+
     fn take<T: DeserializeOwned>(&mut self, name: &str) -> Result<T, ReadError> {
         let value = self
             .values
@@ -137,7 +143,8 @@ impl Members {
 }
 
 enum Pass<'a> {
-    Head(&'a mut Members),
+    Head,
+    HeadBeforeLog,
     Log(&'a mut dyn FnMut(Box<RawValue>) -> bool),
 }
 
@@ -160,119 +167,56 @@ fn reopen<'a>(source: &'a mut (impl Read + Seek)) -> io::Result<Box<dyn Read + '
     Ok(Box::new(unpacked))
 }
 
-fn walk(source: &mut (impl Read + Seek), pass: &mut Pass<'_>) -> Result<(), ReadError> {
-    let (source, budget) = (reopen(source)?, Cell::new(MAX_HEAD_BYTES));
-    let text = DecodeReaderBytesBuilder::new()
+/// The members, with null for the log; or `None` if its records are no longer wanted.
+fn walk(source: &mut (impl Read + Seek), mut pass: Pass<'_>) -> Result<Option<Members>, ReadError> {
+    let decoded = DecodeReaderBytesBuilder::new()
         .utf8_passthru(true)
         .strip_bom(true)
-        .build(source);
-    let reader = BufReader::with_capacity(
-        BUFFER_BYTES,
-        Budgeted {
-            inner: text,
-            budget: &budget,
-        },
-    );
-    let mut json = serde_json::Deserializer::from_reader(reader);
-    json.deserialize_map(PackVisitor {
-        pass,
-        budget: &budget,
-    })?;
-    Ok(json.end()?)
-}
-
-/// Fails once more has been read than the part at hand may take.
-struct Budgeted<'a, R> {
-    inner: R,
-    budget: &'a Cell<usize>,
-}
-
-impl<R: Read> Read for Budgeted<'_, R> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        if self.budget.get() == 0 {
-            return Err(io::Error::other(format!(
-                "it passes the limit of {} KiB for one record or {} MiB outside the log",
-                MAX_RECORD_BYTES >> 10,
-                MAX_HEAD_BYTES >> 20
-            )));
+        .build(reopen(source)?);
+    let (mut text, mut members) = (Text::new(decoded), Members::default());
+    text.expect(b'{', "a JSON object")?;
+    for count in 0..=MAX_MEMBERS {
+        if !text.has_item(b'}', count == 0)? {
+            return text.end().map(|()| Some(members));
         }
-        let count = self.inner.read(buffer)?;
-        self.budget.set(self.budget.get().saturating_sub(count));
-        Ok(count)
-    }
-}
-
-struct PackVisitor<'a, 'b> {
-    pass: &'a mut Pass<'b>,
-    budget: &'a Cell<usize>,
-}
-
-impl<'de> Visitor<'de> for PackVisitor<'_, '_> {
-    type Value = ();
-
-    fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str("a JSON object")
-    }
-
-    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<(), A::Error> {
-        for _ in 0..=MAX_MEMBERS {
-            let Some(name) = map.next_key::<String>()? else {
-                return Ok(());
-            };
-            let value = if name == "log" {
-                map.next_value_seed(LogVisitor {
-                    pass: self.pass,
-                    budget: self.budget,
-                })?;
-                RawValue::NULL.to_owned()
-            } else {
-                map.next_value()?
-            };
-            if let Pass::Head(members) = self.pass {
-                members.put(name, value);
-            }
+        let name: String = text.value()?;
+        text.expect(b':', "a colon")?;
+        if name != "log" {
+            members.put(name, text.value()?);
+            continue;
         }
-        Err(de::Error::custom(format!(
-            "it has more than {MAX_MEMBERS} members"
-        )))
+        members.put(name, RawValue::NULL.to_owned());
+        if matches!(pass, Pass::HeadBeforeLog)
+            && HEAD_MEMBERS
+                .iter()
+                .all(|name| members.values.contains_key(*name))
+        {
+            return Ok(Some(members));
+        }
+        if !walk_log(&mut text, &mut pass)? {
+            return Ok(None);
+        }
     }
+    Err(text.malformed(&format!("it has more than {MAX_MEMBERS} members")))
 }
 
-struct LogVisitor<'a, 'b> {
-    pass: &'a mut Pass<'b>,
-    budget: &'a Cell<usize>,
-}
-
-impl<'de> DeserializeSeed<'de> for LogVisitor<'_, '_> {
-    type Value = ();
-
-    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<(), D::Error> {
-        deserializer.deserialize_seq(self)
-    }
-}
-
-impl<'de> Visitor<'de> for LogVisitor<'_, '_> {
-    type Value = ();
-
-    fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str("a list of records as \"log\"")
-    }
-
-    fn visit_seq<A: SeqAccess<'de>>(self, mut records: A) -> Result<(), A::Error> {
-        let head_budget = self.budget.get();
-        loop {
-            self.budget.set(MAX_RECORD_BYTES);
-            let more = match self.pass {
-                Pass::Head(_) => records.next_element::<IgnoredAny>()?.is_some(),
-                Pass::Log(take) => match records.next_element()?.map(take) {
-                    Some(false) => return Err(de::Error::custom("stopped")),
-                    taken => taken.is_some(),
-                },
-            };
-            if !more {
-                self.budget.set(head_budget);
-                return Ok(());
+/// False if its records are no longer wanted.
+fn walk_log(text: &mut Text<impl Read>, pass: &mut Pass<'_>) -> Result<bool, ReadError> {
+    text.expect(b'[', "a list of records as \"log\"")?;
+    let (left_for_head, mut is_first) = (text.deadline.saturating_sub(text.position()), true);
+    loop {
+        text.deadline = text.position() + MAX_RECORD_BYTES as u64;
+        if !text.has_item(b']', std::mem::take(&mut is_first))? {
+            text.deadline = text.position() + left_for_head;
+            return Ok(true);
+        }
+        match pass {
+            Pass::Log(take) => {
+                if !take(text.value()?) {
+                    return Ok(false);
+                }
             }
+            Pass::Head | Pass::HeadBeforeLog => _ = text.value::<IgnoredAny>()?,
         }
     }
 }

@@ -237,7 +237,7 @@ impl fmt::Display for Check {
             formatter,
             "  {status}  {:<14} {}",
             <&str>::from(self.name),
-            printable(&self.detail)
+            brief(&self.detail)
         )
     }
 }
@@ -247,12 +247,7 @@ impl fmt::Display for Report {
         self.checks
             .iter()
             .try_for_each(|check| writeln!(formatter, "{check}"))?;
-        writeln!(
-            formatter,
-            "\n{}: {}",
-            self.verdict,
-            printable(&self.summary)
-        )?;
+        writeln!(formatter, "\n{}: {}", self.verdict, brief(&self.summary))?;
         list(formatter, "Missing", &self.missing)?;
         list(formatter, "Signed by a compromised key", &self.disowned)?;
         list(formatter, "Findings", &self.findings)?;
@@ -350,4 +345,13 @@ pub(crate) fn list(
 pub(crate) fn counted(count: impl TryInto<u64>, one: &str, many: &str) -> String {
     let count = count.try_into().unwrap_or(u64::MAX);
     format!("{count} {}", if count == 1 { one } else { many })
+}
+
+/// A line for a terminal. A parser's message can quote a string of any length.
+pub(crate) fn brief(text: &str) -> String {
+    const MAX_CHARACTERS: usize = 4096;
+    match text.char_indices().nth(MAX_CHARACTERS) {
+        Some((end, _)) => printable(&text[..end]) + "…",
+        None => printable(text),
+    }
 }

@@ -14,9 +14,14 @@ mod request;
 mod tally;
 
 use std::{
+    collections::VecDeque,
     fmt::Display,
-    io::{Read, Seek},
+    io::{self, Read, Seek},
+    sync::mpsc,
 };
+
+use rayon::prelude::*;
+use serde_json::value::RawValue;
 
 use tenzro_audit::SignedEntry;
 use tenzro_genesis::Anchor;
@@ -36,6 +41,7 @@ use tally::Tally;
 
 /// How much of the log is checked at once, on all cores.
 const BATCH_BYTES: usize = 2 << 20;
+const BATCHES_UNDER_WAY: usize = 2;
 
 /// Sees a pack as it is verified. What it has seen counts for nothing if the verdict is a failure.
 pub(crate) trait Observer {
@@ -144,7 +150,7 @@ fn run(
     leaves: &mut Leaves,
     checks: &mut Checks,
 ) -> Result<(Report, Proven), Stop> {
-    let head = read::head(source)?;
+    let head = read::head_before_log(source)?;
     checks.pass(
         CheckName::Format,
         format!("evidence pack, format {VERSION}"),
@@ -163,6 +169,7 @@ fn run(
     let mut observers = (observer, Inventory::default());
     let tally = check_log(
         source,
+        &proven,
         LogCheck::new(&proven, &mut comparison, leaves, &mut observers),
     )?;
     let mut report = conclusion::conclude(checks, tally, &proven, &comparison, request)?;
@@ -184,20 +191,48 @@ fn run(
     Ok((report, proven))
 }
 
-fn check_log(source: &mut (impl Read + Seek), mut log: LogCheck<'_>) -> Result<Tally, Stop> {
-    let (mut batch, mut bytes, mut outcome) = (Vec::new(), 0, Ok(()));
-    read::log(source, &mut |record| {
-        // The constant stands for what a record costs besides its text.
-        bytes += record.get().len() + 256;
-        batch.push(record);
-        if bytes >= BATCH_BYTES {
-            outcome = log.take(&std::mem::take(&mut batch));
-            bytes = 0;
-        }
-        outcome.is_ok()
+/// The cores check some batches' records, each by itself, while this thread reads the next and follows the last in order.
+fn check_log(
+    source: &mut (impl Read + Seek),
+    pack: &Proven,
+    mut log: LogCheck<'_>,
+) -> Result<Tally, Stop> {
+    rayon::in_place_scope_fifo(|scope| {
+        let mut under_way = VecDeque::new();
+        let mut hand_over = |batch: Vec<Box<RawValue>>, left_under_way: usize| {
+            let (done, checked) = mpsc::channel::<Vec<_>>();
+            scope.spawn_fifo(move |_| {
+                drop(
+                    done.send(
+                        batch
+                            .into_par_iter()
+                            .map(|record| pack.check(&record))
+                            .collect(),
+                    ),
+                )
+            });
+            under_way.push_back(checked);
+            let oldest = under_way.len().saturating_sub(left_under_way);
+            under_way.drain(..oldest).try_for_each(|checked| {
+                log.take(
+                    checked
+                        .recv()
+                        .map_err(|_| ReadError::Io(io::Error::other("a check was cut short")))?,
+                )
+            })
+        };
+        let (mut batch, mut bytes, mut outcome) = (Vec::new(), 0, Ok(()));
+        read::log(source, &mut |record| {
+            // The constant stands for what a record costs besides its text.
+            bytes += record.get().len() + 256;
+            batch.push(record);
+            if bytes >= BATCH_BYTES {
+                (outcome, bytes) = (hand_over(std::mem::take(&mut batch), BATCHES_UNDER_WAY), 0);
+            }
+            outcome.is_ok()
+        })?;
+        outcome.and_then(|()| hand_over(batch, 0))
     })?;
-    outcome?;
-    log.take(&batch)?;
     log.finish()
 }
 

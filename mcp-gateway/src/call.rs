@@ -1,6 +1,8 @@
 //! A call of a tool, a prompt or a resource: decide, note the intent, call, record, and only then reply.
 
 mod ending;
+#[cfg(fuzzing)]
+pub(crate) mod fuzzing;
 mod request;
 
 use std::sync::Arc;
@@ -123,7 +125,10 @@ impl Gateway {
         }
         // A task is cancelled by its own id, and not by that of the request that made it.
         let (is_task, (line, events)) = (request.is_task, Line::open());
-        let place = self.in_flight.enter(caller, key.filter(|_| !is_task))?;
+        let place = self
+            .in_flight
+            .enter(caller, key.filter(|_| !is_task))?
+            .holding(request.params.bytes())?;
         let (cancel, gateway, own_visit) = (place.cancelled.clone(), self.clone(), visit.clone());
         let task = tokio::spawn(async move {
             gateway

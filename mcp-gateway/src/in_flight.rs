@@ -5,7 +5,7 @@ use std::{collections::HashMap, sync::Arc};
 use axum::http::{HeaderValue, StatusCode};
 use parking_lot::Mutex;
 use serde_json::value::RawValue;
-use tenzro_access::Caller;
+use tenzro_access::{Caller, Share, Shares};
 use tenzro_primitives::Did;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio_util::sync::CancellationToken;
@@ -14,6 +14,10 @@ use crate::{message::RpcError, visit::Visit};
 
 const MAX_CALLS: u32 = 1024;
 const MAX_CALLS_PER_AGENT: usize = 768;
+/// A call keeps its params for as long as it lasts. This much of each counts towards no share.
+const FREE_BYTES: usize = 8 << 10;
+const MAX_BYTES: usize = 192 << 20;
+const MAX_BYTES_PER_AGENT: usize = 64 << 20;
 const MAX_STREAMS: u32 = 4096;
 const MAX_STREAMS_PER_AGENT: usize = 512;
 
@@ -35,6 +39,7 @@ pub(crate) struct InFlight {
     places: Arc<Semaphore>,
     /// Each call holds a clone of its agent's share, so the count of references counts the calls.
     shares: Mutex<HashMap<Did, Arc<()>>>,
+    bytes: Arc<Shares<Did>>,
     cancellable: Cancellable,
 }
 
@@ -45,6 +50,7 @@ pub(crate) struct Place {
     cancellable: Cancellable,
     _permit: OwnedSemaphorePermit,
     _share: Arc<()>,
+    bytes: Share<Did>,
 }
 
 impl CallKey {
@@ -73,6 +79,7 @@ impl InFlight {
             most_per_agent,
             places: Arc::new(Semaphore::new(most as usize)),
             shares: Mutex::default(),
+            bytes: Shares::new(MAX_BYTES, MAX_BYTES_PER_AGENT),
             cancellable: Cancellable::default(),
         }
     }
@@ -111,6 +118,7 @@ impl InFlight {
             cancellable: self.cancellable.clone(),
             _permit: permit,
             _share: share,
+            bytes: self.bytes.begin(caller.agent()),
         })
     }
 
@@ -122,6 +130,20 @@ impl InFlight {
 
     pub(crate) async fn drained(&self) {
         drop(self.places.acquire_many(self.most).await);
+    }
+}
+
+impl Place {
+    /// For a call with params of this size.
+    pub(crate) fn holding(mut self, bytes: usize) -> Result<Self, RpcError> {
+        match self.bytes.grow_to(bytes.saturating_sub(FREE_BYTES)) {
+            Some(()) => Ok(self),
+            None => Err(RpcError::new(
+                StatusCode::SERVICE_UNAVAILABLE,
+                -32005,
+                "too many large calls are in flight; this request did not run",
+            )),
+        }
     }
 }
 

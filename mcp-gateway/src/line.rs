@@ -19,6 +19,8 @@ use crate::{
 
 /// Past this many that the caller has not read, events are dropped. A slow caller must not hold up a server.
 const MAX_QUEUED_EVENTS: usize = 1024;
+/// So is a note whose size, times the number of unread events, is over this. That keeps them under 21 MiB together.
+const MAX_QUEUED_BYTES: usize = 4 << 20;
 pub(crate) const MAX_OPEN_ASKS: usize = 256;
 
 pub(crate) enum Event {
@@ -64,7 +66,10 @@ impl Line {
     }
 
     pub(crate) fn tell(&self, event: Event) {
-        _ = self.events.try_send(event);
+        let unread = MAX_QUEUED_EVENTS - self.events.capacity();
+        if !matches!(&event, Event::Note(note) if note.params.bytes() * unread > MAX_QUEUED_BYTES) {
+            _ = self.events.try_send(event);
+        }
     }
 
     /// The asks are on their way when this returns. The future gives the answers that came, by their keys.

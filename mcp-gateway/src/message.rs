@@ -83,7 +83,9 @@ impl Message {
             .take("params")
             .map_or(Some(Object::default()), |params| Object::parse(&params));
         let params = params.ok_or_else(|| {
-            RpcError::invalid_request("params must be an object without a repeated member")
+            RpcError::invalid_request(
+                "params must be an object of at most 4096 members, without a repeated member",
+            )
         })?;
         Ok(match id {
             Some(id) => Self::Request { id, method, params },

@@ -11,8 +11,8 @@ pub(crate) const NAME: &str = "verify_evidence";
 /// `tenzro_verifyEvidence`, so that both ways to it give one answer.
 #[async_trait]
 pub trait EvidenceChecker: Send + Sync {
-    /// The error is a message for the caller.
-    async fn verify_evidence(&self, params: &RawValue) -> Result<Answer, String>;
+    /// The error is the JSON-RPC code and a message for the caller.
+    async fn verify_evidence(&self, params: &RawValue) -> Result<Answer, (i32, String)>;
 }
 
 pub(crate) fn definition() -> Object {
@@ -44,7 +44,7 @@ pub(crate) async fn call(checker: &dyn EvidenceChecker, params: &Object) -> Obje
         .await
     {
         Ok(answer) => structured_result(&answer),
-        Err(message) => error_result(&message),
+        Err((_, message)) => error_result(&message),
     }
 }
 

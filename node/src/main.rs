@@ -36,6 +36,9 @@ use std::process::ExitCode;
 use clap::Parser;
 use tenzro_primitives::printable;
 
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// The verdicts of the verifier take 0, 1 and 3, so that a script cannot mistake an error for one.
 const ERROR: u8 = 2;
 

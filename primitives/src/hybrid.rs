@@ -4,8 +4,9 @@
 //! signature has exactly the legs that its [`Scheme`] asks for: a leg that could be dropped
 //! unnoticed would be a part of the evidence that goes unchecked.
 
-use std::fmt;
+use std::{cell::Cell, fmt, sync::Arc};
 
+use aws_lc_rs::signature::Ed25519KeyPair;
 use ed25519_dalek::{Signer, SigningKey, VerifyingKey};
 use parity_scale_codec::{Decode, Encode};
 use serde::{Deserialize, Serialize};
@@ -45,6 +46,8 @@ struct SecondLeg(#[serde(with = "const_hex::serde::no_prefix")] Vec<u8>);
 #[derive(Clone)]
 pub struct SecretKey {
     ed25519: SigningKey,
+    /// The same key. Ed25519 is deterministic, so this gives the same signatures, in a third of the time.
+    fast_ed25519: Option<Arc<Ed25519KeyPair>>,
     ml_dsa_65: ml_dsa::SecretKey,
     public: PublicKey,
 }
@@ -100,7 +103,7 @@ impl PublicKey {
         scheme: Scheme,
     ) -> Result<(), SignatureError> {
         let message = statement.as_bytes();
-        VerifyingKey::from_bytes(&self.ed25519)
+        self.point()
             .and_then(|key| key.verify_strict(message, &signature.ed25519.into()))
             .map_err(|_| SignatureError::Ed25519)?;
         match (scheme, &signature.ml_dsa_65) {
@@ -111,6 +114,15 @@ impl PublicKey {
                 Ok(())
             }
             (Scheme::Hybrid, Some(_)) => Err(SignatureError::MlDsa),
+        }
+    }
+
+    /// Decoding it is a tenth of a check, and a log's entries have one key for months.
+    fn point(&self) -> Result<VerifyingKey, ed25519_dalek::SignatureError> {
+        thread_local!(static LAST: Cell<Option<VerifyingKey>> = const { Cell::new(None) });
+        match LAST.get().filter(|last| *last.as_bytes() == self.ed25519) {
+            Some(key) => Ok(key),
+            None => VerifyingKey::from_bytes(&self.ed25519).inspect(|key| LAST.set(Some(*key))),
         }
     }
 }
@@ -167,8 +179,12 @@ impl SecretKey {
 
     pub fn sign(&self, statement: &Statement, scheme: Scheme) -> Signature {
         let message = statement.as_bytes();
+        let fast = self
+            .fast_ed25519
+            .as_ref()
+            .and_then(|key| key.try_sign(message).ok()?.as_ref().try_into().ok());
         Signature {
-            ed25519: self.ed25519.sign(message).to_bytes(),
+            ed25519: fast.unwrap_or_else(|| self.ed25519.sign(message).to_bytes()),
             ml_dsa_65: (scheme == Scheme::Hybrid).then(|| SecondLeg(self.ml_dsa_65.sign(message))),
         }
     }
@@ -180,6 +196,9 @@ impl SecretKey {
             ml_dsa_65: ml_dsa_public,
         };
         Self {
+            fast_ed25519: Ed25519KeyPair::from_seed_unchecked(&seed)
+                .ok()
+                .map(Arc::new),
             ed25519,
             ml_dsa_65,
             public,

@@ -1,5 +1,6 @@
 //! The node's side: `POST /` on jsonrpsee, the routes under `/v1`, and OAuth.
 
+mod background;
 mod chain;
 mod dispatch;
 mod errors;
@@ -18,7 +19,7 @@ mod upkeep;
 use std::sync::{Arc, OnceLock};
 
 use axum::{Router, routing::post};
-use tenzro_access::Access;
+use tenzro_access::{Access, Shares};
 use tenzro_consensus::Chain;
 use tenzro_identity::MachineSigner;
 use tenzro_mcp_gateway::Gateway;
@@ -31,6 +32,7 @@ use crate::{PACK_ROUTE, RpcError, methods::Done};
 pub use forensics::{Forensics, ForensicsSetup, unauthorized};
 
 const MAX_EXPORTS: usize = 8;
+const MAX_EXPORTS_OF_A_READER: usize = 6;
 
 pub struct Setup {
     pub node: Did,
@@ -50,24 +52,26 @@ pub struct Server {
     setup: Setup,
     /// It comes later, since it checks evidence through this server.
     gateway: OnceLock<Arc<Gateway>>,
-    exports: Arc<Semaphore>,
+    exports: Arc<Shares<Option<Did>>>,
     /// Strangers get one request at a time to the identity's device.
     device: Semaphore,
     throttle: throttle::Throttle,
+    checking: background::Background,
     /// Its own, so that a flood of checks cannot keep a payee from its money.
     claims: throttle::Throttle,
 }
 
 impl Server {
-    pub fn new(setup: Setup) -> Arc<Self> {
-        Arc::new(Self {
+    pub fn new(setup: Setup) -> Result<Arc<Self>, RpcError> {
+        Ok(Arc::new(Self {
+            checking: background::Background::new("checks")?,
             setup,
             gateway: OnceLock::new(),
-            exports: Arc::new(Semaphore::new(MAX_EXPORTS)),
+            exports: Shares::new(MAX_EXPORTS, MAX_EXPORTS_OF_A_READER),
             device: Semaphore::new(1),
             throttle: throttle::Throttle::new(),
             claims: throttle::Throttle::new(),
-        })
+        }))
     }
 
     pub fn router(self: &Arc<Self>, gateway: &Arc<Gateway>) -> Router {

@@ -65,6 +65,7 @@ impl Store {
         batch.put(Column::Blocks, &key, decided)?;
         batch.put(Column::Meta, TIP_KEY, header)?;
         batch.sync()?;
+        self.state_cache.advance(header.height, &effects.changes);
         self.tip.send_replace(header.clone());
         Ok(())
     }

@@ -11,6 +11,7 @@ mod oversight;
 mod pruning;
 mod rebuild;
 mod state;
+mod state_cache;
 mod tenants;
 mod timeline;
 mod unrecorded;
@@ -36,6 +37,7 @@ pub struct Store {
     anchor: Anchor,
     genesis_committee: Committee,
     tip: watch::Sender<Header>,
+    state_cache: state_cache::StateCache,
     generation: u32,
     /// Held while a row is read, changed and written back.
     editing: parking_lot::Mutex<()>,
@@ -64,7 +66,10 @@ impl Store {
     pub fn open(path: &Path, genesis: &Genesis) -> Result<Self, StoreError> {
         let database = Database::open(path)?;
         let tip = blocks::resume(&database, genesis)?;
+        let state_cache = state_cache::StateCache::default();
+        state_cache.advance(tip.height, &Default::default());
         Ok(Self {
+            state_cache,
             generation: lineage::generation(&database)?,
             database,
             anchor: genesis.anchor(),

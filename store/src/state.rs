@@ -16,12 +16,14 @@ use crate::{
     Store, StoreError,
     database::{Batch, Column, Database, numbered},
     pruning::Stale,
+    state_cache::StateCache,
 };
 
 /// The state after one block.
 #[derive(Clone, Copy)]
 pub struct StateAt<'a> {
     database: &'a Database,
+    cache: &'a StateCache,
     height: Height,
 }
 
@@ -29,6 +31,7 @@ impl Store {
     pub fn state_at(&self, height: Height) -> StateAt<'_> {
         StateAt {
             database: &self.database,
+            cache: &self.state_cache,
             height,
         }
     }
@@ -51,11 +54,13 @@ impl StateAt<'_> {
 
 impl State for StateAt<'_> {
     fn read(&self, key: &StateKey) -> Result<Option<StateValue>, StateError> {
-        decode(
-            self.database
-                .get_value_option(self.height.0, key.hash())
-                .map_err(storage)?,
-        )
+        self.cache.get_or_read(self.height, key, || {
+            decode(
+                self.database
+                    .get_value_option(self.height.0, key.hash())
+                    .map_err(storage)?,
+            )
+        })
     }
 }
 

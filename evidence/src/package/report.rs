@@ -3,7 +3,6 @@
 use std::fmt;
 
 use serde::Serialize;
-use tenzro_primitives::printable;
 
 use super::Sha256Name;
 use crate::{Check, Verdict, report::list};
@@ -36,7 +35,7 @@ impl fmt::Display for PackageReport {
             formatter,
             "\n{}: {}",
             self.verdict,
-            printable(&self.summary)
+            crate::report::brief(&self.summary)
         )?;
         if self.verdict == Verdict::Verified {
             list(formatter, "No package proves", &self.does_not_prove)?;

@@ -2,8 +2,6 @@
 //!
 //! What is absent is a gap, which makes the pack incomplete. What is present and wrong fails it.
 
-use rayon::prelude::*;
-use serde_json::value::RawValue;
 use tenzro_audit::{
     Gap, Line, Session,
     tree::{Frontier, TreeHead},
@@ -78,9 +76,7 @@ impl<'a> LogCheck<'a> {
         }
     }
 
-    pub(super) fn take(&mut self, batch: &[Box<RawValue>]) -> Result<(), Stop> {
-        let pack = self.pack;
-        let checked: Vec<_> = batch.par_iter().map(|record| pack.check(record)).collect();
+    pub(super) fn take(&mut self, checked: Vec<Result<Checked, Stop>>) -> Result<(), Stop> {
         for record in checked {
             record
                 .and_then(|record| self.take_one(record))

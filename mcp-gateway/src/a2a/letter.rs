@@ -1,5 +1,6 @@
 //! The params of a message, in a form that the upstream can read in only one way.
 
+use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
 use tenzro_primitives::{Digest, arguments_digest};
 
@@ -13,6 +14,7 @@ use crate::{
 /// The ids of the tasks that the node makes up for a message that it stops.
 pub(super) const OWN_ID_PREFIX: &str = "tenzro-";
 const MAX_ID_BYTES: usize = 1024;
+const MAX_PARTS: usize = 4096;
 const MAX_REFERENCES: usize = 256;
 /// The members that say whose task or context a message touches.
 const IDS: [&str; 4] = ["messageId", "taskId", "contextId", "referenceTaskIds"];
@@ -46,9 +48,16 @@ impl Letter {
         check_ids(&message)?;
         let mut own = strip_own(&mut given, "metadata");
         own.extend(strip_own(&mut message, "metadata"));
+        // They are counted before any is held.
         let mut parts: Vec<Object> = message
-            .read("parts")
-            .ok_or_else(|| RpcError::invalid_params("\"parts\" must be a list of objects"))?;
+            .read::<Vec<IgnoredAny>>("parts")
+            .filter(|parts| parts.len() <= MAX_PARTS)
+            .and_then(|_| message.read("parts"))
+            .ok_or_else(|| {
+                RpcError::invalid_params(format!(
+                    "\"parts\" must be a list of objects, and of at most {MAX_PARTS}"
+                ))
+            })?;
         parts.retain_mut(|part| {
             let found = strip_own(part, "data");
             let is_spent = !found.is_empty() && !part.contains_key("data");

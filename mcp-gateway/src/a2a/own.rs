@@ -1,5 +1,6 @@
 //! The node's own agent, whose one skill is checking evidence.
 
+use axum::http::StatusCode;
 use serde_json::{json, value::RawValue};
 use tenzro_primitives::canonical_json;
 
@@ -58,7 +59,7 @@ pub(super) async fn answer(
         .checker
         .verify_evidence(&question)
         .await
-        .map_err(RpcError::invalid_params)?;
+        .map_err(|(code, message)| RpcError::new(StatusCode::OK, code, message))?;
     let verified = answer
         .items
         .iter()

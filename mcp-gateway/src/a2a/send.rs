@@ -57,7 +57,13 @@ impl Errand {
                 .filter(|is_own| *is_own)
                 .ok_or(Fault::TaskNotFound)?;
         }
-        let (place, (out, answers)) = (self.gateway.in_flight.enter(self.caller, None)?, channel());
+        let (place, (out, answers)) = (
+            self.gateway
+                .in_flight
+                .enter(self.caller, None)?
+                .holding(letter.params.bytes())?,
+            channel(),
+        );
         tokio::spawn(async move {
             let mut out = Some(out);
             if let (Err(error), Some(out)) =

@@ -3,22 +3,24 @@
 //! A sender is the agent or the root that its credentials name, or else its address. Overload is refused at once.
 
 use std::{
-    collections::HashMap, hash::Hash, net::IpAddr, num::NonZeroU32, sync::Arc, time::Duration,
+    convert::Infallible, hash::Hash, net::IpAddr, num::NonZeroU32, sync::Arc, time::Duration,
 };
 
 use axum::{
     Json,
-    body::{Body, Bytes},
+    body::{Body, Bytes, HttpBody},
     extract::{Request, State},
-    http::{StatusCode, header::RETRY_AFTER},
+    http::{
+        StatusCode,
+        header::{CONTENT_LENGTH, RETRY_AFTER},
+    },
     middleware::Next,
     response::{IntoResponse, Response},
 };
 use futures::StreamExt;
 use governor::{DefaultKeyedRateLimiter, Quota, RateLimiter};
-use parking_lot::Mutex;
 use serde_json::json;
-use tenzro_access::Access;
+use tenzro_access::{Access, Share, Shares};
 use tenzro_primitives::Did;
 use tenzro_rpc::RpcError;
 use tokio::time::timeout;
@@ -30,6 +32,7 @@ const BODY_TIMEOUT: Duration = Duration::from_secs(60);
 const MAX_BODY_BYTES: [usize; 2] = [16 << 20, 4 << 20];
 /// This much of a body counts towards no share, so that small requests go on while large ones are refused.
 const FREE_BYTES: usize = 8 << 10;
+const SLICE_BYTES: usize = 32 << 10;
 const ANONYMOUS_A_SECOND: NonZeroU32 = NonZeroU32::MIN.saturating_add(4999);
 const MAX_ADDRESSES_REMEMBERED: usize = 100_000;
 
@@ -43,26 +46,15 @@ pub struct Admission {
 struct Room<K> {
     requests: Arc<Shares<K>>,
     bytes: Arc<Shares<K>>,
-}
-
-/// Something that all senders have only so much of, and each one less.
-pub struct Shares<K> {
-    of_all: usize,
-    of_one: usize,
-    used: Mutex<(usize, HashMap<K, usize>)>,
-}
-
-/// It is given back when this is dropped.
-pub struct Share<K: Copy + Eq + Hash> {
-    shares: Arc<Shares<K>>,
-    sender: K,
-    amount: usize,
+    /// The bytes of large replies that have not been read yet.
+    unread: Arc<Shares<K>>,
 }
 
 enum Refusal {
     Rate,
     Requests,
     Bytes,
+    Unread,
     Slow,
     Broken,
 }
@@ -74,10 +66,12 @@ impl Admission {
             known: Room {
                 requests: Shares::new(8192, 2048),
                 bytes: Shares::new(192 << 20, 64 << 20),
+                unread: Shares::new(192 << 20, 128 << 20),
             },
             anonymous: Room {
                 requests: Shares::new(1024, 256),
                 bytes: Shares::new(64 << 20, 16 << 20),
+                unread: Shares::new(128 << 20, 64 << 20),
             },
             rates: RateLimiter::keyed(Quota::per_second(ANONYMOUS_A_SECOND)),
         })
@@ -125,7 +119,7 @@ pub async fn admit(
         .unwrap_or_else(|refusal| refusal.respond(is_rpc))
 }
 
-impl<K: Copy + Eq + Hash> Room<K> {
+impl<K: Copy + Eq + Hash + Send + 'static> Room<K> {
     /// A request takes its place only once its body is there.
     async fn serve(
         &self,
@@ -134,12 +128,40 @@ impl<K: Copy + Eq + Hash> Room<K> {
         limit: usize,
         run: impl AsyncFnOnce(Body) -> Response,
     ) -> Result<Response, Refusal> {
+        if self.unread.is_overdrawn_by(sender) {
+            return Err(Refusal::Unread);
+        }
         let mut bytes = self.bytes.begin(sender);
         let body = timeout(BODY_TIMEOUT, read(body, limit, &mut bytes))
             .await
             .map_err(|_| Refusal::Slow)??;
         let _place = self.requests.take(sender).ok_or(Refusal::Requests)?;
-        Ok(run(body.into()).await)
+        Ok(self.meter(sender, run(body.into()).await).await)
+    }
+
+    /// A large reply counts against its sender until the connection has taken its last slice.
+    async fn meter(&self, sender: K, response: Response) -> Response {
+        let size = response
+            .body()
+            .size_hint()
+            .exact()
+            .and_then(|size| usize::try_from(size).ok());
+        let Some(size) = size.filter(|size| *size > SLICE_BYTES) else {
+            return response;
+        };
+        let (share, (mut parts, body)) =
+            (self.unread.overdraw(sender, size), response.into_parts());
+        let Ok(bytes) = axum::body::to_bytes(body, size).await else {
+            return StatusCode::INTERNAL_SERVER_ERROR.into_response();
+        };
+        parts.headers.insert(CONTENT_LENGTH, bytes.len().into());
+        let slices = (0..bytes.len()).step_by(SLICE_BYTES).map(move |start| {
+            let _held = &share;
+            Ok::<_, Infallible>(Bytes::copy_from_slice(
+                &bytes[start..bytes.len().min(start + SLICE_BYTES)],
+            ))
+        });
+        Response::from_parts(parts, Body::from_stream(futures::stream::iter(slices)))
     }
 }
 
@@ -161,61 +183,6 @@ async fn read<K: Copy + Eq + Hash>(
     Ok(bytes.into())
 }
 
-impl<K: Copy + Eq + Hash> Shares<K> {
-    pub fn new(of_all: usize, of_one: usize) -> Arc<Self> {
-        Arc::new(Self {
-            of_all,
-            of_one,
-            used: Mutex::default(),
-        })
-    }
-
-    /// One of them.
-    pub fn take(self: &Arc<Self>, sender: K) -> Option<Share<K>> {
-        let mut share = self.begin(sender);
-        share.grow_to(1).map(|()| share)
-    }
-
-    fn begin(self: &Arc<Self>, sender: K) -> Share<K> {
-        Share {
-            shares: self.clone(),
-            sender,
-            amount: 0,
-        }
-    }
-}
-
-impl<K: Copy + Eq + Hash> Share<K> {
-    fn grow_to(&mut self, amount: usize) -> Option<()> {
-        let more = amount - self.amount;
-        if more > 0 {
-            let (all, each) = &mut *self.shares.used.lock();
-            if *all + more > self.shares.of_all
-                || each.get(&self.sender).unwrap_or(&0) + more > self.shares.of_one
-            {
-                return None;
-            }
-            *all += more;
-            *each.entry(self.sender).or_default() += more;
-            self.amount = amount;
-        }
-        Some(())
-    }
-}
-
-impl<K: Copy + Eq + Hash> Drop for Share<K> {
-    fn drop(&mut self) {
-        if self.amount > 0 {
-            let (all, each) = &mut *self.shares.used.lock();
-            *all -= self.amount;
-            match each.get_mut(&self.sender) {
-                Some(used) if *used > self.amount => *used -= self.amount,
-                _ => _ = each.remove(&self.sender),
-            }
-        }
-    }
-}
-
 impl Refusal {
     /// A JSON-RPC error travels with HTTP 200, or clients lose its code.
     fn respond(self, is_rpc: bool) -> Response {
@@ -234,6 +201,11 @@ impl Refusal {
                 StatusCode::SERVICE_UNAVAILABLE,
                 "bytes",
                 "too many large requests are under way",
+            ),
+            Self::Unread => (
+                StatusCode::SERVICE_UNAVAILABLE,
+                "unread",
+                "too much of your replies has not been read",
             ),
             Self::Slow => (
                 StatusCode::REQUEST_TIMEOUT,

@@ -139,7 +139,7 @@ impl Node {
             recorder: recorder.clone(),
             access: access.clone(),
             identity: (mode == Mode::Record).then_some(identity),
-        });
+        })?;
         let setup = tenzro_mcp_gateway::Setup {
             access: access.clone(),
             recorder: recorder.clone(),

@@ -3,7 +3,12 @@
 use std::sync::Arc;
 
 use axum::{
-    Router, body::Body, extract::Request, http::StatusCode, response::IntoResponse, routing::post,
+    Router,
+    body::{Body, HttpBody},
+    extract::Request,
+    http::{StatusCode, header::CONTENT_LENGTH},
+    response::IntoResponse,
+    routing::post,
 };
 use jsonrpsee::{
     Methods, RpcModule,
@@ -22,7 +27,7 @@ use crate::{
 };
 
 /// Twice the largest transaction, since it comes as hex, and as much again.
-const MAX_REQUEST_BYTES: u32 = 4 << 20;
+pub(super) const MAX_REQUEST_BYTES: u32 = 4 << 20;
 /// Room for 4,096 hybrid entries.
 const MAX_RESPONSE_BYTES: u32 = 64 << 20;
 const MAX_BATCH: u32 = 32;
@@ -61,6 +66,10 @@ pub(super) fn router(server: Arc<Server>) -> Router {
         let (_running, (mut parts, body)) = (running, request.into_parts());
         let visitor = server.setup.access.identify(&parts);
         parts.extensions.insert(visitor);
+        // jsonrpsee names the cause of too large a body only if this header gives it away.
+        if let Some(length) = body.size_hint().exact() {
+            parts.headers.insert(CONTENT_LENGTH, length.into());
+        }
         let request = Request::from_parts(parts, body);
         match service.oneshot(request).await {
             Ok(response) => response.map(Body::new),

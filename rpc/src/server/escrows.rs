@@ -13,9 +13,10 @@ const PAGE: u64 = 256;
 
 impl Serves<GetEscrows> for Server {
     async fn serve(&self, params: GetEscrows, _: &Visitor) -> Result<Escrows, RpcError> {
-        let (_place, now) = (self.throttle.admit(&[])?, self.setup.clock.now());
-        let read_page = || {
-            let state = self.setup.store.latest_state();
+        let (place, now) = (self.throttle.admit(&[])?, self.setup.clock.now());
+        let store = self.setup.store.clone();
+        let read_page = move || {
+            let (_place, state) = (place, store.latest_state());
             let (count, from) = (
                 state.get(keys::Escrows {})?.unwrap_or_default(),
                 params.from.unwrap_or(0),
@@ -37,6 +38,6 @@ impl Serves<GetEscrows> for Server {
                 count,
             })
         };
-        self.throttle.run(read_page).await
+        self.checking.run(read_page).await?
     }
 }

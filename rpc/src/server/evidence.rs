@@ -14,7 +14,7 @@ use tenzro_runtime::{
 
 use super::{
     Server,
-    dispatch::{Serves, parse},
+    dispatch::{MAX_REQUEST_BYTES, Serves, parse},
 };
 use crate::{RpcError, methods::VerifyEvidence};
 
@@ -24,14 +24,16 @@ const MAX_PROOF_AGE: Duration = Duration::from_secs(5);
 impl Serves<VerifyEvidence> for Server {
     async fn serve(&self, params: VerifyEvidence, _: &Visitor) -> Result<Answer, RpcError> {
         let (items, with_proof) = (parse_items(&params.items)?, params.proof == Some(true));
-        let _place = self.throttle.admit(&items)?;
+        let place = self.throttle.admit(&items)?;
         if self.has_terms_that_lapsed(&items)? || (with_proof && self.is_too_old_for_a_proof()) {
             self.setup.chain.fresh_block().await?;
         }
+        let store = self.setup.store.clone();
+        // The work keeps its place, also if its caller hangs up.
         let answer = self
-            .throttle
-            .run(|| tenzro_export::answer(&self.setup.store, items, with_proof))
-            .await?;
+            .checking
+            .run(move || (tenzro_export::answer(&store, items, with_proof), place).0)
+            .await??;
         let mut reasons = answer
             .items
             .iter()
@@ -74,7 +76,13 @@ impl Server {
 
 #[async_trait]
 impl EvidenceChecker for Server {
-    async fn verify_evidence(&self, params: &RawValue) -> Result<Answer, String> {
+    async fn verify_evidence(&self, params: &RawValue) -> Result<Answer, (i32, String)> {
+        if params.get().len() > MAX_REQUEST_BYTES as usize {
+            return Err((
+                RpcError::BAD_PARAMS,
+                format!("the evidence has over {} MiB", MAX_REQUEST_BYTES >> 20),
+            ));
+        }
         let served = async {
             self.serve(
                 parse::<VerifyEvidence>(params.get())?,
@@ -82,6 +90,6 @@ impl EvidenceChecker for Server {
             )
             .await
         };
-        served.await.map_err(|error| error.message)
+        served.await.map_err(|error| (error.code, error.message))
     }
 }

@@ -27,8 +27,9 @@ use tenzro_access::{Access, AccessError};
 use tenzro_export::{Integrity, Log};
 use tenzro_primitives::{Clock, Did};
 use tenzro_store::Store;
-use tokio::sync::{Semaphore, oneshot};
+use tokio::sync::Semaphore;
 
+use super::background::Background;
 use crate::RpcError;
 
 const MAX_REQUEST_BYTES: usize = 64 << 10;
@@ -52,8 +53,7 @@ pub struct ForensicsSetup {
 pub struct Forensics {
     setup: ForensicsSetup,
     key: RwLock<SigningKey>,
-    /// Its threads yield to those that record.
-    background: Arc<rayon::ThreadPool>,
+    background: Background,
     running: Semaphore,
     /// Each job holds its tenant's semaphore, so the count of references is the count of jobs.
     jobs: Mutex<HashMap<Did, Weak<Semaphore>>>,
@@ -63,14 +63,10 @@ pub struct Forensics {
 
 impl Forensics {
     pub fn new(setup: ForensicsSetup) -> Result<Arc<Self>, RpcError> {
-        let background = rayon::ThreadPoolBuilder::new()
-            .thread_name(|_| "forensics".into())
-            .start_handler(|_| lower_priority())
-            .build();
         Ok(Arc::new(Self {
             key: RwLock::new(keys::load(&setup)?),
             setup,
-            background: Arc::new(background.map_err(not_completed)?),
+            background: Background::new("forensics")?,
             running: Semaphore::new(RUNNING_OF_ALL),
             jobs: Mutex::default(),
             exports: governor::RateLimiter::keyed(governor::Quota::per_minute(
@@ -128,16 +124,6 @@ impl Forensics {
         *slot = Arc::downgrade(&turns);
         Ok(turns)
     }
-
-    /// On a thread of its own, which does not hold up the node's exit.
-    async fn in_background<T: Send + 'static>(
-        &self,
-        work: impl FnOnce() -> T + Send + 'static,
-    ) -> Result<T, RpcError> {
-        let (reply, done) = oneshot::channel();
-        self.background.spawn(move || drop(reply.send(work())));
-        done.await.map_err(not_completed)
-    }
 }
 
 async fn admit(State(forensics): State<Arc<Forensics>>, request: Request, next: Next) -> Response {
@@ -173,11 +159,4 @@ pub fn unauthorized(error: RpcError) -> Response {
 
 fn not_completed(error: impl std::fmt::Display) -> RpcError {
     RpcError::new(RpcError::NOT_COMPLETED, error)
-}
-
-/// Elsewhere a priority belongs to the whole process.
-fn lower_priority() {
-    if cfg!(target_os = "linux") {
-        _ = rustix::process::nice(10);
-    }
 }

@@ -14,19 +14,15 @@ use axum::{
     response::{IntoResponse, Response},
 };
 use serde_json::{json, value::RawValue};
-use tenzro_access::Visitor;
+use tenzro_access::{Share, Visitor};
 use tenzro_evidence::{Period, Scope};
 use tenzro_export::{Export, ExportError};
-use tenzro_primitives::Height;
-use tokio::{
-    runtime::Handle,
-    sync::{OwnedSemaphorePermit, mpsc},
-    task::block_in_place,
-    time::timeout,
-};
+use tenzro_primitives::{Did, Height};
+use tokio::{runtime::Handle, sync::mpsc, task::block_in_place, time::timeout};
 
 use super::{
     Server,
+    background::Background,
     dispatch::{Serves, parse},
 };
 use crate::{
@@ -40,7 +36,7 @@ const COMMIT_TIMEOUT: Duration = Duration::from_secs(30);
 /// A reader that takes nothing for this long loses its export, and frees its place.
 const STALL_TIMEOUT: Duration = Duration::from_secs(60);
 
-struct Chunks(mpsc::Sender<io::Result<Bytes>>);
+struct Chunks(mpsc::Sender<io::Result<Bytes>>, Handle);
 
 impl Serves<ExportEvidencePack> for Server {
     async fn serve(
@@ -64,8 +60,7 @@ impl Serves<ExportEvidencePack> for Server {
 
 impl Serves<PrepareExport> for Server {
     async fn serve(&self, params: PrepareExport, visitor: &Visitor) -> Result<Height, RpcError> {
-        self.setup.access.admit_reader(visitor, params.subject)?;
-        let _place = self.export_place()?;
+        let _place = self.export_place(self.setup.access.admit_reader(visitor, params.subject)?)?;
         self.block_for(None).await
     }
 }
@@ -79,12 +74,22 @@ pub(super) async fn stream(
         .prepare(parse(&body)?, &server.setup.access.identify(&request))
         .await?;
     let (entries, (sender, mut chunks)) = (export.entries().to_string(), mpsc::channel(4));
-    let writing = tokio::task::spawn_blocking(move || {
-        let _place = place;
-        export.write(
-            &server.setup.store,
-            &mut BufWriter::with_capacity(CHUNK_BYTES, Chunks(sender)),
-        )
+    // Threads of its own, since it waits for its reader.
+    let (threads, runtime) = (Background::new("export")?, Handle::current());
+    let writing = tokio::spawn(async move {
+        let write = move || {
+            let (_place, mut out) = (
+                place,
+                BufWriter::with_capacity(CHUNK_BYTES, Chunks(sender, runtime)),
+            );
+            let written = export.write(&server.setup.store, &mut out);
+            if written.is_err() {
+                // Dropping it whole would wait for a stalled reader once more.
+                drop(out.into_parts());
+            }
+            written
+        };
+        Ok::<_, RpcError>(threads.run(write).await??)
     });
     // An export that fails breaks the connection, so that nobody takes a part for the whole.
     let ending = futures::stream::once(async {
@@ -109,7 +114,7 @@ impl Server {
         &self,
         params: ExportEvidencePack,
         visitor: &Visitor,
-    ) -> Result<(Export, OwnedSemaphorePermit), RpcError> {
+    ) -> Result<(Export, Share<Option<Did>>), RpcError> {
         let period = Period {
             from: params.from.as_deref().map(Period::parse_from).transpose()?,
             to: params.to.as_deref().map(Period::parse_to).transpose()?,
@@ -118,10 +123,8 @@ impl Server {
             Scope::new(params.agent_did, params.root_did, period)?,
             &self.setup.access,
         );
-        let (reader, place) = (
-            access.admit_reader(visitor, scope.target.did())?,
-            self.export_place()?,
-        );
+        let reader = access.admit_reader(visitor, scope.target.did())?;
+        let place = self.export_place(reader)?;
 
         access
             .note_export(scope.target.did(), reader, params.purpose)
@@ -140,8 +143,9 @@ impl Server {
         ))
     }
 
-    fn export_place(&self) -> Result<OwnedSemaphorePermit, RpcError> {
-        self.exports.clone().try_acquire_owned().map_err(|_| {
+    /// Where records are open, all readers without credentials count as one.
+    fn export_place(&self, reader: Option<Did>) -> Result<Share<Option<Did>>, RpcError> {
+        self.exports.take(reader).ok_or_else(|| {
             RpcError::new(
                 RpcError::OVER_LIMIT,
                 "too many exports are running; try again shortly",
@@ -181,7 +185,7 @@ impl Server {
 
 impl Write for Chunks {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        let sent = Handle::current().block_on(
+        let sent = self.1.block_on(
             self.0
                 .send_timeout(Ok(Bytes::copy_from_slice(bytes)), STALL_TIMEOUT),
         );

@@ -1,13 +1,10 @@
-//! Anyone may ask for a check, and checks must leave the processor to recording and consensus.
+//! Anyone may ask for a check, so only so many wait.
 
-use std::{
-    num::{NonZero, NonZeroU32},
-    thread::available_parallelism,
-};
+use std::{num::NonZeroU32, sync::Arc};
 
 use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
 use tenzro_runtime::check::Item;
-use tokio::sync::{Semaphore, SemaphorePermit};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use crate::RpcError;
 
@@ -16,23 +13,20 @@ const MAX_CHECKS_WAITING: usize = 128;
 const PROOFS_A_SECOND: NonZeroU32 = NonZeroU32::MIN.saturating_add(31);
 
 pub(super) struct Throttle {
-    places: Semaphore,
-    cores: Semaphore,
+    places: Arc<Semaphore>,
     proofs: DefaultDirectRateLimiter,
 }
 
 impl Throttle {
     pub(super) fn new() -> Self {
-        let cores = available_parallelism().map_or(1, NonZero::get);
         Self {
-            places: Semaphore::new(MAX_CHECKS_WAITING),
-            cores: Semaphore::new((cores - 1).max(1)),
+            places: Semaphore::new(MAX_CHECKS_WAITING).into(),
             proofs: RateLimiter::direct(Quota::per_second(PROOFS_A_SECOND)),
         }
     }
 
     /// A place among those who wait, or a refusal at once.
-    pub(super) fn admit(&self, items: &[Item]) -> Result<SemaphorePermit<'_>, RpcError> {
+    pub(super) fn admit(&self, items: &[Item]) -> Result<OwnedSemaphorePermit, RpcError> {
         let refusal = |what| {
             RpcError::new(
                 RpcError::OVER_LIMIT,
@@ -41,7 +35,8 @@ impl Throttle {
         };
         let place = self
             .places
-            .try_acquire()
+            .clone()
+            .try_acquire_owned()
             .map_err(|_| refusal(format!("{MAX_CHECKS_WAITING} checks are waiting")))?;
         let proofs = items
             .iter()
@@ -53,11 +48,5 @@ impl Throttle {
                 "this node checks {PROOFS_A_SECOND} finality proofs a second"
             ))),
         }
-    }
-
-    /// Runs the work on one of the cores that checks may use: all but one.
-    pub(super) async fn run<T>(&self, work: impl FnOnce() -> T) -> T {
-        let _core = self.cores.acquire().await;
-        tokio::task::block_in_place(work)
     }
 }

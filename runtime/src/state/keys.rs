@@ -21,7 +21,7 @@ pub trait Key: Copy + Into<StateKey> {
 
 macro_rules! keys {
     ($($(#[$doc:meta])* $name:ident { $($field:ident: $type:ty),* } => $value:ty,)*) => {
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Encode, Decode, Serialize, Deserialize)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Encode, Decode, Serialize, Deserialize)]
         #[serde(rename_all = "snake_case")]
         pub enum StateKey { $($name($name),)* }
 
@@ -37,7 +37,7 @@ macro_rules! keys {
 
         $(
             $(#[$doc])*
-            #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Encode, Decode, Serialize, Deserialize)]
+            #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Encode, Decode, Serialize, Deserialize)]
             #[serde(deny_unknown_fields)]
             pub struct $name { $(pub $field: $type),* }
 

@@ -79,7 +79,8 @@ impl Forensics {
             _ => vec![log],
         };
         let report = self
-            .in_background(move || check_integrity(&store, node, &logs, now))
+            .background
+            .run(move || check_integrity(&store, node, &logs, now))
             .await?;
         if let Some(found) = &report.first_break {
             tracing::error!(?log, sequence = ?found.sequence_id, seq = found.seq, "the log has been changed: {}", found.reason);

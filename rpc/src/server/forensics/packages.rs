@@ -182,9 +182,8 @@ impl Forensics {
             chain_intact,
             reaches_pruned,
         } = match self
-            .in_background(move || {
-                tenzro_export::records(&store, node, tenant.root, window, sequence_id)
-            })
+            .background
+            .run(move || tenzro_export::records(&store, node, tenant.root, window, sequence_id))
             .await?
         {
             Ok(records) => records,
