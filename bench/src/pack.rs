@@ -1,0 +1,122 @@
+//! Exports and offline verification, by the commands that people use.
+
+use std::fs;
+
+use anyhow::{Result, ensure};
+use serde::Deserialize;
+use tenzro_genesis::Genesis;
+
+use crate::{
+    node::Node,
+    process::{self, Finished},
+};
+
+/// The last pack that was exported from a node.
+pub struct Pack<'a> {
+    node: &'a Node<'a>,
+    file: &'static str,
+    scope: Vec<String>,
+    pub export: Finished,
+}
+
+pub struct Verified {
+    pub entries: u64,
+    pub tool_calls: u64,
+    pub run: Finished,
+}
+
+#[derive(Deserialize)]
+struct Report {
+    verdict: String,
+    entries: u64,
+    tool_calls: u64,
+}
+
+impl<'a> Pack<'a> {
+    pub const PLAIN: &'static str = "pack.json";
+    pub const COMPRESSED: &'static str = "pack.json.zst";
+
+    /// `scope` has the options that name the subject and the period.
+    pub async fn export(
+        node: &'a Node<'a>,
+        file: &'static str,
+        scope: Vec<String>,
+    ) -> Result<Self> {
+        let mut command = node.command(&["agent", "audit", "evidence", "export", "--out", file]);
+        let export = process::run(command.args(&scope)).await?;
+        Ok(Self {
+            node,
+            file,
+            scope,
+            export,
+        })
+    }
+
+    /// Of every agent, and of all time.
+    pub async fn whole(node: &'a Node<'a>, file: &'static str) -> Result<Self> {
+        let scope = match &node.agents[..] {
+            [agent] => vec![format!("--agent={}", agent.did)],
+            _ => vec![format!("--root={}", node.root.did())],
+        };
+        Self::export(node, file, scope).await
+    }
+
+    pub fn megabytes(&self) -> Result<f64> {
+        Ok(fs::metadata(self.node.path(self.file))?.len() as f64 / 1e6)
+    }
+
+    pub async fn verify(&self) -> Result<Verified> {
+        let genesis = fs::read_to_string(self.node.path("data/genesis.json"))?;
+        let anchor = Genesis::from_json(&genesis)?.anchor();
+        let mut command = self.node.bench.command("tenzro-verify");
+        command
+            .arg(self.node.path(self.file))
+            .args(&self.scope)
+            .args([
+                "--json".into(),
+                format!("--chain-id={}", anchor.chain_id),
+                format!("--genesis-hash={}", anchor.genesis_hash),
+                format!("--genesis-committee-root={}", anchor.genesis_committee_root),
+            ]);
+        let run = process::run(&mut command).await?;
+        let Report {
+            verdict,
+            entries,
+            tool_calls,
+        } = run.json()?;
+        ensure!(verdict == "verified", "the pack's verdict is {verdict}");
+        Ok(Verified {
+            entries,
+            tool_calls,
+            run,
+        })
+    }
+
+    /// Verifies a whole pack, which must hold exactly what its node has answered.
+    pub async fn audit(&self) -> Result<Verified> {
+        let (verified, node) = (self.verify().await?, self.node);
+        let (calls, appends) = (node.answered_calls.get(), node.answered_appends.get());
+        // A root's pack has its admin log too, whose entries are no answers.
+        let others = verified.entries - verified.tool_calls;
+        let tokens = node.agents.len() as u64;
+        ensure!(
+            verified.tool_calls == calls && (appends == 0 || others == appends + tokens),
+            "{calls} calls, {appends} appends and {tokens} tokens were answered, and the pack has {} calls and {others} other entries",
+            verified.tool_calls
+        );
+        let progress = format!(
+            "  VERIFIED, with exactly the {} that were answered",
+            calls + appends
+        );
+        node.bench.progress(progress);
+        Ok(verified)
+    }
+}
+
+pub async fn audit(node: &Node<'_>) -> Result<()> {
+    Pack::whole(node, Pack::PLAIN)
+        .await?
+        .audit()
+        .await
+        .map(drop)
+}

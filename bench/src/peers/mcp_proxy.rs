@@ -1,0 +1,52 @@
+//! mcp-proxy 0.6.0, a gateway in Rust that signs and stores nothing.
+//!
+//! It is built without its optional features, and runs with no sign-in, no middleware, no audit log and only errors logged.
+
+use std::fs;
+
+use anyhow::Result;
+use tokio::net::TcpStream;
+
+use super::Gateway;
+use crate::{
+    bench::Bench,
+    exchange::{Revision, Target},
+    process::{self, Process},
+};
+
+pub async fn start(bench: &Bench) -> Result<Option<Gateway>> {
+    let Some(mut command) = bench.peer("mcp-proxy-0.6.0/bin/mcp-proxy")? else {
+        return Ok(None);
+    };
+    let (directory, address) = (bench.scratch()?, process::free_address()?);
+    let (host, port, echo) = (address.ip(), address.port(), bench.echo);
+    let settings = format!(
+        r#"
+        proxy = {{ name = "bench", listen = {{ host = "{host}", port = {port} }} }}
+        backends = [{{ name = "echo", transport = "http", url = "http://{echo}/mcp" }}]
+        observability = {{ audit = false, log_level = "error" }}
+        "#
+    );
+    fs::write(directory.path().join("proxy.toml"), settings)?;
+    command
+        .current_dir(&directory)
+        .args(["--config", "proxy.toml"]);
+    let mut process = Process::start(&mut command)?;
+    process
+        .until(async || TcpStream::connect(address).await.is_ok())
+        .await?;
+    Ok(Some(Gateway {
+        target: Target::open(
+            address,
+            "/",
+            "echo/echo",
+            if std::env::var("PS").is_ok() {
+                Revision::Sessions
+            } else {
+                Revision::Stateless
+            },
+        ),
+        _process: process,
+        _directory: directory,
+    }))
+}

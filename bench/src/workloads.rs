@@ -1,0 +1,95 @@
+//! The workloads, in the order in which they run.
+
+mod appends;
+mod archive;
+mod calls;
+mod disk;
+mod evidence;
+mod forensics;
+mod history;
+mod latency;
+mod lines;
+mod tail;
+mod verify;
+
+use anyhow::Result;
+use clap::ValueEnum;
+use serde::Serialize;
+
+use self::archive::Archive;
+use crate::bench::Bench;
+
+#[derive(Clone, Copy, PartialEq, Serialize, ValueEnum)]
+#[serde(rename_all = "kebab-case")]
+pub enum Workload {
+    /// Calls a second, beside the other gateways
+    Calls,
+    /// What a gateway adds to a lone call
+    Latency,
+    /// The 99th percentile at half of the top rate
+    Tail,
+    /// Durable appends a second
+    Appends,
+    /// Session lines a second that four validators commit
+    Lines,
+    /// Bytes an entry
+    Disk,
+    /// tenzro_verifyEvidence
+    Evidence,
+    /// The check of the log, a package, and the console, at a million entries
+    Forensics,
+    /// What ten times the history slows down
+    History,
+    /// The peaks of the node, an export and a verification
+    Memory,
+    /// Offline verification of a million entries
+    Verify,
+    /// The same with hybrid signatures
+    VerifyHybrid,
+}
+
+pub async fn run(bench: &Bench) -> Result<()> {
+    use Workload::*;
+    if bench.wants(Calls) {
+        calls::run(bench).await?;
+    }
+    if bench.wants(Latency) {
+        latency::run(bench).await?;
+    }
+    if bench.wants(Tail) {
+        tail::run(bench).await?;
+    }
+    if bench.wants(Appends) {
+        appends::run(bench).await?;
+    }
+    if bench.wants(Lines) {
+        lines::run(bench).await?;
+    }
+    let on_archive = [Disk, Evidence, Forensics, History, Memory, Verify];
+    if on_archive.into_iter().any(|workload| bench.wants(workload)) {
+        run_on_archive(bench).await?;
+    }
+    if bench.wants(VerifyHybrid) {
+        verify::hybrid(bench).await?;
+    }
+    Ok(())
+}
+
+/// These share one node, which takes minutes to fill.
+async fn run_on_archive(bench: &Bench) -> Result<()> {
+    let mut archive = Archive::fill(bench, 1_000_000).await?;
+    if bench.wants(Workload::Disk) {
+        disk::run(&mut archive.node).await?;
+    }
+    if bench.wants(Workload::Evidence) {
+        evidence::run(&archive).await?;
+    }
+    if bench.wants(Workload::Forensics) {
+        forensics::run(&archive).await?;
+    }
+    if bench.wants(Workload::History) {
+        history::run(&mut archive).await?;
+    }
+    // Last and always, since it also shows that the node has every call that the others made.
+    verify::classical(&archive.node).await
+}

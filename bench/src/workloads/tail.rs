@@ -1,0 +1,65 @@
+//! Latency at half of the top rate, with arrivals on a fixed schedule and a commit each second.
+
+use std::{cell::Cell, time::Duration};
+
+use anyhow::Result;
+
+use super::Workload;
+use crate::{
+    bench::{Bench, CONNECTIONS, ROUNDS},
+    load::Load,
+    node::Node,
+    pack::{self, Pack},
+    report::{CALLS_A_SECOND, Goal::AtMost, RATIO},
+    samples::{Samples, interleave},
+};
+
+pub async fn run(bench: &Bench) -> Result<()> {
+    bench.progress("tail");
+    let node = Node::new(bench, 1, &["--epoch", "1s"]).await?;
+    let mut load = Load::open(node.calls(), CONNECTIONS).await?;
+    let [top] = interleave([&mut load], async |load| load.rate(bench.round()).await).await?;
+    let (rate, duration) = (top.median() / 2.0, bench.round());
+    let (mut alone, mut exporting) = (Vec::new(), Vec::new());
+    for _ in 0..ROUNDS {
+        alone.push(load.latencies_at(rate, duration).await?);
+        exporting.push(beside_exports(&node, &mut load, rate, duration).await?);
+    }
+    pack::audit(&node).await?;
+
+    let report = bench.report.section(Workload::Tail);
+    report.show("Top rate", CALLS_A_SECOND, &top);
+    let at = |rounds: &[Samples], share| -> Samples {
+        rounds.iter().map(|round| round.quantile(share)).collect()
+    };
+    let (median, slow) = (at(&exporting, 0.5), at(&exporting, 0.99));
+    report.show("At half of it, p50", "µs", &at(&alone, 0.5));
+    report.show("At half of it, p99", "µs", &at(&alone, 0.99));
+    report.show("With an export running, p50", "µs", &median);
+    report.show("With an export running, p99", "µs", &slow);
+    let name = "With an export running, p99 to p50";
+    report.judge(name, RATIO, &slow.over(&median), AtMost(5.0));
+    Ok(())
+}
+
+/// One export of the whole log follows another for as long as the calls go on.
+async fn beside_exports(
+    node: &Node<'_>,
+    load: &mut Load,
+    rate: f64,
+    duration: Duration,
+) -> Result<Samples> {
+    let is_over = Cell::new(false);
+    let calls = async {
+        let latencies = load.latencies_at(rate, duration).await;
+        is_over.set(true);
+        latencies
+    };
+    let exports = async {
+        while !is_over.get() {
+            Pack::whole(node, Pack::PLAIN).await?;
+        }
+        Ok(())
+    };
+    Ok(tokio::try_join!(calls, exports)?.0)
+}
