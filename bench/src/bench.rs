@@ -42,7 +42,12 @@ impl Bench {
 
     /// How long a rate is measured at a time.
     pub fn round(&self) -> Duration {
-        Duration::from_millis(if self.options.quick { 300 } else { 3000 })
+        Duration::from_millis(match self.options.only[..] {
+            _ if self.options.quick => 300,
+            // Tuning runs this one again and again.
+            [Workload::Calls] => 2000,
+            _ => 3000,
+        })
     }
 
     pub fn scaled(&self, count: u64) -> u64 {

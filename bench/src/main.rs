@@ -1,6 +1,6 @@
 //! Measures the release binaries beside it, and their peers. `scripts/bench` installs those and runs this.
 //!
-//! A wrong reply or a pack that lacks a call ends the run. A missed target does not.
+//! A wrong reply or a pack that lacks a call fails the run. A missed target does not.
 
 mod bench;
 mod chart;
@@ -29,7 +29,7 @@ use crate::{bench::Bench, workloads::Workload};
 /// Measures Tenzro Evidence beside its peers, on loopback
 #[derive(Parser)]
 struct Options {
-    /// Run only these workloads
+    /// Run only these workloads. `calls` alone has rounds of two seconds, not three
     #[arg(long, value_name = "NAME,…", value_delimiter = ',')]
     only: Vec<Workload>,
     /// Short runs and a hundredth of the entries, to try it out. Its numbers mean little

@@ -5,6 +5,7 @@ use std::{cell::Cell, fs, net::SocketAddr, path::PathBuf, rc::Rc};
 use anyhow::Result;
 use serde_json::json;
 use tempfile::TempDir;
+use tenzro_requests::Right;
 use tenzro_rpc::{
     Client,
     methods::{GetNodeInfo, PrepareExport},
@@ -97,7 +98,7 @@ impl<'a> Node<'a> {
     /// Returns once all that the node holds is on chain.
     pub async fn commit(&self) -> Result<()> {
         let request = PrepareExport::new(self.root.did());
-        self.root.client()?.call(&request).await?;
+        self.root.client(Right::Read)?.call(&request).await?;
         Ok(())
     }
 

@@ -4,24 +4,36 @@ pub mod contextforge;
 pub mod mcp_proxy;
 pub mod obsigna;
 
+use std::time::Duration;
+
 use anyhow::Result;
 use tempfile::TempDir;
 
 use crate::{exchange::Target, load::Load, process::Process};
 
+const TRIAL: Duration = Duration::from_millis(400);
+
 pub struct Gateway {
     target: Target,
+    /// Another way to call it, which may be faster.
+    alternative: Option<Target>,
     _process: Process,
     _directory: TempDir,
 }
 
 impl Gateway {
+    /// In whichever way is faster with that many connections. `None` for a peer that is left out.
     pub async fn load(gateway: &Option<Self>, connections: usize) -> Result<Option<Load>> {
-        match gateway {
-            Some(gateway) => Load::open(gateway.target.clone(), connections)
-                .await
-                .map(Some),
-            None => Ok(None),
+        let Some(gateway) = gateway else {
+            return Ok(None);
+        };
+        let mut load = Load::open(gateway.target.clone(), connections).await?;
+        if let Some(alternative) = &gateway.alternative {
+            let mut other = Load::open(alternative.clone(), connections).await?;
+            if other.rate(TRIAL).await? > load.rate(TRIAL).await? {
+                load = other;
+            }
         }
+        Ok(Some(load))
     }
 }

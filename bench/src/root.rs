@@ -51,11 +51,11 @@ impl Root {
     }
 
     /// A client that shows the root's pass.
-    pub fn client(&self) -> Result<Client> {
+    pub fn client(&self, right: Right) -> Result<Client> {
         let pass = Pass {
             holder: self.did(),
             node: self.node,
-            right: Right::Operate,
+            right,
             expires_at: deadline(),
         };
         let signature = self.key.sign_as_root(&self.chain.statement(&pass))?;

@@ -14,6 +14,7 @@ mod verify;
 
 use anyhow::Result;
 use clap::ValueEnum;
+use futures::future::LocalBoxFuture;
 use serde::Serialize;
 
 use self::archive::Archive;
@@ -48,31 +49,31 @@ pub enum Workload {
     VerifyHybrid,
 }
 
+/// One that fails does not cost the others their figures.
 pub async fn run(bench: &Bench) -> Result<()> {
     use Workload::*;
-    if bench.wants(Calls) {
-        calls::run(bench).await?;
+    let steps: [(&[Workload], LocalBoxFuture<Result<()>>); _] = [
+        (&[Calls], Box::pin(calls::run(bench))),
+        (&[Latency], Box::pin(latency::run(bench))),
+        (&[Tail], Box::pin(tail::run(bench))),
+        (&[Appends], Box::pin(appends::run(bench))),
+        (&[Lines], Box::pin(lines::run(bench))),
+        (
+            &[Disk, Evidence, Forensics, History, Memory, Verify],
+            Box::pin(run_on_archive(bench)),
+        ),
+        (&[VerifyHybrid], Box::pin(verify::hybrid(bench))),
+    ];
+    let mut outcome = Ok(());
+    for (workloads, step) in steps {
+        if workloads.iter().any(|workload| bench.wants(*workload))
+            && let Err(error) = step.await
+        {
+            bench.progress(format!("FAILED: {error:#}"));
+            outcome = outcome.and(Err(error));
+        }
     }
-    if bench.wants(Latency) {
-        latency::run(bench).await?;
-    }
-    if bench.wants(Tail) {
-        tail::run(bench).await?;
-    }
-    if bench.wants(Appends) {
-        appends::run(bench).await?;
-    }
-    if bench.wants(Lines) {
-        lines::run(bench).await?;
-    }
-    let on_archive = [Disk, Evidence, Forensics, History, Memory, Verify];
-    if on_archive.into_iter().any(|workload| bench.wants(workload)) {
-        run_on_archive(bench).await?;
-    }
-    if bench.wants(VerifyHybrid) {
-        verify::hybrid(bench).await?;
-    }
-    Ok(())
+    outcome
 }
 
 /// These share one node, which takes minutes to fill.

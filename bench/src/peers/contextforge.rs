@@ -32,6 +32,7 @@ pub async fn start(bench: &Bench) -> Result<Option<Gateway>> {
         .await?;
     Ok(Some(Gateway {
         target: Target::open(address, "/mcp/", "echo-echo", Revision::Sessions),
+        alternative: None,
         _process: process,
         _directory: directory,
     }))

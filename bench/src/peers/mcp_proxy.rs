@@ -1,6 +1,7 @@
 //! mcp-proxy 0.6.0, a gateway in Rust that signs and stores nothing.
 //!
 //! It is built without its optional features, and runs with no sign-in, no middleware, no audit log and only errors logged.
+//! It is called in 2026-07-28 or in sessions of 2025-11-25, whichever a trial finds faster.
 
 use std::fs;
 
@@ -35,17 +36,10 @@ pub async fn start(bench: &Bench) -> Result<Option<Gateway>> {
     process
         .until(async || TcpStream::connect(address).await.is_ok())
         .await?;
+    let target = |revision| Target::open(address, "/", "echo/echo", revision);
     Ok(Some(Gateway {
-        target: Target::open(
-            address,
-            "/",
-            "echo/echo",
-            if std::env::var("PS").is_ok() {
-                Revision::Sessions
-            } else {
-                Revision::Stateless
-            },
-        ),
+        target: target(Revision::Stateless),
+        alternative: Some(target(Revision::Sessions)),
         _process: process,
         _directory: directory,
     }))

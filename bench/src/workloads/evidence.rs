@@ -6,6 +6,7 @@ use anyhow::Result;
 use futures::future::try_join_all;
 use serde_json::json;
 use tenzro_primitives::Scheme;
+use tenzro_requests::Right;
 
 use super::{Workload, archive::Archive};
 use crate::{
@@ -57,7 +58,8 @@ pub async fn run(archive: &Archive<'_>) -> Result<()> {
 }
 
 async fn requests(archive: &Archive<'_>) -> Result<Vec<String>> {
-    let (client, mut numbers, mut requests) = (archive.node.root.client()?, 0.., Vec::new());
+    let (client, mut numbers, mut requests) =
+        (archive.node.root.client(Right::Read)?, 0.., Vec::new());
     for _ in 0..DIFFERENT_REQUESTS {
         let numbers = numbers.by_ref().take(ITEMS_A_CHECK);
         let items = try_join_all(numbers.map(|number| archive.proof(&client, number))).await?;

@@ -3,11 +3,12 @@
 use anyhow::{Context, Result, ensure};
 use reqwest::{Method, RequestBuilder};
 use serde_json::{Value, json};
+use tenzro_requests::Right;
 use tenzro_rpc::methods::{CreateApiKey, CreateConsoleLink};
 
 use super::{Workload, archive::Archive};
 use crate::{
-    node::Node,
+    node::{Node, client_of},
     report::count,
     samples::{interleave, milliseconds},
 };
@@ -18,7 +19,7 @@ pub async fn run(archive: &Archive<'_>) -> Result<()> {
     let report = node.bench.report.section(Workload::Forensics);
     let key = node
         .root
-        .client()?
+        .client(Right::Operate)?
         .call(&CreateApiKey::default())
         .await?
         .api_key;
@@ -55,7 +56,11 @@ pub async fn run(archive: &Archive<'_>) -> Result<()> {
 }
 
 async fn console_token(node: &Node<'_>) -> Result<String> {
-    let link = node.root.client()?.call(&CreateConsoleLink {}).await?;
+    let link = node
+        .root
+        .client(Right::Operate)?
+        .call(&CreateConsoleLink {})
+        .await?;
     let (_, secret) = link
         .split_once("#link=")
         .context("the console's link has no secret")?;
@@ -68,7 +73,7 @@ async fn console_token(node: &Node<'_>) -> Result<String> {
 }
 
 fn request(node: &Node, method: Method, path: &str) -> Result<RequestBuilder> {
-    let (client, url) = node.root.client()?.route("/")?;
+    let (client, url) = client_of(node.address)?.route("/")?;
     Ok(client.request(method, url.join(path)?))
 }
 

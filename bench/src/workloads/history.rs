@@ -1,11 +1,14 @@
 //! The same work on two archives, of which one has ten times the entries and agents of the other.
 
+use std::time::Duration;
+
 use anyhow::{Result, ensure};
 
 use super::{Workload, archive::Archive};
 use crate::{
     bench::CONNECTIONS,
     load::Load,
+    node::client_of,
     pack::{self, Pack},
     report::{CALLS_A_SECOND, Goal::AtMost, RATIO},
     samples::{Samples, interleave, milliseconds},
@@ -75,7 +78,7 @@ async fn restart_ms(archive: &mut Archive<'_>) -> Result<f64> {
 async fn proof_ms(archive: &Archive<'_>, numbers: impl Iterator<Item = u64>) -> Result<f64> {
     let agent = &archive.node.agents[0];
     // A token is cheaper to check than a root's pass, which would hide the proof's own time.
-    let client = archive.node.root.client()?.with_bearer(agent.token.clone());
+    let client = client_of(archive.node.address)?.with_bearer(agent.token.clone());
     let mut times = Samples::default();
     for number in numbers {
         times.push(milliseconds(archive.proof(&client, number)).await?);
@@ -91,7 +94,7 @@ async fn export_ms(archive: &Archive<'_>) -> Result<f64> {
         format!("--to={}", period.to),
     ];
     // A node spaces the commits that exports ask for by a second, and that wait is not the export's work.
-    tokio::time::sleep(std::time::Duration::from_secs(1)).await;
+    tokio::time::sleep(Duration::from_secs(1)).await;
     let pack = Pack::export(&archive.node, Pack::PLAIN, scope).await?;
     let calls = pack.verify().await?.tool_calls;
     ensure!(

@@ -5,7 +5,7 @@
 mod gateway;
 mod network;
 
-use std::time::Instant;
+use std::{collections::BTreeSet, time::Instant};
 
 use anyhow::Result;
 use futures::future::try_join_all;
@@ -71,5 +71,5 @@ pub async fn run(bench: &Bench) -> Result<()> {
 
 fn blocks_of(applied: &[Applied]) -> usize {
     let heights = applied.iter().map(|applied| applied.height);
-    heights.collect::<std::collections::BTreeSet<_>>().len()
+    heights.collect::<BTreeSet<_>>().len()
 }
