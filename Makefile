@@ -6,7 +6,7 @@ endif
 TENZRO := $(or $(CARGO_TARGET_DIR),target)/debug/tenzro
 PEERS := tests/peers
 PYTHON := $(PEERS) tests/faults tests/limits bench/peers
-PYTEST := TENZRO_BIN=$(abspath $(dir $(TENZRO))) $(PEERS)/.venv/bin/pytest tests/faults tests/limits
+PYTEST := TENZRO_BIN=$(abspath $(dir $(TENZRO))) $(PEERS)/.venv/bin/pytest
 
 .PHONY: build demo test soak bench figures lint audit install dist setup-build setup-test
 
@@ -19,10 +19,12 @@ demo: build
 test: setup-test
 	cargo test --locked --workspace --all-features
 	npm --prefix sdk test
-	$(PYTEST)
+	$(PYTEST) tests/faults
+	$(PYTEST) tests/limits
 
 soak: setup-test build
-	$(PYTEST) --soak
+	$(PYTEST) tests/faults --soak
+	$(PYTEST) tests/limits --soak
 	scripts/fuzz
 
 bench: setup-build

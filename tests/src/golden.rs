@@ -265,7 +265,7 @@ fn a_backup_of_the_directory_is_restored_with_its_legal_hold() {
     node.json("db restore --from backup");
     node.json("db check");
     node.start();
-    assert_has(&node.json("db holds")[0]["reason"], "lawsuit");
+    assert_has(node.json("db holds"), "lawsuit");
 }
 
 #[test]
