@@ -43,8 +43,8 @@ pub(crate) async fn list(
                 .require(keys::RootAgent { root, index })?;
             let terms = console.access.terms(agent)?;
             // Every DID has most short words in it.
-            if !terms.name.to_lowercase().contains(&wanted)
-                && !(wanted.len() >= 8 && agent.to_string().contains(&wanted))
+            if !(terms.name.to_lowercase().contains(&wanted)
+                || (wanted.len() >= 8 && agent.to_string().contains(&wanted)))
             {
                 continue;
             }
