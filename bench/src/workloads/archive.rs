@@ -3,10 +3,13 @@
 //! It has an agent for every hundred entries. The first makes half of the calls and all share the rest, so that a larger
 //! archive has both more sessions and a longer one.
 
+use std::time::Duration;
+
 use anyhow::Result;
 use tenzro_primitives::{Did, Timestamp};
 use tenzro_rpc::{Client, methods::GetAuditProof};
 use tenzro_runtime::check::Item;
+use tokio::time::sleep;
 
 use crate::{bench::Bench, exchange::Target, load::Load, node::Node, report::count, root::now};
 
@@ -47,9 +50,9 @@ impl<'a> Archive<'a> {
             node.commit().await
         };
         half().await?;
-        let from = now();
+        let from = quiet_moment().await;
         fill(bench, busy.clone(), period_calls).await?;
-        let to = now();
+        let to = quiet_moment().await;
         node.commit().await?;
         half().await?;
         Ok(Self {
@@ -85,4 +88,12 @@ pub async fn fill(bench: &Bench, target: Target, requests: u64) -> Result<()> {
         bench.progress(format!("  {} answered", count(answered.get())));
     }
     Ok(())
+}
+
+/// A time with no entry near it, since the node keeps a clock of its own.
+async fn quiet_moment() -> Timestamp {
+    const MARGIN: Duration = Duration::from_millis(50);
+    let moment = now().plus(MARGIN);
+    sleep(2 * MARGIN).await;
+    moment
 }
