@@ -31,9 +31,9 @@ impl Background {
     }
 }
 
-/// Any lower, and a busy machine would starve them. Outside Linux a priority belongs to the whole process.
+/// Elsewhere a priority belongs to the whole process.
 fn lower_priority() {
     if cfg!(target_os = "linux") {
-        _ = rustix::process::nice(10);
+        _ = rustix::process::nice(19);
     }
 }
