@@ -5,23 +5,26 @@
 
 use std::{
     collections::{HashMap, HashSet},
-    sync::LazyLock,
+    sync::{Arc, LazyLock},
 };
 
 use cedar_policy::{
     AuthorizationError, Authorizer, Context, Decision, Effect, Entities, Entity, EntityId,
     EntityTypeName, EntityUid, PolicyId, PolicySet, Request, Response, RestrictedExpression,
 };
+use parity_scale_codec::Encode;
 use serde_json::{Value, value::RawValue};
 use tenzro_audit::{MAX_NAME_BYTES, Surface};
 use tenzro_primitives::Digest;
 use tenzro_runtime::Terms;
+use tenzro_store::Memo;
 
 const MAX_BYTES: usize = 1 << 20;
 const MAX_RULE_BYTES: usize = 16 << 10;
 const MAX_NESTING: usize = 32;
 /// Cedar's parser recurses.
 const PARSER_STACK_BYTES: usize = 256 << 20;
+const MAX_PARTIES_REMEMBERED: usize = 16_384;
 /// What an entry names when no rule permits.
 const NO_PERMIT: &str = "default";
 /// What it names when the arguments cannot be put to the policy.
@@ -30,6 +33,16 @@ const UNREADABLE: &str = "arguments";
 pub struct Policy {
     rules: PolicySet,
     digest: Digest,
+    /// By the digest of all that they are made from.
+    parties: Memo<Digest, Arc<Parties>>,
+}
+
+/// An agent and a tool, as Cedar knows them. Making them takes longer than deciding on them.
+struct Parties {
+    agent: EntityUid,
+    action: EntityUid,
+    tool: EntityUid,
+    entities: Entities,
 }
 
 pub(crate) struct Question<'a> {
@@ -84,6 +97,7 @@ impl Policy {
         Ok(Self {
             rules,
             digest: Digest::of(text.as_bytes()),
+            parties: Memo::new(MAX_PARTIES_REMEMBERED),
         })
     }
 
@@ -133,42 +147,18 @@ impl Policy {
 
     fn ask(
         &self,
-        Question {
+        question: &Question<'_>,
+        arguments: Option<RestrictedExpression>,
+    ) -> Option<Response> {
+        let Question {
             terms,
             upstream,
             tool,
             surface,
-        }: &Question<'_>,
-        arguments: Option<RestrictedExpression>,
-    ) -> Option<Response> {
-        let text = |name: &str, text: &str| {
-            (
-                name.to_owned(),
-                RestrictedExpression::new_string(text.into()),
-            )
-        };
-        let (agent, root) = (
-            uid("Agent", &terms.agent_did().to_string())?,
-            uid("Root", &terms.root_did.to_string())?,
-        );
-        let (resource, server) = (
-            uid("Tool", &format!("{upstream}/{tool}"))?,
-            uid("Upstream", upstream)?,
-        );
-        let entities = [
-            Entity::new(
-                agent.clone(),
-                HashMap::from([text("name", &terms.name)]),
-                HashSet::from([root]),
-            )
-            .ok()?,
-            Entity::new(
-                resource.clone(),
-                HashMap::from([text("name", tool), text("upstream", upstream)]),
-                HashSet::from([server]),
-            )
-            .ok()?,
-        ];
+        } = *question;
+        let key = Digest::of(&(terms.root_did, &terms.name, upstream, tool).encode());
+        let make = || Parties::of(terms, upstream, tool).map(Arc::new).ok_or(());
+        let parties = self.parties.get_or_make(key, make).ok()?;
         let context = [text(
             "surface",
             serde_json::to_value(surface).ok()?.as_str()?,
@@ -176,18 +166,13 @@ impl Policy {
         .into_iter()
         .chain(arguments.map(|arguments| ("arguments".into(), arguments)));
         let request = Request::new(
-            agent,
-            uid("Action", "call")?,
-            resource,
+            parties.agent.clone(),
+            parties.action.clone(),
+            parties.tool.clone(),
             Context::from_pairs(context).ok()?,
             None,
-        )
-        .ok()?;
-        Some(Authorizer::new().is_authorized(
-            &request,
-            &self.rules,
-            &Entities::from_entities(entities, None).ok()?,
-        ))
+        );
+        Some(Authorizer::new().is_authorized(&request.ok()?, &self.rules, &parties.entities))
     }
 
     fn has_effect(&self, rule: &PolicyId, effect: Effect) -> bool {
@@ -201,6 +186,34 @@ impl Policy {
             .annotation(rule, "id")
             .map_or_else(|| rule.to_string(), String::from)
     }
+}
+
+impl Parties {
+    /// An agent's DID derives from its root and its name.
+    fn of(terms: &Terms, upstream: &str, tool: &str) -> Option<Self> {
+        let agent = Entity::new(
+            uid("Agent", &terms.agent_did().to_string())?,
+            HashMap::from([text("name", &terms.name)]),
+            HashSet::from([uid("Root", &terms.root_did.to_string())?]),
+        )
+        .ok()?;
+        let tool = Entity::new(
+            uid("Tool", &format!("{upstream}/{tool}"))?,
+            HashMap::from([text("name", tool), text("upstream", upstream)]),
+            HashSet::from([uid("Upstream", upstream)?]),
+        )
+        .ok()?;
+        Some(Self {
+            agent: agent.uid(),
+            action: uid("Action", "call")?,
+            tool: tool.uid(),
+            entities: Entities::from_entities([agent, tool], None).ok()?,
+        })
+    }
+}
+
+fn text(name: &str, text: &str) -> (String, RestrictedExpression) {
+    (name.into(), RestrictedExpression::new_string(text.into()))
 }
 
 fn parse_rules(text: &str) -> Result<PolicySet, PolicyError> {

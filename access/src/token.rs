@@ -4,16 +4,21 @@ use jsonwebtoken::{Algorithm, DecodingKey, EncodingKey, Header, Validation};
 use serde::{Deserialize, Serialize};
 use tenzro_primitives::{Did, Digest};
 use tenzro_runtime::state::State;
+use tenzro_store::Memo;
 
 use crate::{Access, AccessError};
+
+const MAX_TOKENS_REMEMBERED: usize = 32_768;
 
 pub(crate) struct Keys {
     encoding: EncodingKey,
     decoding: DecodingKey,
     validation: Validation,
+    /// By the token's digest. Only its signature is taken as checked: its expiry and revocation count each time.
+    signed: Memo<Digest, Claims>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Claims {
     pub(crate) sub: Did,
     pub(crate) root: Did,
@@ -40,6 +45,14 @@ impl Keys {
             encoding: EncodingKey::from_secret(secret).map_err(|_| AccessError::Secret)?,
             decoding: DecodingKey::from_secret(secret).map_err(|_| AccessError::Secret)?,
             validation,
+            signed: Memo::new(MAX_TOKENS_REMEMBERED),
+        })
+    }
+
+    fn claims(&self, token: &str) -> Result<Claims, AccessError> {
+        self.signed.get_or_make(Digest::of(token.as_bytes()), || {
+            let decoded = jsonwebtoken::decode(token, &self.decoding, &self.validation);
+            Ok(decoded.map_err(|_| AccessError::Invalid)?.claims)
         })
     }
 
@@ -69,10 +82,7 @@ impl Access {
 
     /// The claims of a token or a client secret that is good now.
     pub(crate) fn live_claims(&self, token: &str) -> Result<Claims, AccessError> {
-        let claims: Claims =
-            jsonwebtoken::decode(token, &self.keys.decoding, &self.keys.validation)
-                .map_err(|_| AccessError::Invalid)?
-                .claims;
+        let claims = self.keys.claims(token)?;
         if self.now().as_millis() / 1000 >= claims.exp {
             return Err(AccessError::Expired);
         }

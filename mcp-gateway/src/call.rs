@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use tenzro_access::{AccessError, Call, Caller, Decision, Definition};
 use tenzro_audit::Completion;
-use tenzro_primitives::Digest;
+use tenzro_primitives::{Did, Digest};
 use tokio::{sync::mpsc, task::JoinHandle};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
@@ -35,8 +35,7 @@ pub(crate) use request::MAX_URI_BYTES;
 
 /// A call under way. Dropping this cancels it; it still gets its entry.
 pub(crate) struct Running {
-    /// Of the agent and of what it called.
-    pub(crate) fingerprint: Digest,
+    pub(crate) fingerprint: Fingerprint,
     pub(crate) cancel: CancellationToken,
     /// Once a call that ran is done.
     pub(crate) completion: Option<Completion>,
@@ -45,6 +44,15 @@ pub(crate) struct Running {
     events: mpsc::Receiver<Event>,
     task: JoinHandle<Result<(Option<Completion>, Answer), RpcError>>,
     _cancel_on_drop: DropGuard,
+}
+
+/// Who called what.
+#[derive(PartialEq)]
+pub(crate) struct Fingerprint {
+    agent: Did,
+    upstream: Option<String>,
+    tool: String,
+    arguments: Digest,
 }
 
 pub(crate) enum Step {
@@ -98,21 +106,17 @@ impl Gateway {
             }
             return Ok(ending_with(
                 &visit,
-                Ok(open_tool::call(&*self.setup.checker, &params).await),
+                Ok(Box::pin(open_tool::call(&*self.setup.checker, &params)).await),
             ));
         };
         let mut request = CallRequest::parse(offer, visit.era, params)?;
         crate::trace::put_in(&mut request.params, &visit.trace);
-        let fingerprint = Digest::of(
-            raw(&(
-                caller.agent(),
-                &visit.upstream,
-                offer.recorded_as(&request.key),
-                request.arguments_digest,
-            ))
-            .get()
-            .as_bytes(),
-        );
+        let fingerprint = Fingerprint {
+            agent: caller.agent(),
+            upstream: visit.upstream.clone(),
+            tool: offer.recorded_as(&request.key).into(),
+            arguments: request.arguments_digest,
+        };
         if let Some(state) = request.state.take() {
             let round = self.streams.enter(caller, key)?;
             let mut call = self.waiting.resume(
@@ -184,9 +188,9 @@ impl Gateway {
                 return Ok((None, stamped(form.refusal(&advice, &stamp), &stamp)));
             }
         };
-        let ending = self
-            .bounded(&caller, &place, self.run(visit, route, form, request, line))
-            .await;
+        // Passed by value, the future would be copied and take its room twice.
+        let run = Box::pin(self.run(visit, route, form, request, line));
+        let ending = self.bounded(&caller, &place, run).await;
         let ending =
             ending.unwrap_or_else(|(completion, cause)| form.without_result(completion, &cause));
         let entry = self
@@ -211,11 +215,8 @@ impl Gateway {
             .recorded_as(route.map_or(&request.key, |route| &route.key));
         let (mut mandate, mut definition) = (access.mandate(&caller)?, Definition::Unknown);
         if let Some(route) = route.filter(|route| mandate.pins(&route.name, &tool)) {
-            definition = current_definition(
-                route.upstream.as_ref().map(|upstream| upstream.lane(visit)),
-                &tool,
-            )
-            .await;
+            let lane = route.upstream.as_ref().map(|upstream| upstream.lane(visit));
+            definition = Box::pin(current_definition(lane, &tool)).await;
             // Asking took time.
             mandate = access.mandate(&caller)?;
         }
@@ -323,7 +324,7 @@ async fn check_param_headers(
         lane.last_listing(Offer::Tools)
             .and_then(|tools| tools.get(key).cloned())
     } else {
-        lane.tool(key).await
+        Box::pin(lane.tool(key)).await
     };
     // In this era only the bridge has a session, and stdio has no headers.
     let contradicted = tool.and_then(|tool| {

@@ -17,7 +17,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 use crate::{
     Gateway,
-    call::{Running, Step},
+    call::{Fingerprint, Running, Step},
     line::{Ask, Event},
     message::{Answer, Reply, RpcError},
     object::Object,
@@ -143,7 +143,7 @@ impl Waiting {
     pub(crate) fn resume(
         &self,
         state: &RawValue,
-        fingerprint: Digest,
+        fingerprint: Fingerprint,
         mut responses: Object,
     ) -> Result<Running, RpcError> {
         let mut calls = self.calls.lock();

@@ -40,7 +40,12 @@ fn request(method: &str, params: Object) {
     let given = param_headers::of_call(&params, &params);
     param_headers::contradicted(&given, false, &params, &params);
     for headers in [HeaderMap::new(), stateless_headers(method, &params)] {
-        if let Ok(era) = Era::of_request(&headers, method, &params) {
+        if let Ok(era) = Era::of_request(
+            &headers,
+            method,
+            &params,
+            &params.read("_meta").unwrap_or_default(),
+        ) {
             call::fuzzing::parse(method, era, params.clone());
         }
     }

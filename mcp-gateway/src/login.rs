@@ -23,11 +23,16 @@ const CLIENT_NAME: &str = "Tenzro Evidence";
 const REFRESH_TIMEOUT: Duration = Duration::from_secs(30);
 /// A server that refuses every token must not have the node ask for new ones all the time.
 const PAUSE: Duration = Duration::from_secs(5);
+const KEPT_FOR: Duration = Duration::from_secs(1);
+
+/// What the file had, and when.
+type Reading = (Instant, Option<String>);
 
 #[derive(Clone)]
 pub struct Login {
     url: Url,
     path: PathBuf,
+    recent: Arc<parking_lot::Mutex<Option<Reading>>>,
     /// Held while refreshing, with when that last failed.
     failed: Arc<tokio::sync::Mutex<Option<Instant>>>,
 }
@@ -71,6 +76,7 @@ impl Login {
         Self {
             url: url.clone(),
             path: directory.join(name),
+            recent: Arc::default(),
             failed: Arc::default(),
         }
     }
@@ -129,10 +135,27 @@ impl Login {
         ))
     }
 
-    /// It is read each time, so a new login counts at once.
-    pub(crate) fn token(&self) -> Option<String> {
-        let response = serde_json::to_value(self.read()?.credentials.token_response?).ok()?;
-        response["access_token"].as_str().map(String::from)
+    /// A login or a logout counts within a second.
+    pub(crate) fn recent_token(&self) -> Option<String> {
+        let recent = self.recent.lock().clone();
+        match recent.filter(|(read, _)| read.elapsed() < KEPT_FOR) {
+            Some((_, token)) => token,
+            None => self.token(),
+        }
+    }
+
+    /// The next request reads the file again.
+    pub(crate) fn forget(&self) {
+        *self.recent.lock() = None;
+    }
+
+    fn token(&self) -> Option<String> {
+        let read = || {
+            let response = serde_json::to_value(self.read()?.credentials.token_response?).ok()?;
+            response["access_token"].as_str().map(String::from)
+        };
+        let mut recent = self.recent.lock();
+        recent.insert((Instant::now(), read())).1.clone()
     }
 
     /// Another token than the one that the server has refused.

@@ -145,12 +145,21 @@ impl Note {
     }
 
     pub(crate) fn text(&self, id: Option<u64>) -> String {
-        let id = id.map(|id| format!("\"id\":{id},")).unwrap_or_default();
-        format!(
-            "{{\"jsonrpc\":\"2.0\",{id}\"method\":{},\"params\":{}}}",
-            raw(&self.method),
-            raw(&self.params)
-        )
+        #[derive(Serialize)]
+        struct Text<'a> {
+            jsonrpc: &'a str,
+            #[serde(skip_serializing_if = "Option::is_none")]
+            id: Option<u64>,
+            method: &'a str,
+            params: &'a Object,
+        }
+        let text = Text {
+            jsonrpc: "2.0",
+            id,
+            method: &self.method,
+            params: &self.params,
+        };
+        written(&text, self.params.bytes())
     }
 }
 
@@ -165,10 +174,24 @@ pub(crate) fn code_of(error: &RawValue) -> Option<i32> {
 
 pub(crate) fn response(id: &RawValue, reply: &Reply) -> String {
     let (member, value) = match reply {
-        Ok(result) => ("result", result),
-        Err(error) => ("error", error),
+        Ok(result) => (",\"result\":", result),
+        Err(error) => (",\"error\":", error),
     };
-    format!("{{\"jsonrpc\":\"2.0\",\"id\":{id},\"{member}\":{value}}}")
+    [
+        "{\"jsonrpc\":\"2.0\",\"id\":",
+        id.get(),
+        member,
+        value.get(),
+        "}",
+    ]
+    .concat()
+}
+
+/// Into a buffer that seldom has to grow. It cannot fail, as [`raw`] says.
+fn written(value: &impl Serialize, payload_bytes: usize) -> String {
+    let mut text = Vec::with_capacity(payload_bytes + 256);
+    _ = serde_json::to_writer(&mut text, value);
+    String::from_utf8(text).unwrap_or_default()
 }
 
 impl RpcError {

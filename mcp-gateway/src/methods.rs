@@ -32,16 +32,19 @@ impl Gateway {
             CallKey::of(&visit, id),
             visit.surface == Surface::McpCompact,
         );
+        // Boxes keep the other methods out of the future of a call, which is copied several times.
         match (method, visit.era, Offer::used_by(method)) {
-            ("tools/call", ..) if is_compact => self.call_compact(visit, key, params).await,
+            ("tools/call", ..) if is_compact => {
+                Box::pin(self.call_compact(visit, key, params)).await
+            }
             (.., Some(offer)) if !is_compact => self.call(visit, key, offer, params).await,
             ("tasks/result", Era::Handshake, _) => self.task_result(visit, &params),
             ("subscriptions/listen", Era::Stateless, _) if !is_compact => {
-                self.listen(visit, id, key, &params).await
+                Box::pin(self.listen(visit, id, key, &params)).await
             }
             _ => Ok(ending_with(
                 &visit,
-                self.answer_at_once(&visit, method, params).await,
+                Box::pin(self.answer_at_once(&visit, method, params)).await,
             )),
         }
     }

@@ -1,6 +1,7 @@
 //! JSON objects that keep their order and refuse a repeated member.
 
 use std::{
+    borrow::Cow,
     fmt,
     marker::PhantomData,
     ops::{Deref, DerefMut},
@@ -17,8 +18,11 @@ use crate::message::RpcError;
 
 const MAX_MEMBERS: usize = 4096;
 
+/// The hash is seeded, and [`MAX_MEMBERS`] bounds what collisions could cost.
+type Map<V> = IndexMap<String, V, foldhash::fast::RandomState>;
+
 #[derive(Clone, Serialize)]
-pub(crate) struct Members<V>(IndexMap<String, V>);
+pub(crate) struct Members<V>(Map<V>);
 
 /// An object whose values stay the text that they came as.
 pub(crate) type Object = Members<Box<RawValue>>;
@@ -59,10 +63,12 @@ impl Object {
 
     /// Takes out of `_meta` what belongs to one connection, or speaks in the node's name.
     pub(crate) fn clean_meta(&mut self) {
-        let mut meta = self
-            .take("_meta")
-            .and_then(|meta| Self::parse(&meta))
-            .unwrap_or_default();
+        self.set_clean_meta(self.read("_meta").unwrap_or_default());
+    }
+
+    /// The same, for one that has been read already.
+    pub(crate) fn set_clean_meta(&mut self, mut meta: Self) {
+        self.shift_remove("_meta");
         meta.retain(|key, _| {
             !key.starts_with(crate::record::OWN_PREFIX)
                 && !crate::revision::CONNECTION_KEYS.contains(&key.as_str())
@@ -75,7 +81,11 @@ impl Object {
     /// Some JSON readers ignore case, and would take `Name` for `name`.
     pub(crate) fn check_spelling(&self, known: &[&str]) -> Result<(), RpcError> {
         let resembled = self.keys().find_map(|member| {
-            let folded = member.to_uppercase().to_lowercase();
+            let folded = if member.is_ascii() {
+                Cow::from(member)
+            } else {
+                member.to_uppercase().to_lowercase().into()
+            };
             known
                 .iter()
                 .find(|known| known.eq_ignore_ascii_case(&folded) && *known != member)
@@ -106,12 +116,12 @@ pub(crate) fn raw(value: &impl Serialize) -> Box<RawValue> {
 
 impl<V> Default for Members<V> {
     fn default() -> Self {
-        Self(IndexMap::new())
+        Self(Map::default())
     }
 }
 
 impl<V> Deref for Members<V> {
-    type Target = IndexMap<String, V>;
+    type Target = Map<V>;
 
     fn deref(&self) -> &Self::Target {
         &self.0
@@ -151,17 +161,17 @@ impl<'de, V: Deserialize<'de>> Visitor<'de> for MembersVisitor<V> {
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Members<V>, A::Error> {
         let mut members = Members::default();
         while let Some((name, value)) = map.next_entry::<String, V>()? {
-            if members.contains_key(&name) {
+            if let (place, Some(_)) = members.insert_full(name, value) {
                 return Err(de::Error::custom(format!(
-                    "the member {name:?} is there twice"
+                    "the member {:?} is there twice",
+                    members.keys()[place]
                 )));
             }
-            if members.len() == MAX_MEMBERS {
+            if members.len() > MAX_MEMBERS {
                 return Err(de::Error::custom(format!(
                     "an object has more than {MAX_MEMBERS} members"
                 )));
             }
-            members.insert(name, value);
         }
         Ok(members)
     }

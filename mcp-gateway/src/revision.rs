@@ -3,6 +3,8 @@
 //! Up to 2025-11-25 a connection begins with `initialize`. From 2026-07-28 each request carries its
 //! version in `_meta`, and repeats its method and name in headers.
 
+use std::sync::LazyLock;
+
 use axum::http::{HeaderMap, StatusCode};
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::{Value, json};
@@ -52,10 +54,11 @@ pub(crate) enum Era {
 }
 
 /// How the gateway introduces itself, to either side. By `instance` it knows itself behind any URL or bridge.
-pub(crate) fn implementation() -> Value {
-    static INSTANCE: std::sync::LazyLock<Option<tenzro_primitives::Digest>> =
-        std::sync::LazyLock::new(|| crate::random_id().ok());
-    json!({"name": "tenzro-evidence", "instance": *INSTANCE, "version": env!("CARGO_PKG_VERSION")})
+pub(crate) fn implementation() -> &'static Value {
+    static IMPLEMENTATION: LazyLock<Value> = LazyLock::new(
+        || json!({"name": "tenzro-evidence", "instance": crate::random_id().ok(), "version": env!("CARGO_PKG_VERSION")}),
+    );
+    &IMPLEMENTATION
 }
 
 impl Era {
@@ -64,8 +67,8 @@ impl Era {
         headers: &HeaderMap,
         method: &str,
         params: &Object,
+        meta: &Object,
     ) -> Result<Self, RpcError> {
-        let meta: Object = params.read("_meta").unwrap_or_default();
         let announced = single_header(headers, VERSION_HEADER)?;
         if !meta.contains_key(VERSION_KEY)
             && announced.is_none_or(|version| HANDSHAKE_VERSIONS.contains(&version))

@@ -91,8 +91,8 @@ impl Visit {
         method: &str,
         params: &Object,
     ) -> Result<(), RpcError> {
-        self.era = Era::of_request(headers, method, params)?;
         let mut meta: Object = params.read("_meta").unwrap_or_default();
+        self.era = Era::of_request(headers, method, params, &meta)?;
         self.progress_token = meta
             .take("progressToken")
             .filter(|token| crate::message::is_id(token.get()));
@@ -148,7 +148,7 @@ pub(crate) fn new_session(capabilities: Object) -> Option<HeaderValue> {
 /// The gateway runs no tasks on a client's behalf, and keeps no more than it can put in a header.
 fn bounded(mut capabilities: Object) -> Object {
     capabilities.take("tasks");
-    if raw(&capabilities).get().len() > MAX_CAPABILITIES_BYTES {
+    if !capabilities.is_empty() && raw(&capabilities).get().len() > MAX_CAPABILITIES_BYTES {
         capabilities.retain(|name, value| {
             ASKS.contains(&name.as_str()) && value.get().len() < MAX_CAPABILITIES_BYTES / 4
         });

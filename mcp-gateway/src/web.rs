@@ -9,7 +9,7 @@ use std::{
     time::Duration,
 };
 
-use futures::{Stream, StreamExt, TryStreamExt};
+use futures::{Stream, StreamExt};
 use reqwest::{Client, Response, header::CONTENT_TYPE};
 use sse_stream::{Sse, SseStream};
 
@@ -40,11 +40,13 @@ pub(crate) fn is_stream(response: &Response) -> bool {
     })
 }
 
-pub(crate) async fn body(response: Response, limit: usize) -> Result<Vec<u8>, UpstreamError> {
-    limited(response, limit, Arc::default())
-        .map_ok(Vec::from)
-        .try_concat()
-        .await
+pub(crate) async fn body(mut response: Response, limit: usize) -> Result<Vec<u8>, UpstreamError> {
+    let mut body = Vec::new();
+    while let Some(chunk) = response.chunk().await.map_err(lost)? {
+        check_size(body.len() + chunk.len(), limit)?;
+        body.extend_from_slice(&chunk);
+    }
+    Ok(body)
 }
 
 /// It ends at the first event that breaks off or has over `limit` bytes.
@@ -66,15 +68,20 @@ fn limited(
     size: Arc<AtomicUsize>,
 ) -> impl Stream<Item = Result<bytes::Bytes, UpstreamError>> {
     response.bytes_stream().map(move |chunk| {
-        let chunk = chunk.map_err(|error| UpstreamError::Lost(describe(error)))?;
-        if size.fetch_add(chunk.len(), Ordering::Relaxed) + chunk.len() > limit {
-            return Err(UpstreamError::Lost(format!(
-                "its reply has more than {} MiB",
-                limit >> 20
-            )));
-        }
-        Ok(chunk)
+        let chunk = chunk.map_err(lost)?;
+        let before = size.fetch_add(chunk.len(), Ordering::Relaxed);
+        check_size(before + chunk.len(), limit).map(|()| chunk)
     })
+}
+
+fn check_size(size: usize, limit: usize) -> Result<(), UpstreamError> {
+    (size <= limit)
+        .then_some(())
+        .ok_or_else(|| UpstreamError::Lost(format!("its reply has more than {} MiB", limit >> 20)))
+}
+
+fn lost(error: reqwest::Error) -> UpstreamError {
+    UpstreamError::Lost(describe(error))
 }
 
 impl From<reqwest::Error> for UpstreamError {

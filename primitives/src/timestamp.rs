@@ -86,7 +86,10 @@ impl From<std::time::SystemTime> for Timestamp {
 impl Timestamp {
     /// For a time that a person or a clock gives, which may be finer than a millisecond.
     pub fn floor(text: &str) -> Result<Self, TimestampError> {
-        let time: jiff::Timestamp = text.parse().map_err(|_| TimestampError::Malformed)?;
+        Self::floor_of(text.parse().map_err(|_| TimestampError::Malformed)?)
+    }
+
+    fn floor_of(time: jiff::Timestamp) -> Result<Self, TimestampError> {
         u64::try_from(time.as_millisecond())
             .map(Self)
             .map_err(|_| TimestampError::OutOfRange)
@@ -102,7 +105,7 @@ impl FromStr for Timestamp {
         if time.subsec_nanosecond() % 1_000_000 != 0 {
             return Err(TimestampError::OutOfRange);
         }
-        Self::floor(text)
+        Self::floor_of(time)
     }
 }
 

@@ -7,6 +7,7 @@ mod blocks;
 mod database;
 mod lineage;
 mod log;
+mod memo;
 mod oversight;
 mod pruning;
 mod rebuild;
@@ -19,7 +20,7 @@ mod unrecorded;
 use std::path::Path;
 
 use tenzro_genesis::{Anchor, Committee, Genesis};
-use tenzro_primitives::{ChainIdentity, Digest};
+use tenzro_primitives::{ChainIdentity, Did, Digest};
 use tenzro_runtime::{Header, state::StateError};
 use tokio::sync::watch;
 
@@ -27,10 +28,13 @@ pub use blocks::{DecidedBlock, StoredLine};
 use database::Database;
 pub use lineage::Restore;
 pub use log::{Intent, IntentId, LogBatch, SessionTree};
+pub use memo::Memo;
 pub use oversight::{LocalAgent, Mark};
 pub use state::StateAt;
 pub use tenants::{ApiKey, ListedPackage, PackageKey};
 pub use timeline::{Class, Place, Tally};
+
+const MAX_ROWS_REMEMBERED: usize = 65_536;
 
 pub struct Store {
     database: Database,
@@ -38,6 +42,8 @@ pub struct Store {
     genesis_committee: Committee,
     tip: watch::Sender<Header>,
     state_cache: state_cache::StateCache,
+    local_agents: Memo<Did, Option<LocalAgent>>,
+    revocations: Memo<(Did, Digest), bool>,
     generation: u32,
     /// Held while a row is read, changed and written back.
     editing: parking_lot::Mutex<()>,
@@ -70,6 +76,8 @@ impl Store {
         state_cache.advance(tip.height, &Default::default());
         Ok(Self {
             state_cache,
+            local_agents: Memo::new(MAX_ROWS_REMEMBERED),
+            revocations: Memo::new(MAX_ROWS_REMEMBERED),
             generation: lineage::generation(&database)?,
             database,
             anchor: genesis.anchor(),

@@ -80,8 +80,10 @@ impl Store {
     }
 
     pub fn local_agent(&self, agent: Did) -> Result<Option<LocalAgent>, StoreError> {
-        let row: Option<(Did, LocalAgent)> = self.database.get(Column::Agents, &agent.encode())?;
-        Ok(row.map(|(_, local)| local))
+        self.local_agents.get_or_make(agent, || {
+            let row: Option<(Did, _)> = self.database.get(Column::Agents, &agent.encode())?;
+            Ok(row.map(|(_, local)| local))
+        })
     }
 
     pub fn local_agents(&self) -> Result<Vec<(Did, LocalAgent)>, StoreError> {
@@ -96,19 +98,22 @@ impl Store {
         let _editing = self.editing.lock();
         let mut local = self.local_agent(agent)?.unwrap_or_default();
         edit(&mut local);
-        self.put_durably(Column::Agents, &agent.encode(), &(agent, local))
-            .map(|()| local)
+        let written = self.put_durably(Column::Agents, &agent.encode(), &(agent, local));
+        self.local_agents.forget(&agent);
+        written.map(|()| local)
     }
 
     pub fn revoke_token(&self, agent: Did, token_id: Digest) -> Result<(), StoreError> {
-        self.put_durably(Column::Revoked, &(agent, token_id).encode(), &())
+        let written = self.put_durably(Column::Revoked, &(agent, token_id).encode(), &());
+        self.revocations.forget(&(agent, token_id));
+        written
     }
 
     pub fn is_token_revoked(&self, agent: Did, token_id: Digest) -> Result<bool, StoreError> {
-        Ok(self
-            .database
-            .get::<()>(Column::Revoked, &(agent, token_id).encode())?
-            .is_some())
+        self.revocations.get_or_make((agent, token_id), || {
+            let key = (agent, token_id).encode();
+            Ok(self.database.get::<()>(Column::Revoked, &key)?.is_some())
+        })
     }
 
     /// Keeps a tool's definition, so that a later one can be compared with it.

@@ -98,7 +98,7 @@ impl CallRequest {
             presented_approval(&meta)?,
             meta.read(RECEIPT_KEY) == Some(true),
         );
-        params.clean_meta();
+        params.set_clean_meta(meta);
         Ok(Self {
             is_task,
             state,

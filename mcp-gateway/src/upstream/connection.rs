@@ -48,6 +48,8 @@ enum Transport {
 pub(super) struct Request<'a> {
     pub(super) method: &'a str,
     pub(super) params: Object,
+    /// For a stateless server: what goes into `_meta`, beside what `params` has there.
+    pub(super) meta: Object,
     pub(super) headers: HeaderMap,
     /// It gets what the server sends on this request's own stream.
     pub(super) line: Option<Arc<Line>>,
@@ -72,6 +74,7 @@ impl<'a> Request<'a> {
         Self {
             method,
             params,
+            meta: Object::default(),
             headers: HeaderMap::new(),
             line: None,
         }
@@ -262,7 +265,7 @@ impl Connection {
         let named = result
             .read("serverInfo")
             .or_else(|| result.read::<Object>("_meta")?.read(SERVER_KEY));
-        self.is_this_node = named == Some(implementation());
+        self.is_this_node = named.as_ref() == Some(implementation());
         Ok(result)
     }
 
@@ -273,6 +276,7 @@ impl Connection {
         );
         if self.era == Era::Stateless {
             let mut meta = note.params.read::<Object>("_meta").unwrap_or_default();
+            meta.extend(request.meta.clone());
             meta.entry(CAPABILITIES_KEY.into())
                 .or_insert_with(|| raw(&self.board.profile.capabilities));
             note.params.set(

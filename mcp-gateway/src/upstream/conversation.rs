@@ -53,8 +53,9 @@ impl Conversation<'_> {
             self.params.clone().with(self.offer.key(), &self.key),
         );
         request.line = Some(self.line.clone());
+        // What few calls need is boxed here and below, so that the future of the others stays small.
         let as_task = match connection.era {
-            Era::Handshake => self.prepare(&connection).await,
+            Era::Handshake => Box::pin(self.prepare(&connection)).await,
             Era::Stateless => false,
         };
         let tap = self.lane.board.tap(self.line);
@@ -63,7 +64,13 @@ impl Conversation<'_> {
             self.visit.progress_token.as_ref().map(|_| tap.token),
         );
         if connection.era == Era::Stateless {
-            return self.round_trips(&connection, request).await;
+            self.introduce(&mut request);
+            let reply = self.with_param_headers(&connection, &mut request).await?;
+            return if is_final(&reply) {
+                Ok(reply)
+            } else {
+                Box::pin(self.round_trips(&connection, request, reply)).await
+            };
         }
         request.params.take("inputResponses");
         request.params.extend(as_task.then(|| {
@@ -79,8 +86,7 @@ impl Conversation<'_> {
             .filter(|_| as_task)
             .and_then(|result| Object::parse(result)?.read::<Object>("task"))
         {
-            Some(state) => self
-                .await_task(connection, state)
+            Some(state) => Box::pin(self.await_task(connection, state))
                 .await
                 .map_err(may_have_run),
             None => Ok(reply),
@@ -107,13 +113,8 @@ impl Conversation<'_> {
         &self,
         connection: &Arc<Connection>,
         mut request: Request<'_>,
+        mut reply: Reply,
     ) -> Result<Reply, UpstreamError> {
-        self.introduce(&mut request);
-        if self.withholds_roots() {
-            // An answer that nobody asked for could be roots.
-            request.params.take("inputResponses");
-        }
-        let mut reply = self.with_param_headers(connection, &mut request).await?;
         for _ in 0..MAX_ROUNDS {
             let Some(mut result) = reply.as_ref().ok().and_then(|result| Object::parse(result))
             else {
@@ -159,6 +160,10 @@ impl Conversation<'_> {
 
     /// Says in `_meta` what the caller can do. The gateway waits out a task for a client of the handshake era.
     fn introduce(&self, request: &mut Request<'_>) {
+        if self.withholds_roots() {
+            // An answer that nobody asked for could be roots.
+            request.params.take("inputResponses");
+        }
         let mut capabilities = self.lane.board.site.offered(&self.visit.capabilities);
         if self.visit.era == Era::Handshake {
             let extensions = capabilities
@@ -169,12 +174,10 @@ impl Conversation<'_> {
                 &extensions.with(TASKS_EXTENSION, &Object::default()),
             );
         }
-        request
-            .params
-            .set_meta(CAPABILITIES_KEY, Some(capabilities));
-        request
-            .params
-            .set_meta(LOG_LEVEL_KEY, self.visit.wanted_logs());
+        request.meta.set(CAPABILITIES_KEY, &capabilities);
+        if let Some(level) = self.visit.wanted_logs() {
+            request.meta.set(LOG_LEVEL_KEY, &level);
+        }
     }
 
     /// A server that misses a header has run nothing, and its schema says which it wants.
@@ -192,7 +195,7 @@ impl Conversation<'_> {
         request.headers = headers(&request.params).unwrap_or_default();
         let reply = connection.request(request).await?;
         if reply.as_ref().err().and_then(|error| code_of(error)) != Some(HEADER_MISMATCH)
-            || self.lane.list(self.offer).await.is_err()
+            || Box::pin(self.lane.list(self.offer)).await.is_err()
         {
             return Ok(reply);
         }
@@ -327,6 +330,18 @@ impl Drop for Task {
             );
         }
     }
+}
+
+/// Whether a reply plainly leads to no further round, as nearly all do. That takes no copy of it.
+fn is_final(reply: &Reply) -> bool {
+    #[derive(serde::Deserialize)]
+    struct Kind<'a> {
+        #[serde(rename = "resultType")]
+        name: Option<&'a str>,
+    }
+    let Ok(result) = reply else { return true };
+    serde_json::from_str(result.get())
+        .is_ok_and(|Kind { name }| name.is_none_or(|name| name == "complete"))
 }
 
 /// After its first request, no failure may have a call sent again or reported as not run.

@@ -144,7 +144,7 @@ impl Http {
                 post = post.header(NAME_HEADER, encode_header(&name));
             }
         }
-        let mut response = self.wire.send(post).await.map_err(|error| match error {
+        let response = self.wire.send(post).await.map_err(|error| match error {
             UpstreamError::NotSent(_) => self.close(error),
             _ => error,
         })?;
@@ -166,16 +166,26 @@ impl Http {
         {
             _ = self.wire.session.set(session.clone());
         }
-        if !web::is_stream(&response) {
-            return web::reply(response).await;
+        if web::is_stream(&response) {
+            Box::pin(self.reply_among_events(response, id, request.line.as_ref())).await
+        } else {
+            web::reply(response).await
         }
+    }
+
+    async fn reply_among_events(
+        &self,
+        mut response: Response,
+        id: u64,
+        line: Option<&Arc<Line>>,
+    ) -> Result<Reply, UpstreamError> {
         let mut bookmark = Bookmark {
             last_event: None,
             retry: MIN_RETRY,
         };
         loop {
             if let Some(reply) = self
-                .read_events(response, Some(id), request.line.as_ref(), &mut bookmark)
+                .read_events(response, Some(id), line, &mut bookmark)
                 .await
             {
                 return Ok(reply);
@@ -263,12 +273,15 @@ impl Http {
 impl Wire {
     /// A request that meets 401 has not run, so it is safe to send again.
     async fn send(&self, request: RequestBuilder) -> Result<Response, UpstreamError> {
-        let Some((login, token)) = self
-            .login
-            .as_ref()
-            .and_then(|login| Some((login, login.token()?)))
-        else {
+        let Some(login) = &self.login else {
             return Ok(request.send().await?);
+        };
+        let Some(token) = login.recent_token() else {
+            let response = request.send().await?;
+            if response.status() == StatusCode::UNAUTHORIZED {
+                login.forget();
+            }
+            return Ok(response);
         };
         let again = request.try_clone();
         let response = request.bearer_auth(&token).send().await?;

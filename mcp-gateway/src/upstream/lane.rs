@@ -135,12 +135,12 @@ impl Lane {
         self: &Arc<Self>,
         over: impl Fn(Arc<Connection>) -> F,
     ) -> Result<Reply, UpstreamError> {
-        let attempt = async {
+        let attempt = std::pin::pin!(async {
             match over(self.connection().await?).await {
                 Err(UpstreamError::SessionGone) => over(self.connection().await?).await,
                 outcome => outcome,
             }
-        };
+        });
         let outcome = self.stopping.run_until_cancelled(attempt).await;
         outcome.unwrap_or_else(|| Err(UpstreamError::Lost("the node is stopping it".into())))
     }

@@ -7,14 +7,13 @@ use std::{
 };
 
 use axum::{
-    Json,
+    Json, Router,
     body::{Body, Bytes, HttpBody},
-    extract::{Request, State},
+    extract::Request,
     http::{
         StatusCode,
         header::{CONTENT_LENGTH, RETRY_AFTER},
     },
-    middleware::Next,
     response::{IntoResponse, Response},
 };
 use futures::StreamExt;
@@ -24,6 +23,7 @@ use tenzro_access::{Access, Share, Shares};
 use tenzro_primitives::Did;
 use tenzro_rpc::RpcError;
 use tokio::time::timeout;
+use tower::ServiceExt;
 
 use super::listener::Address;
 
@@ -77,7 +77,13 @@ impl Admission {
         })
     }
 
-    async fn serve(&self, request: Request, next: Next) -> Result<Response, Refusal> {
+    pub async fn admit(&self, request: Request, router: Router) -> Response {
+        let is_rpc = request.uri().path() == "/";
+        let served = self.serve(request, router).await;
+        served.unwrap_or_else(|refusal| refusal.respond(is_rpc))
+    }
+
+    async fn serve(&self, request: Request, router: Router) -> Result<Response, Refusal> {
         let (mut parts, body) = request.into_parts();
         let visitor = self.access.identify(&parts);
         let (sender, address) = (
@@ -89,7 +95,10 @@ impl Admission {
                 .ok_or(Refusal::Broken)?,
         );
         parts.extensions.insert(visitor);
-        let run = async |body| next.run(Request::from_parts(parts, body)).await;
+        let run = async |body| {
+            let Ok(response) = router.oneshot(Request::from_parts(parts, body)).await;
+            response
+        };
         match sender {
             Some(sender) => self.known.serve(sender, body, MAX_BODY_BYTES[0], run).await,
             None => {
@@ -105,18 +114,6 @@ impl Admission {
             }
         }
     }
-}
-
-pub async fn admit(
-    State(admission): State<Arc<Admission>>,
-    request: Request,
-    next: Next,
-) -> Response {
-    let is_rpc = request.uri().path() == "/";
-    admission
-        .serve(request, next)
-        .await
-        .unwrap_or_else(|refusal| refusal.respond(is_rpc))
 }
 
 impl<K: Copy + Eq + Hash + Send + 'static> Room<K> {

@@ -7,24 +7,26 @@ use axum::{
     Json, Router,
     extract::{Request, State},
     http::{HeaderValue, StatusCode, header::ORIGIN},
-    middleware::{self, Next},
     response::{IntoResponse, Response},
     routing::get,
 };
+use futures::future::{Either, ready};
 use reqwest::Url;
 use serde_json::json;
 use tokio::{net::TcpListener, time::timeout};
 use tokio_util::sync::CancellationToken;
+use tower::{ServiceBuilder, ServiceExt, service_fn};
 use tower_http::cors::{AllowHeaders, AllowMethods, CorsLayer};
 
 use super::{
-    admission::{Admission, admit},
-    listener,
+    admission::Admission,
+    listener::{self, Serves},
     metrics::Metrics,
     tls::Tls,
     wiring::Node,
 };
 
+const HEALTH_PATH: &str = "/health";
 /// How long calls in flight may take to end once the node is told to stop.
 const DRAIN: Duration = Duration::from_secs(10);
 /// How long the replies to the calls that were then cut short may take to leave.
@@ -39,33 +41,18 @@ pub async fn serve(
     origins: Vec<HeaderValue>,
     stop: impl Future<Output = Result<()>>,
 ) -> Result<()> {
-    // These two answer also while the node sheds other requests.
-    let watch = Router::new()
-        .route("/health", get(health))
+    let router = Router::new()
+        .route(HEALTH_PATH, get(health))
         .with_state(node.clone())
-        .merge(metrics.router(node.clone()));
-    let router = node
-        .rpc
-        .router(&node.gateway)
+        .merge(metrics.router(node.clone()))
+        .merge(node.rpc.router(&node.gateway))
         .merge(node.gateway.router())
         .merge(node.console().router())
-        .layer(middleware::from_fn_with_state(
-            Admission::new(node.access.clone()),
-            admit,
-        ))
-        .merge(watch)
-        .layer(
-            CorsLayer::new()
-                .allow_origin(origins.clone())
-                .allow_headers(AllowHeaders::mirror_request())
-                .allow_methods(AllowMethods::mirror_request()),
-        )
-        .layer(middleware::from_fn_with_state(
-            Arc::from(origins),
-            refuse_foreign_origin,
-        ));
+        // This makes each handler's service now, and not at each request.
+        .with_state(());
+    let service = guarded(router, Admission::new(node.access.clone()), origins);
     let stopping = CancellationToken::new();
-    let mut server = tokio::spawn(listener::serve(listener, tls, router, stopping.clone()));
+    let mut server = tokio::spawn(listener::serve(listener, tls, service, stopping.clone()));
     let cause = stop.await;
     stopping.cancel();
     node.gateway.end_streams();
@@ -75,6 +62,40 @@ pub async fn serve(
         _ = timeout(LAST_WORDS, server).await;
     }
     cause
+}
+
+/// Around the router and not as its layers, which axum would box and clone for each request.
+fn guarded(router: Router, admission: Arc<Admission>, origins: Vec<HeaderValue>) -> impl Serves {
+    let cors = (!origins.is_empty()).then(|| {
+        CorsLayer::new()
+            .allow_origin(origins.clone())
+            .allow_headers(AllowHeaders::mirror_request())
+            .allow_methods(AllowMethods::mirror_request())
+    });
+    let admitted = ServiceBuilder::new()
+        .option_layer(cors)
+        .service_fn(move |request: Request| {
+            let (router, admission) = (router.clone(), admission.clone());
+            async move {
+                // These two answer also while the node sheds other requests.
+                if [HEALTH_PATH, "/metrics"].contains(&request.uri().path()) {
+                    router.oneshot(request).await
+                } else {
+                    Ok(admission.admit(request, router).await)
+                }
+            }
+        });
+    let origins = Arc::<[_]>::from(origins);
+    service_fn(move |request: Request| {
+        let mut given = request.headers().get_all(ORIGIN).iter();
+        // A web page must not reach a node on its visitor's machine, also not by rebinding its name.
+        if given.all(|origin| is_local(origin) || origins.contains(origin)) {
+            Either::Left(admitted.clone().oneshot(request))
+        } else {
+            let cause = "this node serves no web page of another origin than its allowed_origins\n";
+            Either::Right(ready(Ok((StatusCode::FORBIDDEN, cause).into_response())))
+        }
+    })
 }
 
 async fn health(State(node): State<Arc<Node>>) -> Response {
@@ -126,28 +147,6 @@ pub fn parse_origins(texts: &[String]) -> Result<Vec<HeaderValue>> {
                 .with_context(|| format!("{text} is not an origin such as https://app.example"))
         })
         .collect()
-}
-
-/// A web page must not reach a node on its visitor's machine, also not by rebinding its name.
-async fn refuse_foreign_origin(
-    State(allowed): State<Arc<[HeaderValue]>>,
-    request: Request,
-    next: Next,
-) -> Response {
-    if request
-        .headers()
-        .get_all(ORIGIN)
-        .iter()
-        .all(|origin| is_local(origin) || allowed.contains(origin))
-    {
-        next.run(request).await
-    } else {
-        (
-            StatusCode::FORBIDDEN,
-            "this node serves no web page of another origin than its allowed_origins\n",
-        )
-            .into_response()
-    }
 }
 
 fn is_local(origin: &HeaderValue) -> bool {

@@ -1,13 +1,14 @@
 //! Connections: how many there may be, how slow, and their TLS.
 
 use std::{
+    convert::Infallible,
     net::{IpAddr, Ipv6Addr},
     sync::Arc,
     time::Duration,
 };
 
-use axum::Router;
-use hyper::{Request, body::Incoming, server::conn::http1, service::service_fn};
+use axum::{body::Body, extract::Request, response::Response};
+use hyper::{body::Incoming, server::conn::http1, service::service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tenzro_access::Shares;
@@ -18,7 +19,7 @@ use tokio::{
 };
 use tokio_io_timeout::TimeoutStream;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
-use tower::ServiceExt;
+use tower::{Service, ServiceExt};
 
 use super::tls::Tls;
 
@@ -37,11 +38,25 @@ const ACCEPT_PAUSE: Duration = Duration::from_millis(50);
 #[derive(Clone, Copy)]
 pub struct Address(pub IpAddr);
 
+/// What answers the requests.
+pub trait Serves:
+    Service<Request, Response = Response, Error = Infallible, Future: Send> + Clone + Send + 'static
+{
+}
+
+impl<S> Serves for S where
+    S: Service<Request, Response = Response, Error = Infallible, Future: Send>
+        + Clone
+        + Send
+        + 'static
+{
+}
+
 /// Accepts until `stopping`, and returns once every connection has ended.
 pub async fn serve(
     listener: TcpListener,
     tls: Option<Arc<Tls>>,
-    router: Router,
+    service: impl Serves,
     stopping: CancellationToken,
 ) {
     let (most, connections) = (max_connections(), TaskTracker::new());
@@ -56,11 +71,11 @@ pub async fn serve(
             metrics::counter!("tenzro_requests_shed_total", "limit" => "connections").increment(1);
             continue;
         };
-        let (tls, router, stopping) = (tls.clone(), router.clone(), stopping.clone());
+        let (tls, service, stopping) = (tls.clone(), service.clone(), stopping.clone());
         connections.spawn(async move {
             let (_place, stream) = (place, bounded(stream));
             match tls {
-                None => converse(stream, address, router, stopping).await,
+                None => converse(stream, address, service, stopping).await,
                 Some(tls) => {
                     if let Some(Ok(Ok(stream))) = stopping
                         .run_until_cancelled(timeout(
@@ -69,7 +84,7 @@ pub async fn serve(
                         ))
                         .await
                     {
-                        converse(stream, address, router, stopping).await;
+                        converse(stream, address, service, stopping).await;
                     }
                 }
             }
@@ -83,19 +98,19 @@ pub async fn serve(
 async fn converse(
     stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
     address: Address,
-    router: Router,
+    service: impl Serves,
     stopping: CancellationToken,
 ) {
-    let service = service_fn(move |mut request: Request<Incoming>| {
+    let addressed = service_fn(move |mut request: Request<Incoming>| {
         request.extensions_mut().insert(address);
-        router.clone().oneshot(request)
+        service.clone().oneshot(request.map(Body::new))
     });
     let mut builder = http1::Builder::new();
     builder
         .timer(TokioTimer::new())
         .header_read_timeout(HEAD_TIMEOUT)
         .max_buf_size(MAX_HEAD_BYTES);
-    let mut connection = std::pin::pin!(builder.serve_connection(TokioIo::new(stream), service));
+    let mut connection = std::pin::pin!(builder.serve_connection(TokioIo::new(stream), addressed));
     if stopping
         .run_until_cancelled(connection.as_mut())
         .await

@@ -133,7 +133,10 @@ impl State for ProvenState {
             .values
             .get(key)
             .ok_or_else(|| StateError::Unproven(Box::new(*key)))?;
-        read.store(true, Ordering::Relaxed);
+        // Every core reads the same few values, and a write would take their cache line from the others.
+        if !read.load(Ordering::Relaxed) {
+            read.store(true, Ordering::Relaxed);
+        }
         Ok(value.clone())
     }
 }
