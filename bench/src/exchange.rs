@@ -31,6 +31,8 @@ pub struct Target {
     /// Requests take them in turn.
     pub tokens: Vec<String>,
     pub answered: Rc<Cell<u64>>,
+    /// Those of them that had the first token.
+    pub answered_first: Rc<Cell<u64>>,
 }
 
 #[derive(Clone)]
@@ -114,6 +116,7 @@ impl Target {
             },
             tokens: Vec::new(),
             answered: Rc::default(),
+            answered_first: Rc::default(),
         }
     }
 }
@@ -155,6 +158,9 @@ impl Caller {
             "request {id} got a wrong reply:\n{head}{body}"
         );
         target.answered.update(|count| count + 1);
+        if id.is_multiple_of(target.tokens.len() as u64) {
+            target.answered_first.update(|count| count + 1);
+        }
         Ok(())
     }
 

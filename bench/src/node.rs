@@ -38,6 +38,7 @@ pub struct Node<'a> {
     pub root: Root,
     pub agents: Vec<Agent>,
     pub answered_calls: Rc<Cell<u64>>,
+    pub first_agents_calls: Rc<Cell<u64>>,
     pub answered_appends: Rc<Cell<u64>>,
     is_recording: bool,
     earlier_peak_megabytes: f64,
@@ -74,6 +75,7 @@ impl<'a> Node<'a> {
             agents: root.agents(agents).await?,
             root,
             answered_calls: Rc::default(),
+            first_agents_calls: Rc::default(),
             answered_appends: Rc::default(),
             is_recording,
             earlier_peak_megabytes: 0.0,
@@ -121,10 +123,11 @@ impl<'a> Node<'a> {
     }
 
     pub fn calls(&self) -> Target {
-        self.calls_by(&self.agents)
+        self.calls_by_first(self.agents.len())
     }
 
-    pub fn calls_by(&self, agents: &[Agent]) -> Target {
+    pub fn calls_by_first(&self, agents: usize) -> Target {
+        let agents = &self.agents[..agents];
         Target {
             address: self.address,
             path: "/mcp",
@@ -135,6 +138,7 @@ impl<'a> Node<'a> {
             },
             tokens: agents.iter().map(|agent| agent.token.clone()).collect(),
             answered: self.answered_calls.clone(),
+            answered_first: self.first_agents_calls.clone(),
         }
     }
 
@@ -143,6 +147,7 @@ impl<'a> Node<'a> {
             path: "/",
             work: Work::Append,
             answered: self.answered_appends.clone(),
+            answered_first: Rc::default(),
             ..self.calls()
         }
     }

@@ -16,6 +16,8 @@ pub struct Pack<'a> {
     node: &'a Node<'a>,
     file: &'static str,
     scope: Vec<String>,
+    /// How many calls were answered to its agents, in any period.
+    answered_calls: u64,
     pub export: Finished,
 }
 
@@ -48,17 +50,34 @@ impl<'a> Pack<'a> {
             node,
             file,
             scope,
+            answered_calls: node.answered_calls.get(),
             export,
         })
     }
 
     /// Of every agent, and of all time.
     pub async fn whole(node: &'a Node<'a>, file: &'static str) -> Result<Self> {
-        let scope = match &node.agents[..] {
-            [agent] => vec![format!("--agent={}", agent.did)],
-            _ => vec![format!("--root={}", node.root.did())],
-        };
-        Self::export(node, file, scope).await
+        match node.agents.len() {
+            1 => Self::of_first_agent(node, file).await,
+            _ => Self::export(node, file, vec![format!("--root={}", node.root.did())]).await,
+        }
+    }
+
+    pub async fn of_first_agent(node: &'a Node<'a>, file: &'static str) -> Result<Self> {
+        let scope = vec![format!("--agent={}", node.agents[0].did)];
+        Ok(Self {
+            answered_calls: node.first_agents_calls.get(),
+            ..Self::export(node, file, scope).await?
+        })
+    }
+
+    /// Under a name that no later export takes.
+    pub fn set_aside(self) -> Result<()> {
+        let place = tempfile::tempdir_in(self.node.path(""))?.keep();
+        Ok(fs::rename(
+            self.node.path(self.file),
+            place.join(self.file),
+        )?)
     }
 
     pub fn megabytes(&self) -> Result<f64> {
@@ -95,7 +114,7 @@ impl<'a> Pack<'a> {
     /// Verifies a whole pack, which must hold exactly what its node has answered.
     pub async fn audit(&self) -> Result<Verified> {
         let (verified, node) = (self.verify().await?, self.node);
-        let (calls, appends) = (node.answered_calls.get(), node.answered_appends.get());
+        let (calls, appends) = (self.answered_calls, node.answered_appends.get());
         // A root's pack has its admin log too, whose entries are no answers.
         let others = verified.entries - verified.tool_calls;
         let tokens = node.agents.len() as u64;

@@ -91,6 +91,6 @@ async fn run_on_archive(bench: &Bench) -> Result<()> {
     if bench.wants(Workload::History) {
         history::run(&mut archive).await?;
     }
-    // Last and always, since it also shows that the node has every call that the others made.
+    // Last and always, since it also shows that the node has every call that the others had the first agent make.
     verify::classical(&archive.node).await
 }

@@ -24,6 +24,7 @@ mod mcp;
 mod member;
 mod new_chain;
 mod node;
+mod paced;
 mod policy;
 mod remote;
 mod root;

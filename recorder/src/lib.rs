@@ -8,6 +8,7 @@ mod committer;
 mod error;
 mod keyring;
 mod lifecycle;
+mod linked;
 mod standing;
 mod tail;
 mod writer;

@@ -17,7 +17,13 @@ use tenzro_runtime::state::{State, keys};
 use tenzro_store::{Intent, IntentId, LogBatch};
 use tokio::sync::oneshot;
 
-use crate::{RecorderError, Shared, keyring::CertifiedKey, standing, tail::Tail};
+use crate::{
+    RecorderError, Shared,
+    keyring::CertifiedKey,
+    linked::{Linked, sign_into},
+    standing,
+    tail::Tail,
+};
 
 const MAX_BATCH: usize = 512;
 
@@ -53,6 +59,13 @@ pub(crate) struct Seal {
 
 /// A reply that waits for its batch's sync.
 type Deferred = Box<dyn FnOnce(&Result<(), RecorderError>)>;
+
+/// The commands that share one sync.
+struct Group<'a> {
+    batch: LogBatch<'a>,
+    entries: Vec<(Linked, Reply<SignedEntry>)>,
+    others: Vec<Deferred>,
+}
 
 pub(crate) struct Writer {
     shared: Arc<Shared>,
@@ -120,17 +133,14 @@ impl Writer {
             self.tail(session)?.is_pending = true;
             self.shared.grew.notify_one();
         }
-        let mut batch = store.log_batch();
+        let (mut batch, mut entries) = (store.log_batch(), Vec::new());
         for Intent { id, session, call } in intents {
             let event = Event::ToolCall(call.ended(Completion::Interrupted, None, None));
             // After a restore, that session takes no more entries.
-            self.append(
-                &mut batch,
-                store.session(session.subject, node),
-                event,
-                Some(id),
-            )?;
+            let session = store.session(session.subject, node);
+            entries.push(self.link(&mut batch, session, event, Some(id))?);
         }
+        sign_into(&mut batch, entries)?;
         Ok(batch.sync()?)
     }
 
@@ -140,55 +150,81 @@ impl Writer {
             metrics::histogram!("tenzro_fsync_seconds"),
         );
         while let Ok(first) = inbox.recv() {
-            let mut batch = shared.setup.store.log_batch();
-            let commands = [first]
+            let mut group = Group {
+                batch: shared.setup.store.log_batch(),
+                entries: Vec::new(),
+                others: Vec::new(),
+            };
+            for command in [first]
                 .into_iter()
-                .chain(inbox.try_iter().take(MAX_BATCH - 1));
-            let replies: Vec<Deferred> = commands
-                .map(|command| self.stage(&mut batch, command))
-                .collect();
-            let start = Instant::now();
-            let synced = shared.check().and_then(|()| Ok(batch.sync()?));
-            sync_seconds.record(start.elapsed());
-            if let Err(error) = &synced {
-                shared.fail(error.clone());
+                .chain(inbox.try_iter().take(MAX_BATCH - 1))
+            {
+                self.stage(&mut group, command);
             }
-            replies.into_iter().for_each(|reply| reply(&synced));
+            let (entries, replies): (Vec<_>, Vec<_>) = group.entries.into_iter().unzip();
+            let written = shared.check().and_then(|()| {
+                let (signed, start) = (sign_into(&mut group.batch, entries)?, Instant::now());
+                group.batch.sync()?;
+                sync_seconds.record(start.elapsed());
+                Ok(signed)
+            });
+            // A caller that has gone away changes nothing about what was written.
+            let synced = match written {
+                Ok(signed) => {
+                    for (reply, entry) in replies.into_iter().zip(signed) {
+                        _ = reply.send(Ok(entry));
+                    }
+                    Ok(())
+                }
+                Err(error) => {
+                    shared.fail(error.clone());
+                    for reply in replies {
+                        _ = reply.send(Err(error.clone()));
+                    }
+                    Err(error)
+                }
+            };
+            group.others.into_iter().for_each(|reply| reply(&synced));
         }
     }
 
-    fn stage(&mut self, batch: &mut LogBatch<'_>, command: Command) -> Deferred {
-        match command {
+    fn stage(&mut self, group: &mut Group<'_>, command: Command) {
+        let batch = &mut group.batch;
+        group.others.push(match command {
             Command::Intend {
                 session,
                 call,
                 reply,
-            } => self.defer(reply, |writer| writer.intend(batch, session, call)),
+            } => defer(
+                reply,
+                self.attempt(|writer| writer.intend(batch, session, call)),
+            ),
             Command::Append {
                 session,
                 event,
                 intent,
                 reply,
-            } => self.defer(reply, |writer| writer.append(batch, session, event, intent)),
-            Command::Seal { reply } => self.defer(reply, |writer| writer.seal(batch)),
+            } => match self.attempt(|writer| writer.link(batch, session, event, intent)) {
+                Ok(linked) => return group.entries.push((linked, reply)),
+                Err(error) => defer(reply, Err(error)),
+            },
+            Command::Seal { reply } => defer(reply, self.attempt(|writer| writer.seal(batch))),
             Command::Settle { sizes, reply } => {
-                self.defer(reply, |writer| writer.settle(batch, &sizes))
+                defer(reply, self.attempt(|writer| writer.settle(batch, &sizes)))
             }
-        }
+        });
     }
 
-    fn defer<T: 'static>(
+    fn attempt<T>(
         &mut self,
-        reply: Reply<T>,
         work: impl FnOnce(&mut Self) -> Result<T, RecorderError>,
-    ) -> Deferred {
+    ) -> Result<T, RecorderError> {
         let staged = self.shared.check().and_then(|()| work(self));
         match &staged {
             Err(error) if !error.can_pass() => self.shared.fail(error.clone()),
             _ => {}
         }
-        // A caller that has gone away changes nothing about what was written.
-        Box::new(move |synced| drop(reply.send(synced.clone().and(staged))))
+        staged
     }
 
     fn intend(
@@ -206,13 +242,13 @@ impl Writer {
         Ok(id)
     }
 
-    fn append(
+    fn link(
         &mut self,
         batch: &mut LogBatch<'_>,
         session: Session,
         event: Event,
         intent: Option<IntentId>,
-    ) -> Result<SignedEntry, RecorderError> {
+    ) -> Result<Linked, RecorderError> {
         if intent.is_none() {
             self.admit()?;
         }
@@ -243,21 +279,18 @@ impl Writer {
             severity: event.severity(),
             event,
         };
-        let signed = entry.sign(&chain, &key.secret, scheme);
-        let chain_hash = ChainRecord::of(
-            &signed.entry,
-            signed.hash,
-            &tail.owner,
-            tail.last_chain_hash,
-        )
-        .hash();
-        batch.put_entry(
-            &signed,
-            &tail.frontier.push(&signed.hash),
-            tail.owner.tenant,
-            chain_hash,
-        )?;
-        (tail.last_hash, tail.last_chain_hash) = (signed.hash, Some(chain_hash));
+        let statement = chain.statement(&entry);
+        let hash = statement.digest();
+        let linked = Linked {
+            chain_hash: ChainRecord::of(&entry, hash, &tail.owner, tail.last_chain_hash).hash(),
+            hashes: tail.frontier.push(&hash),
+            tenant: tail.owner.tenant,
+            entry,
+            statement,
+            key,
+            scheme,
+        };
+        (tail.last_hash, tail.last_chain_hash) = (hash, Some(linked.chain_hash));
         if !std::mem::replace(&mut tail.is_pending, true) {
             batch.put_pending(&session)?;
         }
@@ -266,7 +299,7 @@ impl Writer {
         }
         self.advance_time(batch, time)?;
         self.shared.grew.notify_one();
-        Ok(signed)
+        Ok(linked)
     }
 
     /// The new time goes to disk with the seal, or a restart with a slow clock could write into a
@@ -352,4 +385,8 @@ impl Writer {
         };
         Ok(self.signing.insert(signing).clone())
     }
+}
+
+fn defer<T: 'static>(reply: Reply<T>, staged: Result<T, RecorderError>) -> Deferred {
+    Box::new(move |synced| drop(reply.send(synced.clone().and(staged))))
 }

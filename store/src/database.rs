@@ -101,6 +101,8 @@ impl Database {
         options.set_db_write_buffer_size(WRITE_BUFFER_BYTES);
         options.set_max_total_wal_size(WRITE_BUFFER_BYTES as u64);
         options.set_max_open_files(256);
+        // A table that reached the disk all at once would hold up every call's sync behind it.
+        options.set_bytes_per_sync(1 << 20);
         // RocksDB's own statistics would be most of what an idle node writes.
         options.set_log_level(LogLevel::Warn);
         options.set_stats_dump_period_sec(0);

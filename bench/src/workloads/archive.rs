@@ -41,7 +41,7 @@ impl<'a> Archive<'a> {
             count(agents)
         ));
         let node = Node::new(bench, agents, &[]).await?;
-        let busy = node.calls_by(&node.agents[..1]);
+        let busy = node.calls_by_first(1);
         // Each agent's token is an entry too.
         let quarter = (entries - agents - period_calls) / 4;
         let half = async || {

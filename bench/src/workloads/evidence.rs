@@ -34,6 +34,7 @@ pub async fn run(archive: &Archive<'_>) -> Result<()> {
         work: Work::Check(requests(archive).await?),
         tokens: Vec::new(),
         answered: Rc::default(),
+        answered_first: Rc::default(),
     };
     let checkers = [
         Checker::Node(Load::open(target, CONNECTIONS).await?),

@@ -27,7 +27,7 @@ pub async fn run(archive: &Archive<'_>) -> Result<()> {
     let check = request(node, Method::GET, "/v1/forensics/verify")?.bearer_auth(&key);
     let time = time_of(&check, |answer| {
         answer["chain_intact"] == true
-            && answer["records_checked"].as_u64() >= Some(node.answered_calls.get())
+            && answer["records_checked"] == node.answered_calls.get() + node.agents.len() as u64
     })
     .await?;
     report.show("GET /v1/forensics/verify", "s", &(time / 1e3).into());

@@ -70,7 +70,7 @@ async fn restart_ms(archive: &mut Archive<'_>) -> Result<f64> {
     node.stop().await?;
     milliseconds(async {
         node.start().await?;
-        Load::open(node.calls_by(&node.agents[..1]), 1).await
+        Load::open(node.calls_by_first(1), 1).await
     })
     .await
 }

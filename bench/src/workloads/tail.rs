@@ -57,7 +57,8 @@ async fn beside_exports(
     };
     let exports = async {
         while !is_over.get() {
-            Pack::whole(node, Pack::PLAIN).await?;
+            // Each pack is kept, since freeing a large file can stop all syncs of its disk, and is no part of an export.
+            Pack::whole(node, Pack::PLAIN).await?.set_aside()?;
         }
         Ok(())
     };

@@ -19,11 +19,16 @@ use crate::{
     signatures,
 };
 
-/// The pack is the root's, with all of its agents.
+/// A pack cannot hold all 10,000 agents, so the first calls on until it has a million entries alone.
 pub async fn classical(node: &Node<'_>) -> Result<()> {
     let bench = node.bench;
-    bench.progress("exporting and verifying the whole log");
-    let pack = Pack::whole(node, Pack::PLAIN).await?;
+    bench.progress("lengthening the first agent's log");
+    let lacking = bench
+        .scaled(1_000_000)
+        .saturating_sub(node.first_agents_calls.get() + 1);
+    archive::fill(bench, node.calls_by_first(1), lacking.max(1)).await?;
+    bench.progress("exporting and verifying it");
+    let pack = Pack::of_first_agent(node, Pack::PLAIN).await?;
     let verified = if bench.wants(Workload::Verify) {
         let verified = measure(bench, Workload::Verify, &pack, Scheme::Classical).await?;
         let [theirs] = interleave([()], async |()| {

@@ -20,6 +20,7 @@ use tenzro_rpc::methods::{
 use crate::{
     cli::Globals,
     evidence::{compressing, download},
+    paced::Paced,
     remote::Remote,
 };
 
@@ -92,7 +93,7 @@ async fn archive_and_prune(
         old.first + old.count - 1
     ));
     let cannot_write = || format!("cannot write {}", path.display());
-    let mut file = tenzro_identity::create_directory_durably(directory)
+    let file = tenzro_identity::create_directory_durably(directory)
         .and_then(|()| files::stage(&path))
         .with_context(cannot_write)?;
     let (remote, mut params) = (
@@ -104,7 +105,7 @@ async fn archive_and_prune(
         Some(remote.info.height),
         Some("an archive, before pruning".into()),
     );
-    let mut packer = compressing(&mut file)?;
+    let mut packer = compressing(Paced::new(file.as_file()))?;
     download(
         &remote.as_operator(Right::Read).await?,
         &params,

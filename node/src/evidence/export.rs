@@ -18,7 +18,7 @@ use tenzro_rpc::{
     methods::{ExportEvidencePack, PrepareExport},
 };
 
-use crate::{cli::Globals, remote::Remote, settings::web_url};
+use crate::{cli::Globals, paced::Paced, remote::Remote, settings::web_url};
 
 #[derive(Args)]
 #[command(group(ArgGroup::new("subject").required(true)))]
@@ -59,17 +59,18 @@ impl Options {
             .map(|url| web_url(url, "--timestamp-url"))
             .transpose()?;
         let cannot_write = || format!("cannot write {}", self.out.display());
-        let mut file = files::stage(&self.out).with_context(cannot_write)?;
+        let file = files::stage(&self.out).with_context(cannot_write)?;
         if self
             .out
             .extension()
             .is_some_and(|extension| extension.eq_ignore_ascii_case("zst"))
         {
-            let mut packer = compressing(&mut file)?;
+            let mut packer = compressing(Paced::new(file.as_file()))?;
             self.gather(globals, scope, &mut packer).await?;
             packer.finish().with_context(cannot_write)?;
         } else {
-            self.gather(globals, scope, &mut file).await?;
+            self.gather(globals, scope, &mut Paced::new(file.as_file()))
+                .await?;
         }
         let (name, bytes) = (
             self.out.display().to_string(),

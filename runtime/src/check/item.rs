@@ -101,12 +101,14 @@ pub fn parse_items(items: &[Box<RawValue>]) -> Result<Vec<Item>, ItemError> {
 impl Item {
     /// `index` is the item's place in its list, for the error to name.
     pub fn parse(index: usize, item: &RawValue) -> Result<Self, ItemError> {
-        let members: BTreeMap<String, IgnoredAny> =
-            serde_json::from_str(item.get()).unwrap_or_default();
-        if members.len() != 1 {
-            return Err(ItemError::NotOneKey { index });
-        }
-        serde_json::from_str(item.get()).map_err(|cause| ItemError::Malformed { index, cause })
+        serde_json::from_str(item.get()).map_err(|cause| {
+            let members: BTreeMap<String, IgnoredAny> =
+                serde_json::from_str(item.get()).unwrap_or_default();
+            match members.len() {
+                1 => ItemError::Malformed { index, cause },
+                _ => ItemError::NotOneKey { index },
+            }
+        })
     }
 
     pub fn kind(&self) -> ItemKind {
