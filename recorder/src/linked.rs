@@ -26,10 +26,13 @@ pub(crate) fn sign_into(
     entries: Vec<Linked>,
 ) -> Result<Vec<SignedEntry>, StoreError> {
     let sign = |linked: &Linked| linked.key.secret.sign(&linked.statement, linked.scheme);
-    // Ed25519 alone takes less than waking another thread.
-    let signatures: Vec<_> = match &entries[..] {
-        [first, _, ..] if first.scheme == Scheme::Hybrid => entries.par_iter().map(sign).collect(),
-        _ => entries.iter().map(sign).collect(),
+    let signatures: Vec<_> = if entries
+        .first()
+        .is_some_and(|first| entries.len() >= worth_sharing(first.scheme))
+    {
+        entries.par_iter().map(sign).collect()
+    } else {
+        entries.iter().map(sign).collect()
     };
     let put = |(linked, signature): (Linked, _)| {
         let signed = SignedEntry {
@@ -41,4 +44,12 @@ pub(crate) fn sign_into(
         Ok(signed)
     };
     entries.into_iter().zip(signatures).map(put).collect()
+}
+
+/// Fewer signatures than this take less time than waking another thread.
+fn worth_sharing(scheme: Scheme) -> usize {
+    match scheme {
+        Scheme::Classical => 16,
+        Scheme::Hybrid => 2,
+    }
 }

@@ -32,13 +32,21 @@ pub async fn run(bench: &Bench) -> Result<()> {
     let at = |rounds: &[Samples], share| -> Samples {
         rounds.iter().map(|round| round.quantile(share)).collect()
     };
-    let (median, slow) = (at(&exporting, 0.5), at(&exporting, 0.99));
-    report.show("At half of it, p50", "µs", &at(&alone, 0.5));
-    report.show("At half of it, p99", "µs", &at(&alone, 0.99));
-    report.show("With an export running, p50", "µs", &median);
-    report.show("With an export running, p99", "µs", &slow);
-    let name = "With an export running, p99 to p50";
-    report.judge(name, RATIO, &slow.over(&median), AtMost(5.0));
+    // An export can meet the ratio by raising the median, so the calls alone are judged too.
+    for (name, rounds) in [
+        ("At half of it", alone),
+        ("With an export running", exporting),
+    ] {
+        let (median, slow) = (at(&rounds, 0.5), at(&rounds, 0.99));
+        report.show(&format!("{name}, p50"), "µs", &median);
+        report.show(&format!("{name}, p99"), "µs", &slow);
+        report.judge(
+            &format!("{name}, p99 to p50"),
+            RATIO,
+            &slow.over(&median),
+            AtMost(5.0),
+        );
+    }
     Ok(())
 }
 

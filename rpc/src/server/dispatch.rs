@@ -145,10 +145,14 @@ where
 
 /// Takes an object, or the same inside an array.
 pub(super) fn parse<P: DeserializeOwned>(text: &str) -> Result<P, RpcError> {
-    let object = match serde_json::from_str::<Vec<&RawValue>>(text).as_deref() {
-        Ok([]) => "{}",
-        Ok([only]) => only.get(),
-        _ => text.trim_start(),
+    let text = text.trim_start();
+    let list = text
+        .starts_with('[')
+        .then(|| serde_json::from_str::<Vec<&RawValue>>(text));
+    let object = match list.and_then(Result::ok).as_deref() {
+        Some([]) => "{}",
+        Some([only]) => only.get(),
+        _ => text,
     };
     if !object.starts_with('{') {
         return Err(RpcError::new(
