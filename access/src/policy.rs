@@ -158,7 +158,12 @@ impl Policy {
         } = *question;
         let key = Digest::of(&(terms.root_did, &terms.name, upstream, tool).encode());
         let make = || Parties::of(terms, upstream, tool).map(Arc::new).ok_or(());
-        let parties = self.parties.get_or_make(key, make).ok()?;
+        // A completion names any prompt that it likes, and long names would fill the memory.
+        let parties = match tool.len() {
+            ..=MAX_NAME_BYTES => self.parties.get_or_make(key, make),
+            _ => make(),
+        }
+        .ok()?;
         let context = [text(
             "surface",
             serde_json::to_value(surface).ok()?.as_str()?,

@@ -14,7 +14,7 @@ use tokio::process::Command;
 
 use crate::{Options, echo, report::Report, workloads::Workload};
 
-pub const ROUNDS: usize = 3;
+pub const ROUNDS: usize = 5;
 pub const CONNECTIONS: usize = 64;
 
 pub struct Bench {

@@ -114,7 +114,7 @@ impl Gateway {
         let fingerprint = Fingerprint {
             agent: caller.agent(),
             upstream: visit.upstream.clone(),
-            tool: offer.recorded_as(&request.key).into(),
+            tool: offer.recorded_as(&request.key),
             arguments: request.arguments_digest,
         };
         if let Some(state) = request.state.take() {

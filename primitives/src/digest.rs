@@ -47,12 +47,9 @@ impl FromStr for Digest {
     type Err = DigestError;
 
     fn from_str(text: &str) -> Result<Self, DigestError> {
-        // The library knows only the lower-case prefix.
-        let decoded = match text.strip_prefix("0X") {
-            Some(digits) => const_hex::decode_to_array(format!("0x{digits}")),
-            None => const_hex::decode_to_array(text),
-        };
-        decoded.map(Self).map_err(|_| DigestError)
+        const_hex::decode_to_array(text)
+            .map(Self)
+            .map_err(|_| DigestError)
     }
 }
 

@@ -131,6 +131,8 @@ async fn a_login_of_format_1_is_sent_to_its_own_url_alone() {
         tenzro_primitives::Digest::of(url.as_bytes()).to_string()
     );
     fs::write(node.path(&name), include_str!("../golden/1-login.json")).unwrap();
+    // A login counts within a second.
+    tokio::time::sleep(std::time::Duration::from_secs(1)).await;
     let mcp = node.mcp(&node.agent("a", "*"));
     assert_eq!(
         text_of(&mcp.call("own__authorization", json!({})).await),

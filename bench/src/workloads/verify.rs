@@ -1,6 +1,6 @@
 //! Offline verification of a whole log, and the memory that it and its export take.
 //!
-//! A pack takes too long to verify three times. Its one run lies between rounds of bare signatures, and the ratio's spread is theirs.
+//! A pack takes too long to verify in each round. Its one run lies between rounds of bare signatures, and the ratio's spread is theirs.
 
 use anyhow::Result;
 use tenzro_primitives::Scheme;

@@ -44,9 +44,16 @@ impl Serves<ExportEvidencePack> for Server {
         params: ExportEvidencePack,
         visitor: &Visitor,
     ) -> Result<Box<RawValue>, RpcError> {
-        let (export, _place) = self.prepare(params, visitor).await?;
-        let mut buffer = io::Cursor::new(vec![0; MAX_INLINE_BYTES].into_boxed_slice());
-        block_in_place(|| export.write(&self.setup.store, &mut buffer)).map_err(|error| match error {
+        let (export, place) = self.prepare(params, visitor).await?;
+        let store = self.setup.store.clone();
+        let write = move || {
+            let (_place, mut buffer) = (
+                place,
+                io::Cursor::new(vec![0; MAX_INLINE_BYTES].into_boxed_slice()),
+            );
+            export.write(&store, &mut buffer).map(|_| buffer)
+        };
+        let buffer = Background::new("export")?.run(write).await?.map_err(|error| match error {
             ExportError::Write(_) => RpcError::new(
                 RpcError::OVER_LIMIT,
                 format!("the pack has over {} MiB; post the same params to {PACK_ROUTE}, which streams it", MAX_INLINE_BYTES >> 20),
