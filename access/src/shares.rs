@@ -1,6 +1,6 @@
 //! Keeps one sender from taking what others need.
 
-use std::{collections::HashMap, hash::Hash, sync::Arc};
+use std::{collections::HashMap, hash::Hash, mem, sync::Arc};
 
 use parking_lot::Mutex;
 
@@ -8,8 +8,11 @@ use parking_lot::Mutex;
 pub struct Shares<K> {
     of_all: usize,
     of_one: usize,
-    used: Mutex<(usize, HashMap<K, usize>)>,
+    used: Mutex<Used<K>>,
 }
+
+/// By all senders, and by each.
+type Used<K> = (usize, HashMap<K, usize>);
 
 /// It is given back when this is dropped.
 pub struct Share<K: Copy + Eq + Hash> {
@@ -63,13 +66,16 @@ impl<K: Copy + Eq + Hash> Shares<K> {
 }
 
 impl<K: Copy + Eq + Hash> Share<K> {
+    /// A share that is refused is emptied in the same step, or two that grow at once could both be refused where one fits.
     pub fn grow_to(&mut self, amount: usize) -> Option<()> {
         let more = amount.saturating_sub(self.amount);
         if more > 0 {
-            let (all, each) = &mut *self.shares.used.lock();
+            let used = &mut *self.shares.used.lock();
+            let (all, each) = used;
             if *all + more > self.shares.of_all
                 || each.get(&self.sender).unwrap_or(&0) + more > self.shares.of_one
             {
+                give_back(used, self.sender, mem::take(&mut self.amount));
                 return None;
             }
             *all += more;
@@ -83,12 +89,32 @@ impl<K: Copy + Eq + Hash> Share<K> {
 impl<K: Copy + Eq + Hash> Drop for Share<K> {
     fn drop(&mut self) {
         if self.amount > 0 {
-            let (all, each) = &mut *self.shares.used.lock();
-            *all -= self.amount;
-            match each.get_mut(&self.sender) {
-                Some(used) if *used > self.amount => *used -= self.amount,
-                _ => _ = each.remove(&self.sender),
-            }
+            give_back(&mut self.shares.used.lock(), self.sender, self.amount);
         }
+    }
+}
+
+fn give_back<K: Eq + Hash>((all, each): &mut Used<K>, sender: K, amount: usize) {
+    *all -= amount;
+    match each.get_mut(&sender) {
+        Some(used) if *used > amount => *used -= amount,
+        _ => _ = each.remove(&sender),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_refused_share_makes_room_before_it_is_dropped() {
+        let shares = Shares::new(100, 10);
+        let (mut first, mut second) = (shares.begin('a'), shares.begin('a'));
+        assert_eq!((first.grow_to(5), second.grow_to(5)), (Some(()), Some(())));
+        assert_eq!((first.grow_to(6), second.grow_to(10)), (None, Some(())));
+        drop(first);
+        assert!(shares.take('a').is_none());
+        drop(second);
+        assert!(shares.take('a').is_some());
     }
 }
