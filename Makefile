@@ -31,7 +31,8 @@ bench: setup-build
 	scripts/bench $(ARGS)
 
 figures: setup-test
-	cargo test --locked --workspace --all-features --release figures:: -- --ignored --nocapture --test-threads 1
+	cargo build --locked --release --workspace --all-features --bins
+	cargo test --locked --release --workspace --all-features --test end_to_end figures:: -- --ignored --nocapture --test-threads 1
 
 lint: setup-test
 	cargo fmt --all --check

@@ -1,6 +1,6 @@
 //! mcp-proxy 0.6.0, a gateway in Rust that signs and stores nothing.
 //!
-//! It is built without its optional features, and runs with no sign-in, no middleware, no audit log and only errors logged.
+//! It is built as its makers release it, but without optional features, and runs with no sign-in, no middleware, no audit log and only errors logged.
 //! It is called in 2026-07-28 or in sessions of 2025-11-25, whichever a trial finds faster.
 
 use std::fs;
