@@ -27,8 +27,11 @@ use crate::{
     signing::Prevotes,
 };
 
-/// What a dead proposer costs. Each further round waits half a second longer.
+/// What a dead proposer costs.
 const PROPOSE_TIMEOUT: Duration = Duration::from_secs(2);
+/// Each further round waits so much longer. Slow machines need seconds to make a full block and check it, and every
+/// round that is too short for that is lost.
+const PROPOSE_STEP: Duration = Duration::from_secs(3);
 
 pub(crate) struct HostActor;
 
@@ -248,6 +251,7 @@ impl Host {
     fn parameters(&self) -> Result<HeightParams<Tenzro>, ConsensusError> {
         let timeouts = LinearTimeouts {
             propose: PROPOSE_TIMEOUT,
+            propose_delta: PROPOSE_STEP,
             rebroadcast: PROPOSE_TIMEOUT,
             ..LinearTimeouts::default()
         };

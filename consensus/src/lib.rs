@@ -18,6 +18,7 @@ mod signing;
 
 use std::{path::PathBuf, sync::Arc, time::Duration};
 
+use parity_scale_codec::Encode;
 use tenzro_primitives::{Clock, Height, SecretKey};
 use tenzro_runtime::{
     Applied, Transaction, TransactionError,
@@ -37,6 +38,8 @@ const PATIENCE: Duration = Duration::from_secs(30);
 /// Peers may have been a block behind when a message came, or have missed it. So it is repeated, ever less often.
 const FIRST_REPEAT: Duration = Duration::from_millis(50);
 const SLOWEST_REPEAT: Duration = Duration::from_secs(2);
+/// A large message waits longer, since blocks on offer queue behind its copies.
+const REPEAT_PER_BYTE: Duration = Duration::from_micros(4);
 
 pub struct Setup {
     pub store: Arc<Store>,
@@ -141,9 +144,7 @@ impl Chain {
         done: impl Future<Output = Result<T, E>>,
     ) -> Result<T, SubmitError> {
         let repeat = tokio::time::timeout(PATIENCE, async {
-            for pause in std::iter::successors(Some(FIRST_REPEAT), |pause| {
-                Some(SLOWEST_REPEAT.min(*pause * 2))
-            }) {
+            for pause in pauses(message.encoded_size()) {
                 self.publisher.publish(message.clone());
                 tokio::time::sleep(pause).await;
             }
@@ -153,6 +154,11 @@ impl Chain {
             _ = repeat => Err(SubmitError::NotYet),
         }
     }
+}
+
+fn pauses(bytes: usize) -> impl Iterator<Item = Duration> {
+    let first = (REPEAT_PER_BYTE * bytes as u32).clamp(FIRST_REPEAT, SLOWEST_REPEAT);
+    std::iter::successors(Some(first), |pause| Some(SLOWEST_REPEAT.min(*pause * 2)))
 }
 
 impl Setup {

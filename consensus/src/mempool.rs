@@ -61,6 +61,9 @@ impl Mempool {
         &self,
         transaction: Arc<Transaction>,
     ) -> Result<oneshot::Receiver<Outcome>, SubmitError> {
+        if let Some(outcome) = self.rejoin(&transaction) {
+            return Ok(outcome);
+        }
         let Applied {
             transaction_id,
             free,
@@ -72,9 +75,6 @@ impl Mempool {
             // The block that came meanwhile may hold it.
             self.ledger.try_out(&transaction)?;
         }
-        let now = self.ledger.now();
-        // While the chain is halted, nothing else clears these out.
-        pool.retain(|_, waiting| waiting.transaction.body.valid_until >= now);
         let new = Waiting {
             bytes: transaction.encoded_size(),
             transaction,
@@ -84,12 +84,18 @@ impl Mempool {
         if !pool.contains_key(&transaction_id) && !new.fits_beside(pool.values()) {
             return Err(SubmitError::Full);
         }
-        let (caller, outcome) = oneshot::channel();
-        let callers = &mut pool.entry(transaction_id).or_insert(new).callers;
-        callers.retain(|caller| !caller.is_closed());
-        callers.push(caller);
+        let outcome = pool.entry(transaction_id).or_insert(new).add_caller();
         self.pace.set_has_transactions(true);
         Ok(outcome)
+    }
+
+    /// Senders repeat what waits. Trying each copy anew would take the most time when the chain has the least.
+    fn rejoin(&self, transaction: &Transaction) -> Option<oneshot::Receiver<Outcome>> {
+        let (mut pool, now) = (self.waiting.lock(), self.ledger.now());
+        // While the chain is halted, nothing else clears these out.
+        pool.retain(|_, waiting| waiting.transaction.body.valid_until >= now);
+        pool.values_mut()
+            .find_map(|waiting| waiting.add_caller_of(transaction))
     }
 
     pub(crate) fn candidates(&self) -> Vec<Arc<Transaction>> {
@@ -140,6 +146,18 @@ impl Waiting {
                 PAID_PER_SENDER
             }
             .holds(own)
+    }
+
+    /// The id would not do to tell a copy, since it does not cover the signature.
+    fn add_caller_of(&mut self, copy: &Transaction) -> Option<oneshot::Receiver<Outcome>> {
+        (*self.transaction == *copy).then(|| self.add_caller())
+    }
+
+    fn add_caller(&mut self) -> oneshot::Receiver<Outcome> {
+        let (caller, outcome) = oneshot::channel();
+        self.callers.retain(|caller| !caller.is_closed());
+        self.callers.push(caller);
+        outcome
     }
 
     fn answer(&mut self, outcome: &Outcome) {
@@ -196,6 +214,20 @@ mod tests {
             assert!(!waiting(0, false, 1).fits_beside(pool.iter()));
             assert!(waiting(0, true, 1).fits_beside(pool.iter()));
         }
+    }
+
+    #[test]
+    fn only_an_exact_copy_shares_the_outcome_without_a_trial() {
+        let mut first = waiting(0, true, 1);
+        let mut copy = Transaction::clone(&first.transaction);
+        let mut outcome = first.add_caller_of(&copy).unwrap();
+        copy.authorization = Authorization::Root(RootSignature::Machine {
+            key: MachineKey::P256([0; 65]),
+            signature: MachineSignature([1; 64]),
+        });
+        assert!(first.add_caller_of(&copy).is_none());
+        first.answer(&Err(TransactionError::Expired));
+        assert_eq!(outcome.try_recv(), Ok(Err(TransactionError::Expired)));
     }
 
     #[test]
