@@ -10,9 +10,10 @@ use rocksdb::{
 
 use crate::StoreError;
 
-const CACHE_BYTES: usize = 64 << 20;
+/// With what the allocator holds back, the process grows by about twice the sum of these two.
+const CACHE_BYTES: usize = 32 << 20;
 /// Bounds both the memory for unflushed writes and what a restart has to replay.
-const WRITE_BUFFER_BYTES: usize = 64 << 20;
+const WRITE_BUFFER_BYTES: usize = 32 << 20;
 
 #[derive(Clone, Copy, Debug, strum::IntoStaticStr, strum::VariantArray)]
 #[strum(serialize_all = "snake_case")]
