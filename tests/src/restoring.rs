@@ -22,18 +22,22 @@ fn lose_disk_and_restore(node: &mut Node) {
     node.json("db restore --from backup");
 }
 
-async fn admin_log_has(node: &Node, subject: &str, action: &str) -> Value {
-    eventually(action, async || {
-        let mut entries = node.json(&format!("agent audit log {subject}"))["entries"].take();
-        entries
-            .as_array_mut()
-            .unwrap()
-            .iter_mut()
-            .rev()
-            .map(|entry| entry["detail"][action].take())
-            .find(Value::is_object)
+fn admin_actions(node: &Node, subject: &str, action: &str) -> Vec<Value> {
+    node.json(&format!("agent audit log {subject}"))["entries"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|entry| entry["detail"][action].clone())
+        .filter(Value::is_object)
+        .collect()
+}
+
+/// A restore is logged after everything that it lost.
+async fn until_restore_is_logged(node: &Node) {
+    until("the restore is logged", async || {
+        !admin_actions(node, node.did(), "restored").is_empty()
     })
-    .await
+    .await;
 }
 
 fn kinds_of_findings(report: &Value) -> Vec<&str> {
@@ -101,7 +105,7 @@ async fn a_lone_node_is_backed_up_under_load_and_no_restore_signs_a_seq_again() 
                 .await,
             "refused approval unknown"
         );
-        admin_log_has(&node, node.did(), "restored").await;
+        until_restore_is_logged(&node).await;
         assert!(kinds_of_findings(&node.verified(&again)).contains(&"session_break"));
         assert_eq!(node.verified(&later)["findings"], json!([]));
         assert_eq!(node.api().download(&answer).await, (200, package.clone()));
@@ -158,8 +162,15 @@ async fn a_restored_validator_follows_before_it_votes_and_its_packs_say_what_was
         .as_str()
         .unwrap()
         .to_owned();
-    let lost = admin_log_has(node, &root, "lost").await;
-    assert_eq!(json!([lost["first"], lost["count"]]), json!([2, 2]));
+    until_restore_is_logged(node).await;
+    let mut lost = admin_actions(node, &root, "lost");
+    lost.sort_by_key(|loss| loss["first"].as_u64());
+    let ranges: Vec<Value> = lost
+        .iter()
+        .map(|loss| json!([loss["first"], loss["count"]]))
+        .collect();
+    // The root's entry for the export, and the agent's two calls.
+    assert_eq!(ranges, [json!([0, 1]), json!([2, 2])]);
     let (code, report) = node.verify(&node.export(&agent), &[]);
     assert_eq!(
         json!([
