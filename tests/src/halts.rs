@@ -248,16 +248,7 @@ async fn admin_actions_go_into_the_roots_or_the_nodes_log_which_verify_as_packs(
     ] {
         node.json(command);
     }
-    let details = |did: &str| {
-        json!(
-            node.json(&format!("agent audit log {did}"))["entries"]
-                .as_array()
-                .unwrap()
-                .iter()
-                .map(|entry| &entry["detail"])
-                .collect::<Vec<_>>()
-        )
-    };
+    let details = |did: &str| json!(node.admin_log(Some(did)));
     assert_eq!(
         details(&root),
         json!([{"exported": {"subject": agent.did, "by": root, "purpose": "audit"}}])

@@ -134,11 +134,9 @@ async fn the_policy_reloads_and_a_broken_file_leaves_the_old_one_and_says_why() 
         node.health().await.1["policy"]["digest"].take(),
     );
     let logged = |node: &Node| {
-        node.json("agent audit log")["entries"]
-            .as_array()
-            .unwrap()
+        node.admin_log(None)
             .iter()
-            .map(|entry| entry["detail"]["policy_in_force"]["policy"].clone())
+            .map(|detail| detail["policy_in_force"]["policy"].clone())
             .collect::<Vec<_>>()
     };
     until("the first is in the admin log", async || {

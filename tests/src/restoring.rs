@@ -23,11 +23,9 @@ fn lose_disk_and_restore(node: &mut Node) {
 }
 
 fn admin_actions(node: &Node, subject: &str, action: &str) -> Vec<Value> {
-    node.json(&format!("agent audit log {subject}"))["entries"]
-        .as_array()
-        .unwrap()
+    node.admin_log(Some(subject))
         .iter()
-        .map(|entry| entry["detail"][action].clone())
+        .map(|detail| detail[action].clone())
         .filter(Value::is_object)
         .collect()
 }

@@ -368,6 +368,17 @@ impl Node {
             .clone()
     }
 
+    /// The `detail` of each entry that the command prints.
+    pub fn admin_log(&self, subject: Option<&str>) -> Vec<Value> {
+        let argument = subject.map(|did| format!(" {did}")).unwrap_or_default();
+        self.json(&format!("agent audit log{argument}"))["entries"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|entry| entry["detail"].clone())
+            .collect()
+    }
+
     pub async fn health(&self) -> (u16, Value) {
         let response = http()
             .get(format!("{}/health", self.url))
