@@ -15,6 +15,7 @@ mod database_edits;
 mod devices;
 mod dialogues;
 mod durability;
+mod escrow_commands;
 mod escrows;
 mod figures;
 mod finality;
