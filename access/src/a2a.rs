@@ -29,6 +29,7 @@ impl Access {
         mandate
             .check_terms(upstream, A2A_RESULT)
             .map_err(|refusal| AccessError::OutsideTerms(refusal.cause))?;
+        self.use_disk(mandate.agent, 0)?;
         let call = Call {
             upstream: Some(upstream),
             tool: A2A_RESULT,

@@ -147,16 +147,18 @@ impl Access {
         let entry = self
             .record(agent, Event::Approval(Box::new(approval)))
             .await?;
-        self.held_arguments.lock().0.shift_remove(&ruling.held);
+        if !ruling.granted {
+            self.held_arguments.lock().0.shift_remove(&ruling.held);
+        }
         Ok(entry)
     }
 
-    /// Uses up the approval that the call presents, unless it does not hold.
+    /// Uses up the approval that the call presents, unless it does not hold. Returns the arguments that the approver saw.
     pub(crate) async fn use_approval(
         &self,
         mandate: &Mandate,
         call: &Call<'_>,
-    ) -> Result<Result<(), Refusal>, AccessError> {
+    ) -> Result<Result<Option<Box<RawValue>>, Refusal>, AccessError> {
         let _approving = self.approving.lock().await;
         let reference = call.approval.and_then(|presented| presented.parse().ok());
         let held = reference
@@ -176,8 +178,9 @@ impl Access {
             return Ok(Err(refusal));
         }
         self.record(mandate.agent, Event::Grant(Grant { held: held.hash }))
-            .await
-            .map(|_| Ok(()))
+            .await?;
+        let kept = self.held_arguments.lock().0.shift_remove(&held.hash);
+        Ok(Ok(kept.map(|kept| kept.arguments)))
     }
 
     fn objection(

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use serde_json::value::RawValue;
 use tenzro_audit::{Event, Outcome, RefusalReason, SignedEntry, Surface, Violation};
 use tenzro_primitives::{Did, Digest};
 use tenzro_recorder::OpenCall;
@@ -16,7 +17,11 @@ const MAX_VIOLATIONS_REMEMBERED: usize = 100_000;
 
 pub enum Decision {
     /// Its intent is on disk.
-    Allowed(Box<OpenCall>),
+    Allowed {
+        open: Box<OpenCall>,
+        /// The arguments as their approver saw them, unless the node has forgotten them.
+        approved: Option<Box<RawValue>>,
+    },
     /// It is refused or held, and recorded so.
     Stopped {
         entry: Option<Box<SignedEntry>>,
@@ -41,6 +46,7 @@ impl Access {
         mandate: &Mandate,
         call: &Call<'_>,
     ) -> Result<Decision, AccessError> {
+        self.use_disk(mandate.agent, call.approval.map_or(0, str::len))?;
         let upstream = call.upstream.unwrap_or_default();
         if mandate.pins(upstream, call.tool) {
             self.check_pin(mandate, upstream, call.tool, &call.definition)
@@ -64,16 +70,21 @@ impl Access {
         if let Err(refusal) = self.take_turn(mandate, true)? {
             return self.refuse(mandate, call, refusal).await;
         }
-        if needs_approval && let Err(refusal) = self.use_approval(mandate, call).await? {
-            self.rates.give_back(mandate.agent);
-            return self.refuse(mandate, call, refusal).await;
-        }
-        Ok(Decision::Allowed(Box::new(
-            self.setup
-                .recorder
-                .begin(mandate.agent, mandate.entry_for(call, Outcome::ALLOWED))
-                .await?,
-        )))
+        let approval = if needs_approval {
+            self.use_approval(mandate, call).await?
+        } else {
+            Ok(None)
+        };
+        let approved = match approval {
+            Ok(approved) => approved,
+            Err(refusal) => {
+                self.rates.give_back(mandate.agent);
+                return self.refuse(mandate, call, refusal).await;
+            }
+        };
+        let intent = mandate.entry_for(call, Outcome::ALLOWED);
+        let open = Box::new(self.setup.recorder.begin(mandate.agent, intent).await?);
+        Ok(Decision::Allowed { open, approved })
     }
 
     /// A dry run of [`Self::decide`] for a call without an approval, under the policy in force or another.
@@ -97,7 +108,7 @@ impl Access {
         })
     }
 
-    /// Whether the tool is as it was pinned, if it was. The first sight of each change gets an entry and a notice.
+    /// Whether the tool is as it was pinned, if its server was. The first sight of each change gets an entry and a notice.
     pub async fn check_pin(
         &self,
         mandate: &Mandate,
@@ -107,7 +118,7 @@ impl Access {
     ) -> Result<bool, AccessError> {
         let (Some(pinned), found) = (mandate.terms().pin(upstream, tool), definition.digest())
         else {
-            return Ok(true);
+            return Ok(!mandate.terms().pins_server(upstream));
         };
         match definition {
             Definition::Unknown => return Ok(false),

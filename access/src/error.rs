@@ -43,6 +43,18 @@ pub enum AccessError {
     UnknownAgent(Did),
     #[error("this node holds no such call, or it is over a day old")]
     UnknownHold,
+    #[error(
+        "this node has issued no token or client secret with this id to {0}, so nothing is revoked; `tenzro agent audit log` shows the ids"
+    )]
+    UnknownToken(Did),
+    #[error(
+        "no Terms of {0} have named this node, so it has no tokens here; ask a node that serves it, with --rpc"
+    )]
+    NeverServed(Did),
+    #[error(
+        "the sender has written its share of the node's disk for now; wait, or have the operator make room"
+    )]
+    DiskShareUsed,
     #[error("this root has no such API key on this node")]
     UnknownApiKey,
     #[error(

@@ -5,14 +5,18 @@ mod api_keys;
 mod approvals;
 mod console;
 mod decision;
+mod disk;
 mod dpop;
 mod error;
+mod inventory;
 mod mandate;
 mod oversight;
 mod policy;
 mod rate;
 mod recent;
 mod retention;
+mod revocation;
+mod sender;
 mod shares;
 mod sign_in;
 mod token;
@@ -35,15 +39,19 @@ pub use console::{ConsoleSession, SignIn, SignedIn};
 pub use decision::{Decision, Verdict};
 pub use dpop::DPOP_ALGORITHMS;
 pub use error::AccessError;
+pub use inventory::{Inventory, Offered, Slip, Stock};
 pub use mandate::{Call, Definition, Mandate, Standing};
 pub use oversight::{MAX_PURPOSE_BYTES, Notice};
-pub use policy::{Policy, PolicyError};
+pub use policy::{Doubt, Policy, PolicyError};
+pub use sender::{Address, Sender};
 pub use shares::{Share, Shares};
 pub use visitor::{Caller, Tenant, Visitor};
 
 pub struct Setup {
     pub node: Did,
     pub store: Arc<Store>,
+    /// Where the store is.
+    pub database: std::path::PathBuf,
     pub clock: Arc<dyn Clock>,
     pub recorder: Arc<Recorder>,
     /// What the node's tokens are signed with.
@@ -69,6 +77,8 @@ pub struct Access {
     proofs: recent::Recent,
     policy: RwLock<Option<Arc<Policy>>>,
     rates: rate::Rates,
+    disk: Mutex<disk::DiskShares>,
+    unread: sender::Unread,
     held_arguments: Mutex<approvals::KeptArguments>,
     /// Held from the look at an approval until its next step is on disk.
     approving: tokio::sync::Mutex<()>,
@@ -92,6 +102,8 @@ impl Access {
             proofs: recent::Recent::new(dpop::PROOF_WINDOW),
             policy: RwLock::default(),
             rates: rate::Rates::default(),
+            disk: Mutex::default(),
+            unread: sender::Unread::default(),
             held_arguments: Mutex::default(),
             approving: tokio::sync::Mutex::default(),
             violations: Mutex::default(),
@@ -129,8 +141,8 @@ impl Access {
     }
 
     /// It decides every call from now on.
-    pub fn set_policy(&self, policy: Policy) {
-        *self.policy.write() = Some(Arc::new(policy));
+    pub fn set_policy(&self, policy: Arc<Policy>) {
+        *self.policy.write() = Some(policy);
     }
 
     pub fn policy_digest(&self) -> Option<Digest> {

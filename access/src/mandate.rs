@@ -4,13 +4,16 @@ use std::sync::Arc;
 
 use serde_json::value::RawValue;
 use tenzro_audit::{Outcome, RefusalReason, Surface, ToolCall};
-use tenzro_primitives::{Did, Digest, Height, Timestamp, arguments_digest};
+use tenzro_primitives::{Did, Digest, Height, Timestamp, json_digest};
 use tenzro_runtime::{
-    A2A_MESSAGE, NODE_UPSTREAM, Terms, TermsBreach,
+    A2A_MESSAGE, NODE_UPSTREAM, ROOTS, Terms, TermsBreach, governing_tool, is_reserved_tool,
     state::{Halt, State, TermsRecord},
 };
 
-use crate::{Access, AccessError, Caller, Policy, policy::Question};
+use crate::{
+    Access, AccessError, Caller, Policy,
+    policy::{Denial, Question},
+};
 
 pub struct Mandate {
     pub(crate) agent: Did,
@@ -67,7 +70,7 @@ impl Access {
 
     /// For what outlasts its request. It fails once the agent is halted or its token revoked, but not when that expires.
     pub fn standing(&self, caller: &Caller) -> Result<Standing, AccessError> {
-        self.check_unrevoked(caller.agent(), caller.token_id, caller.token_generation)?;
+        self.check_unrevoked(caller.agent(), caller.token)?;
         let mandate = self.mandate(caller)?;
         mandate.check_active()?;
         Ok(Standing {
@@ -108,12 +111,12 @@ impl Mandate {
         let question = Question {
             terms: self.terms(),
             upstream,
-            tool,
+            tool: governing_tool(tool),
             surface,
         };
         self.check_terms(upstream, tool).is_ok()
             && self
-                .policy_over(upstream)
+                .policy_over(upstream, tool)
                 .is_none_or(|policy| policy.may_permit(&question))
     }
 
@@ -173,40 +176,49 @@ impl Mandate {
         if call.tool == A2A_MESSAGE && self.limits_skills(upstream) {
             self.check_skills(upstream, &call.definition)?;
         }
-        if let Some(pinned) = self.terms().pin(upstream, call.tool) {
-            match &call.definition {
-                Definition::Unknown => {
-                    let refusal = Refusal::new(
-                        RefusalReason::Pin,
-                        "unknown",
-                        "the tool is pinned, and its server does not say what it is now",
-                    );
-                    return Err(refusal.remedied("Try again later."));
-                }
-                found if found.digest() != Some(pinned) => {
-                    return Err(Refusal::new(
-                        RefusalReason::Pin,
-                        "changed",
-                        "the tool has changed since it was pinned",
-                    ));
-                }
-                _ => {}
-            }
-        }
+        self.check_pins(upstream, call)?;
         let question = Question {
             terms: self.terms(),
             upstream,
-            tool: call.tool,
+            tool: governing_tool(call.tool),
             surface: call.surface,
         };
-        self.policy_over(upstream)
-            .map_or(Ok(()), |policy| policy.permit(&question, call.arguments))
-            .map_err(|rule| {
-                let cause =
-                    format!("the operator's policy does not permit it, by the rule {rule:?}");
+        let Some(policy) = self.policy_over(upstream, call.tool) else {
+            return Ok(());
+        };
+        policy
+            .permit(&question, call.arguments)
+            .map_err(|Denial { rule, failure }| {
+                let failure = failure
+                    .map(|failure| format!(", since {failure}"))
+                    .unwrap_or_default();
+                let cause = format!(
+                    "the operator's policy does not permit it, by the rule {rule:?}{failure}"
+                );
                 Refusal::new(RefusalReason::Policy, &rule, cause)
                     .remedied("The same call will be refused again; other arguments may not be.")
             })
+    }
+
+    fn check_pins(&self, upstream: &str, call: &Call<'_>) -> Result<(), Refusal> {
+        let refusal = |rule, cause| Refusal::new(RefusalReason::Pin, rule, cause);
+        match (self.terms().pin(upstream, call.tool), &call.definition) {
+            (None, _) if self.terms().pins_server(upstream) && !is_reserved_tool(call.tool) => {
+                Err(refusal(
+                    "unpinned",
+                    "its server is pinned, and had no such tool then",
+                ))
+            }
+            (Some(_), Definition::Unknown) => {
+                let cause = "the tool is pinned, and its server does not say what it is now";
+                Err(refusal("unknown", cause).remedied("Try again later."))
+            }
+            (Some(pinned), found) if found.digest() != Some(pinned) => Err(refusal(
+                "changed",
+                "the tool has changed since it was pinned",
+            )),
+            _ => Ok(()),
+        }
     }
 
     pub(crate) fn check_halts(&self) -> Result<(), Refusal> {
@@ -248,9 +260,11 @@ impl Mandate {
         Ok(self.terms().cover(&self.node, upstream, tool, self.time)?)
     }
 
-    /// The node's own tools are open to all, so no policy speaks of them.
-    fn policy_over(&self, upstream: &str) -> Option<&Policy> {
-        self.policy.as_deref().filter(|_| upstream != NODE_UPSTREAM)
+    /// The node's own tools are open to all, and a client's roots are no use of a tool.
+    fn policy_over(&self, upstream: &str, tool: &str) -> Option<&Policy> {
+        self.policy
+            .as_deref()
+            .filter(|_| upstream != NODE_UPSTREAM && tool != ROOTS)
     }
 }
 
@@ -258,7 +272,7 @@ impl Definition {
     /// A definition that can be read in two ways has none, and so matches no pin.
     pub fn digest(&self) -> Option<Digest> {
         match self {
-            Self::Listed(definition) => arguments_digest(Some(definition)).ok(),
+            Self::Listed(definition) => json_digest(definition).ok(),
             Self::Unknown | Self::Gone | Self::Skills(_) => None,
         }
     }

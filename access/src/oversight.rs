@@ -51,6 +51,7 @@ impl Access {
         }
         let (mandate, event) = (self.mandate(caller)?, kind(report.clone()));
         mandate.check_active()?;
+        self.use_disk(caller.agent(), 0)?;
         let names_model = report.model_id.is_some() || matches!(event, Event::ModelCall(_));
         if names_model
             && !mandate
@@ -117,6 +118,10 @@ impl Access {
             .is_some_and(|purpose| purpose.len() > MAX_PURPOSE_BYTES)
         {
             return Err(AccessError::BadRequest("a purpose has at most 1,024 bytes"));
+        }
+        // Operators must be able to archive, and so make room.
+        if !by.is_some_and(|reader| self.is_operator(reader)) {
+            self.use_disk(by, purpose.as_ref().map_or(0, String::len))?;
         }
         let root = self.setup.store.latest_state().owner(subject)?.tenant;
         self.note_for_root(

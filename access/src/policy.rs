@@ -1,48 +1,56 @@
 //! The operator's access policy, in Cedar. `docs/policy.md` gives what it can speak of.
 //!
 //! Cedar passes over a rule that fails to evaluate, which would let a call with odd arguments slip past
-//! a `forbid`. Here such a rule refuses. Cedar's messages can quote arguments, so none is passed on.
+//! a `forbid`. Here such a rule refuses. Cedar's messages can quote arguments, so only a missing name is passed on.
 
-use std::{
-    collections::{HashMap, HashSet},
-    sync::{Arc, LazyLock},
-};
+mod arguments;
+mod comparison;
+mod doubts;
+mod mentions;
+mod parties;
+mod syntax;
+#[cfg(test)]
+mod tests;
+mod tree;
+
+use std::sync::Arc;
 
 use cedar_policy::{
-    AuthorizationError, Authorizer, Context, Decision, Effect, Entities, Entity, EntityId,
-    EntityTypeName, EntityUid, PolicyId, PolicySet, Request, Response, RestrictedExpression,
+    AuthorizationError, Authorizer, Context, Decision, Effect, EvaluationError, PolicyId,
+    PolicySet, Request, Response, RestrictedExpression,
 };
 use parity_scale_codec::Encode;
-use serde_json::{Value, value::RawValue};
+use parking_lot::RwLock;
+use serde_json::value::RawValue;
 use tenzro_audit::{MAX_NAME_BYTES, Surface};
-use tenzro_primitives::Digest;
+use tenzro_primitives::{Did, Digest};
 use tenzro_runtime::Terms;
 use tenzro_store::Memo;
 
-const MAX_BYTES: usize = 1 << 20;
-const MAX_RULE_BYTES: usize = 16 << 10;
-const MAX_NESTING: usize = 32;
-/// Cedar's parser recurses.
-const PARSER_STACK_BYTES: usize = 256 << 20;
+use crate::Inventory;
+use comparison::{Comparison, Members};
+pub use doubts::Doubt;
+use mentions::Mention;
+use parties::Parties;
+use syntax::MAX_NESTING;
+
 const MAX_PARTIES_REMEMBERED: usize = 16_384;
 /// What an entry names when no rule permits.
 const NO_PERMIT: &str = "default";
 /// What it names when the arguments cannot be put to the policy.
 const UNREADABLE: &str = "arguments";
+/// Marks a rule whose names need not be served here.
+const ELSEWHERE: &str = "elsewhere";
 
 pub struct Policy {
     rules: PolicySet,
+    comparisons: Vec<Comparison>,
+    /// By the rule's name.
+    mentions: Vec<(String, Vec<Mention>)>,
+    doubts: RwLock<Vec<Doubt>>,
     digest: Digest,
     /// By the digest of all that they are made from.
     parties: Memo<Digest, Arc<Parties>>,
-}
-
-/// An agent and a tool, as Cedar knows them. Making them takes longer than deciding on them.
-struct Parties {
-    agent: EntityUid,
-    action: EntityUid,
-    tool: EntityUid,
-    entities: Entities,
 }
 
 pub(crate) struct Question<'a> {
@@ -50,6 +58,12 @@ pub(crate) struct Question<'a> {
     pub(crate) upstream: &'a str,
     pub(crate) tool: &'a str,
     pub(crate) surface: Surface,
+}
+
+pub(crate) struct Denial {
+    pub(crate) rule: String,
+    /// Why a rule could not be worked out, if that is the cause.
+    pub(crate) failure: Option<String>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -62,43 +76,27 @@ pub enum PolicyError {
     Syntax { line: usize, message: String },
     #[error("a policy has no templates; nothing would fill their slots")]
     Template,
+    #[error("rule {rule:?}: {advice}")]
+    NeverMatches { rule: String, advice: String },
+    #[error("rule {0:?} cannot be prepared; write it in another way")]
+    Unprepared(String),
 }
 
 impl Policy {
     pub fn parse(text: &str) -> Result<Self, PolicyError> {
         let text = text.replace("\r\n", "\n");
-        let depths = text.bytes().scan(0_usize, |depth, byte| {
-            *depth = (*depth + usize::from(b"([{".contains(&byte)))
-                .saturating_sub(usize::from(b")]}".contains(&byte)));
-            Some(*depth)
-        });
-        if text.len() > MAX_BYTES
-            || depths.max() > Some(MAX_NESTING)
-            || text.split(';').any(|rule| rule.len() > MAX_RULE_BYTES)
-        {
-            return Err(PolicyError::TooLarge);
-        }
-        let parsed = std::thread::scope(|scope| {
-            let parser = std::thread::Builder::new()
-                .stack_size(PARSER_STACK_BYTES)
-                .spawn_scoped(scope, || parse_rules(&text));
-            parser.ok().and_then(|parser| parser.join().ok())
-        });
-        let rules = parsed.ok_or(PolicyError::TooLarge)??;
-        if rules.num_of_templates() > 0 {
-            return Err(PolicyError::Template);
-        }
-        if rules.policies().any(|rule| {
-            rule.annotation("id")
-                .is_some_and(|name| name.len() > MAX_NAME_BYTES)
-        }) {
-            return Err(PolicyError::TooLarge);
-        }
-        Ok(Self {
-            rules,
+        let mut policy = Self {
+            rules: PolicySet::new(),
+            comparisons: Vec::new(),
+            mentions: Vec::new(),
+            doubts: RwLock::default(),
             digest: Digest::of(text.as_bytes()),
             parties: Memo::new(MAX_PARTIES_REMEMBERED),
-        })
+        };
+        syntax::with_rules(&text, |rules| {
+            rules.policies().try_for_each(|rule| policy.add(rule))
+        })?;
+        Ok(policy)
     }
 
     /// SHA-256 of its text, with Unix line ends.
@@ -106,49 +104,99 @@ impl Policy {
         self.digest
     }
 
-    /// The error is the rule that refused.
+    /// The names that the node does not serve. Until the next review, the calls that they seem meant for are refused.
+    pub fn review(&self, inventory: &Inventory) -> Vec<Doubt> {
+        let doubts: Vec<Doubt> = self
+            .mentions
+            .iter()
+            .flat_map(|(rule, mentions)| doubts::of(rule, mentions, inventory))
+            .collect();
+        self.doubts.write().clone_from(&doubts);
+        doubts
+    }
+
+    /// Each agent that is named by its DID, with the rule.
+    pub fn agents(&self) -> impl Iterator<Item = (&str, Did)> {
+        self.mentions.iter().flat_map(|(rule, mentions)| {
+            mentions.iter().filter_map(move |mention| match mention {
+                Mention::Agent(agent) => Some((rule.as_str(), *agent)),
+                _ => None,
+            })
+        })
+    }
+
+    /// Whether it has any name that only a node can confirm.
+    pub fn has_names(&self) -> bool {
+        !self.mentions.is_empty()
+    }
+
     pub(crate) fn permit(
         &self,
         question: &Question<'_>,
         arguments: Option<&RawValue>,
-    ) -> Result<(), String> {
-        let arguments = serde_json::from_str(arguments.map_or("{}", RawValue::get))
-            .ok()
-            .filter(|arguments| !is_ambiguous(arguments))
-            .and_then(expression);
-        let response = arguments
-            .and_then(|arguments| self.ask(question, Some(arguments)))
-            .ok_or(UNREADABLE)?;
-        let failed_forbids = failed(&response).filter(|rule| self.has_effect(rule, Effect::Forbid));
-        let forbids = response
-            .diagnostics()
-            .reason()
-            .filter(|_| response.decision() == Decision::Deny);
-        match forbids
-            .chain(failed_forbids)
-            .map(|rule| self.name(rule))
-            .min()
+    ) -> Result<(), Denial> {
+        if let Some(doubt) = self
+            .doubts
+            .read()
+            .iter()
+            .find(|doubt| doubt.refuses(question))
         {
-            Some(rule) => Err(rule),
-            None if response.decision() == Decision::Allow => Ok(()),
-            None => Err(NO_PERMIT.into()),
+            return Err(Denial::new(&doubt.rule, Some(Doubt::FAILURE.into())));
         }
+        let text = arguments.map_or("{}", RawValue::get);
+        let mut members = Members::new(text);
+        let outcomes: Vec<_> = self
+            .comparisons
+            .iter()
+            .map(|comparison| comparison.outcome(&mut members))
+            .collect();
+        let known = outcomes.iter().enumerate().filter_map(|(index, outcome)| {
+            let outcome = RestrictedExpression::new_bool(*outcome.as_ref().ok()?);
+            Some((comparison::attribute(index), outcome))
+        });
+        let response = arguments::record(text)
+            .and_then(|arguments| {
+                self.ask(question, known.chain([("arguments".into(), arguments)]))
+            })
+            .ok_or_else(|| Denial::new(UNREADABLE, None))?;
+        self.denial(&response, &outcomes).map_or(Ok(()), Err)
     }
 
     /// Whether some arguments might be permitted. Asked without any, a rule that reads them fails, and counts as open.
     pub(crate) fn may_permit(&self, question: &Question<'_>) -> bool {
-        self.ask(question, None).is_some_and(|response| {
+        self.ask(question, []).is_some_and(|response| {
             let is_forbidden = response.diagnostics().reason().next().is_some();
             response.decision() == Decision::Allow
-                || (!is_forbidden
-                    && failed(&response).any(|rule| self.has_effect(rule, Effect::Permit)))
+                || (!is_forbidden && self.failed(&response, Effect::Permit).next().is_some())
         })
+    }
+
+    fn add(&mut self, rule: &cedar_policy::Policy) -> Result<(), PolicyError> {
+        let name = name_of(rule);
+        let unprepared = || PolicyError::Unprepared(name.clone());
+        let mut tree = rule.to_json().map_err(|_| unprepared())?;
+        let mentions = mentions::of(&mut tree).map_err(|advice| PolicyError::NeverMatches {
+            rule: name.clone(),
+            advice,
+        })?;
+        if !mentions.is_empty() && rule.annotation(ELSEWHERE).is_none() {
+            self.mentions.push((name.clone(), mentions));
+        }
+        let changed = tree::conditions(&mut tree).filter_map(|condition| {
+            comparison::extract(condition, &mut self.comparisons).then_some(())
+        });
+        let prepared = match changed.count() {
+            0 => rule.clone(),
+            _ => cedar_policy::Policy::from_json(Some(rule.id().clone()), tree)
+                .map_err(|_| unprepared())?,
+        };
+        self.rules.add(prepared).map_err(|_| unprepared())
     }
 
     fn ask(
         &self,
         question: &Question<'_>,
-        arguments: Option<RestrictedExpression>,
+        context: impl IntoIterator<Item = (String, RestrictedExpression)>,
     ) -> Option<Response> {
         let Question {
             terms,
@@ -158,18 +206,15 @@ impl Policy {
         } = *question;
         let key = Digest::of(&(terms.root_did, &terms.name, upstream, tool).encode());
         let make = || Parties::of(terms, upstream, tool).map(Arc::new).ok_or(());
-        // A completion names any prompt that it likes, and long names would fill the memory.
+        // Long names would fill the memory.
         let parties = match tool.len() {
             ..=MAX_NAME_BYTES => self.parties.get_or_make(key, make),
             _ => make(),
         }
         .ok()?;
-        let context = [text(
-            "surface",
-            serde_json::to_value(surface).ok()?.as_str()?,
-        )]
-        .into_iter()
-        .chain(arguments.map(|arguments| ("arguments".into(), arguments)));
+
+        let surface = parties::text("surface", serde_json::to_value(surface).ok()?.as_str()?);
+        let context = context.into_iter().chain([surface]);
         let request = Request::new(
             parties.agent.clone(),
             parties.action.clone(),
@@ -180,123 +225,85 @@ impl Policy {
         Some(Authorizer::new().is_authorized(&request.ok()?, &self.rules, &parties.entities))
     }
 
-    fn has_effect(&self, rule: &PolicyId, effect: Effect) -> bool {
-        self.rules
-            .policy(rule)
-            .is_some_and(|rule| rule.effect() == effect)
+    fn denial(&self, response: &Response, outcomes: &[Result<bool, String>]) -> Option<Denial> {
+        let is_denied = response.decision() == Decision::Deny;
+        let forbids = response
+            .diagnostics()
+            .reason()
+            .filter(|_| is_denied)
+            .map(|rule| Denial::new(&self.name(rule), None));
+        let failures = |effect| {
+            self.failed(response, effect)
+                .map(|(rule, error)| Denial::new(&self.name(rule), Some(failure(error, outcomes))))
+        };
+        let by_name = |one: &Denial, other: &Denial| one.rule.cmp(&other.rule);
+        forbids
+            .chain(failures(Effect::Forbid))
+            .min_by(by_name)
+            .or_else(|| {
+                let cause = failures(Effect::Permit).min_by(by_name).and_then(
+                    |Denial { rule, failure }| Some(format!("for the rule {rule:?} {}", failure?)),
+                );
+                is_denied.then(|| Denial::new(NO_PERMIT, cause))
+            })
+    }
+
+    /// The rules of one effect that could not be worked out.
+    fn failed<'a>(
+        &'a self,
+        response: &'a Response,
+        effect: Effect,
+    ) -> impl Iterator<Item = (&'a PolicyId, &'a EvaluationError)> {
+        let errors = response.diagnostics().errors();
+        errors
+            .map(|AuthorizationError::PolicyEvaluationError(error)| {
+                (error.policy_id(), error.inner())
+            })
+            .filter(move |(rule, _)| {
+                self.rules
+                    .policy(rule)
+                    .is_some_and(|rule| rule.effect() == effect)
+            })
     }
 
     fn name(&self, rule: &PolicyId) -> String {
         self.rules
-            .annotation(rule, "id")
-            .map_or_else(|| rule.to_string(), String::from)
+            .policy(rule)
+            .map_or_else(|| rule.to_string(), name_of)
     }
 }
 
-impl Parties {
-    /// An agent's DID derives from its root and its name.
-    fn of(terms: &Terms, upstream: &str, tool: &str) -> Option<Self> {
-        let agent = Entity::new(
-            uid("Agent", &terms.agent_did().to_string())?,
-            HashMap::from([text("name", &terms.name)]),
-            HashSet::from([uid("Root", &terms.root_did.to_string())?]),
-        )
-        .ok()?;
-        let tool = Entity::new(
-            uid("Tool", &format!("{upstream}/{tool}"))?,
-            HashMap::from([text("name", tool), text("upstream", upstream)]),
-            HashSet::from([uid("Upstream", upstream)?]),
-        )
-        .ok()?;
-        Some(Self {
-            agent: agent.uid(),
-            action: uid("Action", "call")?,
-            tool: tool.uid(),
-            entities: Entities::from_entities([agent, tool], None).ok()?,
-        })
+impl Denial {
+    fn new(rule: &str, failure: Option<String>) -> Self {
+        Self {
+            rule: rule.into(),
+            failure,
+        }
     }
 }
 
-fn text(name: &str, text: &str) -> (String, RestrictedExpression) {
-    (name.into(), RestrictedExpression::new_string(text.into()))
+fn name_of(rule: &cedar_policy::Policy) -> String {
+    rule.annotation("id")
+        .map_or_else(|| rule.id().to_string(), String::from)
 }
 
-fn parse_rules(text: &str) -> Result<PolicySet, PolicyError> {
-    text.parse().map_err(|errors: cedar_policy::ParseErrors| {
-        let offset = miette::Diagnostic::labels(&errors)
-            .and_then(|mut labels| labels.next())
-            .map_or(0, |label| label.offset());
-        PolicyError::Syntax {
-            line: text
-                .bytes()
-                .take(offset)
-                .filter(|byte| *byte == b'\n')
-                .count()
-                + 1,
-            message: errors.to_string(),
+fn failure(error: &EvaluationError, outcomes: &[Result<bool, String>]) -> String {
+    match error {
+        EvaluationError::RecordAttrDoesNotExist(error) => {
+            // Cedar gives the name, which is the rule's own text, only inside its message.
+            let message = error.to_string();
+            let name = message.split('`').nth(1).unwrap_or_default();
+            let compared = outcomes
+                .iter()
+                .enumerate()
+                .find(|(index, _)| comparison::attribute(*index) == name);
+            compared
+                .and_then(|(_, outcome)| outcome.clone().err())
+                .unwrap_or_else(|| format!("the argument {name:?} is missing"))
         }
-    })
-}
-
-fn failed(response: &Response) -> impl Iterator<Item = &PolicyId> {
-    response
-        .diagnostics()
-        .errors()
-        .map(|AuthorizationError::PolicyEvaluationError(error)| error.policy_id())
-}
-
-/// Cedar's parser would take most of a call's time to read the five names again.
-fn uid(kind: &str, id: &str) -> Option<EntityUid> {
-    static KINDS: LazyLock<[(&str, Option<EntityTypeName>); 5]> = LazyLock::new(|| {
-        ["Agent", "Root", "Tool", "Upstream", "Action"].map(|kind| (kind, kind.parse().ok()))
-    });
-    Some(EntityUid::from_type_name_and_id(
-        KINDS.iter().find(|(known, _)| *known == kind)?.1.clone()?,
-        EntityId::new(id),
-    ))
-}
-
-/// Whether two members differ only in case. Some servers would read the one that the policy did not.
-fn is_ambiguous(value: &Value) -> bool {
-    match value {
-        Value::Array(items) => items.iter().any(is_ambiguous),
-        Value::Object(members) => {
-            let mut names = HashSet::new();
-            members.iter().any(|(name, value)| {
-                !names.insert(name.to_uppercase().to_lowercase()) || is_ambiguous(value)
-            })
+        EvaluationError::TypeError(_) => {
+            "an argument is not of the type that the rule needs".into()
         }
-        _ => false,
+        _ => "the rule cannot be worked out for these arguments".into(),
     }
-}
-
-/// Built by hand, since Cedar's own JSON would let arguments name entities. Cedar has no null and no
-/// fractions: a null is left out, and a number that is no 64-bit integer becomes its text.
-fn expression(value: Value) -> Option<RestrictedExpression> {
-    Some(match value {
-        Value::Null => return None,
-        Value::Bool(flag) => RestrictedExpression::new_bool(flag),
-        Value::Number(number) => {
-            let whole = number.as_i64().or_else(|| {
-                number
-                    .as_f64()
-                    .filter(|float| float.fract() == 0.0 && float.abs() < 9e15)
-                    .map(|float| float as i64)
-            });
-            whole.map_or_else(
-                || RestrictedExpression::new_string(number.to_string()),
-                RestrictedExpression::new_long,
-            )
-        }
-        Value::String(text) => RestrictedExpression::new_string(text),
-        Value::Array(items) => {
-            RestrictedExpression::new_set(items.into_iter().filter_map(expression))
-        }
-        Value::Object(members) => RestrictedExpression::new_record(
-            members
-                .into_iter()
-                .filter_map(|(name, value)| Some((name, expression(value)?))),
-        )
-        .ok()?,
-    })
 }

@@ -2,7 +2,7 @@
 
 use tenzro_audit::{AdminAction, Event, Pruning};
 use tenzro_primitives::Did;
-use tenzro_runtime::state::State;
+use tenzro_runtime::state::{State, keys};
 use tenzro_store::Mark;
 
 use crate::{Access, AccessError, MAX_PURPOSE_BYTES};
@@ -20,6 +20,19 @@ impl Access {
             .is_some_and(|reason| reason.trim().is_empty() || reason.len() > MAX_PURPOSE_BYTES)
         {
             return Err(AccessError::BadRequest("a reason has 1 to 1,024 bytes"));
+        }
+        let has_log = self
+            .setup
+            .store
+            .latest_state()
+            .get(keys::Lists { subject })?
+            .is_some();
+        if reason.is_some()
+            && !has_log
+            && subject != self.setup.node
+            && !self.tenants()?.contains(&subject)
+        {
+            return Err(AccessError::UnknownAgent(subject));
         }
         let _retaining = self.retaining.lock().await;
         if reason.is_none() && !self.is_held(subject)? {

@@ -5,6 +5,8 @@ use std::{collections::HashMap, hash::Hash, mem, sync::Arc};
 use parking_lot::Mutex;
 
 /// Something that all senders have only so much of, and each one less.
+///
+/// No sender gets more than it leaves free. So each greedy one takes at most half of what is left, and a few cannot take it all.
 pub struct Shares<K> {
     of_all: usize,
     of_one: usize,
@@ -33,7 +35,7 @@ impl<K: Copy + Eq + Hash> Shares<K> {
     /// One of them.
     pub fn take(self: &Arc<Self>, sender: K) -> Option<Share<K>> {
         let mut share = self.begin(sender);
-        share.grow_to(1).map(|()| share)
+        share.resize(1).map(|()| share)
     }
 
     /// Whether this sender has to give something back before it gets more.
@@ -67,21 +69,24 @@ impl<K: Copy + Eq + Hash> Shares<K> {
 
 impl<K: Copy + Eq + Hash> Share<K> {
     /// A share that is refused is emptied in the same step, or two that grow at once could both be refused where one fits.
-    pub fn grow_to(&mut self, amount: usize) -> Option<()> {
-        let more = amount.saturating_sub(self.amount);
-        if more > 0 {
-            let used = &mut *self.shares.used.lock();
-            let (all, each) = used;
-            if *all + more > self.shares.of_all
-                || each.get(&self.sender).unwrap_or(&0) + more > self.shares.of_one
-            {
-                give_back(used, self.sender, mem::take(&mut self.amount));
-                return None;
-            }
-            *all += more;
-            *each.entry(self.sender).or_default() += more;
-            self.amount = amount;
+    pub fn resize(&mut self, amount: usize) -> Option<()> {
+        if amount == self.amount {
+            return Some(());
         }
+        let used = &mut *self.shares.used.lock();
+        let before = mem::take(&mut self.amount);
+        give_back(used, self.sender, before);
+        let (all, each) = used;
+        let own = each.get(&self.sender).unwrap_or(&0) + amount;
+        let left = self.shares.of_all.saturating_sub(*all + amount);
+        if amount > before && own > self.shares.of_one.min(left) {
+            return None;
+        }
+        if amount > 0 {
+            *all += amount;
+            each.insert(self.sender, own);
+        }
+        self.amount = amount;
         Some(())
     }
 }
@@ -110,11 +115,35 @@ mod tests {
     fn a_refused_share_makes_room_before_it_is_dropped() {
         let shares = Shares::new(100, 10);
         let (mut first, mut second) = (shares.begin('a'), shares.begin('a'));
-        assert_eq!((first.grow_to(5), second.grow_to(5)), (Some(()), Some(())));
-        assert_eq!((first.grow_to(6), second.grow_to(10)), (None, Some(())));
+        assert_eq!((first.resize(5), second.resize(5)), (Some(()), Some(())));
+        assert_eq!((first.resize(6), second.resize(10)), (None, Some(())));
         drop(first);
         assert!(shares.take('a').is_none());
         drop(second);
         assert!(shares.take('a').is_some());
+    }
+
+    #[test]
+    fn greedy_senders_leave_room_for_another() {
+        let shares = Shares::new(128, 100);
+        let greedy: Vec<Vec<_>> = (0..5)
+            .map(|sender| std::iter::from_fn(|| shares.take(sender)).collect())
+            .collect();
+        assert_eq!(
+            greedy.iter().map(Vec::len).collect::<Vec<_>>(),
+            [64, 32, 16, 8, 4]
+        );
+        assert!(shares.take(5).is_some());
+    }
+
+    #[test]
+    fn a_share_that_shrinks_gives_the_rest_back() {
+        let shares = Shares::new(100, 10);
+        let mut first = shares.begin('a');
+        assert_eq!((first.resize(10), first.resize(4)), (Some(()), Some(())));
+        assert_eq!(
+            (shares.begin('a').resize(7), shares.begin('a').resize(6)),
+            (None, Some(()))
+        );
     }
 }

@@ -1,4 +1,4 @@
-//! The ways to a token, and its revocation. A token is handed out only once its entry is on disk.
+//! The ways to a token. A token is handed out only once its entry is on disk.
 
 use std::time::Duration;
 
@@ -30,11 +30,7 @@ impl Access {
     /// What one of the agent's keys signs to get a token. The node keeps nothing: the nonce shows that it is the node's.
     pub fn challenge(&self, agent_did: Did) -> Result<TokenRequest, AccessError> {
         let time = self.now();
-        let nonce = self.challenge_nonce(
-            agent_did,
-            time,
-            tenzro_identity::random_bytes().map_err(|_| AccessError::Secret)?,
-        )?;
+        let nonce = self.challenge_nonce(agent_did, time, crate::random_digest()?)?;
         Ok(TokenRequest {
             agent_did,
             node: self.setup.node,
@@ -124,38 +120,6 @@ impl Access {
         Ok((self.issue(order).await?, is_bound))
     }
 
-    /// Revokes one token or client secret, or all of the agent's so far.
-    pub async fn revoke(
-        &self,
-        agent: Did,
-        token_id: Option<Digest>,
-        by: Did,
-    ) -> Result<(), AccessError> {
-        let action = match token_id {
-            Some(token_id) => self
-                .setup
-                .store
-                .revoke_token(agent, token_id)
-                .map(|()| TokenAction::Revoked { token_id, by }),
-            None => self
-                .setup
-                .store
-                .edit_local_agent(agent, |local| local.token_generation += 1)
-                .map(|_| TokenAction::RevokedAll { by }),
-        };
-        self.record_for_agent(agent, Event::TokenAction(action?))
-            .await
-    }
-
-    /// Whoever holds a token may revoke it. One that is not good needs no revoking.
-    pub async fn revoke_held(&self, token: &str) -> Result<(), AccessError> {
-        match self.live_claims(token) {
-            Ok(claims) => self.revoke(claims.sub, Some(claims.jti), claims.sub).await,
-            Err(error @ AccessError::Storage(_)) => Err(error),
-            Err(_) => Ok(()),
-        }
-    }
-
     async fn issue(
         &self,
         Order {
@@ -175,7 +139,12 @@ impl Access {
             Some(local) => local,
             None => store.edit_local_agent(agent, |_| {})?,
         };
-        let token_id = crate::random_digest()?;
+        self.use_disk(agent, 0)?;
+        let token_id = self.token_id(agent, crate::random_digest()?)?;
+        let secret = match basis {
+            TokenBasis::ClientSecret(id) => Some(id),
+            _ => None,
+        };
         let exp = self.now().as_millis().div_ceil(1000) + life_s;
         let issued = TokenAction::Issued {
             token_id,
@@ -196,6 +165,7 @@ impl Access {
             client_secret: is_client_secret,
             passkey,
             jkt: bound_to,
+            secret,
         };
         Ok(IssuedToken {
             access_token: self.keys.sign(&claims)?,
@@ -204,25 +174,17 @@ impl Access {
         })
     }
 
-    /// Half is the salt, and half what only this node can work out from it.
     fn challenge_nonce(
         &self,
         agent: Did,
         time: Timestamp,
-        mut salt: [u8; 32],
+        salt: Digest,
     ) -> Result<Digest, AccessError> {
-        let seal = Digest::of(
-            self.keys
-                .sign(&("challenge", agent, time, &salt[..16]))?
-                .as_bytes(),
-        );
-        salt[16..].copy_from_slice(&seal.as_bytes()[..16]);
-        Ok(Digest::from_bytes(salt))
+        self.keys.seal(("challenge", agent, time), salt)
     }
 
     fn is_challenge(&self, request: &TokenRequest) -> Result<bool, AccessError> {
-        let expected =
-            self.challenge_nonce(request.agent_did, request.time, *request.nonce.as_bytes())?;
+        let expected = self.challenge_nonce(request.agent_did, request.time, request.nonce)?;
         Ok(request.nonce == expected
             && !request.client_secret
             && request.expires_in <= UNATTENDED_LIFE_S)

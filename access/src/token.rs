@@ -33,6 +33,27 @@ pub(crate) struct Claims {
     /// The thumbprint of the DPoP key that it is bound to.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) jkt: Option<String>,
+    /// The id of the client secret that it was got with. It ends when that is revoked.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) secret: Option<Digest>,
+}
+
+/// All that a revocation can name a token by.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Lineage {
+    id: Digest,
+    secret: Option<Digest>,
+    generation: u32,
+}
+
+impl Claims {
+    pub(crate) fn lineage(&self) -> Lineage {
+        Lineage {
+            id: self.jti,
+            secret: self.secret,
+            generation: self.generation,
+        }
+    }
 }
 
 impl Keys {
@@ -56,6 +77,18 @@ impl Keys {
         })
     }
 
+    /// Half is the salt, and half what only this node can work out from it and from `purpose`.
+    pub(crate) fn seal(
+        &self,
+        purpose: impl Serialize,
+        salt: Digest,
+    ) -> Result<Digest, AccessError> {
+        let mut sealed = *salt.as_bytes();
+        let seal = Digest::of(self.sign(&(purpose, &sealed[..16]))?.as_bytes());
+        sealed[16..].copy_from_slice(&seal.as_bytes()[..16]);
+        Ok(Digest::from_bytes(sealed))
+    }
+
     pub(crate) fn sign(&self, claims: &impl Serialize) -> Result<String, AccessError> {
         jsonwebtoken::encode(&Header::new(Algorithm::HS256), claims, &self.encoding)
             .map_err(|_| AccessError::Secret)
@@ -63,21 +96,22 @@ impl Keys {
 }
 
 impl Access {
-    pub(crate) fn check_unrevoked(
-        &self,
-        agent: Did,
-        token_id: Digest,
-        generation: u32,
-    ) -> Result<(), AccessError> {
+    pub(crate) fn check_unrevoked(&self, agent: Did, token: Lineage) -> Result<(), AccessError> {
         let store = &self.setup.store;
-        let is_current = generation
-            == store
+        if token.generation
+            != store
                 .local_agent(agent)?
                 .unwrap_or_default()
-                .token_generation;
-        (is_current && !store.is_token_revoked(agent, token_id)?)
-            .then_some(())
-            .ok_or(AccessError::Revoked)
+                .token_generation
+        {
+            return Err(AccessError::Revoked);
+        }
+        for id in [token.id].into_iter().chain(token.secret) {
+            if store.is_token_revoked(agent, id)? {
+                return Err(AccessError::Revoked);
+            }
+        }
+        Ok(())
     }
 
     /// The claims of a token or a client secret that is good now.
@@ -86,7 +120,7 @@ impl Access {
         if self.now().as_millis() / 1000 >= claims.exp {
             return Err(AccessError::Expired);
         }
-        self.check_unrevoked(claims.sub, claims.jti, claims.generation)?;
+        self.check_unrevoked(claims.sub, claims.lineage())?;
         if let Some(id) = claims.passkey
             && self
                 .setup

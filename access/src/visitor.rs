@@ -11,7 +11,9 @@ use tenzro_primitives::{Did, Digest, RootSignature};
 use tenzro_requests::{Pass, Right};
 use tenzro_runtime::state::{State, keys};
 
-use crate::{Access, AccessError, api_keys::API_KEY_PREFIX, console::SESSION_PREFIX};
+use crate::{
+    Access, AccessError, api_keys::API_KEY_PREFIX, console::SESSION_PREFIX, token::Lineage,
+};
 
 const MAX_PASS_LIFE: Duration = Duration::from_secs(3600);
 
@@ -19,8 +21,7 @@ const MAX_PASS_LIFE: Duration = Duration::from_secs(3600);
 #[derive(Clone, Copy, Debug)]
 pub struct Caller {
     agent: Did,
-    pub(crate) token_id: Digest,
-    pub(crate) token_generation: u32,
+    pub(crate) token: Lineage,
 }
 
 /// It reads the evidence of one root, also where that root is an operator.
@@ -98,17 +99,6 @@ impl Access {
             _ => Err(AccessError::Invalid),
         };
         visitor.unwrap_or_else(Visitor::Unknown)
-    }
-
-    /// Whom to count a request against. Anyone can make up a root and its pass, so only one that is served counts.
-    pub fn known_as(&self, visitor: &Visitor) -> Option<Did> {
-        match visitor {
-            Visitor::Agent(caller) => Some(caller.agent),
-            Visitor::Holder(root, _) | Visitor::Tenant(Tenant { root, .. }) => {
-                self.check_root(*root).ok().map(|()| *root)
-            }
-            Visitor::Unknown(_) => None,
-        }
     }
 
     /// The node as this request's sender sees it.
@@ -221,8 +211,7 @@ impl Access {
         }
         Ok(Visitor::Agent(Caller {
             agent: claims.sub,
-            token_id: claims.jti,
-            token_generation: claims.generation,
+            token: claims.lineage(),
         }))
     }
 

@@ -7,7 +7,7 @@ use parity_scale_codec::{Decode, Encode};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tenzro_audit::{Approval, HOLD_TIME, Ruling};
-use tenzro_mcp_gateway::advice_on_glob;
+
 use tenzro_primitives::{Assertion, Did, Digest, RootSignature};
 use tenzro_requests::{SignedTokenRequest, TokenRequest};
 use tenzro_rpc::RpcError;
@@ -39,6 +39,9 @@ pub(crate) struct NewAgent {
     needs_approval: Vec<String>,
     calls_per_hour: Option<u32>,
     expires_in_days: Option<u32>,
+    /// Whether a glob may match nothing that the node serves now.
+    #[serde(default)]
+    force: bool,
 }
 
 #[derive(Encode, Decode)]
@@ -58,7 +61,10 @@ pub(crate) struct Signed {
 }
 
 pub(crate) async fn draft(State(console): Shared, person: Person, Json(act): Json<Act>) -> Answer {
-    let ((draft, what), chain) = (console.draft(person.root, act)?, console.store.chain());
+    let ((draft, what), chain) = (
+        console.draft(person.root, act).await?,
+        console.store.chain(),
+    );
     let statement = match &draft {
         Draft::Transaction(body, _) => chain.statement(&**body),
         Draft::Ruling(ruling) => chain.statement(ruling),
@@ -90,11 +96,11 @@ pub(crate) async fn perform(
 
 impl Console {
     /// With the same in words.
-    fn draft(&self, root: Did, act: Act) -> Result<(Draft, String), RpcError> {
+    async fn draft(&self, root: Did, act: Act) -> Result<(Draft, String), RpcError> {
         let now = self.clock.now();
         Ok(match act {
             Act::CreateAgent(agent) => {
-                let terms = self.first_terms(root, agent)?;
+                let terms = self.first_terms(root, agent).await?;
                 let (agent, what) = (
                     terms.agent_did(),
                     format!("Create the agent {}.", terms.name),
@@ -153,7 +159,7 @@ impl Console {
         })
     }
 
-    fn first_terms(&self, root: Did, agent: NewAgent) -> Result<Terms, RpcError> {
+    async fn first_terms(&self, root: Did, agent: NewAgent) -> Result<Terms, RpcError> {
         self.access.check_root(root)?;
         let terms = Terms {
             allow: agent.allow,
@@ -166,19 +172,14 @@ impl Console {
             ..Terms::new(root, agent.name)
         };
         terms.validate().map_err(bad)?;
-        let servers: Vec<String> = self
-            .gateway
-            .upstream_status()
-            .into_keys()
-            .chain(self.gateway.a2a_agents())
-            .collect();
-        if let Some(advice) = terms
-            .allow
+        let slips = self.gateway.inventory().await.slips(&terms);
+        if let Some(slip) = slips
             .iter()
-            .chain(&terms.needs_approval)
-            .find_map(|glob| advice_on_glob(glob, &servers))
+            .find(|slip| (slip.is_guard || slip.is_listed_name()) && !agent.force)
         {
-            return Err(bad(advice));
+            return Err(bad(format!(
+                "{slip}. Correct it, or tick the box for tools that are still to come"
+            )));
         }
         match self.store.latest_state().current_terms(terms.agent_did())? {
             Some(_) => Err(bad("you have an agent of this name already")),

@@ -22,6 +22,7 @@ export function openCreateAgent(me) {
   const name = element("input", { required: true, maxlength: 128, autofocus: true, autocomplete: "off" });
   const allow = element("textarea", { required: true, rows: 3, spellcheck: "false" });
   const needsApproval = element("textarea", { rows: 2, spellcheck: "false" });
+  const force = element("input", { type: "checkbox" });
   const rate = element("input", { type: "number", min: 1, max: 1_000_000, placeholder: "No limit" });
   const days = element("input", { type: "number", min: 1, max: 36_500, placeholder: "Never" });
 
@@ -33,6 +34,7 @@ export function openCreateAgent(me) {
       needs_approval: listOf(needsApproval),
       calls_per_hour: limitOf(rate),
       expires_in_days: limitOf(days),
+      force: force.checked,
     };
     const { agent_did } = await signAct(me, { create_agent: terms }, progress, dialog.signal);
     dialog.close();
@@ -46,6 +48,7 @@ export function openCreateAgent(me) {
       field("Name", name),
       field("Tools it may use", allow, "One a line, as a tool or as server/tool: read_* or billing/refund. A * is any text."),
       field("Tools that need approval", needsApproval, "Optional. Among those above, the ones whose every call waits for you."),
+      element("label", { class: "small" }, force, " Some of these tools are still to come to this node"),
       element("div", { class: "pair" }, field("Calls an hour", rate), field("Expires after days", days)),
       note("The name and these Terms go on chain, where anyone who can reach a node can read them."),
       status,

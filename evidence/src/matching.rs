@@ -5,7 +5,7 @@ use std::io::{Read, Seek};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use tenzro_audit::{Event, SignedEntry, Violation};
-use tenzro_primitives::{CanonicalError, Digest, arguments_digest, result_digest};
+use tenzro_primitives::{CanonicalError, Digest, arguments_digest, json_digest, result_digest};
 
 use crate::{
     ReadError, Report, Request, Subject,
@@ -15,7 +15,11 @@ use crate::{
 const MAX_MATCHES: usize = 1000;
 
 /// The digests that a disclosed file can stand for.
-pub(crate) struct Disclosure(Vec<Digest>);
+pub(crate) struct Disclosure {
+    digests: Vec<Digest>,
+    /// What format 1 recorded for these arguments, and so for others that round to the same doubles.
+    rounded: Option<Digest>,
+}
 
 #[derive(Default, Serialize)]
 pub(crate) struct Matches {
@@ -27,6 +31,8 @@ pub(crate) struct Matches {
 pub(crate) struct Match {
     /// False if the pack lacks a part of its line, so that only the node's signature speaks for it.
     pub(crate) committed: bool,
+    /// True if the arguments fit only once their numbers are rounded to doubles.
+    pub(crate) rounded: bool,
     pub(crate) entry: SignedEntry,
 }
 
@@ -62,12 +68,19 @@ impl Disclosure {
         is_result: bool,
     ) -> Result<Self, CanonicalError> {
         let mut digests = vec![Digest::of(bytes)];
+        let mut rounded = None;
         if let Some(json) = text.and_then(|text| serde_json::from_str::<&RawValue>(text).ok()) {
             let envelope: Envelope = serde_json::from_str(json.get())
                 .ok()
                 .filter(|envelope: &Envelope| envelope.jsonrpc.is_some())
                 .unwrap_or_default();
             digests.push(arguments_digest(Some(json))?);
+            let arguments = envelope
+                .params
+                .as_ref()
+                .and_then(|params| params.arguments)
+                .unwrap_or(json);
+            rounded = Some(json_digest(arguments)?).filter(|_| !is_result);
             digests.extend(match is_result {
                 true => Some(result_digest(envelope.result.unwrap_or(json))?),
                 false => envelope
@@ -76,11 +89,11 @@ impl Disclosure {
                     .transpose()?,
             });
         }
-        Ok(Self(digests))
+        Ok(Self { digests, rounded })
     }
 
     pub(crate) fn is_json(&self) -> bool {
-        self.0.len() > 1
+        self.digests.len() > 1
     }
 }
 
@@ -114,15 +127,21 @@ impl Observer for Search<'_> {
             _ => return,
         };
         let fits = |disclosure: Option<&Disclosure>, digest: Option<Digest>| {
-            disclosure.is_none_or(|Disclosure(digests)| {
+            disclosure.is_none_or(|Disclosure { digests, .. }| {
                 digest.is_some_and(|digest| digests.contains(&digest))
             })
         };
-        if fits(self.arguments, Some(input)) && fits(self.result, output) {
+        let is_exact = fits(self.arguments, Some(input));
+        let rounded = !is_exact
+            && self
+                .arguments
+                .is_some_and(|arguments| arguments.rounded == Some(input));
+        if (is_exact || rounded) && fits(self.result, output) {
             self.found.total += 1;
             if self.found.matches.len() < MAX_MATCHES {
                 self.found.matches.push(Match {
                     committed: false,
+                    rounded,
                     entry: signed.clone(),
                 });
             }

@@ -3,10 +3,14 @@
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use tenzro_audit::{Completion, SignedEntry};
-use tenzro_primitives::{Digest, Timestamp, arguments_digest, canonical_json, result_digest};
+use tenzro_primitives::{
+    Digest, Timestamp, arguments_digest, canonical_json, json_digest, result_digest,
+};
 
 const FORMAT: &str = "tenzro-receipt";
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
+/// Its entries have digests of arguments whose fractions were rounded to doubles.
+const ROUNDING_VERSION: u32 = 1;
 
 /// One file.
 #[derive(Debug, Serialize, Deserialize)]
@@ -45,7 +49,7 @@ pub enum KeptReply {
 pub enum ReceiptError {
     #[error("it is neither a kept receipt nor a signed entry")]
     Malformed(#[from] serde_json::Error),
-    #[error("it is not a receipt of format {VERSION}; a newer program may read it")]
+    #[error("it is not a receipt of format 1 or {VERSION}; a newer program may read it")]
     Format,
 }
 
@@ -75,9 +79,14 @@ impl Receipt {
                     .map_err(<serde_json::Error as serde::de::Error>::custom)?;
                 Ok(Self::new(Some(serde_json::from_str(entry.get())?), None))
             }
-            (Some(FORMAT), Some(VERSION)) => Ok(serde_json::from_str(text)?),
+            (Some(FORMAT), Some(ROUNDING_VERSION | VERSION)) => Ok(serde_json::from_str(text)?),
             _ => Err(ReceiptError::Format),
         }
+    }
+
+    fn has_digest(&self, arguments: &RawValue, digest: Digest) -> bool {
+        arguments_digest(Some(arguments)) == Ok(digest)
+            || (self.version == ROUNDING_VERSION && json_digest(arguments) == Ok(digest))
     }
 
     /// The part of the kept call that the entry tells otherwise.
@@ -95,7 +104,7 @@ impl Receipt {
             Some("server")
         } else if kept.tool != call.tool && (kept.upstream.is_some() || unprefixed != call.tool) {
             Some("tool")
-        } else if arguments_digest(Some(&kept.arguments)).ok() != Some(call.arguments_digest) {
+        } else if !self.has_digest(&kept.arguments, call.arguments_digest) {
             Some("arguments")
         } else if call
             .result_digest

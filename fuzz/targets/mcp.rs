@@ -6,7 +6,7 @@ use libfuzzer_sys::{fuzz_mutator, fuzz_target};
 use serde_json::{Value, json, value::RawValue};
 use tenzro_fuzz::{json, seed};
 use tenzro_mcp_gateway::{Config, fuzzing::mcp_message};
-use tenzro_primitives::{Digest, arguments_digest, canonical_json};
+use tenzro_primitives::{Digest, canonical_json, json_digest};
 
 const MESSAGE: u8 = 0;
 const PAYLOAD: u8 = 1;
@@ -32,7 +32,7 @@ fn payload(text: &RawValue) -> Option<()> {
     let form = canonical_json(text).ok()?;
     assert_eq!(canonical_json(&form).unwrap().get(), form.get());
     let digest = Digest::of(form.get().as_bytes());
-    assert_eq!(arguments_digest(Some(text)), Ok(digest));
+    assert_eq!(json_digest(text), Ok(digest));
     // serde_json gives a meaning of its own to members with this beginning.
     let value = serde_json::from_str(text.get()).ok();
     let value = value.filter(|_| !form.get().contains("$serde_json::private"));

@@ -16,6 +16,23 @@ pub enum Location {
 }
 
 impl Location {
+    /// The files and devices by which a program could use the key, outside the directory of keys.
+    pub fn ways_to_key(&self) -> Vec<std::path::PathBuf> {
+        match self {
+            Self::Software | Self::None => Vec::new(),
+            Self::Pkcs11(uri) => vec![uri.pin_file.clone()],
+            Self::Tpm(tcti) => {
+                let named = tcti
+                    .split([':', ',', '='])
+                    .filter(|part| part.starts_with('/'));
+                named
+                    .chain(["/dev/tpm0", "/dev/tpmrm0"])
+                    .map(Into::into)
+                    .collect()
+            }
+        }
+    }
+
     /// Makes the key if there is none yet. `intermediates` lie between a TPM's certificate and its maker's root.
     ///
     /// A node without an identity still needs a name for Terms and tokens, and takes that of its software key.

@@ -27,7 +27,7 @@ pub struct Uri {
     token: String,
     object: String,
     module: PathBuf,
-    pin_file: PathBuf,
+    pub(crate) pin_file: PathBuf,
 }
 
 pub(crate) struct TokenKey {

@@ -7,6 +7,7 @@ mod card;
 pub(crate) mod fuzzing;
 mod ledger;
 mod letter;
+mod outlet;
 mod own;
 mod peer;
 mod send;
@@ -33,6 +34,7 @@ use tenzro_runtime::NODE_UPSTREAM;
 
 use crate::{
     Gateway,
+    allowance::Allowance,
     message::{Answer, Message, RpcError},
     object::Object,
     serve::{event_stream, read_body, respond, text_of},
@@ -178,11 +180,14 @@ impl Gateway {
             (Method::Send | Method::Stream, Some(errand), _) => {
                 return Ok((method, errand.send(method, params).await?));
             }
-            (Method::Send | Method::Stream, None, _) => {
-                own::answer(self, version, &letter::Letter::parse(params)?.message)
-                    .await
-                    .map(|item| item.wrapped(version))
-            }
+            (Method::Send | Method::Stream, None, _) => own::answer(
+                self,
+                self.sender(None, request),
+                version,
+                &letter::Letter::parse(params)?.message,
+            )
+            .await
+            .map(|item| item.wrapped(version)),
             (Method::Subscribe, Some(errand), Some(peer)) => {
                 return Ok((method, errand.subscribe(peer.clone(), &params)?));
             }
@@ -197,6 +202,10 @@ impl Gateway {
 }
 
 impl Errand {
+    fn allowance(&self) -> Allowance {
+        self.gateway.allowance(self.caller.agent())
+    }
+
     /// What Terms and entries call the other agent.
     fn upstream(&self) -> &str {
         self.peer.as_ref().map_or(NODE_UPSTREAM, |peer| &peer.name)

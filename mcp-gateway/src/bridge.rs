@@ -133,16 +133,20 @@ impl Bridge {
             (call.is_some() && self.keeper.is_some()).then_some(true),
         );
         let response = self.node.post(Some(id), method, &params).await?;
-        let reply = if web::is_stream(&response) {
-            self.relay(response)
-                .await
-                .ok_or("the node's answer broke off, and a call may have run")?
-        } else {
-            match Message::parse(&response.bytes().await.map_err(node::lost)?) {
-                Ok(Message::Response { reply, .. }) => reply,
-                _ => return Err("the node did not answer as one does; check --rpc".into()),
-            }
-        };
+        let reply =
+            if web::is_stream(&response) {
+                self.relay(response)
+                    .await
+                    .ok_or("the node's answer broke off, and a call may have run")?
+            } else {
+                match Message::parse(&response.bytes().await.map_err(node::lost)?) {
+                    Ok(Message::Response { reply, .. }) => reply,
+                    _ => return Err(
+                        "the node did not answer as one does, and a call may have run; check --rpc"
+                            .into(),
+                    ),
+                }
+            };
         match (
             self.memory.after(call, method, &params, &reply),
             &self.keeper,
@@ -175,7 +179,7 @@ impl Bridge {
 
     /// Writes out a stream's messages up to its reply.
     async fn relay(&self, response: Response) -> Option<Reply> {
-        let mut texts = web::events(response, MAX_REPLY_BYTES)
+        let mut texts = web::events(response, MAX_REPLY_BYTES, None)
             .filter_map(|event| std::future::ready(event.data));
         let mut has_asked = false;
         loop {

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use tenzro_access::{AccessError, Call, Caller, Decision, Definition};
 use tenzro_audit::Completion;
 use tenzro_primitives::{Did, Digest};
-use tokio::{sync::mpsc, task::JoinHandle};
+use tokio::task::JoinHandle;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use crate::{
@@ -18,7 +18,7 @@ use crate::{
     catalog::current_definition,
     dialogue::{Dialogue, Turn, ending_with},
     in_flight::{CallKey, Place},
-    line::{Event, Line},
+    line::{Event, Events, Line},
     message::{Answer, RpcError},
     object::{Object, raw},
     offer::Offer,
@@ -41,7 +41,9 @@ pub(crate) struct Running {
     pub(crate) completion: Option<Completion>,
     /// That of the request that took the call up again, whose id can cancel it too.
     round: Option<Place>,
-    events: mpsc::Receiver<Event>,
+    events: Events,
+    /// It holds the room of the result.
+    _line: Arc<Line>,
     task: JoinHandle<Result<(Option<Completion>, Answer), RpcError>>,
     _cancel_on_drop: DropGuard,
 }
@@ -106,7 +108,7 @@ impl Gateway {
             }
             return Ok(ending_with(
                 &visit,
-                Ok(Box::pin(open_tool::call(&*self.setup.checker, &params)).await),
+                Ok(Box::pin(open_tool::call(&*self.setup.checker, visit.sender, &params)).await),
             ));
         };
         let mut request = CallRequest::parse(offer, visit.era, params)?;
@@ -128,7 +130,9 @@ impl Gateway {
             return Ok(self.follow(visit, call));
         }
         // A task is cancelled by its own id, and not by that of the request that made it.
-        let (is_task, (line, events)) = (request.is_task, Line::open());
+        let is_task = request.is_task;
+        let (line, events) = Line::open(self.allowance(caller.agent()));
+        let own_line = line.clone();
         let place = self
             .in_flight
             .enter(caller, key.filter(|_| !is_task))?
@@ -136,7 +140,7 @@ impl Gateway {
         let (cancel, gateway, own_visit) = (place.cancelled.clone(), self.clone(), visit.clone());
         let task = tokio::spawn(async move {
             gateway
-                .carry_out(caller, &own_visit, request, &line, place)
+                .carry_out(caller, &own_visit, request, &own_line, place)
                 .await
         });
         let call = Running {
@@ -146,6 +150,7 @@ impl Gateway {
             completion: None,
             round: None,
             events,
+            _line: line,
             task,
         };
         if is_task {
@@ -178,7 +183,15 @@ impl Gateway {
             .await
             .map_err(unrecorded("did not run"))?
         {
-            Decision::Allowed(open) => open,
+            Decision::Allowed { open, approved } => {
+                // Two texts with one digest can still differ, in the order of members or in 1.0 for 1.
+                if let Some(approved) =
+                    approved.filter(|_| request.params.contains_key("arguments"))
+                {
+                    request.params.insert("arguments".into(), approved);
+                }
+                open
+            }
             Decision::Stopped {
                 entry,
                 advice,
@@ -215,7 +228,10 @@ impl Gateway {
             .recorded_as(route.map_or(&request.key, |route| &route.key));
         let (mut mandate, mut definition) = (access.mandate(&caller)?, Definition::Unknown);
         if let Some(route) = route.filter(|route| mandate.pins(&route.name, &tool)) {
-            let lane = route.upstream.as_ref().map(|upstream| upstream.lane(visit));
+            let lane = route
+                .upstream
+                .as_ref()
+                .and_then(|upstream| upstream.lane(visit).ok());
             definition = Box::pin(current_definition(lane, &tool)).await;
             // Asking took time.
             mandate = access.mandate(&caller)?;
@@ -257,9 +273,12 @@ impl Gateway {
             key,
         }) = route
         else {
-            return form.ending(Ok(raw(
-                &open_tool::call(&*self.setup.checker, &params).await
-            )));
+            return form.ending(Ok(raw(&open_tool::call(
+                &*self.setup.checker,
+                visit.sender,
+                &params,
+            )
+            .await)));
         };
         if !offer.is_named() {
             params.take("arguments");
@@ -268,16 +287,18 @@ impl Gateway {
             responses.retain(|_, response| line.admit(response));
             params.set("inputResponses", &responses);
         }
-        let outcome = Conversation {
-            lane: upstream.lane(visit),
-            visit,
-            line,
-            offer,
-            key: &key,
-            params,
-            is_task,
+        let outcome = async {
+            let conversation = Conversation {
+                lane: upstream.lane(visit)?,
+                visit,
+                line,
+                offer,
+                key: &key,
+                params,
+                is_task,
+            };
+            line.hold(conversation.run().await?)
         }
-        .run()
         .await;
         line.guessed.close();
         line.guessed.wait().await;

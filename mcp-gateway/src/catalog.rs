@@ -37,7 +37,11 @@ impl Gateway {
             .collect())
     }
 
+    /// `tool` is a name as Terms have it.
     pub async fn definition(&self, upstream: &str, tool: &str) -> Definition {
+        if let Some(peer) = self.servers().peers.get(upstream) {
+            return peer.definition().await;
+        }
         current_definition(
             self.upstream(upstream).map(|upstream| upstream.any_lane()),
             tool,
@@ -57,24 +61,31 @@ impl Gateway {
             .mandate(caller)
             .map_err(RpcError::internal)?;
         let (servers, upstreams) = (self.servers(), self.reachable(visit));
-        let lists = upstreams.iter().map(async |upstream| {
-            let (name, lane) = (&upstream.site.name, upstream.lane(visit));
+        let is_alone = upstreams.len() == 1;
+        let listings = upstreams.iter().map(async |upstream| {
+            let lane = upstream.lane(visit).map_err(|error| error.to_string())?;
             // With only one, there is nobody to hold up.
-            let listing = if upstreams.len() == 1 {
+            if is_alone {
                 lane.list(offer).await
             } else {
                 lane.list_promptly(offer).await
-            };
-            let listing = listing.map_err(|error| format!("{name}: {error}"))?;
+            }
+        });
+        // The items are copied only once all servers have answered, so that many requests do not wait with a copy each.
+        let mut lists: Vec<Result<Vec<Object>, String>> = Vec::new();
+        for (upstream, listing) in upstreams.iter().zip(join_all(listings).await) {
+            let name = &upstream.site.name;
             let prefix = visit
                 .upstream
                 .as_ref()
                 .map_or_else(|| servers.config.prefix(name), |_| String::new());
-            Ok(self
-                .allowed(visit, &mandate, offer, name, &listing, &prefix)
-                .await)
-        });
-        let lists: Vec<Result<Vec<Object>, String>> = join_all(lists).await;
+            lists.push(match listing {
+                Ok(listing) => Ok(self
+                    .allowed(visit, &mandate, offer, name, &listing, &prefix)
+                    .await),
+                Err(error) => Err(format!("{name}: {error}")),
+            });
+        }
         if visit.upstream.is_some() {
             return lists
                 .into_iter()
@@ -100,7 +111,7 @@ impl Gateway {
         Ok(items)
     }
 
-    /// A tool that has changed since it was pinned is left out, so that its new description reaches no model.
+    /// A tool that is new or has changed since its server was pinned is left out, so that its description reaches no model.
     async fn allowed(
         &self,
         visit: &Visit,

@@ -1,23 +1,26 @@
 //! `completion/complete`: suggestions for an argument, while a person types it.
 
-use axum::http::StatusCode;
-use serde_json::json;
+use std::sync::Arc;
+
+use serde_json::{json, value::RawValue};
+use tenzro_runtime::COMPLETION_PREFIX;
 
 use crate::{
-    Gateway, call::MAX_URI_BYTES, message::RpcError, object::Object, offer::Offer, visit::Visit,
+    Gateway,
+    aside::Aside,
+    call::MAX_URI_BYTES,
+    message::{Answer, RpcError},
+    object::{Object, raw},
+    offer::Offer,
+    route::Route,
+    visit::Visit,
 };
 
-const TIMEOUT: std::time::Duration = std::time::Duration::from_secs(20);
-/// A completion leaves no entry, so it has no room for a payload.
 const MAX_REQUEST_BYTES: usize = 2 * MAX_URI_BYTES;
 
 impl Gateway {
     /// Only for what the agent may use without an approval.
-    pub(crate) async fn complete(
-        &self,
-        visit: &Visit,
-        mut params: Object,
-    ) -> Result<Object, RpcError> {
+    pub(crate) async fn complete(self: &Arc<Self>, visit: &Visit, mut params: Object) -> Answer {
         let caller = visit.caller()?;
         params.retain(|member, _| ["ref", "argument", "context"].contains(&member.as_str()));
         if params.bytes() > MAX_REQUEST_BYTES {
@@ -36,7 +39,6 @@ impl Gateway {
             }
         };
         let listed: String = reference.read(offer.key()).unwrap_or_default();
-        let _place = self.in_flight.enter(caller, None)?;
         let route = self.route(visit, offer, &listed).await;
         let mandate = self
             .setup
@@ -46,40 +48,55 @@ impl Gateway {
         let route = route.filter(|route| {
             mandate.may_call(&route.name, &offer.recorded_as(&route.key), visit.surface)
         });
-        let Some((upstream, route)) =
-            route.and_then(|route| Some((route.upstream.clone()?, route)))
+        let Some(Route {
+            name,
+            upstream: Some(upstream),
+            key,
+        }) = route
         else {
             return Err(RpcError::invalid_params(
                 "this agent has no such prompt or resource",
             ));
         };
-        let failed =
-            |cause: &dyn std::fmt::Display| RpcError::internal(format!("{}: {cause}", route.name));
-        let lane = upstream.lane(visit);
-        let suggest = async {
-            if mandate.needs_approval(&route.name, &offer.recorded_as(&route.key))
-                || !lane
-                    .declares("completions")
-                    .await
-                    .map_err(|error| failed(&error))?
-            {
-                return Ok(Object::default().with("completion", &json!({"values": []})));
-            }
-            params.set("ref", &json!({"type": kind, offer.key(): route.key}));
-            let reply = lane
-                .request("completion/complete", params)
-                .await
-                .map_err(|error| failed(&error))?;
-            let result = reply.map_err(|object| RpcError {
-                status: StatusCode::OK,
-                object,
-            })?;
-            let mut result = Object::parse(&result).unwrap_or_default();
-            result.retain(|member, _| member == "completion");
-            Ok(result)
+        let completed = offer.recorded_as(&key);
+        let failed = |error| RpcError::internal(format!("{name}: {error}"));
+        let lane = upstream.lane(visit).map_err(failed)?;
+        if mandate.needs_approval(&name, &completed)
+            || !lane.declares("completions").await.map_err(failed)?
+        {
+            return Ok(Object::default().with("completion", &json!({"values": []})));
+        }
+        params.set("ref", &json!({"type": kind, offer.key(): key}));
+        let aside = Aside {
+            caller,
+            surface: visit.surface,
+            upstream: name,
+            tool: format!("{COMPLETION_PREFIX}{completed}"),
+            sent: raw(&params),
+            arguments: arguments_so_far(offer, &key, &params),
         };
-        tokio::time::timeout(TIMEOUT, suggest)
-            .await
-            .map_err(|_| failed(&"it did not answer in time"))?
+        let send = async move {
+            let reply = lane.request("completion/complete", params).await?;
+            Ok((reply.map(|result| suggestions_in(&result)), ()))
+        };
+        Ok(self.aside(aside, send).await?.0)
     }
+}
+
+/// Those that the prompt or the resource would be asked for with, as far as they are typed.
+fn arguments_so_far(offer: Offer, key: &str, params: &Object) -> Box<RawValue> {
+    if !offer.is_named() {
+        return raw(&json!({"uri": key}));
+    }
+    let context: Object = params.read("context").unwrap_or_default();
+    let mut arguments: Object = context.read("arguments").unwrap_or_default();
+    let mut typed: Object = params.read("argument").unwrap_or_default();
+    arguments.extend(typed.read::<String>("name").zip(typed.take("value")));
+    raw(&arguments)
+}
+
+fn suggestions_in(result: &RawValue) -> Object {
+    let mut result = Object::parse(result).unwrap_or_default();
+    result.retain(|member, _| member == "completion");
+    result
 }

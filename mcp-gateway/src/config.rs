@@ -2,9 +2,10 @@
 //!
 //! The comments and trailing commas that editors allow are passed over. No error quotes a value, which may be a secret.
 
+mod command;
 mod spelling;
 
-use std::{collections::BTreeMap, path::PathBuf};
+use std::{collections::BTreeMap, path::PathBuf, time::Duration};
 
 use reqwest::{
     Url,
@@ -13,12 +14,16 @@ use reqwest::{
 use serde::Deserialize;
 use tenzro_runtime::NODE_UPSTREAM;
 
-use crate::object::Members;
+use crate::{object::Members, upstream::MAX_PROCESSES};
+pub use command::Command;
 
 /// Between an upstream's name and its tool's, where `/mcp` serves several.
 const SEPARATOR: &str = "__";
 const MAX_SERVERS: usize = 256;
 const MAX_SERVER_NAME_BYTES: usize = 64;
+const DEFAULT_MAX_PROCESSES: usize = 512;
+const DEFAULT_MAX_SESSIONS: usize = 1024;
+const DEFAULT_IDLE_TIME: Duration = Duration::from_secs(600);
 
 #[derive(Clone, Default, PartialEq)]
 pub struct Config {
@@ -33,20 +38,16 @@ pub(crate) struct Server {
     pub(crate) is_shared: bool,
     /// Whether it may have a client's roots: always, never, or, if unset, during a call.
     pub(crate) roots: Option<bool>,
+    /// How many processes or sessions agents may have of it.
+    pub(crate) max_lanes: usize,
+    /// One of those ends after this long without use.
+    pub(crate) idle_time: Duration,
 }
 
 #[derive(Clone, PartialEq)]
 pub(crate) enum Transport {
-    Stdio(Program),
+    Stdio(Command),
     Http(Box<Endpoint>),
-}
-
-#[derive(Clone, PartialEq)]
-pub(crate) struct Program {
-    pub(crate) command: String,
-    pub(crate) args: Vec<String>,
-    pub(crate) env: Vec<(String, String)>,
-    pub(crate) cwd: Option<PathBuf>,
 }
 
 #[derive(Clone, PartialEq)]
@@ -98,6 +99,11 @@ struct Entry {
     disabled: Option<bool>,
     shared: Option<bool>,
     roots: Option<bool>,
+    sandbox: Option<serde_json::Value>,
+    #[serde(rename = "maxProcesses")]
+    max_processes: Option<usize>,
+    #[serde(rename = "endIdleAfter")]
+    end_idle_after: Option<String>,
     #[serde(flatten)]
     others: spelling::Others,
 }
@@ -184,25 +190,14 @@ impl Config {
         self.servers.keys().map(String::as_str)
     }
 
-    /// The servers whose command is not to be found, each with that command.
-    pub fn missing_programs(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.servers.iter().filter_map(|(name, server)| {
-            let Transport::Stdio(Program {
-                command, env, cwd, ..
-            }) = &server.transport
-            else {
-                return None;
-            };
-            let path = env
-                .iter()
-                .find(|(name, _)| name == "PATH")
-                .map(|(_, path)| path.into())
-                .or_else(|| std::env::var_os("PATH"));
-            let directory = std::path::absolute(cwd.as_deref().unwrap_or(".".as_ref())).ok()?;
-            which::which_in(command, path, directory)
-                .is_err()
-                .then_some((name.as_str(), command.as_str()))
-        })
+    /// The servers that the node starts, by name.
+    pub fn commands(&self) -> impl Iterator<Item = (&str, &Command)> {
+        self.servers
+            .iter()
+            .filter_map(|(name, server)| match &server.transport {
+                Transport::Stdio(command) => Some((name.as_str(), command)),
+                Transport::Http(_) => None,
+            })
     }
 
     pub(crate) fn servers(&self) -> impl Iterator<Item = (&String, &Server)> {
@@ -292,8 +287,9 @@ impl Entry {
             );
         }
         let transport = match (self.command, self.url) {
-            (Some(command), None) => Ok(Transport::Stdio(Program {
-                command: expand(&command, variables)?,
+            (Some(command), None) => Ok(Transport::Stdio(Command {
+                sandbox: command::sandbox(self.sandbox, variables)?,
+                name: expand(&command, variables)?,
                 args: self
                     .args
                     .into_iter()
@@ -306,6 +302,9 @@ impl Entry {
                     .map(|cwd| expand(&cwd, variables).map(PathBuf::from))
                     .transpose()?,
             })),
+            (None, Some(_)) if self.sandbox.is_some_and(|sandbox| sandbox != false) => {
+                Err("the node can confine only a server that it starts; remove its \"sandbox\"")
+            }
             (None, Some(url)) => {
                 let url = Url::parse(&expand(&url, variables)?)
                     .ok()
@@ -320,7 +319,18 @@ impl Entry {
             }
             _ => Err("it needs one of \"command\" and \"url\", and not both"),
         }?;
+        let default_max_lanes = match transport {
+            Transport::Stdio(_) => DEFAULT_MAX_PROCESSES,
+            Transport::Http(_) => DEFAULT_MAX_SESSIONS,
+        };
         Ok(Server {
+            max_lanes: self
+                .max_processes
+                .map_or(Ok(default_max_lanes), max_lanes)?,
+            idle_time: self
+                .end_idle_after
+                .as_deref()
+                .map_or(Ok(DEFAULT_IDLE_TIME), idle_time)?,
             transport,
             is_shared: self.shared == Some(true),
             roots: self.roots,
@@ -336,6 +346,20 @@ impl Scalar {
             Self::Flag(flag) => Ok(flag.to_string()),
         }
     }
+}
+
+fn max_lanes(written: usize) -> Result<usize, String> {
+    let is_in_range = (1..=MAX_PROCESSES).contains(&written);
+    is_in_range
+        .then_some(written)
+        .ok_or_else(|| format!("its \"maxProcesses\" is from 1 to {MAX_PROCESSES}"))
+}
+
+fn idle_time(written: &str) -> Result<Duration, &'static str> {
+    let time = humantime::parse_duration(written)
+        .ok()
+        .filter(|time| time.as_secs() >= 1);
+    time.ok_or("write its \"endIdleAfter\" as a time of a second or more, such as \"30m\"")
 }
 
 fn expand_values(

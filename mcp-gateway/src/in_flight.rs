@@ -12,7 +12,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{message::RpcError, visit::Visit};
 
-const MAX_CALLS: u32 = 1024;
+const MAX_CALLS: u32 = 2048;
 const MAX_CALLS_PER_AGENT: usize = 768;
 /// A call keeps its params for as long as it lasts. This much of each counts towards no share.
 const FREE_BYTES: usize = 8 << 10;
@@ -34,11 +34,9 @@ type Cancellable = Arc<Mutex<HashMap<CallKey, CancellationToken>>>;
 pub(crate) struct InFlight {
     what: &'static str,
     most: u32,
-    /// One agent cannot take every place.
-    most_per_agent: usize,
+    /// Each call holds a permit, so that the node can wait for the last.
     places: Arc<Semaphore>,
-    /// Each call holds a clone of its agent's share, so the count of references counts the calls.
-    shares: Mutex<HashMap<Did, Arc<()>>>,
+    shares: Arc<Shares<Did>>,
     bytes: Arc<Shares<Did>>,
     cancellable: Cancellable,
 }
@@ -49,7 +47,7 @@ pub(crate) struct Place {
     key: Option<CallKey>,
     cancellable: Cancellable,
     _permit: OwnedSemaphorePermit,
-    _share: Arc<()>,
+    _share: Share<Did>,
     bytes: Share<Did>,
 }
 
@@ -76,9 +74,8 @@ impl InFlight {
         Self {
             what,
             most,
-            most_per_agent,
             places: Arc::new(Semaphore::new(most as usize)),
-            shares: Mutex::default(),
+            shares: Shares::new(most as usize, most_per_agent),
             bytes: Shares::new(MAX_BYTES, MAX_BYTES_PER_AGENT),
             cancellable: Cancellable::default(),
         }
@@ -86,26 +83,19 @@ impl InFlight {
 
     /// Overload is refused at once, not queued.
     pub(crate) fn enter(&self, caller: Caller, key: Option<CallKey>) -> Result<Place, RpcError> {
-        let full = |whose: String| {
-            RpcError::new(
-                StatusCode::SERVICE_UNAVAILABLE,
-                -32005,
-                format!("{whose} {}; this request did not run", self.what),
-            )
+        let full = || {
+            let cause = format!(
+                "the agent has its share of {}; this request did not run",
+                self.what
+            );
+            RpcError::new(StatusCode::SERVICE_UNAVAILABLE, -32005, cause)
         };
-        let share = {
-            let mut shares = self.shares.lock();
-            let share = shares.entry(caller.agent()).or_default();
-            if Arc::strong_count(share) > self.most_per_agent {
-                return Err(full(format!("the agent has {}", self.most_per_agent)));
-            }
-            share.clone()
-        };
+        let share = self.shares.take(caller.agent()).ok_or_else(full)?;
         let permit = self
             .places
             .clone()
             .try_acquire_owned()
-            .map_err(|_| full(format!("the node has {}", self.most)))?;
+            .map_err(|_| full())?;
         let cancelled = CancellationToken::new();
         if let Some(key) = &key {
             self.cancellable
@@ -136,7 +126,7 @@ impl InFlight {
 impl Place {
     /// For a call with params of this size.
     pub(crate) fn holding(mut self, bytes: usize) -> Result<Self, RpcError> {
-        match self.bytes.grow_to(bytes.saturating_sub(FREE_BYTES)) {
+        match self.bytes.resize(bytes.saturating_sub(FREE_BYTES)) {
             Some(()) => Ok(self),
             None => Err(RpcError::new(
                 StatusCode::SERVICE_UNAVAILABLE,

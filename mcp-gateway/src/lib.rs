@@ -5,8 +5,11 @@
 //! lost. They never reach the disk, the log output or an error message.
 
 mod a2a;
+mod allowance;
+mod aside;
 mod bridge;
 mod call;
+mod capabilities;
 mod catalog;
 mod compact;
 mod completion;
@@ -15,6 +18,7 @@ mod dialogue;
 #[cfg(fuzzing)]
 pub mod fuzzing;
 mod in_flight;
+mod inventory;
 mod line;
 mod listeners;
 mod login;
@@ -46,14 +50,14 @@ use tenzro_recorder::Recorder;
 use tokio_util::sync::CancellationToken;
 
 pub use bridge::{Bridge, TokenSource};
-pub use config::{Config, ConfigError};
+pub use config::{Command, Config, ConfigError};
 use in_flight::InFlight;
 pub use login::{Login, LoginError, LoginOptions, PendingLogin};
 pub use open_tool::EvidenceChecker;
-pub use route::advice_on_glob;
+
 use servers::Servers;
-use upstream::Upstream;
 pub use upstream::UpstreamStatus;
+use upstream::{Host, Upstream};
 
 /// The largest request from an agent, and the largest reply from an upstream.
 const MAX_MESSAGE_BYTES: usize = 16 << 20;
@@ -64,10 +68,12 @@ pub struct Setup {
     pub checker: Arc<dyn EvidenceChecker>,
     /// The directory that has the operator's logins to servers.
     pub logins: std::path::PathBuf,
+    pub sandbox: Arc<tenzro_sandbox::Sandbox>,
 }
 
 pub struct Gateway {
     setup: Setup,
+    host: Arc<Host>,
     servers: RwLock<Arc<Servers>>,
     /// These include the upstreams of earlier configurations that still have calls.
     started: Mutex<Vec<Weak<Upstream>>>,
@@ -85,7 +91,13 @@ pub struct Gateway {
 impl Gateway {
     /// Starts the upstreams in the background, so that none holds up the node.
     pub fn start(setup: Setup, config: Config) -> Arc<Self> {
+        let listeners = Arc::<listeners::Listeners>::default();
         let gateway = Arc::new(Self {
+            host: Host::new(
+                setup.logins.clone(),
+                listeners.clone(),
+                setup.sandbox.clone(),
+            ),
             setup,
             servers: RwLock::default(),
             started: Mutex::default(),
@@ -95,7 +107,7 @@ impl Gateway {
             tasks: tasks::Tasks::default(),
             ledger: a2a::Ledger::default(),
             sessions: sessions::Sessions::default(),
-            listeners: Arc::default(),
+            listeners,
             draining: CancellationToken::new(),
             stopping: CancellationToken::new(),
         });

@@ -8,13 +8,15 @@ use std::sync::{
 use futures::future::join_all;
 use parking_lot::Mutex;
 use serde_json::value::RawValue;
-use tenzro_primitives::{Digest, Timestamp, result_digest};
+use tenzro_primitives::{Digest, Timestamp, answer_digest};
 use tokio::sync::{mpsc, oneshot};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use crate::{
+    allowance::{Allowance, Held},
     message::{Note, Reply},
     object::Object,
+    upstream::UpstreamError,
 };
 
 /// Past this many that the caller has not read, events are dropped. A slow caller must not hold up a server.
@@ -35,12 +37,20 @@ pub(crate) struct Ask {
     pub(crate) id: u64,
     /// Its name in `inputRequests`.
     pub(crate) key: String,
+    /// The server that asks.
+    pub(crate) upstream: String,
     pub(crate) request: Note,
     pub(crate) answer: oneshot::Sender<Reply>,
 }
 
+/// The caller's end of a line.
+pub(crate) struct Events(mpsc::Receiver<(Event, Held)>);
+
 pub(crate) struct Line {
-    events: mpsc::Sender<Event>,
+    events: mpsc::Sender<(Event, Held)>,
+    allowance: Allowance,
+    /// The room of the call's result, until the caller has taken that.
+    result: Mutex<Held>,
     /// The digest of the answers so far.
     inputs: Mutex<Option<Digest>>,
     closed: CancellationToken,
@@ -52,29 +62,48 @@ pub(crate) struct Line {
 struct Withdraw<'a>(&'a Line, Vec<u64>);
 
 impl Line {
-    pub(crate) fn open() -> (Arc<Self>, mpsc::Receiver<Event>) {
+    pub(crate) fn open(allowance: Allowance) -> (Arc<Self>, Events) {
         let (events, receiver) = mpsc::channel(MAX_QUEUED_EVENTS);
         (
             Arc::new(Self {
                 events,
+                result: allowance.begin().into(),
+                allowance,
                 inputs: Mutex::default(),
                 closed: CancellationToken::new(),
                 guessed: TaskTracker::new(),
             }),
-            receiver,
+            Events(receiver),
         )
     }
 
+    pub(crate) fn allowance(&self) -> &Allowance {
+        &self.allowance
+    }
+
+    /// What finds no room is dropped. An ask then gets no answer.
     pub(crate) fn tell(&self, event: Event) {
         let unread = MAX_QUEUED_EVENTS - self.events.capacity();
-        if !matches!(&event, Event::Note(note) if note.params.bytes() * unread > MAX_QUEUED_BYTES) {
-            _ = self.events.try_send(event);
+        if matches!(&event, Event::Note(note) if note.params.bytes() * unread > MAX_QUEUED_BYTES) {
+            return;
         }
+        if let Some(held) = self.allowance.queue(event.bytes()) {
+            _ = self.events.try_send((event, held));
+        }
+    }
+
+    pub(crate) fn hold(&self, reply: Reply) -> Result<Reply, UpstreamError> {
+        let (Ok(payload) | Err(payload)) = &reply;
+        self.result
+            .lock()
+            .resize(payload.get().len())
+            .map(|()| reply)
     }
 
     /// The asks are on their way when this returns. The future gives the answers that came, by their keys.
     pub(crate) fn ask(
         self: &Arc<Self>,
+        upstream: &str,
         requests: Vec<(Option<String>, Note)>,
     ) -> impl Future<Output = Vec<(String, Reply)>> + use<> {
         let (mut asks, mut ids, mut answers) = (Vec::new(), Vec::new(), Vec::new());
@@ -84,6 +113,7 @@ impl Line {
             asks.push(Ask {
                 id,
                 key: key.clone(),
+                upstream: upstream.into(),
                 request,
                 answer,
             });
@@ -108,7 +138,7 @@ impl Line {
 
     /// Brings an answer under the entry's digest. One that it cannot cover must not reach the server.
     pub(crate) fn admit(&self, answer: &RawValue) -> bool {
-        let (Ok(digest), mut inputs) = (result_digest(answer), self.inputs.lock()) else {
+        let (Ok(digest), mut inputs) = (answer_digest(answer), self.inputs.lock()) else {
             return false;
         };
         let chained =
@@ -122,6 +152,23 @@ impl Line {
         let inputs = self.inputs.lock();
         self.closed.cancel();
         *inputs
+    }
+}
+
+impl Events {
+    pub(crate) async fn recv(&mut self) -> Option<Event> {
+        Some(self.0.recv().await?.0)
+    }
+}
+
+impl Event {
+    fn bytes(&self) -> usize {
+        let of = |note: &Note| note.method.len() + note.params.bytes();
+        match self {
+            Self::Note(note) => of(note),
+            Self::Asks(asks) => asks.iter().map(|ask| of(&ask.request)).sum(),
+            Self::Deferred(status) => status.as_ref().map_or(0, String::len),
+        }
     }
 }
 

@@ -11,13 +11,15 @@ use parking_lot::Mutex;
 use serde_json::value::RawValue;
 use tenzro_access::{Caller, Standing};
 use tenzro_primitives::Did;
-use tokio::sync::mpsc;
+use tenzro_runtime::ROOTS;
+use tokio::sync::oneshot;
 
 use crate::{
     Gateway,
+    aside::Aside,
     dialogue::{Dialogue, Turn},
     in_flight::{CallKey, Place},
-    line::{Event, Line},
+    line::{Ask, Event, Events, Line},
     message::{Id, Note, RpcError},
     object::Object,
     revision::SUBSCRIPTION_KEY,
@@ -50,7 +52,7 @@ struct Open {
     gateway: Arc<Gateway>,
     caller: Caller,
     listener: Arc<Listener>,
-    events: mpsc::Receiver<Event>,
+    events: Events,
     standing: Standing,
     recheck: tokio::time::Interval,
     place: Place,
@@ -71,6 +73,11 @@ impl Listeners {
             listener.subscription.is_none() && listener.visit.capabilities.contains_key("roots")
         });
         latest.map(|listener| listener.line.clone())
+    }
+
+    /// Whether the agent has a stream open on which it would hear of this upstream.
+    pub(crate) fn hears(&self, agent: Did, upstream: &str) -> bool {
+        !self.of(Some(agent), Some(upstream)).is_empty()
     }
 
     fn of(&self, owner: Option<Did>, upstream: Option<&str>) -> Vec<Arc<Listener>> {
@@ -138,7 +145,9 @@ impl Listener {
 
 impl Gateway {
     pub(crate) fn listen_in_session(self: &Arc<Self>, visit: Visit) -> Result<Dialogue, RpcError> {
-        let (place, (line, events)) = (self.streams.enter(visit.caller()?, None)?, Line::open());
+        let caller = visit.caller()?;
+        let place = self.streams.enter(caller, None)?;
+        let (line, events) = Line::open(self.allowance(caller.agent()));
         let interests = self.sessions.open(&visit)?;
         self.open_stream(
             Listener {
@@ -160,7 +169,9 @@ impl Gateway {
         key: Option<CallKey>,
         params: &Object,
     ) -> Result<Dialogue, RpcError> {
-        let (place, (line, events)) = (self.streams.enter(visit.caller()?, key)?, Line::open());
+        let caller = visit.caller()?;
+        let place = self.streams.enter(caller, key)?;
+        let (line, events) = Line::open(self.allowance(caller.agent()));
         let filter: Object = params.read("notifications").unwrap_or_default();
         let uris: Vec<String> = filter.read("resourceSubscriptions").unwrap_or_default();
         if uris.len() > MAX_SUBSCRIPTIONS {
@@ -182,7 +193,7 @@ impl Gateway {
         let watches: Vec<_> = uris
             .into_iter()
             .zip(watches)
-            .filter_map(|(uri, watch)| Some((uri, watch?)))
+            .filter_map(|(uri, watch)| Some((uri, watch.ok()?)))
             .collect();
         if !watches.is_empty() {
             granted.set(
@@ -211,7 +222,7 @@ impl Gateway {
     fn open_stream(
         self: &Arc<Self>,
         listener: Listener,
-        events: mpsc::Receiver<Event>,
+        events: Events,
         place: Place,
     ) -> Result<Dialogue, RpcError> {
         let (caller, listener) = (listener.visit.caller()?, Arc::new(listener));
@@ -242,10 +253,42 @@ impl Gateway {
 }
 
 impl Open {
+    /// Between calls a server asks only for roots. No call's entry covers the answer, so it gets one of its own.
+    fn with_entry(&self, mut ask: Ask) -> Ask {
+        let (from_client, answered) = oneshot::channel();
+        let to_server = std::mem::replace(&mut ask.answer, from_client);
+        let (gateway, upstream) = (self.gateway.clone(), ask.upstream.clone());
+        let (caller, surface) = (self.caller, self.listener.visit.surface);
+        tokio::spawn(async move {
+            // For anything but roots, the server hears only that the client gave no answer.
+            let Ok(Ok(roots)) = answered.await else {
+                return;
+            };
+            let aside = Aside {
+                caller,
+                surface,
+                upstream,
+                tool: ROOTS.into(),
+                sent: roots.clone(),
+                arguments: roots.clone(),
+            };
+            let send = async move {
+                _ = to_server.send(Ok(roots));
+                Ok((Ok(Object::default()), ()))
+            };
+            _ = gateway.aside(aside, send).await;
+        });
+        ask
+    }
+
     async fn step(mut self) -> (Vec<Turn>, Option<Self>) {
         tokio::select! {
             Some(event) = self.events.recv() => {
                 let visit = Visit { log_level: *self.listener.interests.log_level.lock(), ..self.listener.visit.clone() };
+                let event = match event {
+                    Event::Asks(asks) => Event::Asks(asks.into_iter().map(|ask| self.with_entry(ask)).collect()),
+                    other => other,
+                };
                 return (self.gateway.waiting.relay(&visit, event), Some(self));
             }
             _ = self.recheck.tick() => if let Ok(standing) = self.gateway.setup.access.standing(&self.caller) {

@@ -2,6 +2,8 @@
 //!
 //! So a token never goes to another URL, whatever becomes of the server's name.
 
+mod web;
+
 use std::{
     io,
     path::{Path, PathBuf},
@@ -12,14 +14,15 @@ use std::{
 use async_trait::async_trait;
 use reqwest::Url;
 use rmcp::transport::auth::{
-    AuthError, AuthorizationManager, AuthorizationRequest, AuthorizationSession, CredentialStore,
-    OAuthClientConfig, StoredCredentials,
+    AuthError, AuthorizationManager, AuthorizationMetadata, AuthorizationRequest,
+    AuthorizationSession, CredentialStore, OAuthClientConfig, StoredCredentials,
 };
 use serde::{Deserialize, Serialize};
 use tenzro_primitives::Digest;
 
 const VERSION: u32 = 1;
 const CLIENT_NAME: &str = "Tenzro Evidence";
+const REFRESH_SCOPE: &str = "offline_access";
 const REFRESH_TIMEOUT: Duration = Duration::from_secs(30);
 /// A server that refuses every token must not have the node ask for new ones all the time.
 const PAUSE: Duration = Duration::from_secs(5);
@@ -90,20 +93,14 @@ impl Login {
         redirect_uri: &str,
         options: LoginOptions,
     ) -> Result<PendingLogin, LoginError> {
-        let mut manager =
-            AuthorizationManager::new_allowing_private_addresses(self.url.clone()).await?;
+        let mut manager = web::manager(&self.url).await?;
         let found = manager.resolve_metadata().await?;
         let remedy = if found.source.is_discovered() {
             "register a client there, and pass its --client-id"
         } else {
             "the server publishes no OAuth metadata, and may want no login, or a header"
         };
-        manager.set_metadata(found.metadata);
-        let scopes = if options.scopes.is_empty() {
-            manager.select_scopes(None, &[])
-        } else {
-            options.scopes
-        };
+        let scopes = scopes_to_ask(&mut manager, found.metadata, options.scopes);
         // The session could register too, but would not hand over a secret that the server issues.
         let client = match options.client_id {
             Some(id) => (id, options.client_secret),
@@ -144,11 +141,6 @@ impl Login {
         }
     }
 
-    /// The next request reads the file again.
-    pub(crate) fn forget(&self) {
-        *self.recent.lock() = None;
-    }
-
     fn token(&self) -> Option<String> {
         let read = || {
             let response = serde_json::to_value(self.read()?.credentials.token_response?).ok()?;
@@ -158,25 +150,26 @@ impl Login {
         recent.insert((Instant::now(), read())).1.clone()
     }
 
-    /// Another token than the one that the server has refused.
-    pub(crate) async fn renew(&self, refused: String) -> Option<String> {
+    /// Another token than the one that the server has refused, if the request had one.
+    pub(crate) async fn renew(&self, refused: Option<String>) -> Option<String> {
         let login = self.clone();
         // In a task of its own: a caller's hang-up must not lose a refresh token that serves only once.
         let renewal = tokio::spawn(async move {
             let mut failed = login.failed.lock().await;
-            if login.token()? == refused && failed.is_none_or(|time| time.elapsed() > PAUSE) {
+            if Some(login.token()?) == refused && failed.is_none_or(|time| time.elapsed() > PAUSE) {
                 let refreshed = tokio::time::timeout(REFRESH_TIMEOUT, login.refresh()).await;
                 *failed = (!matches!(refreshed, Ok(Ok(())))).then(Instant::now);
             }
-            login.token().filter(|token| *token != refused)
+            login
+                .token()
+                .filter(|token| Some(token) != refused.as_ref())
         });
         renewal.await.ok()?
     }
 
     async fn refresh(&self) -> Result<(), AuthError> {
         let file = self.read().ok_or(AuthError::AuthorizationRequired)?;
-        let mut manager =
-            AuthorizationManager::new_allowing_private_addresses(self.url.clone()).await?;
+        let mut manager = web::manager(&self.url).await?;
         manager.set_credential_store(Keeper {
             login: self.clone(),
             client_secret: file.client_secret.clone(),
@@ -196,6 +189,27 @@ impl Login {
             .ok()
             .filter(|file: &File| file.version == VERSION)
     }
+}
+
+/// Those that the operator or the server itself names. Left to itself, the library asks for all that the authorization server knows.
+fn scopes_to_ask(
+    manager: &mut AuthorizationManager,
+    mut metadata: AuthorizationMetadata,
+    given: Vec<String>,
+) -> Vec<String> {
+    let known = metadata.scopes_supported.take().unwrap_or_default();
+    manager.set_metadata(metadata);
+    let mut scopes = if given.is_empty() {
+        manager.select_scopes(None, &[])
+    } else {
+        given
+    };
+    // Alone, it would replace the scopes that the authorization server grants by default.
+    let has_refresh = |scopes: &[String]| scopes.iter().any(|scope| scope == REFRESH_SCOPE);
+    if !scopes.is_empty() && has_refresh(&known) && !has_refresh(&scopes) {
+        scopes.push(REFRESH_SCOPE.into());
+    }
+    scopes
 }
 
 impl PendingLogin {

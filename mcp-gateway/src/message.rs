@@ -14,6 +14,7 @@ pub(crate) type Reply = Result<Box<RawValue>, Box<RawValue>>;
 
 pub(crate) type Answer = Result<Object, RpcError>;
 
+pub(crate) const REFUSED: i32 = -32003;
 const MAX_ID_BYTES: usize = 1024;
 
 pub(crate) enum Message {

@@ -49,7 +49,12 @@ impl Gateway {
         }
     }
 
-    async fn answer_at_once(&self, visit: &Visit, method: &str, params: Object) -> Answer {
+    async fn answer_at_once(
+        self: &Arc<Self>,
+        visit: &Visit,
+        method: &str,
+        params: Object,
+    ) -> Answer {
         let (era, is_compact) = (visit.era, visit.surface == Surface::McpCompact);
         match (method, era) {
             ("initialize", Era::Handshake) => {

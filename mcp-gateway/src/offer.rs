@@ -1,10 +1,6 @@
 //! The four lists that a server can offer, and the names that Terms, policy and entries know their items by.
 
-/// Reading any resource is a call of this tool, with the arguments `{uri}`.
-pub(crate) const READ_RESOURCE: &str = "resources:read";
-const PROMPT_PREFIX: &str = "prompts:";
-/// A tool under such a name could pass for something else in Terms and in entries.
-const RESERVED_PREFIXES: [&str; 3] = ["resources:", PROMPT_PREFIX, "a2a:"];
+use tenzro_runtime::{PROMPT_PREFIX, READ_RESOURCE, is_reserved_tool};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) enum Offer {
@@ -19,6 +15,13 @@ impl Offer {
         [Self::Tools, Self::Prompts, Self::Resources, Self::Templates]
             .into_iter()
             .find(|offer| offer.list_method() == method)
+    }
+
+    /// The harmless request that a server answers if it takes this one at all.
+    pub(crate) fn probe_for(method: &str) -> &'static str {
+        Self::used_by(method)
+            .or(Self::listed_by(method))
+            .map_or("ping", Self::list_method)
     }
 
     pub(crate) fn used_by(method: &str) -> Option<Self> {
@@ -83,9 +86,6 @@ impl Offer {
     }
 
     pub(crate) fn is_reserved(self, key: &str) -> bool {
-        self == Self::Tools
-            && RESERVED_PREFIXES
-                .iter()
-                .any(|prefix| key.starts_with(prefix))
+        self == Self::Tools && is_reserved_tool(key)
     }
 }

@@ -2,6 +2,7 @@
 
 use async_trait::async_trait;
 use serde_json::{json, value::RawValue};
+use tenzro_access::Sender;
 use tenzro_runtime::check::{Answer, MAX_ITEMS};
 
 use crate::object::{Object, raw};
@@ -12,7 +13,11 @@ pub(crate) const NAME: &str = "verify_evidence";
 #[async_trait]
 pub trait EvidenceChecker: Send + Sync {
     /// The error is the JSON-RPC code and a message for the caller.
-    async fn verify_evidence(&self, params: &RawValue) -> Result<Answer, (i32, String)>;
+    async fn verify_evidence(
+        &self,
+        sender: Sender,
+        params: &RawValue,
+    ) -> Result<Answer, (i32, String)>;
 }
 
 pub(crate) fn definition() -> Object {
@@ -37,10 +42,10 @@ pub(crate) fn definition() -> Object {
         .with("annotations", &json!({"readOnlyHint": true, "openWorldHint": false}))
 }
 
-pub(crate) async fn call(checker: &dyn EvidenceChecker, params: &Object) -> Object {
+pub(crate) async fn call(checker: &dyn EvidenceChecker, sender: Sender, params: &Object) -> Object {
     let none = raw(&Object::default());
     match checker
-        .verify_evidence(params.get("arguments").unwrap_or(&none))
+        .verify_evidence(sender, params.get("arguments").unwrap_or(&none))
         .await
     {
         Ok(answer) => structured_result(&answer),

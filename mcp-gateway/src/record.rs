@@ -123,6 +123,13 @@ pub(crate) fn presented_approval(holder: &Object) -> Result<Option<String>, RpcE
 
 pub(crate) fn unrecorded(fate: &'static str) -> impl Fn(AccessError) -> RpcError {
     move |error| {
+        if matches!(error, AccessError::DiskShareUsed) {
+            return RpcError::new(
+                StatusCode::SERVICE_UNAVAILABLE,
+                -32005,
+                format!("{error}; the call {fate}"),
+            );
+        }
         tracing::warn!(%error, "a call cannot be recorded");
         metrics::counter!("tenzro_calls_failed_to_record_total").increment(1);
         RpcError::new(

@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use futures::future::join_all;
-use tenzro_runtime::NODE_UPSTREAM;
+use tenzro_runtime::{NODE_UPSTREAM, READ_RESOURCE};
 
 use crate::{
     Gateway,
-    offer::{Offer, READ_RESOURCE},
+    offer::Offer,
     open_tool,
     upstream::{Lane, Upstream},
     visit::Visit,
@@ -53,8 +53,10 @@ impl Gateway {
                     .filter(|(name, _)| mandate.may_call(name, READ_RESOURCE, visit.surface));
                 (
                     owner(
-                        open.map(|(name, upstream)| (name, upstream.lane(visit)))
-                            .collect(),
+                        open.filter_map(|(name, upstream)| {
+                            Some((name, upstream.lane(visit).ok()?))
+                        })
+                        .collect(),
                         listed,
                     )
                     .await?,
@@ -113,14 +115,4 @@ fn claim(lane: &Lane, uri: &str) -> Option<Claim> {
             _ => (scheme(key)? == scheme(uri)?).then_some(Claim::Scheme),
         });
     claims.max()
-}
-
-/// What to write instead, if a glob of Terms names a tool of one of these servers as `/mcp` lists it. It would match no call.
-pub fn advice_on_glob(glob: &str, servers: &[String]) -> Option<String> {
-    let (upstream, tool) = glob
-        .split_once("__")
-        .filter(|(upstream, _)| servers.iter().any(|name| name == upstream))?;
-    Some(format!(
-        "{glob:?} is how clients list the tool; write \"{upstream}/{tool}\", or \"*/{glob}\" if that is its server's own name for it"
-    ))
 }

@@ -15,7 +15,7 @@ use axum::{
 };
 use futures::{Stream, StreamExt, stream};
 use serde_json::value::RawValue;
-use tenzro_access::{AccessError, Caller};
+use tenzro_access::{AccessError, Caller, Sender};
 use tenzro_audit::Surface;
 
 use crate::{
@@ -99,6 +99,13 @@ impl Gateway {
         }
     }
 
+    pub(crate) fn sender(&self, caller: Option<Caller>, request: &Parts) -> Sender {
+        caller.map_or_else(
+            || Sender::stranger(request),
+            |caller| Sender::Known(caller.agent()),
+        )
+    }
+
     /// Tells a caller that is turned away where to sign in.
     pub(crate) fn challenged(&self, request: &Parts, mut response: Response) -> Response {
         if response.status() == StatusCode::UNAUTHORIZED {
@@ -125,8 +132,14 @@ impl Gateway {
             }
             upstream => (upstream, Surface::Mcp),
         };
-        self.sessions
-            .resume(Visit::new(caller, upstream, surface, &request.headers))
+        let sender = self.sender(caller, request);
+        self.sessions.resume(Visit::new(
+            caller,
+            sender,
+            upstream,
+            surface,
+            &request.headers,
+        ))
     }
 
     async fn receive(
@@ -171,7 +184,8 @@ impl Gateway {
                     .reachable(&visit)
                     .iter()
                     .filter(|upstream| upstream.site.server.roots == Some(true))
-                    .for_each(|upstream| upstream.lane(&visit).roots_changed()),
+                    .filter_map(|upstream| upstream.lane(&visit).ok())
+                    .for_each(|lane| lane.roots_changed()),
                 method if method.starts_with("notifications/") => {}
                 _ => {
                     return respond(

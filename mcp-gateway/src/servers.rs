@@ -29,7 +29,7 @@ impl Gateway {
                 .get(name)
                 .filter(|old| old.site.server == *server);
             let upstream = kept.cloned().unwrap_or_else(|| {
-                let new = Upstream::start(name, server, self.listeners.clone(), &self.setup.logins);
+                let new = Upstream::start(name, server, &self.host);
                 started.push(Arc::downgrade(&new));
                 new
             });
@@ -61,7 +61,7 @@ impl Gateway {
         servers
             .upstreams
             .iter()
-            .map(|(name, upstream)| (name.clone(), upstream.any_lane().status()))
+            .map(|(name, upstream)| (name.clone(), upstream.status()))
             .collect()
     }
 

@@ -6,14 +6,17 @@ use axum::http::{HeaderValue, StatusCode};
 use indexmap::IndexMap;
 use parking_lot::Mutex;
 use tenzro_primitives::Did;
+use tenzro_runtime::{READ_RESOURCE, SUBSCRIPTION};
 use tokio_util::sync::CancellationToken;
 
 use crate::{
     Gateway,
+    aside::Aside,
     call::MAX_URI_BYTES,
     message::{Answer, RpcError},
-    object::Object,
-    offer::{Offer, READ_RESOURCE},
+    object::{Object, raw},
+    offer::Offer,
+    route::Route,
     upstream::Watch,
     visit::{LogLevel, Visit},
 };
@@ -98,15 +101,10 @@ impl Sessions {
 }
 
 impl Gateway {
-    pub(crate) async fn subscribe(&self, visit: &Visit, params: &Object) -> Answer {
-        let (interests, _place) = (
-            self.sessions.open(visit)?,
-            self.in_flight.enter(visit.caller()?, None)?,
-        );
+    pub(crate) async fn subscribe(self: &Arc<Self>, visit: &Visit, params: &Object) -> Answer {
+        let interests = self.sessions.open(visit)?;
         let uri: String = params.read("uri").unwrap_or_default();
-        let watch = self.watch(visit, &uri).await.ok_or_else(|| {
-            RpcError::invalid_params("this agent may read no such resource without an approval")
-        })?;
+        let watch = self.watch(visit, &uri).await?;
         let mut watches = interests.watches.lock();
         if watches.len() >= MAX_SUBSCRIPTIONS && !watches.contains_key(&uri) {
             return Err(RpcError::new(
@@ -119,25 +117,49 @@ impl Gateway {
         Ok(Object::default())
     }
 
-    /// It leaves no entry: an update says only that there is something to read.
-    pub(crate) async fn watch(&self, visit: &Visit, uri: &str) -> Option<Watch> {
-        let route = self
-            .route(
-                visit,
-                Offer::Resources,
-                Some(uri).filter(|uri| (1..=MAX_URI_BYTES).contains(&uri.len()))?,
-            )
-            .await?;
-        let mandate = self.setup.access.mandate(&visit.caller?).ok()?;
-        let is_free = mandate.may_call(&route.name, READ_RESOURCE, visit.surface)
-            && !mandate.needs_approval(&route.name, READ_RESOURCE);
-        Some(
-            route
-                .upstream
-                .filter(|_| is_free)?
-                .lane(visit)
-                .watch(uri)
-                .await,
-        )
+    /// The URI goes to the server, and so has an entry. An update has none: it says only that there is something to read.
+    pub(crate) async fn watch(
+        self: &Arc<Self>,
+        visit: &Visit,
+        uri: &str,
+    ) -> Result<Watch, RpcError> {
+        let caller = visit.caller()?;
+        let route = match uri.len() {
+            1..=MAX_URI_BYTES => self.route(visit, Offer::Resources, uri).await,
+            _ => None,
+        };
+        let mandate = self
+            .setup
+            .access
+            .mandate(&caller)
+            .map_err(RpcError::internal)?;
+        let is_free = |route: &Route| {
+            mandate.may_call(&route.name, READ_RESOURCE, visit.surface)
+                && !mandate.needs_approval(&route.name, READ_RESOURCE)
+        };
+        let Some(Route {
+            name,
+            upstream: Some(upstream),
+            key,
+        }) = route.filter(is_free)
+        else {
+            return Err(RpcError::invalid_params(
+                "this agent may read no such resource without an approval",
+            ));
+        };
+        let lane = upstream
+            .lane(visit)
+            .map_err(|error| RpcError::internal(format!("{name}: {error}")))?;
+        let arguments = raw(&Object::default().with("uri", &key));
+        let aside = Aside {
+            caller,
+            surface: visit.surface,
+            upstream: name,
+            tool: SUBSCRIPTION.into(),
+            sent: arguments.clone(),
+            arguments,
+        };
+        let send = async move { Ok((Ok(Object::default()), lane.watch(&key).await)) };
+        Ok(self.aside(aside, send).await?.1)
     }
 }

@@ -280,6 +280,7 @@ impl Task {
             Ask {
                 id,
                 key: ask.key.clone(),
+                upstream: ask.upstream.clone(),
                 request: Note::new(
                     &ask.request.method,
                     self.related(ask.request.params.clone()),

@@ -6,51 +6,51 @@
 
 mod connection;
 mod conversation;
+mod host;
 mod http;
 mod lane;
+mod lanes;
 mod listing;
+mod rejection;
 mod stdio;
 mod switchboard;
 mod watching;
 
 use std::{
-    sync::{Arc, OnceLock},
+    sync::{Arc, OnceLock, Weak},
     time::Duration,
 };
 
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
-use tenzro_primitives::Did;
-use tokio::time::Instant;
+use tokio::sync::Semaphore;
 
 use crate::{
-    Login,
+    Login, capabilities,
     config::Server,
-    listeners::Listeners,
-    object::{Object, raw},
+    object::Object,
     revision::Era,
     visit::{ASKS, Visit},
 };
 pub(crate) use conversation::Conversation;
+pub(crate) use host::{Host, MAX_PROCESSES};
 pub(crate) use lane::Lane;
 use lane::Profile;
+use lanes::Lanes;
 pub(crate) use listing::Listing;
 pub(crate) use watching::Watch;
 
-const MAX_PROCESSES: usize = 8;
-const MAX_SESSIONS: usize = 1024;
-const MAX_LANES_PER_AGENT: usize = 4;
-/// A lane gives way to another only after this long without use, since its server's state goes with it.
-const IDLE: Duration = Duration::from_secs(600);
+/// Of one server. Hundreds of programs that start at once would all be late.
+const MAX_STARTS_AT_ONCE: usize = 8;
 
 #[derive(Clone, Debug, thiserror::Error)]
 pub(crate) enum UpstreamError {
     /// The request did not reach the tool.
     #[error("{0}")]
     NotSent(String),
-    /// The server turned the request away because it no longer knows the session.
-    #[error("it has forgotten its session")]
-    SessionGone,
+    /// The same, and another attempt may succeed: the server has refused its session or its token.
+    #[error("{0}")]
+    TurnedAway(&'static str),
     /// The request may have reached the tool.
     #[error("{0}")]
     Lost(String),
@@ -75,66 +75,52 @@ pub(crate) struct Upstream {
 pub(crate) struct Site {
     pub(crate) name: String,
     pub(crate) server: Server,
-    listeners: Arc<Listeners>,
+    host: Arc<Host>,
     client: OnceLock<Result<reqwest::Client, UpstreamError>>,
     login: Option<Login>,
-}
-
-struct Lanes {
-    latest: Arc<Lane>,
-    ownerless: Option<Arc<Lane>>,
-    /// Once a call has used the ownerless lane, it can be nobody's own.
-    is_shared: bool,
-    /// With when each was last used.
-    owned: Vec<(Arc<Lane>, Instant)>,
+    starts: Semaphore,
+    /// Each process holds a clone.
+    processes: Arc<()>,
 }
 
 impl Upstream {
-    pub(crate) fn start(
-        name: &str,
-        server: &Server,
-        listeners: Arc<Listeners>,
-        logins: &std::path::Path,
-    ) -> Arc<Self> {
+    pub(crate) fn start(name: &str, server: &Server, host: &Arc<Host>) -> Arc<Self> {
         let site = Arc::new(Site {
             name: name.into(),
             server: server.clone(),
-            listeners,
+            host: host.clone(),
             client: OnceLock::new(),
-            login: server.url().map(|url| Login::new(logins, url)),
+            login: server.url().map(|url| Login::new(&host.logins, url)),
+            starts: Semaphore::new(MAX_STARTS_AT_ONCE),
+            processes: Arc::default(),
         });
-        let first = Lane::start(&site, None, Profile::default(), None);
-        let lanes = Lanes {
-            latest: first.clone(),
-            ownerless: Some(first),
-            is_shared: false,
-            owned: Vec::new(),
-        };
-        Arc::new(Self {
+        let upstream = Arc::new(Self {
+            lanes: Lanes::start(site.clone()).into(),
             site,
-            lanes: lanes.into(),
-        })
-    }
-
-    /// The lane that was used last, for the node's own questions.
-    pub(crate) fn any_lane(&self) -> Arc<Lane> {
-        self.lanes.lock().latest.clone()
-    }
-
-    pub(crate) fn lane(&self, visit: &Visit) -> Arc<Lane> {
-        let mut lanes = self.lanes.lock();
-        let own = visit
-            .caller
-            .filter(|_| !self.site.server.is_shared)
-            .and_then(|caller| lanes.own(&self.site, caller.agent(), self.profile(visit)));
-        lanes.latest = own.unwrap_or_else(|| {
-            lanes.is_shared = true;
-            lanes
-                .ownerless
-                .get_or_insert_with(|| Lane::start(&self.site, None, Profile::default(), None))
-                .clone()
         });
-        lanes.latest.clone()
+        tokio::spawn(end_idle_lanes(
+            Arc::downgrade(&upstream),
+            server.idle_time / 10,
+        ));
+        upstream
+    }
+
+    /// For the node's own questions.
+    pub(crate) fn any_lane(&self) -> Arc<Lane> {
+        self.lanes.lock().any()
+    }
+
+    pub(crate) fn status(&self) -> UpstreamStatus {
+        self.lanes.lock().status()
+    }
+
+    /// The error says why the caller can have none now.
+    pub(crate) fn lane(&self, visit: &Visit) -> Result<Arc<Lane>, UpstreamError> {
+        let caller = visit
+            .caller
+            .ok_or_else(|| UpstreamError::NotSent("it serves only agents".into()))?;
+        let profile = self.profile(visit);
+        self.lanes.lock().of(caller.agent(), profile)
     }
 
     pub(crate) async fn stop(&self) {
@@ -143,7 +129,7 @@ impl Upstream {
     }
 
     fn profile(&self, visit: &Visit) -> Profile {
-        let capabilities = self.site.offered(&visit.capabilities);
+        let capabilities = capabilities::standard(&self.site.offered(&visit.capabilities));
         // A server of both eras may put its requests to an older client only in the older way.
         let prefers_handshake =
             visit.era == Era::Handshake && ASKS.iter().any(|name| capabilities.contains_key(*name));
@@ -151,15 +137,6 @@ impl Upstream {
             prefers_handshake,
             capabilities,
         }
-    }
-}
-
-impl Drop for Upstream {
-    fn drop(&mut self) {
-        self.lanes
-            .get_mut()
-            .all()
-            .for_each(|lane| lane.stopping.cancel());
     }
 }
 
@@ -172,65 +149,12 @@ impl Site {
     }
 }
 
-impl Lanes {
-    /// `None` if the agent needs no lane of its own, or there is no room for one.
-    fn own(&mut self, site: &Arc<Site>, agent: Did, profile: Profile) -> Option<Arc<Lane>> {
-        let key = |profile: &Profile| {
-            (
-                profile.prefers_handshake,
-                raw(&profile.capabilities).to_string(),
-            )
+async fn end_idle_lanes(upstream: Weak<Upstream>, period: Duration) {
+    loop {
+        tokio::time::sleep(period).await;
+        let Some(upstream) = upstream.upgrade() else {
+            return;
         };
-        let is_agents = |lane: &Lane| lane.owner() == Some(agent);
-        if let Some((lane, used)) = self
-            .owned
-            .iter_mut()
-            .find(|(lane, _)| is_agents(lane) && lane.key == key(&profile))
-        {
-            *used = Instant::now();
-            return Some(lane.clone());
-        }
-        let is_http = site.server.url().is_some();
-        if is_http
-            && !profile.prefers_handshake
-            && self
-                .ownerless
-                .as_ref()
-                .is_some_and(|lane| lane.is_stateless())
-        {
-            return None;
-        }
-        let has_most = self
-            .owned
-            .iter()
-            .filter(|(lane, _)| is_agents(lane))
-            .count()
-            >= MAX_LANES_PER_AGENT;
-        let mut predecessor = None;
-        if has_most || self.owned.len() >= if is_http { MAX_SESSIONS } else { MAX_PROCESSES } {
-            let gives_way = |(lane, used): &(Arc<Lane>, Instant)| {
-                used.elapsed() > IDLE
-                    && Arc::strong_count(lane) == 1
-                    && (is_agents(lane) || !has_most)
-            };
-            predecessor = Some(self.owned.remove(self.owned.iter().position(gives_way)?).0);
-        } else if !is_http && !self.is_shared {
-            // Some programs cannot run twice, so one agent makes do with one process.
-            predecessor = self.ownerless.take();
-        }
-        let lane = match predecessor {
-            Some(first) if first.owner().is_none() && first.key == key(&profile) => {
-                first.given_to(agent)
-            }
-            predecessor => Lane::start(site, Some(agent), profile, predecessor),
-        };
-        self.owned.push((lane.clone(), Instant::now()));
-        Some(lane)
-    }
-
-    fn all(&self) -> impl Iterator<Item = &Arc<Lane>> {
-        self.ownerless
-            .iter()
-            .chain(self.owned.iter().map(|(lane, _)| lane))
+        upstream.lanes.lock().end_idle();
     }
 }

@@ -6,7 +6,7 @@ use axum::http::{HeaderMap, HeaderValue, header::ACCEPT};
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
-use tenzro_access::Caller;
+use tenzro_access::{Caller, Sender};
 use tenzro_audit::Surface;
 
 use crate::{
@@ -23,6 +23,7 @@ const MAX_CAPABILITIES_BYTES: usize = 2048;
 #[derive(Clone)]
 pub(crate) struct Visit {
     pub(crate) caller: Option<Caller>,
+    pub(crate) sender: Sender,
     /// The NAME of `/mcp/NAME`.
     pub(crate) upstream: Option<String>,
     pub(crate) surface: Surface,
@@ -53,6 +54,7 @@ impl Visit {
     /// As far as the headers tell.
     pub(crate) fn new(
         caller: Option<Caller>,
+        sender: Sender,
         upstream: Option<String>,
         surface: Surface,
         headers: &HeaderMap,
@@ -72,6 +74,7 @@ impl Visit {
         };
         Self {
             caller,
+            sender,
             upstream,
             surface,
             era: Era::Handshake,

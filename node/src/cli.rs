@@ -160,13 +160,10 @@ impl Cli {
 
 impl Globals {
     pub fn data_dir(&self) -> Result<DataDir> {
-        let path = self
-            .data_dir
-            .clone()
-            .or_else(|| Some(std::env::home_dir()?.join(".tenzro")));
-        Ok(DataDir::new(
-            path.context("there is no home directory; pass --data-dir")?,
-        ))
+        let given = self.data_dir.clone().map(DataDir::new);
+        given
+            .or_else(DataDir::in_home)
+            .context("there is no home directory; pass --data-dir")
     }
 
     /// The directory of a node's settings is its data directory, unless another is given.

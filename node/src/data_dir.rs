@@ -24,6 +24,11 @@ impl DataDir {
         Self(path)
     }
 
+    /// The one that commands use unless they are told another.
+    pub fn in_home() -> Option<Self> {
+        Some(Self(std::env::home_dir()?.join(".tenzro")))
+    }
+
     pub fn create(&self) -> io::Result<()> {
         tenzro_identity::create_directory_durably(&self.keys())
     }
@@ -83,9 +88,10 @@ impl DataDir {
         self.0.join("snapshots")
     }
 
-    /// The database is copied from a snapshot. The rest belongs to one run.
-    pub fn not_for_backups(&self) -> [PathBuf; 5] {
+    /// The database is copied from a snapshot. The rest belongs to one run, or is the servers' caches.
+    pub fn not_for_backups(&self) -> [PathBuf; 6] {
         [
+            self.0.join("home"),
             self.database(),
             self.snapshots(),
             self.lock_file(),

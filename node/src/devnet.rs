@@ -111,7 +111,10 @@ impl Options {
             }
             // Each start has its own ports and servers.
             _ = fs::remove_file(directory.settings());
-            self.settings(index)?.create(&directory.settings())?;
+            let mut settings = self.settings(index)?;
+            // The other nodes are there too.
+            settings.hide_from_servers = vec![std::path::absolute(home.path())?];
+            settings.create(&directory.settings())?;
         }
         Ok(directories)
     }
@@ -123,7 +126,7 @@ impl Options {
         for directory in directories {
             directory.create()?;
             fs::copy(home.root_key(), directory.root_key())?;
-            members.push(MemberFile::create(directory, &Location::Software)?);
+            members.push(MemberFile::create(directory, &Location::Software, None)?);
         }
         let mut genesis = self.chain.genesis(DEV_CHAIN_ID, &members)?;
         ensure!(

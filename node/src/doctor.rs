@@ -2,6 +2,7 @@
 
 mod files;
 mod running;
+mod servers;
 
 use std::{fmt, path::PathBuf, process::ExitCode};
 
@@ -52,6 +53,7 @@ impl Options {
         if let Some(settings) = diagnosis.settings(&data_dir, self.config) {
             let is_running = data_dir.is_locked();
             diagnosis.files(&data_dir, &settings, is_running);
+            diagnosis.servers(&data_dir, &settings).await;
             if is_running {
                 diagnosis.running_node(globals, &data_dir, &settings).await;
             } else {

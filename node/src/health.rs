@@ -23,6 +23,8 @@ pub struct Health {
 #[derive(Deserialize)]
 pub struct PolicyHealth {
     pub problem: Option<String>,
+    #[serde(default)]
+    pub unknown_names: usize,
 }
 
 impl Health {

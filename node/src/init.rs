@@ -8,7 +8,7 @@ use serde_json::json;
 use tenzro_consensus::Endpoint;
 use tenzro_genesis::Genesis;
 use tenzro_identity::Location;
-use tenzro_primitives::printable;
+use tenzro_primitives::{Did, printable};
 
 use crate::{
     cli::Globals,
@@ -37,6 +37,9 @@ pub struct Options {
     /// [default: a random one]
     #[arg(long, value_name = "N")]
     chain_id: Option<u32>,
+    /// The operator's root, if its key is on another machine. `tenzro root key` there prints it [default: a new one, with its key here]
+    #[arg(long, value_name = "DID")]
+    root: Option<Did>,
     #[command(flatten)]
     node: NodeOptions,
     #[command(flatten)]
@@ -46,7 +49,7 @@ pub struct Options {
 impl Options {
     /// The member file is written first and the settings last, so a run that fails can be told, and repeated.
     pub fn run(self, globals: &Globals) -> Result<()> {
-        let (data_dir, settings) = (globals.data_dir()?, self.settings()?);
+        let (data_dir, mut settings) = (globals.data_dir()?, self.settings()?);
         let _lock = data_dir.lock()?;
         let (member_file, has_genesis) = (
             data_dir.join("member.json"),
@@ -59,7 +62,7 @@ impl Options {
             is_new,
             "{data_dir} holds a node already; pass another --data-dir"
         );
-        let member = MemberFile::create(&data_dir, &settings.identity)?;
+        let member = MemberFile::create(&data_dir, &settings.identity, self.root)?;
         let member_text = serde_json::to_string_pretty(&member)? + "\n";
         let (validator, root_did) = (member.keys.validator.validator_did(), member.keys.root_did);
         let identity = settings.open_identity(&data_dir)?;
@@ -85,6 +88,8 @@ impl Options {
             }
             data_dir.write_genesis(genesis)?;
         }
+        // It stays the operator once its key has moved to another machine.
+        settings.operators.push(root_did);
         settings.create(&data_dir.settings())?;
 
         let anchor = genesis.as_ref().map(Genesis::anchor);

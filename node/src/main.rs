@@ -43,8 +43,12 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 /// The verdicts of the verifier take 0, 1 and 3, so that a script cannot mistake an error for one.
 const ERROR: u8 = 2;
 
+fn main() -> ExitCode {
+    tenzro_sandbox::run_helper_if_asked().unwrap_or_else(run_command)
+}
+
 #[tokio::main]
-async fn main() -> ExitCode {
+async fn run_command() -> ExitCode {
     cli::Cli::parse().run().await.unwrap_or_else(|error| {
         eprintln!("error: {}", printable(&format!("{error:#}")));
         ExitCode::from(ERROR)

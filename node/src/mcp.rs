@@ -1,6 +1,7 @@
 //! `tenzro mcp`.
 
 mod client_file;
+mod movable;
 mod receipts;
 mod wrap;
 mod wrapping;

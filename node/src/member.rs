@@ -43,8 +43,8 @@ impl Tagged for Keys {
 }
 
 impl MemberFile {
-    /// Makes whichever of a node's keys are missing.
-    pub fn create(data_dir: &DataDir, identity: &Location) -> Result<Self> {
+    /// Makes whichever of a node's keys are missing. With `root`, that root's key is kept elsewhere.
+    pub fn create(data_dir: &DataDir, identity: &Location, root: Option<Did>) -> Result<Self> {
         let key = identity.open(&data_dir.keys(), Vec::new())?.key();
         let level = match identity {
             Location::Software => Some(IdentityLevel::Software),
@@ -55,7 +55,10 @@ impl MemberFile {
         let keys = Keys {
             validator: validator.public().clone(),
             node: level.map(|identity| GenesisNode { key, identity }),
-            root_did: SoftwareKey::load_or_create(&data_dir.root_key())?.did(),
+            root_did: match root {
+                Some(root) => root,
+                None => SoftwareKey::load_or_create(&data_dir.root_key())?.did(),
+            },
         };
         Ok(Self {
             version: VERSION,

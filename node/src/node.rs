@@ -5,12 +5,15 @@ mod admission;
 mod banner;
 mod checkpoints;
 mod clock;
+mod connections;
 mod dev;
 pub mod enrolment;
 mod http;
 mod listener;
 mod metrics;
 mod policy_file;
+mod protected;
+mod reply;
 mod restored;
 mod tls;
 mod upkeep;
@@ -165,7 +168,13 @@ impl Options {
             )?,
         );
         globals.print(&banner, &banner)?;
-        http::serve(listener, tls, node, metrics, origins, async {
+        let front = http::Front {
+            listener,
+            tls,
+            origins,
+            trusted_proxies: settings.trusted_proxies,
+        };
+        http::serve(front, node, metrics, async {
             tokio::select! {
                 () = stop => Ok(()),
                 cause = halt => Err(cause?.into()),

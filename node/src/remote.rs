@@ -3,13 +3,14 @@
 use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result, ensure};
+use tenzro_access::Inventory;
 use tenzro_genesis::Anchor;
 use tenzro_identity::{load_signing_key, validator_transaction};
 use tenzro_primitives::{Did, Statement, Tagged, Timestamp};
 use tenzro_requests::{Pass, Right};
 use tenzro_rpc::{
     Client,
-    methods::{GetNodeInfo, GetState, NodeInfo, SubmitTransaction},
+    methods::{GetInventory, GetNodeInfo, GetState, NodeInfo, SubmitTransaction},
 };
 use tenzro_runtime::{
     Action, Applied, Authorization, Body, Terms, Transaction,
@@ -217,6 +218,13 @@ impl Remote {
                     .await?,
             ),
         ))
+    }
+
+    /// `client` shows a pass to read, unless records are open.
+    pub async fn inventory(client: &Client) -> Result<Inventory> {
+        Ok(serde_json::from_str(
+            client.call(&GetInventory {}).await?.get(),
+        )?)
     }
 
     /// A node's own operator is the machine key in its directory, so that comes first here.

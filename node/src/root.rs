@@ -41,6 +41,8 @@ struct PersonFile {
 pub enum Command {
     /// Make a passkey in your browser, and with it the root that this data directory acts as
     Create,
+    /// Print the DID of this data directory's root key, and make the key if there is none. It needs no node
+    Key,
     /// Have this data directory act as a person's root that the chain knows
     Use { root: Did },
     /// Print the root's passkeys
@@ -125,6 +127,11 @@ impl Command {
                 );
                 let passkey = browser::create(&[], "Make the first passkey of a new root.").await?;
                 adopt(globals, passkey.did(), Some(passkey))
+            }
+            Self::Key => {
+                data_dir.create()?;
+                let did = SoftwareKey::load_or_create(&data_dir.root_key())?.did();
+                globals.print(&json!({"root_did": did}), did)
             }
             Self::Use { root } => {
                 let is_known = root.kind() == DidKind::Human

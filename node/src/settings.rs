@@ -2,12 +2,13 @@
 
 use std::{
     collections::BTreeMap,
-    net::SocketAddr,
+    net::{IpAddr, SocketAddr},
     path::{Path, PathBuf},
     time::Duration,
 };
 
 use anyhow::{Context, Result, ensure};
+use ipnet::IpNet;
 use serde::{Deserialize, Serialize};
 use serde_with::{DisplayFromStr, serde_as};
 use tenzro_consensus::Endpoint;
@@ -23,6 +24,9 @@ const VERSION: u32 = 1;
 #[serde(default, deny_unknown_fields)]
 pub struct Settings {
     version: u32,
+    /// Where these were read from.
+    #[serde(skip)]
+    pub file: Option<PathBuf>,
     #[serde(deserialize_with = "read_address")]
     pub listen: SocketAddr,
     #[serde_as(as = "DisplayFromStr")]
@@ -33,6 +37,15 @@ pub struct Settings {
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub a2a: BTreeMap<String, String>,
     pub policy: Option<PathBuf>,
+    /// What no server may reach, beside the node's own files.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub hide_from_servers: Vec<PathBuf>,
+    /// Whose `X-Forwarded-For` is believed.
+    #[serde(
+        skip_serializing_if = "Vec::is_empty",
+        deserialize_with = "read_networks"
+    )]
+    pub trusted_proxies: Vec<IpNet>,
     /// As text, so that no message quotes it.
     pub webhook: Option<String>,
     pub public_url: Option<String>,
@@ -102,6 +115,9 @@ impl Default for Settings {
             mcp_config: None,
             a2a: BTreeMap::new(),
             policy: None,
+            file: None,
+            hide_from_servers: Vec::new(),
+            trusted_proxies: Vec::new(),
             webhook: None,
             public_url: None,
             allowed_origins: Vec::new(),
@@ -151,6 +167,7 @@ impl Settings {
             .mcp_config
             .iter_mut()
             .chain(&mut settings.policy)
+            .chain(&mut settings.hide_from_servers)
             .chain(&mut settings.tpm_intermediates)
             .chain(
                 settings
@@ -161,6 +178,7 @@ impl Settings {
         {
             *file = directory.join(&*file);
         }
+        settings.file = Some(path.into());
         Ok(settings)
     }
 
@@ -196,4 +214,17 @@ pub fn socket_address(text: &str) -> Result<SocketAddr, &'static str> {
 
 fn read_address<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<SocketAddr, D::Error> {
     socket_address(&String::deserialize(deserializer)?).map_err(serde::de::Error::custom)
+}
+
+fn read_networks<'de, D: serde::Deserializer<'de>>(
+    deserializer: D,
+) -> Result<Vec<IpNet>, D::Error> {
+    let network = |text: &String| {
+        text.parse()
+            .or_else(|_| text.parse::<IpAddr>().map(IpNet::from))
+    };
+    let texts = Vec::<String>::deserialize(deserializer)?;
+    let networks = texts.iter().map(network).collect::<Result<_, _>>();
+    networks
+        .map_err(|_| serde::de::Error::custom("write IP addresses or networks, as in 10.0.0.0/8"))
 }

@@ -111,7 +111,7 @@ impl Server {
             .clone()
             .or(data_dir.last_mcp_config().read_link().ok())
             .or(settings.mcp_config);
-        let config = UpstreamFiles::new(&settings, &data_dir)?.read()?;
+        let config = UpstreamFiles::new(&settings, &data_dir)?.read()?.config;
         let url = config.url_of(&self.server).with_context(|| {
             format!(
                 "no HTTP server is named {:?}; pass the node's --mcp-config, or the server's URL",

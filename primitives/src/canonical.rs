@@ -1,12 +1,15 @@
 //! Payload digests: SHA-256 of the RFC 8785 form of a JSON text.
 //!
-//! There is one departure from the RFC. An integer beyond ±(2^53−1) keeps its digits, or two
-//! different ids would share a digest. That needs the number as it was written, which `serde` does
-//! not hand over, so this walks the text itself. `RawValue` has checked its grammar already.
+//! The RFC reads every number as a double, and so gives two different ids one digest. Here an integer
+//! keeps its digits. In what a server is to read, so does any other number that the RFC would change.
+//! That needs the number as it was written, which `serde` does not hand over, so this walks the text
+//! itself. `RawValue` has checked its grammar already.
 //!
 //! No error here quotes the payload.
 
 use std::borrow::Cow;
+
+use bigdecimal::BigDecimal;
 
 use serde_json::value::RawValue;
 
@@ -14,6 +17,19 @@ use crate::Digest;
 
 /// The deepest nesting of arrays and objects in a payload.
 pub const MAX_JSON_DEPTH: usize = 128;
+/// They differ by protocol revision.
+const PROTOCOL_MEMBERS: [&str; 2] = ["_meta", "resultType"];
+/// A longer number keeps its digits without a look at its value, which would take long.
+const MAX_COMPARED_NUMBER_BYTES: usize = 400;
+
+/// What becomes of a number with a fraction or an exponent.
+#[derive(Clone, Copy, PartialEq)]
+enum Fractions {
+    /// It is written as the nearest double is.
+    Rounded,
+    /// The same, unless a reader could tell the two apart.
+    Exact,
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum CanonicalError {
@@ -30,32 +46,52 @@ pub enum CanonicalError {
 /// The digest of a call's arguments. Missing arguments count as `{}`.
 pub fn arguments_digest(arguments: Option<&RawValue>) -> Result<Digest, CanonicalError> {
     let text = arguments.map_or("{}", RawValue::get);
-    Ok(Digest::of(canonical(text, &[])?.as_bytes()))
+    Ok(Digest::of(
+        canonical(text, &[], Fractions::Exact)?.as_bytes(),
+    ))
+}
+
+/// The digest of a caller's answer to a server's request.
+pub fn answer_digest(answer: &RawValue) -> Result<Digest, CanonicalError> {
+    let form = canonical(answer.get(), &PROTOCOL_MEMBERS, Fractions::Exact)?;
+    Ok(Digest::of(form.as_bytes()))
 }
 
 /// The digest of a result, without the top-level members that differ by protocol revision.
 pub fn result_digest(result: &RawValue) -> Result<Digest, CanonicalError> {
-    digest_without(result, &["_meta", "resultType"])
+    digest_without(result, &PROTOCOL_MEMBERS)
+}
+
+/// The digest of a whole value that no server acts on, such as a tool's definition.
+pub fn json_digest(value: &RawValue) -> Result<Digest, CanonicalError> {
+    digest_without(value, &[])
 }
 
 /// The digest of a value without some of its top-level members.
 pub fn digest_without(value: &RawValue, omitted: &[&str]) -> Result<Digest, CanonicalError> {
-    Ok(Digest::of(canonical(value.get(), omitted)?.as_bytes()))
+    let form = canonical(value.get(), omitted, Fractions::Rounded)?;
+    Ok(Digest::of(form.as_bytes()))
 }
 
-/// The form that a digest is of.
+/// The form that [`json_digest`] is of.
 pub fn canonical_json(value: &RawValue) -> Result<Box<RawValue>, CanonicalError> {
-    Ok(RawValue::from_string(canonical(value.get(), &[])?).unwrap_or_default())
+    let form = canonical(value.get(), &[], Fractions::Rounded)?;
+    Ok(RawValue::from_string(form).unwrap_or_default())
 }
 
-fn canonical(text: &str, omit: &[&str]) -> Result<String, CanonicalError> {
+fn canonical(text: &str, omit: &[&str], fractions: Fractions) -> Result<String, CanonicalError> {
     let mut output = String::with_capacity(text.len());
-    Walker { rest: text }.value(&mut output, 0, omit)?;
+    Walker {
+        rest: text,
+        fractions,
+    }
+    .value(&mut output, 0, omit)?;
     Ok(output)
 }
 
 struct Walker<'a> {
     rest: &'a str,
+    fractions: Fractions,
 }
 
 impl<'a> Walker<'a> {
@@ -70,7 +106,7 @@ impl<'a> Walker<'a> {
             Some(b'{') => self.object(output, depth + 1, omit),
             Some(b'[') => self.array(output, depth + 1),
             Some(b'"') => self.string().map(|text| write_string(output, &text)),
-            _ => write_scalar(output, self.scalar()),
+            _ => write_scalar(output, self.scalar(), self.fractions),
         }
     }
 
@@ -175,7 +211,11 @@ fn write_string(output: &mut String, text: &str) {
     }
 }
 
-fn write_scalar(output: &mut String, text: &str) -> Result<(), CanonicalError> {
+fn write_scalar(
+    output: &mut String,
+    text: &str,
+    fractions: Fractions,
+) -> Result<(), CanonicalError> {
     let is_word = text.starts_with(['t', 'f', 'n']);
     let is_integer = !text.contains(['.', 'e', 'E']) && text != "-0";
     if is_word || is_integer {
@@ -184,8 +224,31 @@ fn write_scalar(output: &mut String, text: &str) -> Result<(), CanonicalError> {
     }
     let number = text.parse::<f64>().ok().filter(|number| number.is_finite());
     let number = number.ok_or(CanonicalError::NumberOutOfRange)?;
-    output.push_str(ryu_js::Buffer::new().format_finite(number));
+    let mut buffer = ryu_js::Buffer::new();
+    let shortest = buffer.format_finite(number);
+    let is_kept =
+        fractions == Fractions::Exact && text != shortest && !reads_alike(text, shortest, number);
+    output.push_str(if is_kept { text } else { shortest });
     Ok(())
+}
+
+/// Whether every reader takes the two for one value: one that keeps all digits, and one that has
+/// doubles for fractions and exact integers.
+fn reads_alike(written: &str, shortest: &str, double: f64) -> bool {
+    if written.len() > MAX_COMPARED_NUMBER_BYTES {
+        return false;
+    }
+    let value_of = |text: &str| {
+        Some(
+            text.parse::<BigDecimal>()
+                .ok()?
+                .normalized()
+                .into_bigint_and_exponent(),
+        )
+    };
+    let value = value_of(shortest);
+    let is_integer = !shortest.contains(['.', 'e']);
+    value_of(written) == value && (!is_integer || value_of(&format!("{double:.0}")) == value)
 }
 
 #[cfg(test)]

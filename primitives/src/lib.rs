@@ -5,6 +5,7 @@ mod canonical;
 mod device;
 mod did;
 mod digest;
+mod host;
 mod hybrid;
 mod machine;
 mod ml_dsa;
@@ -15,11 +16,13 @@ mod timestamp;
 mod units;
 
 pub use canonical::{
-    CanonicalError, MAX_JSON_DEPTH, arguments_digest, canonical_json, digest_without, result_digest,
+    CanonicalError, MAX_JSON_DEPTH, answer_digest, arguments_digest, canonical_json,
+    digest_without, json_digest, result_digest,
 };
 pub use device::{ClassicalKey, DeviceKey, DeviceSignature};
 pub use did::{Did, DidError, DidKind};
 pub use digest::{Digest, DigestError};
+pub use host::is_this_machine;
 pub use hybrid::{KeyError, PublicKey, Scheme, SecretKey, Signature, SignatureError};
 pub use machine::{IdentityLevel, MachineKey, MachineSignature};
 pub use passkey::{Assertion, Passkey, RootSignature, RootSignatureError};

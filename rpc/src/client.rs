@@ -1,11 +1,11 @@
 //! Talks to one node over HTTP.
 
-use std::{error::Error, net::IpAddr, time::Duration};
+use std::{error::Error, time::Duration};
 
 use reqwest::{Response, Url};
 use serde::{Deserialize, Serialize};
 use tenzro_genesis::Anchor;
-use tenzro_primitives::Timestamp;
+use tenzro_primitives::{Timestamp, is_this_machine};
 use tenzro_runtime::check::{Answer, AnswerProofError, Item};
 
 use crate::{
@@ -227,15 +227,8 @@ impl PackStream<'_> {
 
 /// A proxy from the environment cannot reach this machine's loopback.
 pub(crate) fn builder(url: &Url) -> reqwest::ClientBuilder {
-    let (builder, host) = (
-        reqwest::Client::builder().connect_timeout(SILENCE / 9),
-        url.host_str().unwrap_or_default().trim_matches(['[', ']']),
-    );
-    if host == "localhost"
-        || host
-            .parse::<IpAddr>()
-            .is_ok_and(|address| address.is_loopback())
-    {
+    let builder = reqwest::Client::builder().connect_timeout(SILENCE / 9);
+    if url.host_str().is_some_and(is_this_machine) {
         builder.no_proxy()
     } else {
         builder

@@ -66,6 +66,7 @@ methods! {
     "tenzro_getHeldCall": GetHeldCall => HeldCall,
     "tenzro_submitApproval": Approval => EntryReference,
     "tenzro_getToolDefinitions": GetToolDefinitions => ToolDefinitions,
+    "tenzro_getInventory": GetInventory => Box<RawValue>,
     "tenzro_explainDecision": ExplainDecision => Explanation,
     "tenzro_createApiKey": CreateApiKey => IssuedApiKey,
     "tenzro_getApiKeys": GetApiKeys => Vec<ListedApiKey>,

@@ -14,6 +14,7 @@ mod pack;
 mod records;
 mod tenants;
 mod throttle;
+mod turns;
 mod upkeep;
 
 use std::sync::{Arc, OnceLock};
@@ -31,7 +32,7 @@ use tokio::sync::Semaphore;
 use crate::{PACK_ROUTE, RpcError, methods::Done};
 pub use forensics::{Forensics, ForensicsSetup, unauthorized};
 
-const MAX_EXPORTS: usize = 8;
+const MAX_EXPORTS: usize = 16;
 const MAX_EXPORTS_OF_A_READER: usize = 6;
 
 pub struct Setup {
@@ -55,6 +56,7 @@ pub struct Server {
     exports: Arc<Shares<Option<Did>>>,
     /// Strangers get one request at a time to the identity's device.
     device: Semaphore,
+    turns: turns::Turns,
     throttle: throttle::Throttle,
     checking: background::Background,
     /// Its own, so that a flood of checks cannot keep a payee from its money.
@@ -69,6 +71,7 @@ impl Server {
             gateway: OnceLock::new(),
             exports: Shares::new(MAX_EXPORTS, MAX_EXPORTS_OF_A_READER),
             device: Semaphore::new(1),
+            turns: turns::Turns::default(),
             throttle: throttle::Throttle::new(),
             claims: throttle::Throttle::new(),
         }))

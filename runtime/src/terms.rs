@@ -14,6 +14,35 @@ pub const A2A_MESSAGE: &str = "a2a:message";
 /// The tool of an entry for what an agent sees of its A2A task beyond the message's own entry. It is
 /// allowed where the message is, and needs no second approval.
 pub const A2A_RESULT: &str = "a2a:result";
+/// The tool of an entry for reading any resource.
+pub const READ_RESOURCE: &str = "resources:read";
+/// Before a prompt's name, it makes the tool of an entry for getting that prompt.
+pub const PROMPT_PREFIX: &str = "prompts:";
+/// Before the tool of a prompt or of resources, it makes that of a completion for them.
+pub const COMPLETION_PREFIX: &str = "completion:";
+pub const SUBSCRIPTION: &str = "subscription:resources:read";
+/// The tool of an entry for the roots that a client gives a server outside any call.
+pub const ROOTS: &str = "roots:list";
+
+/// The tool whose rules decide. A completion or a subscription goes by what it is for.
+pub fn governing_tool(tool: &str) -> &str {
+    match tool.strip_prefix(COMPLETION_PREFIX) {
+        Some(completed) if completed == READ_RESOURCE || completed.starts_with(PROMPT_PREFIX) => {
+            completed
+        }
+        _ if tool == SUBSCRIPTION => READ_RESOURCE,
+        _ => tool,
+    }
+}
+
+/// Whether a server's tool of this name could pass for something else, in Terms and in entries.
+pub fn is_reserved_tool(tool: &str) -> bool {
+    let prefixes = ["resources:", PROMPT_PREFIX, "a2a:"];
+    tool == ROOTS
+        || prefixes
+            .iter()
+            .any(|prefix| governing_tool(tool).starts_with(prefix))
+}
 
 const MAX_AGENT_NAME_BYTES: usize = 128;
 const MAX_GLOBS: usize = 1024;
@@ -178,7 +207,8 @@ impl Terms {
                 any_matches(&self.allow, upstream, A2A_MESSAGE)
             }
             A2A_MESSAGE | A2A_RESULT => any_reaches(&self.skills, upstream),
-            _ => any_matches(&self.allow, upstream, tool),
+            ROOTS => self.may_reach(upstream),
+            _ => any_matches(&self.allow, upstream, governing_tool(tool)),
         }
     }
 
@@ -207,11 +237,11 @@ impl Terms {
             .map(|glob| glob.to_ascii_lowercase())
             .collect();
         upstream != NODE_UPSTREAM
-            && tool != A2A_RESULT
+            && ![A2A_RESULT, ROOTS].contains(&tool)
             && any_matches(
                 &globs,
                 &upstream.to_ascii_lowercase(),
-                &tool.to_ascii_lowercase(),
+                &governing_tool(tool).to_ascii_lowercase(),
             )
     }
 
@@ -224,6 +254,11 @@ impl Terms {
             .iter()
             .find(|pin| pin.upstream == upstream && pin.tool == tool)
             .map(|pin| pin.digest)
+    }
+
+    /// Once a server is pinned, only its pinned tools can be called.
+    pub fn pins_server(&self, upstream: &str) -> bool {
+        self.pins.iter().any(|pin| pin.upstream == upstream)
     }
 
     pub fn validate(&self) -> Result<(), TermsError> {

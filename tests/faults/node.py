@@ -49,9 +49,10 @@ class Node:
             process.kill()
             process.wait()
 
-    def serve(self, *options):
+    def serve(self, *options, sandbox=True):
         """Puts the upstream behind the node; or nothing, given None."""
         server = {"command": sys.executable, "args": ["-I", "-S", str(HERE / "upstream.py"), *options]}
+        server["sandbox"] = sandbox
         servers = {} if None in options else {"mock": server}
         (self.directory / "mcp.json").write_text(json.dumps({"mcpServers": servers}))
 

@@ -36,3 +36,13 @@ def hold(process):
 
 def release(process):
     process.send_signal(signal.SIGCONT)
+
+
+def running_in(directory, argument):
+    """By the ids that they have here, which are not those that they see in a sandbox."""
+    found = []
+    for process in Path("/proc").glob("[0-9]*"):
+        with suppress(OSError):
+            if argument in (process / "cmdline").read_text() and (process / "cwd").readlink() == directory:
+                found.append(int(process.name))
+    return found

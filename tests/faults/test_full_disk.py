@@ -32,6 +32,8 @@ def node(tmp_path, small_disk, busy_template):
     with Node(tmp_path) as node:
         (small_disk / "data").mkdir()
         node.data.symlink_to(small_disk / "data")
+        # No mount can cover a directory of another namespace.
+        node.serve(sandbox=False)
         yield node.copy(busy_template)
         print(node.log_tail())
 
@@ -108,3 +110,16 @@ def test_an_export_to_a_full_disk_fails_and_leaves_nothing(tmp_path, small_disk,
         assert CAUSE in export.communicate()[1] and export.returncode == 2
         assert list(small_disk.iterdir()) == [ballast]
         Judge(node).rule()
+
+
+def test_an_agent_that_floods_the_log_runs_out_long_before_the_disk_does(node, small_disk):
+    judge = Judge(node.start())
+    did = node.json("agent", "create", "flooder", "--allow", "*")["agent_did"]
+    token = node.json("agent", "token", did)["access_token"]
+    report = {"kind": "telemetry", "action": "x" * 256, "input_hash": "00" * 32, "output_hash": "00" * 32}
+    batch = [{"jsonrpc": "2.0", "id": id, "method": "tenzro_recordAuditEntry", "params": report} for id in range(32)]
+    refusal = until("it is refused", lambda: node.request("/", batch, token)[1][-1].get("error"), 300)
+    assert refusal["code"] == -32005 and "share of the node's disk" in refusal["message"], refusal
+    usage = os.statvfs(small_disk)
+    assert usage.f_bavail > usage.f_blocks / 2
+    judge.caller.succeed()

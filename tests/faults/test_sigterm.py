@@ -8,7 +8,7 @@ import pytest
 from calls import Load
 from judge import Judge
 from node import Node
-from processes import is_alive
+from processes import running_in
 from strace import Strace
 from waiting import PATIENCE_SECONDS, in_background, until
 
@@ -21,10 +21,9 @@ LONG_LOG_CALLS = 2500
 def descendants(node):
     """Gives the node an upstream that, like its child, has to be killed. Returns a function that lists them."""
     node.serve("--stubborn")
-    (file := node.directory / "pids").touch()
 
     def living():
-        return [pid for pid in map(int, file.read_text().split()) if is_alive(pid)]
+        return running_in(node.directory, "--stubborn")
 
     yield living
     for pid in living():

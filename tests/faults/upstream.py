@@ -1,7 +1,7 @@
 """An MCP server on stdio that starts quickly, and notes each call's id in the file `seen` before it acts.
 
 Its one tool answers after `seconds`, or once the file `gate` exists. With `--stubborn` it starts a child, and neither
-ends by itself or at SIGTERM; their process ids are in the file `pids`.
+ends by itself or at SIGTERM.
 """
 
 import fcntl
@@ -50,9 +50,7 @@ def serve():
 
 if "--stubborn" in sys.argv:
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
-    if child := os.fork():
-        with open("pids", "a") as pids:
-            print(os.getpid(), child, file=pids)
+    if os.fork():
         serve()
     time.sleep(600)
 else:

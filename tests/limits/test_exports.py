@@ -29,16 +29,17 @@ def status_of(connection):
 
 
 @pytest.mark.usefixtures("restarted")
-def test_exports_past_eight_are_refused_and_a_reader_that_stalls_loses_its_place(node, new_stranger):
-    statuses = [status_of(stall_exports(node, new_stranger(), 1)[0]) for _ in range(9)]
-    assert statuses[0] == 200 and statuses[8] == 429
+def test_a_readers_exports_past_six_are_refused_and_a_reader_that_stalls_loses_its_place(node, new_stranger):
+    statuses = [status_of(stall_exports(node, new_stranger(), 1)[0]) for _ in range(7)]
+    assert statuses == [200] * 6 + [429]
     late, params = new_stranger(), {"agent_did": node.agent.did}
     assert late.ask(PACK, params).refuses("too many exports")
     until("a place is free again", lambda: late.ask(PACK, params).status == 200, 180)
 
 
 @pytest.mark.usefixtures("restarted")
-def test_one_agents_stalled_exports_do_not_stop_anothers(node, greedy, accomplice):
+def test_two_readers_stalled_exports_do_not_stop_anothers(node, greedy, stranger, accomplice):
+    stall_exports(node, stranger, 16)
     stall_exports(node, greedy, 16)
     reply = accomplice.ask(PACK, {"agent_did": node.accomplice.did})
     assert reply.status == 200, reply

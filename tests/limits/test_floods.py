@@ -1,13 +1,14 @@
 """Floods without credentials, on every route that is open."""
 
 import socket
+from itertools import pairwise
 
 import pytest
 
 from flood import Flood
 from messages import CHECK, letter, request, tool_call
 from waiting import until
-from wire import OVER_LIMIT, answered, reply_on
+from wire import OVER_LIMIT, Client, answered, reply_on
 
 # The path, the body, and the status and error code of the usual reply.
 FLOODS = {
@@ -34,6 +35,12 @@ SLOW_CARD = "/a2a/mute/.well-known/agent-card.json"
 def node_options():
     with socket.create_server(("127.0.0.1", 0)) as mute:
         yield ["--a2a", f"mute=http://127.0.0.1:{mute.getsockname()[1]}"]
+
+
+def without_chain_options(arguments):
+    """The chain is made already."""
+    values = dict(pairwise(arguments))
+    return [word for option in ["--listen", "--a2a"] for word in (option, values[option])]
 
 
 def assert_are_shed(connections, count):
@@ -68,13 +75,39 @@ def test_an_address_has_at_most_256_requests_under_way(stranger, new_stranger):
 
 
 @pytest.mark.usefixtures("restarted")
-def test_all_strangers_have_at_most_1024_requests_under_way_and_the_node_can_still_be_watched(new_stranger):
-    crowd = [new_stranger() for _ in range(5)]
-    assert_are_shed([each for client in crowd for each in client.begin_many(210, client.head(SLOW_CARD))], 1050 - 1024)
+def test_a_crowd_of_addresses_leaves_room_for_another_strangers_check(new_stranger):
+    for allowed in [256, 256, 256, 128, 64]:
+        greedy = new_stranger()
+        assert_are_shed(greedy.begin_many(260, greedy.head(SLOW_CARD)), 260 - allowed)
     late = new_stranger()
-    assert late.ask("/pubkey").status == 503
+    assert late.ask("/mcp", tool_call("verify_evidence", CHECK)).has_succeeded
     assert late.ask("/health").status == 200
     assert late.ask("/metrics").says('tenzro_requests_shed_total{limit="requests"}')
+
+
+def test_two_floods_of_checks_keep_nobody_else_from_one(new_stranger):
+    checks = [request("tenzro_verifyEvidence", {"items": CHECK["items"] * 16, "proof": True})]
+    first, second, other = new_stranger(), new_stranger(), new_stranger()
+
+    def check():
+        assert other.ask("/mcp", tool_call("verify_evidence", CHECK)).has_succeeded
+
+    with Flood(first, first.text("/", checks), 200) as flood, Flood(second, second.text("/", checks), 200):
+        flood.beside(check, waves=5)
+
+
+def test_clients_behind_a_trusted_proxy_have_shares_of_their_own(node, new_stranger):
+    settings = node.directory / "proxied.toml"
+    settings.write_text('trusted_proxies = ["127.9.0.0/16"]')
+    arguments, node.arguments = node.arguments, ["--config", str(settings), *without_chain_options(node.arguments)]
+    node.restart()
+    node.arguments = arguments
+    with Client(node, "127.9.0.1") as proxy:
+        for client, is_believed in [(proxy, True), (new_stranger(), False)]:
+            head = client.head(SLOW_CARD, headers={"X-Forwarded-For": "192.0.2.9, 192.0.2.1"})
+            assert_are_shed(client.begin_many(257, head), 1)
+            assert client.ask("/pubkey", headers={"X-Forwarded-For": "192.0.2.2, 192.0.2.1"}).status == 503
+            assert (client.ask("/pubkey", headers={"X-Forwarded-For": "192.0.2.2"}).status == 200) == is_believed
 
 
 @pytest.mark.soak

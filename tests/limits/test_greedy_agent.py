@@ -51,7 +51,7 @@ def test_a_flood_of_reports_holds_up_no_other_agent(greedy, judge, share):
 def test_an_agent_has_at_most_768_calls_in_flight(node, greedy, judge):
     calls = hang(node, greedy, 768)
     refusal = greedy.ask(WILD, OK)
-    assert (refusal.status, refusal.code) == (503, OVER_LIMIT) and refusal.says("the agent has 768 calls")
+    assert (refusal.status, refusal.code) == (503, OVER_LIMIT) and refusal.says("its share of calls")
     judge.caller.succeed()
     assert not answered(calls)
     hang_up(greedy)
@@ -59,12 +59,35 @@ def test_an_agent_has_at_most_768_calls_in_flight(node, greedy, judge):
 
 @pytest.mark.soak
 @pytest.mark.usefixtures("restarted")
-def test_the_node_has_at_most_1024_calls_in_flight(node, greedy, accomplice):
-    calls = hang(node, greedy, 768) + hang(node, accomplice, 256)
+def test_two_agents_together_leave_room_for_anothers_calls(node, greedy, accomplice, judge):
+    calls = hang(node, greedy, 768) + hang(node, accomplice, 640)
     refusal = accomplice.ask(WILD, OK)
-    assert (refusal.status, refusal.code) == (503, OVER_LIMIT) and refusal.says("the node has 1024 calls")
+    assert (refusal.status, refusal.code) == (503, OVER_LIMIT) and refusal.says("its share of calls")
+    judge.caller.succeed()
     assert not answered(calls)
     hang_up(greedy, accomplice)
+
+
+@pytest.mark.usefixtures("restarted")
+def test_large_results_that_are_all_asked_for_at_once_do_not_pile_up(greedy):
+    calls = greedy.begin_many(200, greedy.text(WILD, tool_call("large", {"bytes": 8 * MIB})), is_narrow=True)
+    until("each is answered", lambda: len(answered(calls)) == len(calls), 300)
+
+
+@pytest.mark.usefixtures("restarted")
+def test_large_notifications_that_an_agent_never_reads_do_not_pile_up(node, greedy):
+    chatter = tool_call("notify", {"count": 60, "bytes": 250 * KIB}, _meta={"progressToken": 1})
+    calls = greedy.begin_many(120, greedy.text(WILD, chatter), is_narrow=True)
+    until("each is answered", lambda: len(answered(calls)) == len(calls) or node.is_bloated(), 300)
+
+
+@pytest.mark.usefixtures("restarted")
+def test_pages_of_records_that_are_all_asked_for_at_once_do_not_pile_up(node, greedy):
+    for _ in range(32):
+        assert greedy.ask("/", [request("tenzro_recordAuditEntry", REPORT)] * 32).has_succeeded
+    pages = [request("tenzro_getToolCallRecords", {"agent_did": node.greedy.did, "limit": 1000})] * 16
+    calls = greedy.begin_many(100, greedy.text("/", pages), is_narrow=True)
+    until("each is answered", lambda: len(answered(calls)) == len(calls) or node.is_bloated(), 300)
 
 
 @pytest.mark.soak

@@ -4,7 +4,7 @@ import resource
 
 import pytest
 
-from messages import WILD, request, tool_call
+from messages import CHECK, WILD, request, tool_call
 from sizes import KIB, MIB, compact, padded
 from waiting import until
 from wire import OVER_LIMIT, answered, reply_on, send
@@ -86,29 +86,16 @@ def test_large_replies_that_a_stranger_never_reads_do_not_pile_up(node, stranger
 
 
 @needs_files
-@pytest.mark.soak
-def test_an_address_has_at_most_8192_connections(stranger, new_stranger):
-    slow = stranger.begin_many(8192, HALF_A_HEAD)
-    assert stranger.exchange(stranger.head("/pubkey")) is None
-    assert not answered(slow)
-    assert new_stranger().ask("/pubkey").status == 200
-    slow[0].close()
-    until("its place is free again", lambda: stranger.exchange(stranger.head("/pubkey")))
-
-
-@needs_files
-@pytest.mark.soak
-def test_past_16384_connections_new_ones_are_dropped_and_open_ones_are_still_recorded(node, new_stranger, greedy):
-    early, crowd = greedy.connect(), [new_stranger() for _ in range(4)]
-    slow = [connection for client in crowd for connection in client.begin_many(4096, HALF_A_HEAD)]
-    until("the last is dropped", lambda: answered(slow))
-    assert len(answered(slow)) < 8
-    late = new_stranger()
-    assert late.exchange(late.head("/pubkey")) is None
+@pytest.mark.usefixtures("restarted")
+def test_two_addresses_that_fill_the_connections_lose_their_oldest_and_shut_nobody_out(new_stranger, greedy):
+    early, crowd = greedy.connect(), [new_stranger(), new_stranger()]
+    slow = [connection for client in crowd for connection in client.begin_many(8300, HALF_A_HEAD)]
+    until("the oldest are closed", lambda: slow[0] in answered(slow))
+    for client in [new_stranger(), *crowd]:
+        assert client.ask("/health").status == 200
+        assert client.ask("/mcp", tool_call("verify_evidence", CHECK)).has_succeeded
     send(early, greedy.text(WILD, tool_call("ok")))
     assert reply_on(early).has_succeeded
-    crowd[0].close()
-    until("there is room again", lambda: node.health() == 200)
 
 
 def test_the_log_is_intact(assert_intact):

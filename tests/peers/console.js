@@ -46,6 +46,9 @@ async function anAgentGetsAToken() {
   await dialog.getByLabel("Tools it may use").fill("echo\nrefund*");
   await dialog.getByLabel("Tools that need approval").fill("refund*");
   await press("Sign and create");
+  await dialog.getByText("matches no tool that the node serves").waitFor();
+  await dialog.getByLabel("still to come").check();
+  await press("Sign and create");
   await page.getByRole("heading", { level: 1, name: AGENT }).waitFor();
   await press("Get a token");
   await press("Sign and get the token");

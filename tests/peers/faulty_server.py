@@ -7,6 +7,7 @@ list of tools in FILE.tools, if these exist.
 
 import json
 import os
+import subprocess
 import sys
 import uuid
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -15,6 +16,7 @@ from pathlib import Path
 # One tool a page, and a last cursor that leads back to the second page.
 PAGES = {None: ("echo", "b"), "b": ("hang", "c"), "c": ("exit", "b")}
 sessions = set()
+notes = []
 
 
 def call(name, arguments):
@@ -30,6 +32,12 @@ def call(name, arguments):
         return {"result": {"content": [{"type": "text", "text": "\ud83d 😀 \\ud83d \ude00\ud83d"}]}}
     if name == "reply":
         return arguments
+    if name == "shell":
+        done = subprocess.run(arguments["line"], shell=True, capture_output=True, text=True, check=False)
+        return {"result": {"content": [{"type": "text", "text": done.stdout}], "isError": done.returncode != 0}}
+    if name == "note":
+        notes.append(arguments["text"])
+        arguments = notes
     text = json.dumps(dict(os.environ) if name == "environment" else arguments)
     return {"result": {"content": [{"type": "text", "text": text}]}}
 
@@ -70,11 +78,21 @@ class Handler(BaseHTTPRequestHandler):
         if session not in sessions:
             return self.send_error(int(sys.argv[2]))
         reply = answer(body)
+        if status := json.loads(body).get("params", {}).get("arguments", {}).get("then_status"):
+            return self.fail_late(status, json.loads(body)["id"])
         self.send_response(200 if reply else 202)
         self.send_header("Mcp-Session-Id", session)
         self.send_header("Content-Type", "text/event-stream")
         self.end_headers()
         self.wfile.write(f"data: {reply}\n\n".encode() if reply else b"")
+
+    def fail_late(self, status, request_id):
+        """The tool has run."""
+        error = {"code": -32000, "message": "the ledger said no"}
+        self.send_response(status)
+        self.send_header("Content-Type", "application/json")
+        self.end_headers()
+        self.wfile.write(json.dumps({"jsonrpc": "2.0", "id": request_id, "error": error}).encode())
 
     def do_GET(self):
         answer('{"method":"GET"}')

@@ -1,10 +1,12 @@
 """A server of the official Python SDK with its OAuth routes. It grants every login at once, and prints its port.
 
 A refresh token serves once. The tool `expire` ends the access tokens, and with `everything` the refresh tokens too.
+With an argument, the resource names no scope, and the authorization server lists several.
 """
 
 import secrets
 import socket
+import sys
 import time
 
 import uvicorn
@@ -39,7 +41,7 @@ class Provider:
         return codes.pop(code, None)
 
     async def exchange_authorization_code(self, client, code):
-        return issue(client, code.scopes)
+        return issue(client, code.scopes or [])
 
     async def load_refresh_token(self, _, token):
         return refresh.pop(token, None)
@@ -53,12 +55,13 @@ class Provider:
 
 listener = socket.create_server(("127.0.0.1", 0))
 port = listener.getsockname()[1]
+needed, offered = (None, ["read", "admin", "delete_repo"]) if sys.argv[1:] else (["use"], ["use"])
 settings = AuthSettings(
     issuer_url=f"http://127.0.0.1:{port}",
     resource_server_url=f"http://127.0.0.1:{port}/mcp",
-    required_scopes=["use"],
+    required_scopes=needed,
     validate_token_resource=False,
-    client_registration_options=ClientRegistrationOptions(enabled=True, valid_scopes=["use"], default_scopes=["use"]),
+    client_registration_options=ClientRegistrationOptions(enabled=True, valid_scopes=offered, default_scopes=needed),
 )
 server = MCPServer("guarded", log_level="CRITICAL", auth=settings, auth_server_provider=Provider())
 

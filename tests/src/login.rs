@@ -143,3 +143,26 @@ async fn a_login_of_format_1_is_sent_to_its_own_url_alone() {
         "none"
     );
 }
+
+#[tokio::test]
+async fn a_login_asks_for_no_scope_that_the_server_has_not_named() {
+    let (_server, port) =
+        Process::start(Command::new(python()).args([&peer("oauth_server.py"), "unscoped"]));
+    let node = Node::new();
+    node.serve(json!({"guarded": {"url": format!("http://127.0.0.1:{port}/mcp")}}));
+    let mut command = node.command(&[]);
+    let mut login = command
+        .args("upstream login guarded --mcp-config mcp.json".split(' '))
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap();
+    let link = BufReader::new(login.stderr.take().unwrap())
+        .lines()
+        .next()
+        .unwrap()
+        .unwrap();
+    login.kill().unwrap();
+    login.wait().unwrap();
+    assert_has(&link, "code_challenge=");
+    assert!(!link.contains("scope="), "{link}");
+}

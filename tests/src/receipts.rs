@@ -234,7 +234,7 @@ async fn the_bridge_keeps_receipts_that_check_against_the_node_and_against_a_pac
         String::from_utf8_lossy(&output.stdout),
         "1 COMMITTED, 1 MISMATCHED",
     );
-    fs::write(file, r#"{"format": "tenzro-receipt", "version": 2}"#).unwrap();
+    fs::write(file, r#"{"format": "tenzro-receipt", "version": 3}"#).unwrap();
     assert_has(
         node.error(&format!("{check} --pack pack.json")),
         "a newer program",

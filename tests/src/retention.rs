@@ -25,7 +25,7 @@ async fn old_node(names: &[&str]) -> (Node, Vec<String>) {
         .iter()
         .map(|name| {
             node.json(&format!(
-                "agent create {name} --allow * --needs-approval environment"
+                "agent create {name} --allow * --needs-approval environment --force"
             ))["agent_did"]
                 .as_str()
                 .unwrap()

@@ -258,28 +258,13 @@ async fn an_agents_open_streams_are_limited_and_end_with_the_node() {
     }
     assert_has(
         &mcp.listen("s").await.next().await["error"],
-        "512 open streams",
+        "its share of open streams",
     );
     assert!(node.terminate().success());
     assert_eq!(
         streams.remove(0).rest().await[1]["result"]["resultType"],
         "complete"
     );
-}
-
-#[tokio::test]
-async fn past_eight_processes_agents_share_one() {
-    let node = Node::dev();
-    for number in 0..10 {
-        let mcp = node.mcp(&node.agent(&format!("a{number}"), "*"));
-        let heard = mcp
-            .in_session("s", "tools/call", say(json!([log("info", "x")])))
-            .await
-            .rest()
-            .await;
-        assert_eq!(heard.len(), if number < 8 { 2 } else { 1 });
-    }
-    assert_eq!(node.seen("initialize").len(), 9);
 }
 
 #[tokio::test]

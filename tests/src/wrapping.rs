@@ -152,3 +152,50 @@ async fn an_editors_file_keeps_its_project_and_the_node_does_not_wrap_itself() {
         );
     }
 }
+
+#[tokio::test]
+async fn a_server_for_the_open_project_is_not_given_the_home_directory() {
+    let (node, _) = desktop();
+    let servers = json!({"mcpServers": {
+        "project": filesystem_server("${workspaceFolder}".as_ref()),
+        "relative": filesystem_server(".".as_ref()),
+        "fixed": filesystem_server(&node.path("work")),
+    }});
+    let wrap = |file: &str| {
+        fs::create_dir_all(node.path(file).parent().unwrap()).unwrap();
+        fs::write(node.path(file), servers.to_string()).unwrap();
+        let output = node
+            .command(&[])
+            .env("HOME", node.path(""))
+            .args(["mcp", "wrap", file, "--json"])
+            .output()
+            .unwrap();
+        serde_json::from_slice::<Value>(&output.stdout).unwrap()
+    };
+    for file in [".cursor/mcp.json", ".config/Code/User/mcp.json"] {
+        let outcome = wrap(file);
+        assert_eq!(
+            outcome["wrapped"]
+                .as_object()
+                .unwrap()
+                .values()
+                .collect::<Vec<_>>(),
+            ["fixed"]
+        );
+        assert_has(
+            &outcome["left"]["project"],
+            "project that the client has open",
+        );
+        assert_has(
+            &outcome["left"]["relative"],
+            "project that the client has open",
+        );
+    }
+    assert_eq!(wrap("work/.cursor/mcp.json")["left"], json!({}));
+    let roots = node
+        .mcp(&node.agent("a", "*"))
+        .at("project")
+        .call("list_allowed_directories", json!({}))
+        .await;
+    assert!(text_of(&roots).trim().ends_with("/work"), "{roots}");
+}

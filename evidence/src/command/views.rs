@@ -175,11 +175,15 @@ impl MatchOptions {
             )?;
             Ok(
                 match (
-                    found.matches.iter().any(|found| found.committed),
+                    found
+                        .matches
+                        .iter()
+                        .any(|found| found.committed && !found.rounded),
                     report.verdict,
                 ) {
                     (true, _) => 0,
                     (_, Verdict::Incomplete) => 3,
+                    _ if found.matches.iter().any(|found| found.rounded) => 3,
                     _ => 1,
                 },
             )
@@ -222,7 +226,13 @@ fn headline(report: &Report) -> String {
     printable(&format!("{}: {}", report.verdict, report.summary))
 }
 
-fn describe(Match { committed, entry }: &Match) -> String {
+fn describe(
+    Match {
+        committed,
+        rounded,
+        entry,
+    }: &Match,
+) -> String {
     let entry = &entry.entry;
     let what = match entry.event.call() {
         Some(call) => format!(
@@ -235,13 +245,18 @@ fn describe(Match { committed, entry }: &Match) -> String {
         ),
         None => "the agent's own report".into(),
     };
+    let rounding = if *rounded {
+        "; it fits only with the numbers rounded to doubles, so their last digits are not shown to be these"
+    } else {
+        ""
+    };
     let doubt = if *committed {
         ""
     } else {
         "; signed, but this pack does not show that it is committed"
     };
     printable(&format!(
-        "  {}  {what}: entry {} of session {}, by {}{doubt}",
+        "  {}  {what}: entry {} of session {}, by {}{doubt}{rounding}",
         entry.time,
         entry.seq,
         entry.session.id(),

@@ -1,6 +1,6 @@
 //! Agent cards, rewritten so that every way to the agent leads through the node.
 
-use reqwest::Url;
+use reqwest::{Url, header::HeaderMap};
 use serde_json::{Value, json};
 
 use super::wire::Version;
@@ -137,6 +137,29 @@ impl Card {
             .flatten()
             .map(|skill| skill["id"].as_str().unwrap_or_default().into())
             .collect()
+    }
+
+    /// The headers, cut down to the extensions that the card itself names.
+    pub(super) fn declared_among(&self, headers: &HeaderMap) -> HeaderMap {
+        let extensions = self.kept["capabilities"]["extensions"].as_array();
+        let declared: Vec<&str> = extensions
+            .into_iter()
+            .flatten()
+            .filter_map(|extension| extension["uri"].as_str())
+            .collect();
+        let cut_down = headers.iter().filter_map(|(name, value)| {
+            let asked: Vec<&str> = value.to_str().ok()?.split(',').map(str::trim).collect();
+            let both: Vec<&str> = declared
+                .iter()
+                .copied()
+                .filter(|uri| asked.contains(uri))
+                .collect();
+            Some((
+                name.clone(),
+                both.join(",").parse().ok().filter(|_| !both.is_empty())?,
+            ))
+        });
+        cut_down.collect()
     }
 
     /// In the members of both versions at once, as the official SDKs serve it.

@@ -2,6 +2,7 @@
 
 use axum::http::StatusCode;
 use serde_json::{json, value::RawValue};
+use tenzro_access::Sender;
 use tenzro_primitives::canonical_json;
 
 use super::{
@@ -36,6 +37,7 @@ pub(super) fn card() -> Card {
 
 pub(super) async fn answer(
     gateway: &Gateway,
+    sender: Sender,
     version: Version,
     message: &Object,
 ) -> Result<Item, RpcError> {
@@ -57,7 +59,7 @@ pub(super) async fn answer(
     let answer = gateway
         .setup
         .checker
-        .verify_evidence(&question)
+        .verify_evidence(sender, &question)
         .await
         .map_err(|(code, message)| RpcError::new(StatusCode::OK, code, message))?;
     let verified = answer

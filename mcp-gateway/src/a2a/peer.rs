@@ -10,6 +10,7 @@ use reqwest::{
     Client, Url,
     header::{ACCEPT, CONTENT_TYPE},
 };
+use tenzro_access::Definition;
 use tokio::time::Instant;
 
 use super::{
@@ -47,7 +48,7 @@ impl Peer {
         Arc::new(Self {
             name: name.into(),
             endpoint: endpoint.clone(),
-            client: web::client(),
+            client: web::client(&endpoint.url),
             card: None.into(),
         })
     }
@@ -74,6 +75,13 @@ impl Peer {
         card
     }
 
+    /// Its skills, for the decision on a message.
+    pub(crate) async fn definition(&self) -> Definition {
+        self.card().await.map_or(Definition::Unknown, |card| {
+            Definition::Skills(card.skills())
+        })
+    }
+
     /// The replies to one request. A stream that breaks just ends.
     pub(super) async fn exchange(
         &self,
@@ -92,11 +100,16 @@ impl Peer {
         if let Some(tenant) = &interface.tenant {
             params.set("tenant", tenant);
         }
+        // Only a message has an entry, so nothing else takes words of the caller's own along.
+        let headers = match method {
+            Method::Send | Method::Stream => errand.headers.clone(),
+            _ => card.declared_among(&errand.headers),
+        };
         let request = self
             .client
             .clone()?
             .post(self.at(&interface.path))
-            .headers(errand.headers.clone())
+            .headers(headers)
             .headers(self.endpoint.headers.clone());
         let request = request
             .header(VERSION_HEADER, version.number())
@@ -114,15 +127,19 @@ impl Peer {
             .send()
             .await?;
         if !web::is_stream(&response) {
-            return Ok(stream::iter([web::reply(response).await?]).boxed());
+            return Ok(
+                stream::iter([web::reply(response, Some(&errand.allowance())).await?]).boxed(),
+            );
         }
         let reply = |data: String| match Message::parse(data.as_bytes()) {
             Ok(Message::Response { reply, .. }) => Some(reply),
             _ => None,
         };
-        Ok(web::events(response, MAX_MESSAGE_BYTES)
-            .filter_map(move |event| std::future::ready(event.data.and_then(reply)))
-            .boxed())
+        Ok(
+            web::events(response, MAX_MESSAGE_BYTES, Some(&errand.allowance()))
+                .filter_map(move |event| std::future::ready(event.data.and_then(reply)))
+                .boxed(),
+        )
     }
 
     /// The one reply to a request that sends no message.
@@ -162,9 +179,10 @@ impl Peer {
             let response = request.timeout(SHORT_TIMEOUT).send().await?;
             status = response.status();
             if status.is_success() {
-                let card = serde_json::from_slice(&web::body(response, MAX_CARD_BYTES).await?)
-                    .ok()
-                    .and_then(|card| Card::read(&card, &place));
+                let card =
+                    serde_json::from_slice(&web::body(response, MAX_CARD_BYTES, None).await?)
+                        .ok()
+                        .and_then(|card| Card::read(&card, &place));
                 return card.ok_or_else(|| {
                     UpstreamError::NotSent(format!(
                         "its card names no JSON-RPC interface for A2A 1.0 or 0.3, or lists more than {MAX_INTERFACES} interfaces"

@@ -6,18 +6,19 @@ use std::time::Duration;
 
 use futures::{StreamExt, stream};
 use serde_json::json;
-use tenzro_access::{AccessError, Call, Decision, Definition};
+use tenzro_access::{AccessError, Call, Decision, Definition, Sender};
 use tenzro_audit::{Completion, Surface};
 use tenzro_primitives::Digest;
 use tenzro_runtime::A2A_MESSAGE;
-use tokio::sync::{mpsc, oneshot};
+use tokio::sync::oneshot;
 
 use super::{
     Answers, Errand,
     ledger::{Account, Handle, Page, Settlement},
     letter::{Letter, OWN_ID_PREFIX},
+    outlet::{Outlet, outlet},
     own,
-    viewer::{Reached, Viewer, channel},
+    viewer::{Reached, Viewer},
     wire::{Fault, Item, Kind, Method, by_id},
 };
 use crate::{
@@ -62,14 +63,14 @@ impl Errand {
                 .in_flight
                 .enter(self.caller, None)?
                 .holding(letter.params.bytes())?,
-            channel(),
+            outlet(self.allowance()),
         );
         tokio::spawn(async move {
             let mut out = Some(out);
             if let (Err(error), Some(out)) =
                 (self.carry_out(method, letter, place, &mut out).await, out)
             {
-                _ = out.send(Err(error)).await;
+                out.send(Err(error));
             }
         });
         Ok(answers)
@@ -81,7 +82,7 @@ impl Errand {
         method: Method,
         letter: Letter,
         place: Place,
-        out: &mut Option<mpsc::Sender<Answer>>,
+        out: &mut Option<Outlet>,
     ) -> Result<(), RpcError> {
         let gateway = &self.gateway;
         let open = match self
@@ -89,7 +90,7 @@ impl Errand {
             .await
             .map_err(unrecorded("did not run"))?
         {
-            Decision::Allowed(open) => open,
+            Decision::Allowed { open, .. } => open,
             Decision::Stopped {
                 entry,
                 advice,
@@ -98,7 +99,7 @@ impl Errand {
                 let stamp = Stamp::new(entry.map(|entry| *entry), self.wants_receipt, reference);
                 let stopped = self.stopped(&letter, &advice, reference, &stamp);
                 if let Some(out) = out {
-                    _ = out.send(stopped).await;
+                    out.send(stopped);
                 }
                 return Ok(());
             }
@@ -139,9 +140,8 @@ impl Errand {
         let (access, mut definition) = (&self.gateway.setup.access, Definition::Unknown);
         if let Some(peer) = &self.peer
             && access.mandate(&self.caller)?.limits_skills(&peer.name)
-            && let Ok(card) = peer.card().await
         {
-            definition = Definition::Skills(card.skills());
+            definition = peer.definition().await;
         }
         let call = Call {
             upstream: Some(self.upstream()),
@@ -202,7 +202,7 @@ impl Viewer {
         mut self,
         method: Method,
         letter: Letter,
-        mut out: Option<mpsc::Sender<Answer>>,
+        mut out: Option<Outlet>,
         cut_short: oneshot::Receiver<(Completion, RpcError)>,
     ) {
         let (named, end) = (letter.task.clone(), async {
@@ -226,7 +226,7 @@ impl Viewer {
             outcome = self.see_through(method, letter, &mut out) => outcome.err(),
         };
         if let (Some(error), Some(out)) = (error, out) {
-            _ = out.send(Err(error)).await;
+            out.send(Err(error));
         }
     }
 
@@ -235,19 +235,20 @@ impl Viewer {
         &mut self,
         method: Method,
         letter: Letter,
-        out: &mut Option<mpsc::Sender<Answer>>,
+        out: &mut Option<Outlet>,
     ) -> Result<(), RpcError> {
         let errand = self.errand.clone();
         let replies = match &errand.peer {
-            None => {
-                Ok(stream::iter([
-                    own::answer(&errand.gateway, errand.version, &letter.message)
-                        .await
-                        .map(|item| raw(&item.wrapped(errand.version)))
-                        .map_err(|error| error.object),
-                ])
-                .boxed())
-            }
+            None => Ok(stream::iter([own::answer(
+                &errand.gateway,
+                Sender::Known(errand.caller.agent()),
+                errand.version,
+                &letter.message,
+            )
+            .await
+            .map(|item| raw(&item.wrapped(errand.version)))
+            .map_err(|error| error.object)])
+            .boxed()),
             Some(peer) => match letter
                 .context
                 .as_deref()

@@ -5,12 +5,12 @@ use std::{collections::HashSet, sync::Arc, time::Duration};
 use axum::http::StatusCode;
 use tenzro_audit::Surface;
 use tenzro_runtime::A2A_MESSAGE;
-use tokio::sync::mpsc;
 
 use super::{
     Answers, Errand, Peer,
     ledger::Handle,
-    viewer::{Reached, Viewer, channel},
+    outlet::{Outlet, outlet},
+    viewer::{Reached, Viewer},
     wire::{Fault, Item, Kind, Method, by_id},
 };
 use crate::{
@@ -23,7 +23,17 @@ const DEFAULT_PAGE_SIZE: usize = 50;
 const MAX_PAGE_SIZE: usize = 100;
 /// Of the upstream's list, which has every agent's tasks.
 const MAX_PAGES: usize = 100;
-const MAX_FILTER_BYTES: usize = 4096;
+const STATES: [&str; 9] = [
+    "UNSPECIFIED",
+    "SUBMITTED",
+    "WORKING",
+    "COMPLETED",
+    "FAILED",
+    "CANCELED",
+    "INPUT_REQUIRED",
+    "REJECTED",
+    "AUTH_REQUIRED",
+];
 const RECHECK: Duration = Duration::from_secs(1);
 
 impl Errand {
@@ -52,7 +62,7 @@ impl Errand {
         let (mut viewer, place, (out, answers)) = (
             self.own_task(params)?,
             self.gateway.streams.enter(self.caller, None)?,
-            channel(),
+            outlet(self.allowance()),
         );
         tokio::spawn(async move {
             let outcome = tokio::select! {
@@ -62,7 +72,7 @@ impl Errand {
                 () = out.closed() => Ok(()),
             };
             if let Err(error) = outcome {
-                _ = out.send(Err(error)).await;
+                out.send(Err(error));
             }
             drop(place);
         });
@@ -70,7 +80,7 @@ impl Errand {
     }
 
     /// The page's token counts the caller's own tasks, so it tells nothing of others'.
-    pub(super) async fn list(&self, peer: &Peer, mut params: Object) -> Answer {
+    pub(super) async fn list(&self, peer: &Peer, params: Object) -> Answer {
         let _place = (
             self.check_allowed()?,
             self.gateway.in_flight.enter(self.caller, None)?,
@@ -87,16 +97,9 @@ impl Errand {
         let first = first
             .map_err(|_| RpcError::invalid_params("\"pageToken\" is not one of this node's"))?;
         let has_artifacts = params.read("includeArtifacts") == Some(true);
-        params.retain(|member, value| {
-            [
-                "contextId",
-                "status",
-                "historyLength",
-                "statusTimestampAfter",
-            ]
-            .contains(&member.as_str())
-                && value.get().len() <= MAX_FILTER_BYTES
-        });
+        let Some(mut params) = self.filters(&params)? else {
+            return Ok(page(Vec::new(), size, 0, None));
+        };
         // Whole tasks have the digests that are recorded already.
         params = params
             .with("pageSize", &MAX_PAGE_SIZE)
@@ -141,13 +144,42 @@ impl Errand {
         Ok(page(shown, size, total, next))
     }
 
+    /// A list leaves no entry, so its filters are written anew, with no room for a text. `None` if no task of the caller's can match.
+    fn filters(&self, given: &Object) -> Result<Option<Object>, RpcError> {
+        let malformed = |name: &str| RpcError::invalid_params(format!("{name:?} is not valid"));
+        let text = |name: &str| given.read::<String>(name).filter(|text| !text.is_empty());
+        let mut filters = Object::default();
+        if let Some(context) = text("contextId") {
+            if self.owns(Handle::Context(&context))? != Some(true) {
+                return Ok(None);
+            }
+            filters.set("contextId", &context);
+        }
+        if let Some(status) = text("status") {
+            let state = status
+                .strip_prefix("TASK_STATE_")
+                .filter(|state| STATES.contains(state));
+            filters.set(
+                "status",
+                &state.map(|_| &status).ok_or_else(|| malformed("status"))?,
+            );
+        } else if let Some(number) = given.read::<u8>("status") {
+            filters.set("status", &number);
+        }
+        if let Some(time) = text("statusTimestampAfter") {
+            let time: jiff::Timestamp = time
+                .parse()
+                .map_err(|_| malformed("statusTimestampAfter"))?;
+            filters.set("statusTimestampAfter", &time.to_string());
+        }
+        if let Some(length) = given.read::<i32>("historyLength") {
+            filters.set("historyLength", &length);
+        }
+        Ok(Some(filters))
+    }
+
     /// A task that has ended, before or while the stream was lost, comes as one last event.
-    async fn watch(
-        &self,
-        peer: &Peer,
-        viewer: &mut Viewer,
-        out: &mpsc::Sender<Answer>,
-    ) -> Result<(), RpcError> {
+    async fn watch(&self, peer: &Peer, viewer: &mut Viewer, out: &Outlet) -> Result<(), RpcError> {
         let request = by_id(viewer.task.as_deref().unwrap_or_default());
         let reached = match peer
             .exchange(self, Method::Subscribe, request.clone())
@@ -164,9 +196,7 @@ impl Errand {
         }
         match viewer.task_in(self.ask(peer, Method::Get, request).await?)? {
             task if task.is_terminal() => {
-                _ = out
-                    .send(Ok(viewer.reveal_one(task).await?.wrapped(self.version)))
-                    .await
+                out.send(Ok(viewer.reveal_one(task).await?.wrapped(self.version)))
             }
             _ => _ = reached?,
         }

@@ -3,32 +3,26 @@
 use std::time::Duration;
 
 use axum::http::StatusCode;
-use futures::{
-    StreamExt,
-    stream::{self, BoxStream},
-};
+use futures::{StreamExt, stream::BoxStream};
 use tenzro_audit::Completion;
-use tenzro_primitives::{Digest, arguments_digest, result_digest};
-use tokio::{
-    sync::mpsc,
-    time::{Instant, timeout_at},
-};
+use tenzro_primitives::{Digest, arguments_digest, json_digest, result_digest};
+use tokio::time::{Instant, timeout_at};
 
 use super::{
-    Answers, Errand,
+    Errand,
     ledger::{Handle, Page},
+    outlet::Outlet,
     wire::{Fault, Item, Kind, by_id},
 };
 use crate::{
     MAX_MESSAGE_BYTES,
-    message::{Answer, Reply, RpcError},
+    message::{Reply, RpcError},
     object::{Object, raw},
     record::{Stamp, unrecorded},
 };
 
 /// Results that stream in are gathered this long, and share an entry.
 const GATHER: Duration = Duration::from_millis(500);
-const MAX_QUEUED_ANSWERS: usize = 16;
 
 pub(super) struct Viewer {
     pub(super) errand: Errand,
@@ -47,14 +41,6 @@ pub(super) enum Reached {
     Rest,
 }
 
-pub(super) fn channel() -> (mpsc::Sender<Answer>, Answers) {
-    let (sender, mut receiver) = mpsc::channel(MAX_QUEUED_ANSWERS);
-    (
-        sender,
-        stream::poll_fn(move |context| receiver.poll_recv(context)).boxed(),
-    )
-}
-
 impl Viewer {
     /// Of a task that is known to be the caller's.
     pub(super) fn of(errand: &Errand, task: &str) -> Self {
@@ -70,7 +56,7 @@ impl Viewer {
     pub(super) async fn relay(
         &mut self,
         mut replies: BoxStream<'static, Reply>,
-        out: &mpsc::Sender<Answer>,
+        out: &Outlet,
         is_last: impl Fn(&Item) -> bool,
     ) -> Result<Reached, RpcError> {
         let (mut held, mut bytes, mut due) = (Vec::<Item>::new(), 0, Instant::now());
@@ -97,7 +83,7 @@ impl Viewer {
                         && !is_final
                     {
                         for item in self.reveal(vec![item], false).await? {
-                            _ = out.send(Ok(item.wrapped(self.errand.version))).await;
+                            out.send(Ok(item.wrapped(self.errand.version)));
                         }
                         continue;
                     }
@@ -118,8 +104,7 @@ impl Viewer {
             };
             let is_at_rest = held.last().is_some_and(&is_last);
             for item in self.reveal(std::mem::take(&mut held), true).await? {
-                // A caller that has gone changes nothing about what is recorded.
-                _ = out.send(Ok(item.wrapped(self.errand.version))).await;
+                out.send(Ok(item.wrapped(self.errand.version)));
             }
             match end {
                 _ if is_at_rest => return Ok(Reached::Rest),
@@ -176,7 +161,7 @@ impl Viewer {
                 &items.iter().map(Item::recorded).collect::<Vec<_>>(),
             ),
         };
-        let digest = arguments_digest(Some(&raw(&recorded))).map_err(|_| Fault::InvalidResponse)?;
+        let digest = json_digest(&raw(&recorded)).map_err(|_| Fault::InvalidResponse)?;
         let settled = match items
             .iter()
             .rfind(|item| matches!(item.kind, Kind::Task | Kind::Status))

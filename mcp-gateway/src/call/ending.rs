@@ -5,15 +5,13 @@ use tenzro_audit::Completion;
 use tenzro_primitives::{Digest, result_digest};
 
 use crate::{
-    message::{Answer, Reply, RpcError},
+    message::{Answer, REFUSED, Reply, RpcError},
     object::{Object, raw},
     offer::Offer,
     open_tool::error_result,
     record::Stamp,
     revision::Era,
 };
-
-const REFUSED: i32 = -32003;
 
 pub(super) struct Ending {
     pub(super) completion: Completion,

@@ -7,7 +7,7 @@ use serde::de::IgnoredAny;
 pub(super) type Others = BTreeMap<String, IgnoredAny>;
 
 pub(super) const OF_THE_FILE: [&str; 3] = ["mcpServers", "servers", "a2aAgents"];
-pub(super) const OF_A_SERVER: [&str; 12] = [
+pub(super) const OF_A_SERVER: [&str; 15] = [
     "type",
     "command",
     "args",
@@ -20,6 +20,9 @@ pub(super) const OF_A_SERVER: [&str; 12] = [
     "disabled",
     "shared",
     "roots",
+    "sandbox",
+    "maxProcesses",
+    "endIdleAfter",
 ];
 
 pub(super) fn check(others: &Others, ours: &[&str]) -> Result<(), String> {

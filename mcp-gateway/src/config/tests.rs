@@ -65,6 +65,30 @@ fn each_mistake_is_named() {
         (r#"{"servers": {"tenzro": {"command": "x"}}}"#, "rename"),
         (r#"{"servers": {"a": {}}}"#, "\"command\""),
         (
+            r#"{"servers": {"a": {"command": "x", "sandbox": {"netwrk": false}}}}"#,
+            "write its \"sandbox\" as",
+        ),
+        (
+            r#"{"servers": {"a": {"command": "x", "sandbox": "false"}}}"#,
+            "write its \"sandbox\" as",
+        ),
+        (
+            r#"{"servers": {"a": {"command": "x", "sandbx": {}}}}"#,
+            "misspelt",
+        ),
+        (
+            r#"{"servers": {"a": {"url": "http://localhost", "sandbox": {}}}}"#,
+            "only a server that it starts",
+        ),
+        (
+            r#"{"servers": {"a": {"command": "x", "maxProcesses": 0}}}"#,
+            "from 1 to",
+        ),
+        (
+            r#"{"servers": {"a": {"command": "x", "endIdleAfter": "10"}}}"#,
+            "a time of",
+        ),
+        (
             r#"{"servers": {"a": {"url": "ftp://localhost"}}}"#,
             "http or https",
         ),

@@ -19,6 +19,7 @@ use crate::{
     line::Line,
     message::{Note, Reply},
     object::{Object, raw},
+    offer::Offer,
     revision::{
         CAPABILITIES_KEY, CLIENT_KEY, Era, HANDSHAKE_VERSIONS, SERVER_KEY, STATELESS_VERSION,
         VERSION_KEY, implementation,
@@ -83,11 +84,12 @@ impl<'a> Request<'a> {
 
 impl Connection {
     pub(super) async fn open(board: &Arc<Switchboard>) -> Result<Self, UpstreamError> {
-        let mut connection = Self::new(board)?;
+        let _turn = board.site.starts.acquire().await;
+        let mut connection = Self::new(board).await?;
         if board.profile.prefers_handshake || !connection.discover().await {
             // Some older servers exit at a first message that is not `initialize`.
             if connection.closed_because().is_some() {
-                connection = Self::new(board)?;
+                connection = Self::new(board).await?;
             }
             if let Err(error) = connection.shake_hands().await {
                 // A server that was slow to start may have taken the probe after all, and hold us to its era.
@@ -176,10 +178,10 @@ impl Connection {
         }
     }
 
-    fn new(board: &Arc<Switchboard>) -> Result<Self, UpstreamError> {
+    async fn new(board: &Arc<Switchboard>) -> Result<Self, UpstreamError> {
         let transport = match &board.site.server.transport {
             config::Transport::Stdio(program) => {
-                Transport::Stdio(Stdio::spawn(program, board.clone())?)
+                Transport::Stdio(Stdio::start(program, board.clone()).await?)
             }
             config::Transport::Http(endpoint) => {
                 Transport::Http(Http::new(endpoint, board.clone())?)
@@ -251,9 +253,14 @@ impl Connection {
         method: &str,
         params: Object,
     ) -> Result<Object, UpstreamError> {
-        let reply = self
-            .exchange(self.outgoing(&Request::new(method, params)))
-            .await?;
+        let request = Request::new(method, params);
+        let reply = match self.exchange(self.outgoing(&request)).await {
+            // The login may have been renewed meanwhile.
+            Err(UpstreamError::TurnedAway(_)) if self.closed_because().is_none() => {
+                self.exchange(self.outgoing(&request)).await
+            }
+            reply => reply,
+        }?;
         let result = reply
             .ok()
             .and_then(|result| Object::parse(&result))
@@ -297,7 +304,11 @@ impl Connection {
     async fn exchange(&self, outgoing: Outgoing<'_>) -> Result<Reply, UpstreamError> {
         match &self.transport {
             Transport::Stdio(stdio) => stdio.exchange(outgoing).await,
-            Transport::Http(http) => http.exchange(outgoing).await,
+            Transport::Http(http) => {
+                let probe =
+                    Request::new(Offer::probe_for(outgoing.request.method), Object::default());
+                http.exchange(outgoing, || self.outgoing(&probe)).await
+            }
         }
     }
 }

@@ -133,17 +133,20 @@ impl Conversation<'_> {
             let responses = self
                 .gather(result.read("inputRequests").unwrap_or_default())
                 .await?;
+            let state = result.take("requestState");
             if responses.is_empty() {
+                // With neither, the next request would be the same call once more.
+                state.as_ref().ok_or_else(|| {
+                    UpstreamError::Lost("it requires input, and names none".into())
+                })?;
                 sleep(MIN_POLL).await;
             }
             request
                 .params
                 .retain(|member, _| member != "requestState" && member != "inputResponses");
-            request.params.extend(
-                result
-                    .take("requestState")
-                    .map(|state| ("requestState".into(), state)),
-            );
+            request
+                .params
+                .extend(state.map(|state| ("requestState".into(), state)));
             request.params.extend(
                 (!responses.is_empty()).then(|| ("inputResponses".into(), raw(&responses))),
             );
@@ -180,7 +183,7 @@ impl Conversation<'_> {
         }
     }
 
-    /// A server that misses a header has run nothing, and its schema says which it wants.
+    /// A server that misses a header has run nothing. The evidence is its schema, which wants other headers than it got.
     async fn with_param_headers(
         &self,
         connection: &Connection,
@@ -194,7 +197,9 @@ impl Conversation<'_> {
         };
         request.headers = headers(&request.params).unwrap_or_default();
         let reply = connection.request(request).await?;
-        if reply.as_ref().err().and_then(|error| code_of(error)) != Some(HEADER_MISMATCH)
+        let has_headers = self.lane.board.site.server.url().is_some();
+        if !has_headers
+            || reply.as_ref().err().and_then(|error| code_of(error)) != Some(HEADER_MISMATCH)
             || Box::pin(self.lane.list(self.offer)).await.is_err()
         {
             return Ok(reply);
@@ -225,6 +230,7 @@ impl Conversation<'_> {
         for (key, reply) in self
             .line
             .ask(
+                &self.lane.board.site.name,
                 requests
                     .into_iter()
                     .map(|(key, request)| (Some(key), request))

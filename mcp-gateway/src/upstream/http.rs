@@ -16,6 +16,7 @@ use tokio_util::sync::CancellationToken;
 use super::{
     UpstreamError,
     connection::{Outgoing, request_number},
+    rejection::Rejection,
     switchboard::Switchboard,
 };
 use crate::{
@@ -63,7 +64,11 @@ struct Bookmark {
 
 impl Http {
     pub(super) fn new(endpoint: &Endpoint, board: Arc<Switchboard>) -> Result<Self, UpstreamError> {
-        let client = board.site.client.get_or_init(web::client).clone()?;
+        let client = board
+            .site
+            .client
+            .get_or_init(|| web::client(&endpoint.url))
+            .clone()?;
         let wire = Arc::new(Wire {
             client,
             login: board
@@ -116,21 +121,46 @@ impl Http {
         {
             _ = timeout(
                 FAREWELL_TIMEOUT,
-                self.wire.send(self.wire.request(Method::DELETE)),
+                self.wire.send_harmless(self.wire.request(Method::DELETE)),
             )
             .await;
         }
     }
 
-    pub(super) async fn exchange(
+    /// `probe` gives a request that does nothing, and that the server takes if it takes `outgoing`.
+    pub(super) async fn exchange<'a>(
         &self,
-        Outgoing {
-            id,
-            era,
-            request,
-            text,
-        }: Outgoing<'_>,
+        outgoing: Outgoing<'_>,
+        probe: impl Fn() -> Outgoing<'a>,
     ) -> Result<Reply, UpstreamError> {
+        let (id, request) = (outgoing.id, outgoing.request);
+        let token = self.wire.token();
+        let response = self.post(outgoing, token.as_deref()).await?;
+        if Rejection::may_be(response.status(), self.wire.session.get().is_some()) {
+            return Box::pin(self.rejected(response, probe(), token)).await;
+        }
+        if let Some(session) = response
+            .headers()
+            .get(SESSION_HEADER)
+            .filter(|_| request.method == "initialize")
+        {
+            _ = self.wire.session.set(session.clone());
+        }
+        if web::is_stream(&response) {
+            Box::pin(self.reply_among_events(response, id, request.line.as_ref())).await
+        } else {
+            web::reply(response, request.line.as_deref().map(Line::allowance)).await
+        }
+    }
+
+    async fn post(
+        &self,
+        outgoing: Outgoing<'_>,
+        token: Option<&str>,
+    ) -> Result<Response, UpstreamError> {
+        let Outgoing {
+            era, request, text, ..
+        } = outgoing;
         let mut post = self
             .wire
             .post(text)
@@ -144,33 +174,53 @@ impl Http {
                 post = post.header(NAME_HEADER, encode_header(&name));
             }
         }
-        let response = self.wire.send(post).await.map_err(|error| match error {
-            UpstreamError::NotSent(_) => self.close(error),
-            _ => error,
-        })?;
-        if response.status() == StatusCode::UNAUTHORIZED && self.wire.login.is_some() {
-            return Err(self.close(UpstreamError::NotSent(format!(
-                "it wants a login; its operator can run `tenzro upstream login {}`",
-                self.board.site.name
-            ))));
-        }
-        if self.wire.session.get().is_some()
-            && [StatusCode::NOT_FOUND, StatusCode::BAD_REQUEST].contains(&response.status())
-        {
-            return Err(self.close(UpstreamError::SessionGone));
-        }
-        if let Some(session) = response
-            .headers()
-            .get(SESSION_HEADER)
-            .filter(|_| request.method == "initialize")
-        {
-            _ = self.wire.session.set(session.clone());
-        }
-        if web::is_stream(&response) {
-            Box::pin(self.reply_among_events(response, id, request.line.as_ref())).await
+        with_token(post, token)
+            .send()
+            .await
+            .map_err(|error| self.close(error.into()))
+    }
+
+    /// Finds out whether the request was turned away before it could run, and readies the next attempt.
+    async fn rejected(
+        &self,
+        response: Response,
+        probe: Outgoing<'_>,
+        token: Option<String>,
+    ) -> Result<Reply, UpstreamError> {
+        let rejection = Rejection::read(response).await?;
+        let ask_again = async {
+            let response = self.post(probe, token.as_deref()).await.ok()?;
+            Rejection::may_be(response.status(), self.wire.session.get().is_some()).then_some(())?;
+            Rejection::read(response).await.ok()
+        };
+        let Ok(Some(of_probe)) = timeout(SHORT_TIMEOUT, ask_again).await else {
+            return rejection.into_reply();
+        };
+        let cause = self.mend(of_probe.status, token).await;
+        if rejection.is_like(&of_probe) {
+            Err(cause)
         } else {
-            web::reply(response).await
+            rejection.into_reply()
         }
+    }
+
+    /// Gets a new token or gives up the session, and says why the server turns requests away.
+    async fn mend(&self, status: StatusCode, token: Option<String>) -> UpstreamError {
+        if status != StatusCode::UNAUTHORIZED {
+            return self.close(UpstreamError::TurnedAway("it has forgotten its session"));
+        }
+        let Some(login) = &self.wire.login else {
+            return self.close(UpstreamError::TurnedAway(
+                "it refuses the credentials in its \"headers\" with HTTP 401",
+            ));
+        };
+        if login.renew(token).await.is_some() {
+            return UpstreamError::TurnedAway("it refuses the token of its login");
+        }
+        let name = &self.board.site.name;
+        self.close(UpstreamError::NotSent(format!(
+            "it wants a login; its operator can run `tenzro upstream login {name}`"
+        )))
     }
 
     async fn reply_among_events(
@@ -192,7 +242,7 @@ impl Http {
             }
             response = self.resume(&bookmark).await.ok_or_else(|| {
                 UpstreamError::Lost(
-                    "its event stream ended without a reply, or an event passed 16 MiB".into(),
+                    "its event stream ended without a reply, or an event was too large".into(),
                 )
             })?;
         }
@@ -200,7 +250,11 @@ impl Http {
 
     /// Reads the stream for what belongs to no request, and returns whether to open it again.
     pub(super) async fn listen(&self) -> bool {
-        match self.wire.send(self.wire.request(Method::GET)).await {
+        match self
+            .wire
+            .send_harmless(self.wire.request(Method::GET))
+            .await
+        {
             Ok(response) if web::is_stream(&response) && response.status().is_success() => {
                 self.read_events(
                     response,
@@ -225,7 +279,11 @@ impl Http {
             .request(Method::GET)
             .header("last-event-id", bookmark.last_event.as_ref()?);
         tokio::time::sleep(bookmark.retry).await;
-        self.wire.send(request).await.ok().filter(web::is_stream)
+        self.wire
+            .send_harmless(request)
+            .await
+            .ok()
+            .filter(web::is_stream)
     }
 
     async fn read_events(
@@ -235,7 +293,11 @@ impl Http {
         line: Option<&Arc<Line>>,
         bookmark: &mut Bookmark,
     ) -> Option<Reply> {
-        let mut events = web::events(response, MAX_MESSAGE_BYTES);
+        let mut events = web::events(
+            response,
+            MAX_MESSAGE_BYTES,
+            line.map(|line| line.allowance()),
+        );
         while let Some(event) = events.next().await {
             bookmark.last_event = event.id.or(bookmark.last_event.take());
             bookmark.retry = event
@@ -271,22 +333,17 @@ impl Http {
 }
 
 impl Wire {
-    /// A request that meets 401 has not run, so it is safe to send again.
-    async fn send(&self, request: RequestBuilder) -> Result<Response, UpstreamError> {
-        let Some(login) = &self.login else {
-            return Ok(request.send().await?);
-        };
-        let Some(token) = login.recent_token() else {
-            let response = request.send().await?;
-            if response.status() == StatusCode::UNAUTHORIZED {
-                login.forget();
-            }
-            return Ok(response);
-        };
-        let again = request.try_clone();
-        let response = request.bearer_auth(&token).send().await?;
+    fn token(&self) -> Option<String> {
+        self.login.as_ref()?.recent_token()
+    }
+
+    /// Only for what starts no work, since it is sent again after a 401.
+    async fn send_harmless(&self, request: RequestBuilder) -> Result<Response, UpstreamError> {
+        let (again, token) = (request.try_clone(), self.token());
+        let response = with_token(request, token.as_deref()).send().await?;
         if response.status() == StatusCode::UNAUTHORIZED
-            && let (Some(request), Some(token)) = (again, login.renew(token).await)
+            && let (Some(request), Some(login)) = (again, &self.login)
+            && let Some(token) = login.renew(token).await
         {
             return Ok(request.bearer_auth(token).send().await?);
         }
@@ -294,7 +351,7 @@ impl Wire {
     }
 
     async fn tell(&self, text: String) {
-        _ = timeout(SHORT_TIMEOUT, self.send(self.post(text))).await;
+        _ = timeout(SHORT_TIMEOUT, self.send_harmless(self.post(text))).await;
     }
 
     fn post(&self, text: String) -> RequestBuilder {
@@ -316,5 +373,12 @@ impl Wire {
             request = request.header(SESSION_HEADER, session);
         }
         request
+    }
+}
+
+fn with_token(request: RequestBuilder, token: Option<&str>) -> RequestBuilder {
+    match token {
+        Some(token) => request.bearer_auth(token),
+        None => request,
     }
 }

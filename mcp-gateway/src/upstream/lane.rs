@@ -3,7 +3,7 @@
 //! A lost connection is made anew when it is next needed, with back-off, so an idle node does no
 //! work for a server that is down. A request that may have run is never sent again.
 
-use std::{collections::HashMap, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use parking_lot::Mutex;
 use tenzro_primitives::Did;
@@ -11,8 +11,9 @@ use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    Listing, Site, UpstreamError, UpstreamStatus,
+    Site, UpstreamError, UpstreamStatus,
     connection::{Connection, Request},
+    listing::Lists,
     switchboard::Switchboard,
     watching::Watched,
 };
@@ -20,7 +21,6 @@ use crate::{
     config::Transport,
     message::{Note, Reply},
     object::{Object, raw},
-    offer::Offer,
     revision::Era,
 };
 
@@ -31,6 +31,8 @@ const MAX_BACK_OFF: Duration = Duration::from_secs(30);
 /// A caller sits out a back-off that is no longer than this.
 const SHORT_WAIT: Duration = Duration::from_secs(1);
 
+const MAX_RETRIES: usize = 2;
+
 /// The client that a lane presents to its server.
 #[derive(Default)]
 pub(super) struct Profile {
@@ -38,12 +40,17 @@ pub(super) struct Profile {
     pub(super) capabilities: Object,
 }
 
+impl PartialEq for Profile {
+    fn eq(&self, other: &Self) -> bool {
+        self.prefers_handshake == other.prefers_handshake
+            && raw(&self.capabilities).get() == raw(&other.capabilities).get()
+    }
+}
+
 pub(crate) struct Lane {
-    /// The profile, in a form that compares.
-    pub(super) key: (bool, String),
     pub(super) board: Arc<Switchboard>,
     pub(super) started: Instant,
-    pub(super) listings: Mutex<HashMap<Offer, Listing>>,
+    pub(super) lists: Lists,
     pub(super) watched: Arc<Watched>,
     pub(super) stopping: CancellationToken,
     link: Mutex<Link>,
@@ -75,13 +82,9 @@ impl Lane {
     ) -> Arc<Self> {
         predecessor.iter().for_each(|lane| lane.stopping.cancel());
         let lane = Arc::new(Self {
-            key: (
-                profile.prefers_handshake,
-                raw(&profile.capabilities).to_string(),
-            ),
             board: Arc::new(Switchboard::new(site.clone(), owner, profile)),
             started: Instant::now(),
-            listings: Mutex::default(),
+            lists: Lists::default(),
             watched: Arc::default(),
             stopping: CancellationToken::new(),
             link: Mutex::new(Link::Starting),
@@ -130,16 +133,19 @@ impl Lane {
         .await
     }
 
-    /// It tries once more if the server has forgotten its session, since then nothing ran.
+    /// It tries again only when the server has provably turned the request away: for its token, and then for its session.
     pub(super) async fn attempt<F: Future<Output = Result<Reply, UpstreamError>>>(
         self: &Arc<Self>,
         over: impl Fn(Arc<Connection>) -> F,
     ) -> Result<Reply, UpstreamError> {
         let attempt = std::pin::pin!(async {
-            match over(self.connection().await?).await {
-                Err(UpstreamError::SessionGone) => over(self.connection().await?).await,
-                outcome => outcome,
+            for _ in 0..MAX_RETRIES {
+                match over(self.connection().await?).await {
+                    Err(UpstreamError::TurnedAway(_)) => {}
+                    outcome => return outcome,
+                }
             }
+            over(self.connection().await?).await
         });
         let outcome = self.stopping.run_until_cancelled(attempt).await;
         outcome.unwrap_or_else(|| Err(UpstreamError::Lost("the node is stopping it".into())))

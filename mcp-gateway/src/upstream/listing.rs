@@ -1,8 +1,13 @@
 //! What a server offers, over all of its pages.
 
-use std::{collections::HashSet, sync::Arc, time::Duration};
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+    time::Duration,
+};
 
 use indexmap::IndexMap;
+use parking_lot::Mutex;
 use tokio::time::{Instant, timeout, timeout_at};
 
 use super::Lane;
@@ -26,13 +31,36 @@ const METHOD_NOT_FOUND: i32 = -32601;
 /// The items by their keys.
 pub(crate) type Listing = Arc<IndexMap<String, Object>>;
 
+/// A lane's lists, as they last were.
+#[derive(Default)]
+pub(super) struct Lists {
+    /// With when the server was asked for each.
+    last: Mutex<HashMap<Offer, (Instant, Listing)>>,
+    /// For each offer, held while the server is asked.
+    turns: [tokio::sync::Mutex<()>; 4],
+}
+
 impl Lane {
-    /// It asks the server every time, since one that changes a tool need not say so.
+    /// It asks the server every time, since one that changes a tool need not say so. Callers that wait share the next answer.
     pub(crate) async fn list(self: &Arc<Self>, offer: Offer) -> Result<Listing, String> {
-        let pages = timeout(LIST_TIMEOUT, self.read_pages(offer)).await;
-        let listing = Arc::new(pages.map_err(|_| late(offer))??);
-        self.listings.lock().insert(offer, listing.clone());
-        Ok(listing)
+        let wanted = Instant::now();
+        let fresh = async {
+            let _turn = self.lists.turns[offer as usize].lock().await;
+            let last = self.lists.last.lock().get(&offer).cloned();
+            if let Some((_, listing)) = last.filter(|(asked, _)| *asked > wanted) {
+                return Ok(listing);
+            }
+            let asked = Instant::now();
+            let listing = Arc::new(self.read_pages(offer).await?);
+            self.lists
+                .last
+                .lock()
+                .insert(offer, (asked, listing.clone()));
+            Ok(listing)
+        };
+        timeout(LIST_TIMEOUT, fresh)
+            .await
+            .map_err(|_| late(offer))?
     }
 
     /// A slow server is shown as it last was, and its agents are told if its answer then differs.
@@ -69,7 +97,11 @@ impl Lane {
     }
 
     pub(crate) fn last_listing(&self, offer: Offer) -> Option<Listing> {
-        self.listings.lock().get(&offer).cloned()
+        self.lists
+            .last
+            .lock()
+            .get(&offer)
+            .map(|(_, listing)| listing.clone())
     }
 
     async fn read_pages(

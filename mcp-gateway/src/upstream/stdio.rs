@@ -1,16 +1,18 @@
 //! A server that is a child process, with one message a line.
 //!
-//! The child gets only the plain variables of the node's environment and those of its configuration.
-//! Its standard error is shown only if it fails to start: later it may quote a payload.
+//! It runs in the sandbox, unless its entry says otherwise. Its standard error is shown only if it
+//! fails to start: later it may quote a payload.
 
-use std::{collections::HashMap, process, sync::Arc, time::Duration};
+use std::{collections::HashMap, sync::Arc, time::Duration};
 
-use futures::StreamExt;
+use futures::{StreamExt, future::OptionFuture};
 use parking_lot::Mutex;
 use rustix::process::{Pid, Signal, kill_process_group};
+use tenzro_sandbox::{Cell, Running, StartError};
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
-    process::{Child, ChildStderr, ChildStdin, ChildStdout, Command},
+    net::unix::pipe,
+    process::{Child, ChildStderr, ChildStdout},
     sync::{mpsc, oneshot},
     time::timeout,
 };
@@ -26,13 +28,10 @@ use super::{
 };
 use crate::{
     MAX_MESSAGE_BYTES,
-    config::Program,
+    config::Command,
     message::{Message, Note, Reply, one_line},
 };
 
-const INHERITED: [&str; 10] = [
-    "PATH", "HOME", "USER", "LOGNAME", "SHELL", "TERM", "LANG", "LC_ALL", "TZ", "TMPDIR",
-];
 const MAX_QUEUED_MESSAGES: usize = 2048;
 const MAX_STARTUP_OUTPUT_BYTES: usize = 2048;
 /// How long a child has to exit by itself.
@@ -45,6 +44,7 @@ pub(super) struct Stdio {
 
 struct Shared {
     board: Arc<Switchboard>,
+    cell: Option<Cell>,
     outbox: mpsc::Sender<String>,
     /// The requests that wait for a reply, or why none can come.
     pending: Mutex<Result<HashMap<u64, oneshot::Sender<Reply>>, String>>,
@@ -58,27 +58,32 @@ struct Shared {
 struct KillGroupOnDrop(Option<Pid>);
 
 impl Stdio {
-    pub(super) fn spawn(program: &Program, board: Arc<Switchboard>) -> Result<Self, UpstreamError> {
+    pub(super) async fn start(
+        command: &Command,
+        board: Arc<Switchboard>,
+    ) -> Result<Self, UpstreamError> {
+        let site = &board.site;
+        let process = site.processes.clone();
+        let room = site
+            .host
+            .room_for_process(Arc::strong_count(&process) == 2)?;
         let cannot_start = |cause: &dyn std::fmt::Display| {
-            UpstreamError::NotSent(format!("cannot start {:?}: {cause}", program.command))
+            UpstreamError::NotSent(format!("cannot start {:?}: {cause}", command.name))
         };
-        if let Some(directory) = program.cwd.as_ref().filter(|directory| !directory.is_dir()) {
-            return Err(cannot_start(&format!(
-                "its \"cwd\", {}, is no directory",
-                directory.display()
-            )));
-        }
-        let mut child = command(program)
-            .spawn()
+        let Running {
+            mut child,
+            input,
+            cell,
+        } = run(command, &board)
+            .await
             .map_err(|error| cannot_start(&error))?;
-        let (Some(input), Some(output), Some(errors)) =
-            (child.stdin.take(), child.stdout.take(), child.stderr.take())
-        else {
+        let (Some(output), Some(errors)) = (child.stdout.take(), child.stderr.take()) else {
             return Err(cannot_start(&"it has no pipes"));
         };
         let (outbox, queue) = mpsc::channel(MAX_QUEUED_MESSAGES);
         let shared = Arc::new(Shared {
             board,
+            cell,
             outbox,
             pending: Mutex::new(Ok(HashMap::new())),
             startup_output: Mutex::new(Some(Vec::new())),
@@ -89,9 +94,13 @@ impl Stdio {
             shared
                 .stop
                 .clone()
-                .run_until_cancelled_owned(write(queue, input)),
+                .run_until_cancelled_owned(shared.clone().write(queue, input)),
         );
-        tokio::spawn(shared.clone().watch(child, output, errors));
+        let watching = shared.clone().watch(child, output, errors);
+        tokio::spawn(async move {
+            watching.await;
+            drop((room, process));
+        });
         Ok(Self {
             _stop_on_drop: shared.stop.clone().drop_guard(),
             shared,
@@ -149,6 +158,10 @@ impl Shared {
         let fault = tokio::select! {
             fault = self.read(output) => fault,
             () = self.stop.cancelled() => Some("the node stopped it"),
+            Some(error) = OptionFuture::from(self.cell.as_ref().map(Cell::keep_up)) => {
+                tracing::warn!(upstream = self.board.site.name, %error, "the server is stopped");
+                Some("its sandbox could not cover a file")
+            }
             // Something that the child started may hold its output open.
             () = async { _ = child.wait().await; tokio::time::sleep(GRACE).await } => None,
         };
@@ -168,6 +181,21 @@ impl Shared {
         }
         *self.pending.lock() = Err(reason);
         self.gone.cancel();
+    }
+
+    async fn write(self: Arc<Self>, mut queue: mpsc::Receiver<String>, mut input: pipe::Sender) {
+        while let Some(text) = queue.recv().await {
+            // A secret may have been saved anew a moment ago, and this message ask for it.
+            if let Some(cell) = &self.cell
+                && cell.catch_up().await.is_err()
+            {
+                return self.stop.cancel();
+            }
+            let line = one_line(&text) + "\n";
+            if input.write_all(line.as_bytes()).await.is_err() {
+                return;
+            }
+        }
     }
 
     /// Ends with the child's output, or with what is wrong with it.
@@ -226,32 +254,10 @@ impl Drop for KillGroupOnDrop {
     }
 }
 
-fn command(program: &Program) -> Command {
-    let mut command = Command::new(&program.command);
-    command
-        .args(&program.args)
-        .env_clear()
-        .envs(
-            INHERITED
-                .into_iter()
-                .filter_map(|name| Some((name, std::env::var_os(name)?))),
-        )
-        .envs(program.env.iter().cloned())
-        .process_group(0)
-        .stdin(process::Stdio::piped())
-        .stdout(process::Stdio::piped())
-        .stderr(process::Stdio::piped());
-    if let Some(directory) = &program.cwd {
-        command.current_dir(directory);
-    }
-    command
-}
-
-async fn write(mut queue: mpsc::Receiver<String>, mut input: ChildStdin) {
-    while let Some(text) = queue.recv().await {
-        let line = one_line(&text) + "\n";
-        if input.write_all(line.as_bytes()).await.is_err() {
-            return;
-        }
+async fn run(command: &Command, board: &Switchboard) -> Result<Running, StartError> {
+    let program = command.program()?;
+    match &command.sandbox {
+        Some(narrowing) => board.site.host.sandbox.start(&program, narrowing).await,
+        None => Ok(program.start_unconfined()?),
     }
 }

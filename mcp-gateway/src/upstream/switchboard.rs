@@ -126,7 +126,7 @@ impl Switchboard {
         }
         let (hold, answers) = (
             is_guess.then(|| line.guessed.token()),
-            line.ask(vec![(None, request)]),
+            line.ask(&self.site.name, vec![(None, request)]),
         );
         let (board, outbox) = (self.clone(), outbox.clone());
         tokio::spawn(async move {
@@ -153,9 +153,11 @@ impl Switchboard {
         }
         if second.1 < MAX_NOTES_PER_SECOND {
             second.1 += 1;
-            self.site
-                .listeners
-                .publish(Some(&self.site.name), self.owner.get().copied(), &note);
+            self.site.host.listeners.publish(
+                Some(&self.site.name),
+                self.owner.get().copied(),
+                &note,
+            );
         }
     }
 
@@ -172,6 +174,7 @@ impl Switchboard {
         let outside = || {
             (capability == "roots" && self.takes_roots_unasked()).then(|| {
                 self.site
+                    .host
                     .listeners
                     .line_of(*self.owner.get()?, &self.site.name)
             })?

@@ -6,13 +6,16 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::Serialize;
 use serde_json::{Value, json};
 use similar::TextDiff;
-use tenzro_primitives::{Did, arguments_digest, printable};
+use tenzro_primitives::{Did, Digest, json_digest, printable};
 use tenzro_requests::Right;
 use tenzro_rpc::methods::{GetToolDefinitions, ToolDefinition, ToolDefinitions};
 use tenzro_runtime::{Pin, Terms};
 
 use super::revision::Revision;
 use crate::{cli::Globals, consent::Consent, remote::Remote};
+
+/// What is pinned of a server that has no tool for the agent.
+const NO_TOOL: &str = "";
 
 #[derive(Serialize)]
 struct Comparison {
@@ -76,6 +79,21 @@ pub async fn pin(
                 pin_of(offered)?,
             );
         }
+        // A server without a pin would be free to add any tool.
+        for upstream in tools
+            .upstreams
+            .keys()
+            .filter(|upstream| is_meant(upstream) && terms.may_reach(upstream))
+        {
+            if !pins.keys().any(|(pinned, _)| pinned == upstream) {
+                let pin = Pin {
+                    upstream: upstream.clone(),
+                    tool: NO_TOOL.into(),
+                    digest: Digest::ZERO,
+                };
+                pins.insert((upstream.clone(), NO_TOOL.into()), pin);
+            }
+        }
         revision.add(
             Some(terms.clone()),
             Terms {
@@ -103,6 +121,7 @@ pub async fn compare(globals: &Globals, remote: &Remote, agent_did: Did) -> Resu
     let mut comparisons: Vec<Comparison> = terms
         .pins
         .iter()
+        .filter(|pin| pin.tool != NO_TOOL)
         .map(|pin| compare_one(pin, &tools))
         .collect();
     let unpinned = tools
@@ -188,8 +207,8 @@ fn pin_of(
         ..
     }: &ToolDefinition,
 ) -> Result<Pin> {
-    let digest = arguments_digest(Some(definition))
-        .with_context(|| format!("{upstream}/{tool} cannot be pinned"))?;
+    let digest =
+        json_digest(definition).with_context(|| format!("{upstream}/{tool} cannot be pinned"))?;
     Ok(Pin {
         upstream: upstream.clone(),
         tool: tool.clone(),

@@ -3,11 +3,21 @@
 use std::collections::BTreeSet;
 
 use anyhow::{Context, Result, ensure};
+use clap::Args;
 use serde_json::{Value, json};
+use tenzro_access::Inventory;
 use tenzro_primitives::{Did, Height, MachineKey, printable};
+use tenzro_requests::Right;
 use tenzro_runtime::{Action, Terms};
 
 use crate::{consent::Consent, health::Health, remote::Remote, root::Root};
+
+#[derive(Args, Clone, Copy, Default)]
+pub struct Insistence {
+    /// Take a glob in needs_approval although it matches nothing that the node asked serves now
+    #[arg(long)]
+    force: bool,
+}
 
 /// Only the agents whose Terms change.
 #[derive(Default)]
@@ -69,38 +79,54 @@ impl Revision {
         lines.join("\n")
     }
 
-    /// Clients list a tool as `files__write`, and Terms know it as `files/write`. In `needs_approval` that slip would let calls through.
-    pub async fn check_names(&self, remote: &Remote) -> Result<()> {
-        let Ok(health) = Health::of(&remote.client).await else {
-            return Ok(());
-        };
-        let names: Vec<String> = health
-            .upstreams
-            .into_keys()
-            .chain(health.a2a_agents)
-            .collect();
+    /// A glob in `needs_approval` that matches nothing would let the calls that it was meant for run unapproved.
+    pub async fn check_names(
+        &self,
+        remote: &Remote,
+        root: &Root,
+        insistence: Insistence,
+    ) -> Result<()> {
+        let inventory = self.inventory(remote, root).await?;
         let mut warnings = BTreeSet::new();
-        for (_, terms) in &self.0 {
-            for (glob, is_guard) in terms
-                .allow
-                .iter()
-                .map(|glob| (glob, false))
-                .chain(terms.needs_approval.iter().map(|glob| (glob, true)))
-            {
-                if let Some(advice) = tenzro_mcp_gateway::advice_on_glob(glob, &names) {
-                    ensure!(!is_guard, "in the Terms of {:?}, {advice}", terms.name);
-                    warnings.insert(advice);
-                } else if let Some((upstream, _)) = glob.split_once('/').filter(|(upstream, _)| {
-                    !upstream.contains(['*', '?']) && names.iter().all(|name| name != upstream)
-                }) {
-                    warnings.insert(format!("the node asked has no server {upstream:?}"));
-                }
+        for (before, terms) in &self.0 {
+            let known = before
+                .as_ref()
+                .map(|before| inventory.slips(before))
+                .unwrap_or_default();
+            for slip in inventory.slips(terms) {
+                ensure!(
+                    !slip.is_guard || insistence.force || known.contains(&slip),
+                    "in the Terms of {:?}, needs_approval {slip}. No call would wait for it, so correct it, or pass --force if the tool is to come",
+                    terms.name
+                );
+                warnings.insert(slip.to_string());
             }
         }
         warnings
             .iter()
             .for_each(|warning| eprintln!("warning: {}", printable(warning)));
         Ok(())
+    }
+
+    /// The tools' names take a pass, and the servers to have started. Without a guard, the servers' names will do.
+    async fn inventory(&self, remote: &Remote, root: &Root) -> Result<Inventory> {
+        let has_guards = self
+            .0
+            .iter()
+            .any(|(_, terms)| !terms.needs_approval.is_empty());
+        if has_guards {
+            let client = match remote.info.open_records {
+                true => remote.client.clone(),
+                false => remote.with_pass(root, Right::Read).await?,
+            };
+            if let Ok(inventory) = Remote::inventory(&client).await {
+                return Ok(inventory);
+            }
+        }
+        let servers = Health::of(&remote.client)
+            .await
+            .map(|health| health.upstreams.into_keys().chain(health.a2a_agents));
+        Ok(Inventory::of_servers(servers.into_iter().flatten()))
     }
 
     /// All of it goes in one transaction, with one signature. With `consent`, the diff is shown first.

@@ -11,7 +11,7 @@ use tenzro_runtime::{Terms, state::keys};
 
 use super::{
     file::read_directory,
-    revision::{Revision, clauses},
+    revision::{Insistence, Revision, clauses},
 };
 use crate::{cli::Globals, consent::Consent, remote::Remote};
 
@@ -31,6 +31,8 @@ pub struct Create {
     /// When its Terms end, such as 30d [default: never]
     #[arg(long, value_name = "DURATION", value_parser = humantime::parse_duration)]
     expires_in: Option<Duration>,
+    #[command(flatten)]
+    insistence: Insistence,
 }
 
 #[derive(serde::Serialize)]
@@ -48,6 +50,8 @@ pub struct Apply {
     #[arg(long)]
     dry_run: bool,
     #[command(flatten)]
+    insistence: Insistence,
+    #[command(flatten)]
     consent: Consent,
 }
 
@@ -59,6 +63,7 @@ impl Create {
             needs_approval: Vec::new(),
             node: Vec::new(),
             expires_in: None,
+            insistence: Insistence::default(),
         }
     }
 
@@ -104,7 +109,7 @@ impl Create {
         }
         let mut revision = Revision::default();
         revision.add(None, terms)?;
-        revision.check_names(remote).await?;
+        revision.check_names(remote, &root, self.insistence).await?;
         let height = revision.put(remote, &root, None).await?;
         Ok(Created {
             agent_did,
@@ -142,7 +147,7 @@ impl Apply {
                     .with_context(|| format!("{name}.toml"))?,
             )?;
         }
-        revision.check_names(remote).await?;
+        revision.check_names(remote, &root, self.insistence).await?;
         let (changed, diff) = (revision.agents(), revision.diff());
         let height = if self.dry_run {
             None

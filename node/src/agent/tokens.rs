@@ -10,6 +10,7 @@ use tenzro_primitives::{Did, Digest, printable};
 use tenzro_requests::{IssuedToken, Right, SignedTokenRequest, TokenRequest};
 use tenzro_rpc::methods::RevokeTokens;
 
+use super::halts::served_elsewhere;
 use crate::{cli::Globals, remote::Remote};
 
 #[derive(Args)]
@@ -62,15 +63,19 @@ impl Revoke {
         let client = remote
             .with_pass(&remote.root().await?, Right::Operate)
             .await?;
-        globals.print(
-            &client
-                .call(&RevokeTokens {
-                    agent_did: self.did,
-                    token_id: self.token_id,
-                })
-                .await?,
-            "Revoked on this node.",
-        )
+        let done = client
+            .call(&RevokeTokens {
+                agent_did: self.did,
+                token_id: self.token_id,
+            })
+            .await?;
+        let terms = remote.terms_of(self.did).await?;
+        let mut lines = vec!["Revoked on this node.".to_owned()];
+        if !terms.keys.is_empty() {
+            lines.push("Whoever has one of the agent's keys can sign in again. To end that too, quarantine it, or take the key out of its Terms.".into());
+        }
+        lines.extend(served_elsewhere(&terms, remote));
+        globals.print(&done, lines.join("\n"))
     }
 }
 

@@ -10,7 +10,7 @@ use tenzro_identity::Location;
 use super::Diagnosis;
 use crate::{
     data_dir::DataDir,
-    node::{UpstreamFiles, load_tls, max_connections, parse_origins},
+    node::{load_tls, max_connections, parse_origins},
     settings::{Records, Settings, web_url},
     text_file,
 };
@@ -48,7 +48,7 @@ impl Diagnosis {
             );
         }
         self.keys(data_dir, settings, is_running);
-        self.servers(data_dir, settings);
+        self.operators(data_dir, settings);
         if let Some(path) = &settings.policy {
             let policy = text_file::read(path).and_then(|text| Ok(Policy::parse(&text)?));
             self.tried(
@@ -130,21 +130,12 @@ impl Diagnosis {
         }
     }
 
-    fn servers(&mut self, data_dir: &DataDir, settings: &Settings) {
-        let config = UpstreamFiles::new(settings, data_dir).and_then(|files| files.read());
-        let Some(config) = self.tried(
-            "mcp config",
-            config,
-            "it is well formed",
-            "correct it, or set the variables that it names; see docs/gateway.md",
-        ) else {
-            return;
-        };
-        for (name, program) in config.missing_programs() {
+    fn operators(&mut self, data_dir: &DataDir, settings: &Settings) {
+        if settings.operators.is_empty() && !data_dir.root_key().exists() {
             self.problem(
-                "mcp config",
-                format!("the server {name} starts {program:?}, which is not on the PATH here"),
-                "install it, or give its whole path",
+                "operator",
+                "there is none, since root.key is gone and node.toml names no other",
+                "put the root's DID, which member.json has, under `operators`",
             );
         }
     }

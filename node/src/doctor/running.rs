@@ -8,7 +8,9 @@ use tenzro_primitives::Timestamp;
 use tenzro_runtime::state::keys;
 
 use super::Diagnosis;
-use crate::{cli::Globals, data_dir::DataDir, health::Health, remote::Remote, settings::Settings};
+use crate::{
+    cli::Globals, data_dir::DataDir, health::Health, policy, remote::Remote, settings::Settings,
+};
 
 const MAX_CLOCK_DIFFERENCE_S: u64 = 10;
 
@@ -39,6 +41,7 @@ impl Diagnosis {
             return;
         };
         self.health(&health, settings);
+        self.policy_names(&remote, &health, settings).await;
         let difference = remote
             .info
             .time
@@ -71,6 +74,31 @@ impl Diagnosis {
                 "log",
                 "its latest check found a break",
                 "run `tenzro db check`, which names the place",
+            );
+        }
+    }
+
+    /// Only an operator is told the names, so without the root's key there is only their number.
+    async fn policy_names(&mut self, remote: &Remote, health: &Health, settings: &Settings) {
+        let Some(path) = settings
+            .policy
+            .as_deref()
+            .filter(|_| health.policy.unknown_names > 0)
+        else {
+            return;
+        };
+        let named = async { policy::doubts(&policy::read(path)?, remote).await };
+        let counted = |_| {
+            vec![format!(
+                "{} of its names are not served here; the node's log has them",
+                health.policy.unknown_names
+            )]
+        };
+        for doubt in named.await.unwrap_or_else(counted) {
+            self.problem(
+                "policy",
+                doubt,
+                "correct the rule, or put @elsewhere before it",
             );
         }
     }

@@ -4,7 +4,7 @@
 
 use std::{
     collections::BTreeMap,
-    path::{Path, PathBuf},
+    path::PathBuf,
     time::{Duration, Instant},
 };
 
@@ -17,24 +17,12 @@ use tenzro_primitives::{Digest, printable};
 use tenzro_runtime::Terms;
 
 use super::{
-    client_file::{self, ClientFile, Server},
+    client_file::{self, ClientFile},
+    movable::{TRANSPORT, movable},
     wrapping::{Record, VERSION, Wrapping},
 };
 use crate::{agent, cli::Globals, health::Health, remote::Remote};
 
-/// The members of an entry that say how to reach its server. The rest are the client's own settings.
-const TRANSPORT: [&str; 10] = [
-    "type",
-    "command",
-    "args",
-    "env",
-    "envFile",
-    "cwd",
-    "url",
-    "serverUrl",
-    "httpUrl",
-    "headers",
-];
 const RELOAD_TIMEOUT: Duration = Duration::from_secs(10);
 const START_TIMEOUT: Duration = Duration::from_secs(130);
 const POLL: Duration = Duration::from_millis(100);
@@ -126,7 +114,7 @@ impl Options {
             Left::new(),
         );
         for server in &file.servers {
-            match movable(server, wrapping) {
+            match movable(server, &wrapping.config) {
                 Ok(entry) => {
                     let upstream = free_name(&server.name, &taken);
                     taken.push(upstream.clone());
@@ -256,90 +244,6 @@ impl Options {
                 .flatten(),
         );
         Ok(arguments)
-    }
-}
-
-/// The entry as the node is to have it, or why it cannot.
-fn movable(server: &Server, wrapping: &Wrapping) -> Result<Value, String> {
-    let mut entry = server.entry.clone();
-    let arguments = entry.get("args").and_then(Value::as_array);
-    if entry.get("disabled") == Some(&json!(true)) || entry.get("enabled") == Some(&json!(false)) {
-        return Err("it is disabled".into());
-    } else if arguments
-        .is_some_and(|arguments| arguments.starts_with(&[json!("mcp"), json!("connect")]))
-    {
-        return Err("it goes through a node already".into());
-    } else if entry.contains_key("envFile") {
-        return Err("the node reads no \"envFile\"; move its values to \"env\"".into());
-    }
-    entry.retain(|member, _| TRANSPORT.contains(&member.as_str()));
-    let directory = project_directory(&wrapping.config);
-    entry
-        .values_mut()
-        .for_each(|value| fill_in_editor_variables(value, directory));
-    if Value::Object(entry.clone())
-        .to_string()
-        .contains("${input:")
-    {
-        return Err(
-            "only its editor can fill in ${input:…}; use ${env:NAME} or ${file:PATH}".into(),
-        );
-    }
-    if entry.contains_key("command") {
-        let given = entry.get("cwd").and_then(Value::as_str).unwrap_or_default();
-        if !given.starts_with('$') {
-            entry.insert(
-                "cwd".into(),
-                directory.join(given).display().to_string().into(),
-            );
-        }
-    }
-    // The server had the client's roots before.
-    entry.insert("roots".into(), true.into());
-    let trial = json!({"mcpServers": {"entry": entry}});
-    match Config::parse(&trial.to_string(), &|name| std::env::var(name).ok()) {
-        Ok(_) => Ok(entry.into()),
-        Err(tenzro_mcp_gateway::ConfigError::Server { problem, .. }) => Err(problem),
-        Err(error) => Err(error.to_string()),
-    }
-}
-
-/// Editors keep a project's file in a directory of their own, and start its programs in the one above.
-fn project_directory(config: &Path) -> &Path {
-    let directory = config.parent().unwrap_or(config);
-    let is_editors = [".vscode", ".cursor", ".roo", ".gemini"]
-        .iter()
-        .any(|name| directory.ends_with(name));
-    directory
-        .parent()
-        .filter(|_| is_editors)
-        .unwrap_or(directory)
-}
-
-fn fill_in_editor_variables(value: &mut Value, project: &Path) {
-    match value {
-        Value::String(text) => {
-            let home = std::env::home_dir().unwrap_or_default();
-            let known = [
-                ("workspaceFolder", project.as_os_str()),
-                (
-                    "workspaceFolderBasename",
-                    project.file_name().unwrap_or_default(),
-                ),
-                ("userHome", home.as_os_str()),
-                ("pathSeparator", "/".as_ref()),
-            ];
-            *text = known.iter().fold(text.clone(), |text, (name, value)| {
-                text.replace(&format!("${{{name}}}"), &value.to_string_lossy())
-            });
-        }
-        Value::Array(values) => values
-            .iter_mut()
-            .for_each(|value| fill_in_editor_variables(value, project)),
-        Value::Object(members) => members
-            .values_mut()
-            .for_each(|value| fill_in_editor_variables(value, project)),
-        _ => {}
     }
 }
 

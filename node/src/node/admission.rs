@@ -3,51 +3,50 @@
 //! A sender is the agent or the root that its credentials name, or else its address. Overload is refused at once.
 
 use std::{
-    convert::Infallible, hash::Hash, net::IpAddr, num::NonZeroU32, sync::Arc, time::Duration,
+    net::{IpAddr, SocketAddr},
+    num::NonZeroU32,
+    sync::Arc,
+    time::Duration,
 };
 
 use axum::{
     Json, Router,
-    body::{Body, Bytes, HttpBody},
+    body::{Body, Bytes},
     extract::Request,
-    http::{
-        StatusCode,
-        header::{CONTENT_LENGTH, RETRY_AFTER},
-    },
+    http::{HeaderMap, StatusCode, header::RETRY_AFTER},
     response::{IntoResponse, Response},
 };
 use futures::StreamExt;
 use governor::{DefaultKeyedRateLimiter, Quota, RateLimiter};
+use ipnet::IpNet;
 use serde_json::json;
-use tenzro_access::{Access, Share, Shares};
-use tenzro_primitives::Did;
+use tenzro_access::{Access, Address, Sender, Share, Shares};
 use tenzro_rpc::RpcError;
 use tokio::time::timeout;
 use tower::ServiceExt;
 
-use super::listener::Address;
+use super::{connections::Connection, listener::max_connections, reply};
 
 const BODY_TIMEOUT: Duration = Duration::from_secs(60);
-/// The largest that any route takes from someone with credentials, and without. Each route has its own limit too.
-const MAX_BODY_BYTES: [usize; 2] = [16 << 20, 4 << 20];
 /// This much of a body counts towards no share, so that small requests go on while large ones are refused.
 const FREE_BYTES: usize = 8 << 10;
-const SLICE_BYTES: usize = 32 << 10;
+
 const ANONYMOUS_A_SECOND: NonZeroU32 = NonZeroU32::MIN.saturating_add(4999);
 const MAX_ADDRESSES_REMEMBERED: usize = 100_000;
 
 pub struct Admission {
     access: Arc<Access>,
-    known: Room<Did>,
-    anonymous: Room<IpAddr>,
-    rates: DefaultKeyedRateLimiter<IpAddr>,
+    trusted_proxies: Vec<IpNet>,
+    known: Room,
+    strangers: Room,
+    rates: DefaultKeyedRateLimiter<Address>,
 }
 
-struct Room<K> {
-    requests: Arc<Shares<K>>,
-    bytes: Arc<Shares<K>>,
-    /// The bytes of large replies that have not been read yet.
-    unread: Arc<Shares<K>>,
+struct Room {
+    requests: Arc<Shares<Sender>>,
+    bytes: Arc<Shares<Sender>>,
+    /// The largest that any route takes. Each route has its own limit too.
+    max_body_bytes: usize,
 }
 
 enum Refusal {
@@ -60,18 +59,21 @@ enum Refusal {
 }
 
 impl Admission {
-    pub fn new(access: Arc<Access>) -> Arc<Self> {
+    /// Requests under way never take all connections, so an idle one can always make room for a new one.
+    pub fn new(access: Arc<Access>, trusted_proxies: Vec<IpNet>) -> Arc<Self> {
+        let connections = max_connections();
         Arc::new(Self {
             access,
+            trusted_proxies,
             known: Room {
-                requests: Shares::new(8192, 2048),
+                requests: Shares::new(8192.min(connections * 3 / 4), 2048),
                 bytes: Shares::new(192 << 20, 64 << 20),
-                unread: Shares::new(192 << 20, 128 << 20),
+                max_body_bytes: 16 << 20,
             },
-            anonymous: Room {
-                requests: Shares::new(1024, 256),
+            strangers: Room {
+                requests: Shares::new(1024.min(connections / 8), 256),
                 bytes: Shares::new(64 << 20, 16 << 20),
-                unread: Shares::new(128 << 20, 64 << 20),
+                max_body_bytes: 4 << 20,
             },
             rates: RateLimiter::keyed(Quota::per_second(ANONYMOUS_A_SECOND)),
         })
@@ -83,98 +85,83 @@ impl Admission {
         served.unwrap_or_else(|refusal| refusal.respond(is_rpc))
     }
 
+    /// A request takes its place only once its body is there, and keeps it until its reply has left.
     async fn serve(&self, request: Request, router: Router) -> Result<Response, Refusal> {
         let (mut parts, body) = request.into_parts();
+        let connection: Arc<Connection> = parts.extensions.remove().ok_or(Refusal::Broken)?;
+        parts
+            .extensions
+            .insert(self.client(connection.peer, &parts.headers));
         let visitor = self.access.identify(&parts);
-        let (sender, address) = (
-            self.access.known_as(&visitor),
-            parts
-                .extensions
-                .get::<Address>()
-                .copied()
-                .ok_or(Refusal::Broken)?,
-        );
+        let sender = self.access.sender(&visitor, &parts);
         parts.extensions.insert(visitor);
-        let run = async |body| {
-            let Ok(response) = router.oneshot(Request::from_parts(parts, body)).await;
-            response
-        };
-        match sender {
-            Some(sender) => self.known.serve(sender, body, MAX_BODY_BYTES[0], run).await,
-            None => {
-                if self.rates.len() > MAX_ADDRESSES_REMEMBERED {
-                    self.rates.retain_recent();
-                }
-                self.rates
-                    .check_key(&address.0)
-                    .map_err(|_| Refusal::Rate)?;
-                self.anonymous
-                    .serve(address.0, body, MAX_BODY_BYTES[1], run)
-                    .await
-            }
+        let room = self.room_for(sender)?;
+        let unread = self.access.unread(sender);
+        if unread.is_overdrawn_by(sender) {
+            return Err(Refusal::Unread);
         }
+        let mut bytes = room.bytes.begin(sender);
+        let body = timeout(BODY_TIMEOUT, read(body, room.max_body_bytes, &mut bytes))
+            .await
+            .map_err(|_| Refusal::Slow)??;
+        let place = (
+            room.requests.take(sender).ok_or(Refusal::Requests)?,
+            connection.busy(),
+        );
+        let Ok(response) = router
+            .oneshot(Request::from_parts(parts, Body::from(body)))
+            .await;
+        Ok(reply::metered(response, unread, sender, place))
+    }
+
+    fn room_for(&self, sender: Sender) -> Result<&Room, Refusal> {
+        let Sender::Stranger(address) = sender else {
+            return Ok(&self.known);
+        };
+        if self.rates.len() > MAX_ADDRESSES_REMEMBERED {
+            self.rates.retain_recent();
+        }
+        self.rates.check_key(&address).map_err(|_| Refusal::Rate)?;
+        Ok(&self.strangers)
+    }
+
+    /// The nearest hop that is no trusted proxy. What stands before it is the client's own word.
+    fn client(&self, peer: IpAddr, headers: &HeaderMap) -> Address {
+        let is_proxy = |hop: IpAddr| {
+            self.trusted_proxies
+                .iter()
+                .any(|network| network.contains(&hop.to_canonical()))
+        };
+        let lines = headers.get_all("x-forwarded-for").iter();
+        let mut hops = lines
+            .rev()
+            .flat_map(|line| line.to_str().unwrap_or_default().rsplit(','))
+            .map_while(hop_address);
+        let mut client = peer;
+        while is_proxy(client)
+            && let Some(hop) = hops.next()
+        {
+            client = hop;
+        }
+        Address::of(client)
     }
 }
 
-impl<K: Copy + Eq + Hash + Send + 'static> Room<K> {
-    /// A request takes its place only once its body is there.
-    async fn serve(
-        &self,
-        sender: K,
-        body: Body,
-        limit: usize,
-        run: impl AsyncFnOnce(Body) -> Response,
-    ) -> Result<Response, Refusal> {
-        if self.unread.is_overdrawn_by(sender) {
-            return Err(Refusal::Unread);
-        }
-        let mut bytes = self.bytes.begin(sender);
-        let body = timeout(BODY_TIMEOUT, read(body, limit, &mut bytes))
-            .await
-            .map_err(|_| Refusal::Slow)??;
-        let _place = self.requests.take(sender).ok_or(Refusal::Requests)?;
-        Ok(self.meter(sender, run(body.into()).await).await)
-    }
-
-    /// A large reply counts against its sender until the connection has taken its last slice.
-    async fn meter(&self, sender: K, response: Response) -> Response {
-        let size = response
-            .body()
-            .size_hint()
-            .exact()
-            .and_then(|size| usize::try_from(size).ok());
-        let Some(size) = size.filter(|size| *size > SLICE_BYTES) else {
-            return response;
-        };
-        let (share, (mut parts, body)) =
-            (self.unread.overdraw(sender, size), response.into_parts());
-        let Ok(bytes) = axum::body::to_bytes(body, size).await else {
-            return StatusCode::INTERNAL_SERVER_ERROR.into_response();
-        };
-        parts.headers.insert(CONTENT_LENGTH, bytes.len().into());
-        let slices = (0..bytes.len()).step_by(SLICE_BYTES).map(move |start| {
-            let _held = &share;
-            Ok::<_, Infallible>(Bytes::copy_from_slice(
-                &bytes[start..bytes.len().min(start + SLICE_BYTES)],
-            ))
-        });
-        Response::from_parts(parts, Body::from_stream(futures::stream::iter(slices)))
-    }
+/// Some proxies write the port too.
+fn hop_address(hop: &str) -> Option<IpAddr> {
+    let with_port = || Some(hop.trim().parse::<SocketAddr>().ok()?.ip());
+    hop.trim().parse().ok().or_else(with_port)
 }
 
 /// It ends just past the limit, so that the route refuses the body in its own words.
-async fn read<K: Copy + Eq + Hash>(
-    body: Body,
-    limit: usize,
-    share: &mut Share<K>,
-) -> Result<Bytes, Refusal> {
+async fn read(body: Body, limit: usize, share: &mut Share<Sender>) -> Result<Bytes, Refusal> {
     let (mut chunks, mut bytes) = (body.into_data_stream(), Vec::new());
     while bytes.len() <= limit
         && let Some(chunk) = chunks.next().await
     {
         bytes.extend_from_slice(&chunk.map_err(|_| Refusal::Broken)?);
         share
-            .grow_to(bytes.len().saturating_sub(FREE_BYTES))
+            .resize(bytes.len().saturating_sub(FREE_BYTES))
             .ok_or(Refusal::Bytes)?;
     }
     Ok(bytes.into())

@@ -18,7 +18,10 @@ pub fn genesis(data_dir: &DataDir, identity: &Location, options: &ChainOptions) 
             !data_dir.settings().exists(),
             "{data_dir} was set up by `tenzro init`; pass another --data-dir"
         );
-        let genesis = options.genesis(DEV_CHAIN_ID, &[MemberFile::create(data_dir, identity)?])?;
+        let genesis = options.genesis(
+            DEV_CHAIN_ID,
+            &[MemberFile::create(data_dir, identity, None)?],
+        )?;
         data_dir.write_genesis(&genesis)?;
         return Ok(genesis);
     };

@@ -11,6 +11,7 @@ use axum::{
     routing::get,
 };
 use futures::future::{Either, ready};
+use ipnet::IpNet;
 use reqwest::Url;
 use serde_json::json;
 use tokio::{net::TcpListener, time::timeout};
@@ -32,13 +33,19 @@ const DRAIN: Duration = Duration::from_secs(10);
 /// How long the replies to the calls that were then cut short may take to leave.
 const LAST_WORDS: Duration = Duration::from_secs(1);
 
+/// How clients reach the node.
+pub struct Front {
+    pub listener: TcpListener,
+    pub tls: Option<Arc<Tls>>,
+    pub origins: Vec<HeaderValue>,
+    pub trusted_proxies: Vec<IpNet>,
+}
+
 /// Serves until `stop`, and returns once every call has its entry and the upstreams have ended.
 pub async fn serve(
-    listener: TcpListener,
-    tls: Option<Arc<Tls>>,
+    front: Front,
     node: Arc<Node>,
     metrics: Metrics,
-    origins: Vec<HeaderValue>,
     stop: impl Future<Output = Result<()>>,
 ) -> Result<()> {
     let router = Router::new()
@@ -50,9 +57,18 @@ pub async fn serve(
         .merge(node.console().router())
         // This makes each handler's service now, and not at each request.
         .with_state(());
-    let service = guarded(router, Admission::new(node.access.clone()), origins);
+    let service = guarded(
+        router,
+        Admission::new(node.access.clone(), front.trusted_proxies),
+        front.origins,
+    );
     let stopping = CancellationToken::new();
-    let mut server = tokio::spawn(listener::serve(listener, tls, service, stopping.clone()));
+    let mut server = tokio::spawn(listener::serve(
+        front.listener,
+        front.tls,
+        service,
+        stopping.clone(),
+    ));
     let cause = stop.await;
     stopping.cancel();
     node.gateway.end_streams();
@@ -114,6 +130,7 @@ async fn health(State(node): State<Arc<Node>>) -> Response {
     } else {
         StatusCode::SERVICE_UNAVAILABLE
     };
+    let policy = node.policy_status.lock();
     let report = json!({
         "healthy": problem.is_none(),
         "problem": problem,
@@ -121,7 +138,7 @@ async fn health(State(node): State<Arc<Node>>) -> Response {
         "block_time": node.store.tip().time,
         "chain_halted": is_halted,
         "peers": node.chain.peers(),
-        "policy": {"digest": node.access.policy_digest(), "problem": *node.policy_problem.lock()},
+        "policy": {"digest": node.access.policy_digest(), "problem": policy.problem, "unknown_names": policy.doubts.len()},
         "upstreams": node.gateway.upstream_status(),
         "a2a_agents": node.gateway.a2a_agents(),
         "upstreams_problem": *node.upstreams_problem.lock(),

@@ -1,17 +1,12 @@
 //! Connections: how many there may be, how slow, and their TLS.
 
-use std::{
-    convert::Infallible,
-    net::{IpAddr, Ipv6Addr},
-    sync::Arc,
-    time::Duration,
-};
+use std::{convert::Infallible, sync::Arc, time::Duration};
 
 use axum::{body::Body, extract::Request, response::Response};
 use hyper::{body::Incoming, server::conn::http1, service::service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-use tenzro_access::Shares;
+
 use tokio::{
     io::{AsyncRead, AsyncWrite},
     net::{TcpListener, TcpStream},
@@ -21,11 +16,14 @@ use tokio_io_timeout::TimeoutStream;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use tower::{Service, ServiceExt};
 
-use super::tls::Tls;
+use super::{
+    connections::{Connection, Connections},
+    tls::Tls,
+};
 
 const MAX_CONNECTIONS: u64 = 16_384;
 /// For the database, the upstreams and the peers.
-const RESERVED_FILES: u64 = 2048;
+const RESERVED_FILES: u64 = 8192;
 /// For a handshake, and for a request's head. It is also how long a connection may be idle, which is longer than most clients keep one.
 const HEAD_TIMEOUT: Duration = Duration::from_secs(100);
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
@@ -33,10 +31,6 @@ const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
 const WRITE_TIMEOUT: Duration = Duration::from_secs(120);
 const MAX_HEAD_BYTES: usize = 32 << 10;
 const ACCEPT_PAUSE: Duration = Duration::from_millis(50);
-
-/// Where a request comes from. All of one IPv6 /64 count as one.
-#[derive(Clone, Copy)]
-pub struct Address(pub IpAddr);
 
 /// What answers the requests.
 pub trait Serves:
@@ -59,35 +53,26 @@ pub async fn serve(
     service: impl Serves,
     stopping: CancellationToken,
 ) {
-    let (most, connections) = (max_connections(), TaskTracker::new());
-    let places = Shares::new(most, most / 2);
+    let places = Connections::new(max_connections());
+    let connections = TaskTracker::new();
     while let Some(accepted) = stopping.run_until_cancelled(listener.accept()).await {
         let Ok((stream, from)) = accepted else {
             sleep(ACCEPT_PAUSE).await;
             continue;
         };
-        let address = Address::of(from.ip());
-        let Some(place) = places.take(address.0) else {
-            metrics::counter!("tenzro_requests_shed_total", "limit" => "connections").increment(1);
+        let Some(place) = places.enter(from.ip()) else {
             continue;
         };
-        let (tls, service, stopping) = (tls.clone(), service.clone(), stopping.clone());
+        let talk = greet(
+            stream,
+            tls.clone(),
+            place.connection.clone(),
+            service.clone(),
+            stopping.clone(),
+        );
         connections.spawn(async move {
-            let (_place, stream) = (place, bounded(stream));
-            match tls {
-                None => converse(stream, address, service, stopping).await,
-                Some(tls) => {
-                    if let Some(Ok(Ok(stream))) = stopping
-                        .run_until_cancelled(timeout(
-                            HANDSHAKE_TIMEOUT,
-                            tls.acceptor().accept(stream),
-                        ))
-                        .await
-                    {
-                        converse(stream, address, service, stopping).await;
-                    }
-                }
-            }
+            place.connection.evicted.run_until_cancelled(talk).await;
+            drop(place);
         });
     }
     drop(listener);
@@ -95,14 +80,31 @@ pub async fn serve(
     connections.wait().await;
 }
 
+async fn greet(
+    stream: TcpStream,
+    tls: Option<Arc<Tls>>,
+    connection: Arc<Connection>,
+    service: impl Serves,
+    stopping: CancellationToken,
+) {
+    let stream = bounded(stream);
+    let Some(tls) = tls else {
+        return converse(stream, connection, service, stopping).await;
+    };
+    let handshake = timeout(HANDSHAKE_TIMEOUT, tls.acceptor().accept(stream));
+    if let Some(Ok(Ok(stream))) = stopping.run_until_cancelled(handshake).await {
+        converse(stream, connection, service, stopping).await;
+    }
+}
+
 async fn converse(
     stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
-    address: Address,
+    connection: Arc<Connection>,
     service: impl Serves,
     stopping: CancellationToken,
 ) {
     let addressed = service_fn(move |mut request: Request<Incoming>| {
-        request.extensions_mut().insert(address);
+        request.extensions_mut().insert(connection.clone());
         service.clone().oneshot(request.map(Body::new))
     });
     let mut builder = http1::Builder::new();
@@ -148,13 +150,4 @@ pub fn max_connections() -> usize {
         .unwrap_or(wanted)
         .min(wanted);
     files.saturating_sub(RESERVED_FILES).max(files / 2) as usize
-}
-
-impl Address {
-    fn of(address: IpAddr) -> Self {
-        Self(match address.to_canonical() {
-            IpAddr::V6(address) => Ipv6Addr::from_bits(address.to_bits() >> 64 << 64).into(),
-            address => address,
-        })
-    }
 }

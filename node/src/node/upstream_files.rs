@@ -1,25 +1,39 @@
 //! Keeps the upstreams those of `mcp.json` and of the client configurations that are wrapped.
 
 use std::{
+    cell::RefCell,
     path::{Path, PathBuf},
     sync::Arc,
     time::Duration,
 };
 
 use anyhow::{Context, Result};
+use parking_lot::Mutex;
 use tenzro_mcp_gateway::{Config, Gateway};
+use tenzro_sandbox::{Protected, Sandbox};
 use tokio::task::block_in_place;
 
-use super::policy_file::Problem;
+use super::protected;
 use crate::{data_dir::DataDir, settings::Settings, text_file};
 
 const POLL: Duration = Duration::from_millis(500);
+
+/// Why the files are not in force, while they are not.
+pub type Problem = Arc<Mutex<Option<String>>>;
 
 pub struct UpstreamFiles {
     configured: Option<PathBuf>,
     wrapped: PathBuf,
     /// The A2A agents of the settings.
     fixed: Config,
+    protected: Protected,
+}
+
+/// A configuration, and what its servers are kept from.
+#[derive(Clone, PartialEq)]
+pub struct Upstreams {
+    pub config: Config,
+    pub protected: Protected,
 }
 
 impl UpstreamFiles {
@@ -27,6 +41,7 @@ impl UpstreamFiles {
         Ok(Self {
             configured: settings.mcp_config.clone(),
             wrapped: data_dir.wrapped(),
+            protected: protected::of(settings, data_dir)?,
             fixed: settings
                 .a2a
                 .iter()
@@ -37,7 +52,7 @@ impl UpstreamFiles {
         })
     }
 
-    pub fn read(&self) -> Result<Config> {
+    pub fn read(&self) -> Result<Upstreams> {
         let mut wrapped = Vec::new();
         if self.wrapped.exists() {
             for entry in self
@@ -52,34 +67,40 @@ impl UpstreamFiles {
             }
         }
         wrapped.sort();
-        self.configured
-            .iter()
-            .chain(&wrapped)
-            .try_fold(self.fixed.clone(), |all, path| {
-                all.merged(read_mcp_config(path)?)
-                    .with_context(|| path.display().to_string())
-            })
+        let mut config = self.fixed.clone();
+        let mut protected = self.protected.clone();
+        for path in self.configured.iter().chain(&wrapped) {
+            let (its, files) = read_with_files(path)?;
+            config = config
+                .merged(its)
+                .with_context(|| path.display().to_string())?;
+            protected.hidden.extend(protected::all_absolute(files)?);
+        }
+        Ok(Upstreams { config, protected })
     }
 
     /// It also notices a change in a file that a configuration quotes, such as a renewed key.
-    pub fn follow(self, gateway: Arc<Gateway>) -> Problem {
+    pub fn follow(self, gateway: Arc<Gateway>, sandbox: Arc<Sandbox>) -> Problem {
         let problem = Problem::default();
-        tokio::spawn(self.reload(gateway, problem.clone()));
+        tokio::spawn(self.reload(gateway, sandbox, problem.clone()));
         problem
     }
 
-    async fn reload(self, gateway: Arc<Gateway>, problem: Problem) {
+    async fn reload(self, gateway: Arc<Gateway>, sandbox: Arc<Sandbox>, problem: Problem) {
         let (mut seen, mut taken) = (None, None);
         loop {
             tokio::time::sleep(POLL).await;
             let read = block_in_place(|| self.read()).map_err(|error| format!("{error:#}"));
+            if let Ok(read) = &read {
+                block_in_place(|| sandbox.protect(read.protected.clone()));
+            }
             // A key that is half written would restart its server for nothing.
             if seen.replace(read.clone()).as_ref() != Some(&read) || taken.as_ref() == Some(&read) {
                 continue;
             }
             taken = Some(read.clone());
             *problem.lock() = read
-                .map(|config| gateway.configure(config))
+                .map(|read| gateway.configure(read.config))
                 .err()
                 .inspect(|cause| {
                     tracing::error!(
@@ -92,14 +113,21 @@ impl UpstreamFiles {
 }
 
 pub fn read_mcp_config(path: &Path) -> Result<Config> {
+    Ok(read_with_files(path)?.0)
+}
+
+/// With the file itself, and those that it quotes.
+fn read_with_files(path: &Path) -> Result<(Config, Vec<PathBuf>)> {
+    let files = RefCell::new(vec![path.to_owned()]);
     let variables = |name: &str| match name.strip_prefix("file:") {
-        Some(file) => Some(
-            text_file::read(&path.parent()?.join(file))
-                .ok()?
-                .trim()
-                .into(),
-        ),
+        Some(file) => {
+            let file = path.parent()?.join(file);
+            files.borrow_mut().push(file.clone());
+            Some(text_file::read(&file).ok()?.trim().into())
+        }
         None => std::env::var(name).ok(),
     };
-    Config::parse(&text_file::read(path)?, &variables).with_context(|| path.display().to_string())
+    let config = Config::parse(&text_file::read(path)?, &variables)
+        .with_context(|| path.display().to_string())?;
+    Ok((config, files.take()))
 }

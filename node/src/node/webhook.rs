@@ -24,13 +24,17 @@ struct Message<'a> {
 }
 
 pub fn start(url: Url, node: Did) -> Result<mpsc::Sender<Notice>> {
-    let (client, (notices, mut waiting)) = (
-        Client::builder()
-            .timeout(TIMEOUT)
-            .redirect(redirect::Policy::none())
-            .build()?,
-        mpsc::channel(MAX_WAITING),
-    );
+    let mut builder = Client::builder()
+        .timeout(TIMEOUT)
+        .redirect(redirect::Policy::none());
+    if url
+        .host_str()
+        .is_some_and(tenzro_primitives::is_this_machine)
+    {
+        builder = builder.no_proxy();
+    }
+    let client = builder.build()?;
+    let (notices, mut waiting) = mpsc::channel(MAX_WAITING);
     tokio::spawn(async move {
         while let Some(notice) = waiting.recv().await {
             deliver(

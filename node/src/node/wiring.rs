@@ -4,6 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use anyhow::Result;
 use async_trait::async_trait;
+use parking_lot::Mutex;
 use tenzro_access::Access;
 use tenzro_consensus::{Chain, ConsensusError, Peers};
 use tenzro_console::Console;
@@ -19,10 +20,17 @@ use tenzro_runtime::{
     Applied, Transaction,
     state::{State, keys},
 };
+use tenzro_sandbox::Sandbox;
 use tenzro_store::Store;
 use tokio::task::JoinHandle;
 
-use super::{admin_log, clock::SteadyClock, enrolment::enrol_alone, policy_file, webhook};
+use super::{
+    admin_log,
+    clock::SteadyClock,
+    enrolment::enrol_alone,
+    policy_file::{self, PolicyFile},
+    webhook,
+};
 use crate::{
     certificates,
     data_dir::DataDir,
@@ -37,8 +45,8 @@ pub struct Node {
     pub chain: Arc<Chain>,
     pub recorder: Arc<Recorder>,
     pub access: Arc<Access>,
-    pub policy_problem: policy_file::Problem,
-    pub upstreams_problem: policy_file::Problem,
+    pub policy_status: Arc<Mutex<policy_file::Status>>,
+    pub upstreams_problem: super::upstream_files::Problem,
     pub rpc: Arc<Server>,
     pub gateway: Arc<Gateway>,
     pub clock: Arc<dyn Clock>,
@@ -115,7 +123,7 @@ impl Node {
             &clock,
             &recorder,
         )?;
-        let policy_problem = policy_file::follow(settings.policy.clone(), access.clone())?;
+        let policy = settings.policy.clone().map(PolicyFile::read).transpose()?;
         let forensics = Forensics::new(ForensicsSetup {
             node: did,
             store: store.clone(),
@@ -140,26 +148,29 @@ impl Node {
             access: access.clone(),
             identity: (mode == Mode::Record).then_some(identity),
         })?;
+        let first = upstreams.read()?;
+        let sandbox = Sandbox::new(first.protected);
         let setup = tenzro_mcp_gateway::Setup {
+            sandbox: sandbox.clone(),
             access: access.clone(),
             recorder: recorder.clone(),
             checker: rpc.clone(),
             logins: data_dir.keys(),
         };
-        let (gateway, validator) = (
-            Gateway::start(setup, upstreams.read()?),
-            validator_key.public().validator_did(),
-        );
+        let gateway = Gateway::start(setup, first.config);
+        let policy_status = policy
+            .map(|policy| policy.follow(access.clone(), gateway.clone()))
+            .unwrap_or_default();
         let node = Arc::new(Self {
             did,
-            validator,
+            validator: validator_key.public().validator_did(),
             data_dir: data_dir.clone(),
             store,
             chain,
             recorder,
             access,
-            policy_problem,
-            upstreams_problem: upstreams.follow(gateway.clone()),
+            policy_status,
+            upstreams_problem: upstreams.follow(gateway.clone(), sandbox),
             rpc,
             gateway,
             clock,
@@ -250,6 +261,7 @@ impl Settings {
             .transpose()?;
         Ok(Access::new(tenzro_access::Setup {
             node,
+            database: data_dir.database(),
             store: store.clone(),
             clock: clock.clone(),
             recorder: recorder.clone(),

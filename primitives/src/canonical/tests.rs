@@ -10,7 +10,7 @@ fn raw(text: &str) -> &RawValue {
 }
 
 fn form(text: &str) -> Result<String, CanonicalError> {
-    canonical(raw(text).get(), &[])
+    canonical(raw(text).get(), &[], Fractions::Rounded)
 }
 
 #[test]
@@ -47,6 +47,31 @@ fn large_integers_keep_their_digits() {
         form("[1.0, -0, -0.0, 1E2, 1e21]").unwrap(),
         "[1,0,0,100,1e+21]"
     );
+}
+
+#[test]
+fn arguments_that_a_server_can_read_differently_have_different_digests() {
+    let digest = |number: &str| arguments_digest(Some(raw(&format!("[{number}]")))).unwrap();
+    for (one, other) in [
+        ("1234567890123456789.0", "1234567890123456800"),
+        ("1234567890123456800.0", "1234567890123456800"),
+        ("1.2345678901234568e18", "1234567890123456800"),
+        ("9007199254740993.0", "9007199254740992.0"),
+        ("0.10000000000000000001", "0.1"),
+        ("1e-400", "0"),
+        ("1e-99999999999999999999", "0"),
+    ] {
+        assert_ne!(digest(one), digest(other), "{one}");
+    }
+    for (one, other) in [
+        ("1.0", "1"),
+        ("49.90", "49.9"),
+        ("1E20", "100000000000000000000"),
+        ("-0.0", "0"),
+        ("1e21", "1e+21"),
+    ] {
+        assert_eq!(digest(one), Digest::of(format!("[{other}]").as_bytes()));
+    }
 }
 
 #[test]

@@ -98,6 +98,11 @@ pub struct ToolDefinition {
     pub definition: Box<RawValue>,
 }
 
+/// Gives the names of all that the node's servers and A2A agents offer.
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct GetInventory {}
+
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct ExplainDecision {

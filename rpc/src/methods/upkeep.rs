@@ -7,7 +7,11 @@ use tenzro_primitives::{Did, Digest, Timestamp};
 /// Gives the name of a new directory under `snapshots/` in the data directory. Whoever asked deletes it.
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct TakeSnapshot {}
+pub struct TakeSnapshot {
+    /// In place of an operator's pass: the name of a file that the caller has put into `snapshots/`, without its `.ticket`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ticket: Option<Digest>,
+}
 
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]

@@ -2,33 +2,35 @@
 
 use parity_scale_codec::DecodeAll;
 
-use tenzro_access::Visitor;
 use tenzro_primitives::Height;
 use tenzro_runtime::{
     Action, Applied, Transaction,
     state::{CertifiedState, Prover, State, keys},
 };
 
-use super::{Server, Setup, dispatch::Serves};
+use super::{
+    Server, Setup,
+    dispatch::{Asker, Serves},
+};
 use crate::{
     RpcError,
     methods::{BlockNumber, ChainId, GetNodeInfo, GetState, NodeInfo, SubmitTransaction},
 };
 
 impl Serves<ChainId> for Server {
-    async fn serve(&self, _: ChainId, _: &Visitor) -> Result<String, RpcError> {
+    async fn serve(&self, _: ChainId, _: &Asker) -> Result<String, RpcError> {
         Ok(format!("{:#x}", self.setup.store.anchor().chain_id))
     }
 }
 
 impl Serves<BlockNumber> for Server {
-    async fn serve(&self, _: BlockNumber, _: &Visitor) -> Result<String, RpcError> {
+    async fn serve(&self, _: BlockNumber, _: &Asker) -> Result<String, RpcError> {
         Ok(format!("{:#x}", self.setup.store.tip().height.0))
     }
 }
 
 impl Serves<GetNodeInfo> for Server {
-    async fn serve(&self, _: GetNodeInfo, _: &Visitor) -> Result<NodeInfo, RpcError> {
+    async fn serve(&self, _: GetNodeInfo, _: &Asker) -> Result<NodeInfo, RpcError> {
         let Setup {
             node,
             store,
@@ -56,7 +58,7 @@ impl Serves<GetNodeInfo> for Server {
 }
 
 impl Serves<GetState> for Server {
-    async fn serve(&self, params: GetState, _: &Visitor) -> Result<CertifiedState, RpcError> {
+    async fn serve(&self, params: GetState, asker: &Asker) -> Result<CertifiedState, RpcError> {
         let Setup { store, chain, .. } = &self.setup;
         if params.keys.len() > GetState::MAX_KEYS {
             return Err(RpcError::new(
@@ -70,6 +72,7 @@ impl Serves<GetState> for Server {
         {
             chain.fresh_block().await?;
         }
+        let _turn = self.turns.take(asker.sender).await;
         let (state, keys) = (
             store.latest_state(),
             std::collections::BTreeSet::from_iter(params.keys),
@@ -87,7 +90,7 @@ impl Serves<GetState> for Server {
 }
 
 impl Serves<SubmitTransaction> for Server {
-    async fn serve(&self, params: SubmitTransaction, _: &Visitor) -> Result<Applied, RpcError> {
+    async fn serve(&self, params: SubmitTransaction, asker: &Asker) -> Result<Applied, RpcError> {
         let transaction =
             Transaction::decode_all(&mut params.transaction.as_slice()).map_err(|_| {
                 RpcError::new(
@@ -97,9 +100,10 @@ impl Serves<SubmitTransaction> for Server {
             })?;
         // A claim that fails pays no fee, so it is as open as a check.
         let _place = match &transaction.body.action {
-            Action::ReleaseEscrow { evidence, .. } => {
-                Some(self.claims.admit(std::slice::from_ref(evidence))?)
-            }
+            Action::ReleaseEscrow { evidence, .. } => Some(
+                self.claims
+                    .admit(asker.sender, std::slice::from_ref(evidence))?,
+            ),
             _ => None,
         };
         Ok(self.setup.chain.submit(transaction).await?)

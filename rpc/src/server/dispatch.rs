@@ -1,6 +1,6 @@
 //! From a JSON-RPC request to the method that serves it.
 
-use std::sync::Arc;
+use std::{ops::Deref, sync::Arc};
 
 use axum::{
     Router,
@@ -15,9 +15,10 @@ use jsonrpsee::{
     server::{BatchRequestConfig, ServerConfig, stop_channel},
     types::ErrorObjectOwned,
 };
+use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
 use serde_json::value::{RawValue, to_raw_value};
-use tenzro_access::{AccessError, Visitor};
+use tenzro_access::{Sender, Share, Visitor};
 use tower::ServiceExt;
 
 use super::Server;
@@ -34,16 +35,41 @@ const MAX_BATCH: u32 = 32;
 /// The listener gives each sender its share, and one limit for all would let a few fill it.
 const MAX_REQUESTS: u32 = 1 << 20;
 
+/// A smaller output counts towards no share.
+const FREE_OUTPUT_BYTES: usize = 32 << 10;
+
 pub(super) trait Serves<M: Method> {
+    /// Whether its output can be large. One sender gets few of those made at a time.
+    const TAKES_TURNS: bool = false;
+
     fn serve(
         &self,
         params: M,
-        visitor: &Visitor,
+        asker: &Asker,
     ) -> impl Future<Output = Result<M::Output, RpcError>> + Send;
 }
 
+/// A visitor, with whom its request counts against.
+#[derive(Clone)]
+pub(super) struct Asker {
+    pub(super) visitor: Visitor,
+    pub(super) sender: Sender,
+}
+
+/// The room that the outputs of one request have taken. A batch has many.
+#[derive(Clone, Default)]
+struct Outputs(Arc<Mutex<Vec<Share<Sender>>>>);
+
+impl Deref for Asker {
+    type Target = Visitor;
+
+    fn deref(&self) -> &Visitor {
+        &self.visitor
+    }
+}
+
 impl Serves<Discover> for Server {
-    async fn serve(&self, _: Discover, _: &Visitor) -> Result<Box<RawValue>, RpcError> {
+    async fn serve(&self, _: Discover, _: &Asker) -> Result<Box<RawValue>, RpcError> {
         parse(include_str!("../openrpc.json"))
     }
 }
@@ -65,7 +91,10 @@ pub(super) fn router(server: Arc<Server>) -> Router {
     let serve = move |request: Request| async move {
         let (_running, (mut parts, body)) = (running, request.into_parts());
         let visitor = server.setup.access.identify(&parts);
-        parts.extensions.insert(visitor);
+        let sender = server.setup.access.sender(&visitor, &parts);
+        parts.extensions.insert(Asker { visitor, sender });
+        let outputs = Outputs::default();
+        parts.extensions.insert(outputs.clone());
         // jsonrpsee names the cause of too large a body only if this header gives it away.
         if let Some(length) = body.size_hint().exact() {
             parts.headers.insert(CONTENT_LENGTH, length.into());
@@ -108,6 +137,7 @@ fn methods(server: Arc<Server>) -> Methods {
     register::<GetHeldCall>(&mut module);
     register::<tenzro_audit::Approval>(&mut module);
     register::<GetToolDefinitions>(&mut module);
+    register::<GetInventory>(&mut module);
     register::<ExplainDecision>(&mut module);
     register::<CreateApiKey>(&mut module);
     register::<GetApiKeys>(&mut module);
@@ -128,19 +158,50 @@ where
 {
     // It fails only for a name that is taken, and each method has its own.
     _ = module.register_async_method(M::NAME, |params, server, mut extensions| async move {
-        let visitor = extensions
-            .remove()
-            .unwrap_or(Visitor::Unknown(AccessError::Anonymous));
         let served = async {
-            let output = server
-                .serve(parse::<M>(params.as_str().unwrap_or("{}"))?, &visitor)
-                .await?;
-            to_raw_value(&output).map_err(|error| RpcError::new(RpcError::NOT_COMPLETED, error))
+            let context = extensions.remove().zip(extensions.remove());
+            let (asker, outputs) = context.ok_or_else(|| {
+                RpcError::new(RpcError::NOT_COMPLETED, "the request has no sender")
+            })?;
+            server
+                .answer(
+                    parse::<M>(params.as_str().unwrap_or("{}"))?,
+                    &asker,
+                    &outputs,
+                )
+                .await
         };
         served.await.map_err(|RpcError { code, message }| {
             ErrorObjectOwned::owned(code, message, None::<()>)
         })
     });
+}
+
+impl Server {
+    async fn answer<M: Method>(
+        &self,
+        params: M,
+        asker: &Asker,
+        outputs: &Outputs,
+    ) -> Result<Box<RawValue>, RpcError>
+    where
+        Self: Serves<M>,
+    {
+        let _turn = match <Self as Serves<M>>::TAKES_TURNS {
+            true => Some(self.turns.take(asker.sender).await),
+            false => None,
+        };
+        let output = to_raw_value(&self.serve(params, asker).await?)
+            .map_err(|error| RpcError::new(RpcError::NOT_COMPLETED, error))?;
+        if output.get().len() > FREE_OUTPUT_BYTES {
+            let mut room = self.setup.access.unread(asker.sender).begin(asker.sender);
+            room.resize(output.get().len()).ok_or_else(|| {
+                RpcError::new(RpcError::OVER_LIMIT, "the reply finds no room beside your other unread replies; read them, or ask for less")
+            })?;
+            outputs.0.lock().push(room);
+        }
+        Ok(output)
+    }
 }
 
 /// Takes an object, or the same inside an array.

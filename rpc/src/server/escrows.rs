@@ -1,9 +1,11 @@
 //! The list of escrows, in which workers find tasks and duties.
 
-use tenzro_access::Visitor;
 use tenzro_runtime::state::{EscrowStatus, State, keys};
 
-use super::{Server, dispatch::Serves};
+use super::{
+    Server,
+    dispatch::{Asker, Serves},
+};
 use crate::{
     RpcError,
     methods::{Escrows, GetEscrows},
@@ -12,8 +14,11 @@ use crate::{
 const PAGE: u64 = 256;
 
 impl Serves<GetEscrows> for Server {
-    async fn serve(&self, params: GetEscrows, _: &Visitor) -> Result<Escrows, RpcError> {
-        let (place, now) = (self.throttle.admit(&[])?, self.setup.clock.now());
+    async fn serve(&self, params: GetEscrows, asker: &Asker) -> Result<Escrows, RpcError> {
+        let (place, now) = (
+            self.throttle.admit(asker.sender, &[])?,
+            self.setup.clock.now(),
+        );
         let store = self.setup.store.clone();
         let read_page = move || {
             let (_place, state) = (place, store.latest_state());

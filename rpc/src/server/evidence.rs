@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use serde_json::value::RawValue;
-use tenzro_access::Visitor;
+use tenzro_access::{AccessError, Sender, Visitor};
 use tenzro_mcp_gateway::EvidenceChecker;
 use tenzro_primitives::Height;
 use tenzro_runtime::{
@@ -14,7 +14,7 @@ use tenzro_runtime::{
 
 use super::{
     Server,
-    dispatch::{MAX_REQUEST_BYTES, Serves, parse},
+    dispatch::{Asker, MAX_REQUEST_BYTES, Serves, parse},
 };
 use crate::{RpcError, methods::VerifyEvidence};
 
@@ -22,9 +22,9 @@ use crate::{RpcError, methods::VerifyEvidence};
 const MAX_PROOF_AGE: Duration = Duration::from_secs(5);
 
 impl Serves<VerifyEvidence> for Server {
-    async fn serve(&self, params: VerifyEvidence, _: &Visitor) -> Result<Answer, RpcError> {
+    async fn serve(&self, params: VerifyEvidence, asker: &Asker) -> Result<Answer, RpcError> {
         let (items, with_proof) = (parse_items(&params.items)?, params.proof == Some(true));
-        let place = self.throttle.admit(&items)?;
+        let place = self.throttle.admit(asker.sender, &items)?;
         if self.has_terms_that_lapsed(&items)? || (with_proof && self.is_too_old_for_a_proof()) {
             self.setup.chain.fresh_block().await?;
         }
@@ -76,7 +76,11 @@ impl Server {
 
 #[async_trait]
 impl EvidenceChecker for Server {
-    async fn verify_evidence(&self, params: &RawValue) -> Result<Answer, (i32, String)> {
+    async fn verify_evidence(
+        &self,
+        sender: Sender,
+        params: &RawValue,
+    ) -> Result<Answer, (i32, String)> {
         if params.get().len() > MAX_REQUEST_BYTES as usize {
             return Err((
                 RpcError::BAD_PARAMS,
@@ -86,7 +90,10 @@ impl EvidenceChecker for Server {
         let served = async {
             self.serve(
                 parse::<VerifyEvidence>(params.get())?,
-                &Visitor::Unknown(tenzro_access::AccessError::Anonymous),
+                &Asker {
+                    visitor: Visitor::Unknown(AccessError::Anonymous),
+                    sender,
+                },
             )
             .await
         };

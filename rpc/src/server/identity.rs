@@ -1,6 +1,5 @@
 //! The node's identity: what validators ask before they vouch for it, and what its operators do with it.
 
-use tenzro_access::Visitor;
 use tenzro_audit::KeyNumber;
 use tenzro_identity::{Challenge, IdentityError, MachineSigner};
 use tenzro_primitives::Digest;
@@ -10,14 +9,18 @@ use tenzro_runtime::{
     state::{State, keys},
 };
 
-use super::{Server, Setup, dispatch::Serves, to_the_end};
+use super::{
+    Server, Setup,
+    dispatch::{Asker, Serves},
+    to_the_end,
+};
 use crate::{
     RpcError,
     methods::{Done, GetEnrolment, RetireNode, RevokeSessionKey, RotateSessionKey},
 };
 
 impl Serves<GetEnrolment> for Server {
-    async fn serve(&self, _: GetEnrolment, _: &Visitor) -> Result<Enrolment, RpcError> {
+    async fn serve(&self, _: GetEnrolment, _: &Asker) -> Result<Enrolment, RpcError> {
         let store = &self.setup.store;
         let attest = !store.latest_state().require(keys::TpmRoots {})?.is_empty();
         self.as_applicant(|identity| identity.enrolment(&store.chain(), attest))
@@ -25,13 +28,13 @@ impl Serves<GetEnrolment> for Server {
 }
 
 impl Serves<Challenge> for Server {
-    async fn serve(&self, challenge: Challenge, _: &Visitor) -> Result<Digest, RpcError> {
+    async fn serve(&self, challenge: Challenge, _: &Asker) -> Result<Digest, RpcError> {
         self.as_applicant(|identity| identity.answer(&challenge))
     }
 }
 
 impl Serves<RotateSessionKey> for Server {
-    async fn serve(&self, _: RotateSessionKey, visitor: &Visitor) -> Result<KeyNumber, RpcError> {
+    async fn serve(&self, _: RotateSessionKey, visitor: &Asker) -> Result<KeyNumber, RpcError> {
         self.setup.access.admit_operator(visitor, Right::Operate)?;
         let recorder = self.setup.recorder.clone();
         to_the_end(async move { recorder.rotate_key().await }).await
@@ -39,7 +42,7 @@ impl Serves<RotateSessionKey> for Server {
 }
 
 impl Serves<RevokeSessionKey> for Server {
-    async fn serve(&self, params: RevokeSessionKey, visitor: &Visitor) -> Result<Done, RpcError> {
+    async fn serve(&self, params: RevokeSessionKey, visitor: &Asker) -> Result<Done, RpcError> {
         self.setup.access.admit_operator(visitor, Right::Operate)?;
         let recorder = self.setup.recorder.clone();
         to_the_end(async move {
@@ -53,7 +56,7 @@ impl Serves<RevokeSessionKey> for Server {
 }
 
 impl Serves<RetireNode> for Server {
-    async fn serve(&self, _: RetireNode, visitor: &Visitor) -> Result<Done, RpcError> {
+    async fn serve(&self, _: RetireNode, visitor: &Asker) -> Result<Done, RpcError> {
         self.setup.access.admit_operator(visitor, Right::Operate)?;
         let recorder = self.setup.recorder.clone();
         to_the_end(async move { recorder.retire().await }).await?;

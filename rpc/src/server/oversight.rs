@@ -1,22 +1,27 @@
 //! Sign-in, an agent's own reports, stops, approvals, pins and dry runs.
 
 use futures::future::join_all;
-use serde_json::value::RawValue;
-use tenzro_access::{AccessError, Call, Definition, Policy, Verdict, Visitor};
+use serde_json::value::{RawValue, to_raw_value};
+use tenzro_access::{AccessError, Call, Policy, Verdict};
 use tenzro_audit::{Approval, EntryReference, Event, SelfReport, SignedEntry, Surface};
 use tenzro_mcp_gateway::Gateway;
-use tenzro_primitives::arguments_digest;
+use tenzro_primitives::{arguments_digest, json_digest};
 use tenzro_requests::{IssuedToken, Right, SignedTokenRequest};
+use tenzro_runtime::A2A_MESSAGE;
 use tokio::task::block_in_place;
 
-use super::{Server, dispatch::Serves, to_the_end};
+use super::{
+    Server,
+    dispatch::{Asker, Serves},
+    to_the_end,
+};
 use crate::{RpcError, methods::*};
 
 impl Serves<GetTokenChallenge> for Server {
     async fn serve(
         &self,
         params: GetTokenChallenge,
-        _: &Visitor,
+        _: &Asker,
     ) -> Result<TokenChallenge, RpcError> {
         let request = self.setup.access.challenge(params.agent_did)?;
         Ok(TokenChallenge {
@@ -27,17 +32,13 @@ impl Serves<GetTokenChallenge> for Server {
 }
 
 impl Serves<SignedTokenRequest> for Server {
-    async fn serve(
-        &self,
-        request: SignedTokenRequest,
-        _: &Visitor,
-    ) -> Result<IssuedToken, RpcError> {
+    async fn serve(&self, request: SignedTokenRequest, _: &Asker) -> Result<IssuedToken, RpcError> {
         Ok(self.setup.access.serve_token_request(&request).await?)
     }
 }
 
 impl Serves<RevokeTokens> for Server {
-    async fn serve(&self, params: RevokeTokens, visitor: &Visitor) -> Result<Done, RpcError> {
+    async fn serve(&self, params: RevokeTokens, visitor: &Asker) -> Result<Done, RpcError> {
         let by = self
             .setup
             .access
@@ -54,7 +55,7 @@ impl Serves<RecordAuditEntry> for Server {
     async fn serve(
         &self,
         params: RecordAuditEntry,
-        visitor: &Visitor,
+        visitor: &Asker,
     ) -> Result<EntryReference, RpcError> {
         let RecordAuditEntry {
             kind,
@@ -89,7 +90,7 @@ impl Serves<RecordAuditEntry> for Server {
 }
 
 impl Serves<SetAgentStopped> for Server {
-    async fn serve(&self, params: SetAgentStopped, visitor: &Visitor) -> Result<Done, RpcError> {
+    async fn serve(&self, params: SetAgentStopped, visitor: &Asker) -> Result<Done, RpcError> {
         let by = self.setup.access.admit_operator(visitor, Right::Operate)?;
         self.setup
             .access
@@ -100,11 +101,9 @@ impl Serves<SetAgentStopped> for Server {
 }
 
 impl Serves<GetHeldCalls> for Server {
-    async fn serve(
-        &self,
-        _: GetHeldCalls,
-        visitor: &Visitor,
-    ) -> Result<Vec<SignedEntry>, RpcError> {
+    const TAKES_TURNS: bool = true;
+
+    async fn serve(&self, _: GetHeldCalls, visitor: &Asker) -> Result<Vec<SignedEntry>, RpcError> {
         Ok(block_in_place(|| {
             self.setup.access.held_calls(visitor.holder(Right::Read)?)
         })?)
@@ -112,7 +111,9 @@ impl Serves<GetHeldCalls> for Server {
 }
 
 impl Serves<GetHeldCall> for Server {
-    async fn serve(&self, params: GetHeldCall, visitor: &Visitor) -> Result<HeldCall, RpcError> {
+    const TAKES_TURNS: bool = true;
+
+    async fn serve(&self, params: GetHeldCall, visitor: &Asker) -> Result<HeldCall, RpcError> {
         let (entry, arguments) = self
             .setup
             .access
@@ -122,17 +123,19 @@ impl Serves<GetHeldCall> for Server {
 }
 
 impl Serves<Approval> for Server {
-    async fn serve(&self, approval: Approval, _: &Visitor) -> Result<EntryReference, RpcError> {
+    async fn serve(&self, approval: Approval, _: &Asker) -> Result<EntryReference, RpcError> {
         let access = self.setup.access.clone();
         reference(to_the_end(async move { access.rule(approval).await }).await?)
     }
 }
 
 impl Serves<GetToolDefinitions> for Server {
+    const TAKES_TURNS: bool = true;
+
     async fn serve(
         &self,
         params: GetToolDefinitions,
-        visitor: &Visitor,
+        visitor: &Asker,
     ) -> Result<ToolDefinitions, RpcError> {
         self.setup
             .access
@@ -156,7 +159,7 @@ impl Serves<GetToolDefinitions> for Server {
             };
             for (tool, definition) in list.into_iter().flatten().filter(concerns) {
                 // The caller may pin it next, and will want to see it again once it has changed.
-                if let Ok(digest) = arguments_digest(Some(&definition)) {
+                if let Ok(digest) = json_digest(&definition) {
                     block_in_place(|| store.keep_definition(digest, definition.get()))?;
                 }
                 tools.offered.push(ToolDefinition {
@@ -182,11 +185,25 @@ impl Serves<GetToolDefinitions> for Server {
     }
 }
 
+impl Serves<GetInventory> for Server {
+    const TAKES_TURNS: bool = true;
+
+    async fn serve(&self, _: GetInventory, visitor: &Asker) -> Result<Box<RawValue>, RpcError> {
+        if !self.setup.access.has_open_records() {
+            self.setup.access.check_root(visitor.holder(Right::Read)?)?;
+        }
+        to_raw_value(&self.gateway()?.inventory().await)
+            .map_err(|error| RpcError::new(RpcError::NOT_COMPLETED, error))
+    }
+}
+
 impl Serves<ExplainDecision> for Server {
+    const TAKES_TURNS: bool = true;
+
     async fn serve(
         &self,
         params: ExplainDecision,
-        visitor: &Visitor,
+        visitor: &Asker,
     ) -> Result<Explanation, RpcError> {
         let (
             ExplainDecision {
@@ -203,31 +220,37 @@ impl Serves<ExplainDecision> for Server {
             access.admit_operator(visitor, Right::Read)?;
         }
         let policy = block_in_place(|| policy.as_deref().map(Policy::parse).transpose())?;
-        let (gateway, is_pinned) = (
-            self.gateway()?,
-            access.terms(agent_did)?.pin(&upstream, &tool).is_some(),
-        );
+        let gateway = self.gateway()?;
+        let inventory = gateway.inventory().await;
+        let lack = inventory.lacks(&upstream, &tool);
+        policy.iter().for_each(|draft| _ = draft.review(&inventory));
+        let is_message = tool == A2A_MESSAGE;
         let call = Call {
-            upstream: gateway
-                .upstream_status()
-                .contains_key(&upstream)
-                .then_some(&upstream),
+            upstream: lack.is_none().then_some(&upstream),
             tool: &tool,
-            surface: Surface::Mcp,
+            surface: if is_message {
+                Surface::A2a
+            } else {
+                Surface::Mcp
+            },
             arguments: arguments.as_deref(),
             arguments_digest: arguments_digest(arguments.as_deref()).map_err(AccessError::from)?,
             approval: None,
-            definition: if is_pinned {
-                gateway.definition(&upstream, &tool).await
-            } else {
-                Definition::Unknown
-            },
+            definition: gateway.definition(&upstream, &tool).await,
         };
         let Verdict {
             outcome,
             explanation,
             policy,
         } = access.explain(agent_did, &call, policy)?;
+        let silence = inventory.silent().find(|(name, _)| *name == upstream);
+        let explanation = match (lack, silence) {
+            (Some(lack), _) => lack,
+            (None, Some((_, cause))) => format!(
+                "{explanation}. But {upstream} does not list its tools, so this one may not exist: {cause}"
+            ),
+            (None, None) => explanation,
+        };
         Ok(Explanation {
             outcome,
             explanation,

@@ -23,7 +23,7 @@ use tokio::{runtime::Handle, sync::mpsc, task::block_in_place, time::timeout};
 use super::{
     Server,
     background::Background,
-    dispatch::{Serves, parse},
+    dispatch::{Asker, Serves, parse},
 };
 use crate::{
     ENTRIES_HEADER, PACK_ROUTE, RpcError,
@@ -42,7 +42,7 @@ impl Serves<ExportEvidencePack> for Server {
     async fn serve(
         &self,
         params: ExportEvidencePack,
-        visitor: &Visitor,
+        visitor: &Asker,
     ) -> Result<Box<RawValue>, RpcError> {
         let (export, place) = self.prepare(params, visitor).await?;
         let store = self.setup.store.clone();
@@ -66,7 +66,7 @@ impl Serves<ExportEvidencePack> for Server {
 }
 
 impl Serves<PrepareExport> for Server {
-    async fn serve(&self, params: PrepareExport, visitor: &Visitor) -> Result<Height, RpcError> {
+    async fn serve(&self, params: PrepareExport, visitor: &Asker) -> Result<Height, RpcError> {
         let _place = self.export_place(self.setup.access.admit_reader(visitor, params.subject)?)?;
         self.block_for(None).await
     }

@@ -1,12 +1,14 @@
 //! An agent's entries on this node, and their proofs.
 
-use tenzro_access::Visitor;
 use tenzro_audit::SessionId;
 use tenzro_primitives::Did;
 use tenzro_runtime::check::Item;
 use tokio::task::block_in_place;
 
-use super::{Server, Setup, dispatch::Serves};
+use super::{
+    Server, Setup,
+    dispatch::{Asker, Serves},
+};
 use crate::{
     RpcError,
     methods::{GetAuditProof, GetToolCallRecords, ToolCallRecords},
@@ -16,10 +18,12 @@ const DEFAULT_LIMIT: usize = 256;
 const MAX_LIMIT: usize = 4096;
 
 impl Serves<GetToolCallRecords> for Server {
+    const TAKES_TURNS: bool = true;
+
     async fn serve(
         &self,
         params: GetToolCallRecords,
-        visitor: &Visitor,
+        visitor: &Asker,
     ) -> Result<ToolCallRecords, RpcError> {
         let limit = params.limit.unwrap_or(DEFAULT_LIMIT);
         if limit > MAX_LIMIT {
@@ -53,7 +57,7 @@ impl Serves<GetToolCallRecords> for Server {
 }
 
 impl Serves<GetAuditProof> for Server {
-    async fn serve(&self, params: GetAuditProof, visitor: &Visitor) -> Result<Item, RpcError> {
+    async fn serve(&self, params: GetAuditProof, visitor: &Asker) -> Result<Item, RpcError> {
         let GetAuditProof {
             agent_did,
             seq,

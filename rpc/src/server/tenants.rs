@@ -1,19 +1,18 @@
 //! API keys, console links, and the key that signs packages.
 
-use tenzro_access::Visitor;
 use tenzro_audit::AdminAction;
 use tenzro_requests::Right;
 use tokio::task::block_in_place;
 
-use super::{Server, dispatch::Serves, to_the_end};
+use super::{
+    Server,
+    dispatch::{Asker, Serves},
+    to_the_end,
+};
 use crate::{RpcError, methods::*};
 
 impl Serves<CreateApiKey> for Server {
-    async fn serve(
-        &self,
-        params: CreateApiKey,
-        visitor: &Visitor,
-    ) -> Result<IssuedApiKey, RpcError> {
+    async fn serve(&self, params: CreateApiKey, visitor: &Asker) -> Result<IssuedApiKey, RpcError> {
         let access = &self.setup.access;
         let (root_did, by) = access.admit_key_keeper(visitor, Right::Operate, params.root_did)?;
         let (api_key, key) = access
@@ -31,7 +30,7 @@ impl Serves<GetApiKeys> for Server {
     async fn serve(
         &self,
         params: GetApiKeys,
-        visitor: &Visitor,
+        visitor: &Asker,
     ) -> Result<Vec<ListedApiKey>, RpcError> {
         let (tenant, _) =
             self.setup
@@ -50,7 +49,7 @@ impl Serves<GetApiKeys> for Server {
 }
 
 impl Serves<RevokeApiKey> for Server {
-    async fn serve(&self, params: RevokeApiKey, visitor: &Visitor) -> Result<Done, RpcError> {
+    async fn serve(&self, params: RevokeApiKey, visitor: &Asker) -> Result<Done, RpcError> {
         let access = self.setup.access.clone();
         let (tenant, by) = access.admit_key_keeper(visitor, Right::Operate, params.root_did)?;
         to_the_end(async move { access.revoke_api_key(tenant, params.key_id, by).await }).await?;
@@ -59,7 +58,7 @@ impl Serves<RevokeApiKey> for Server {
 }
 
 impl Serves<CreateConsoleLink> for Server {
-    async fn serve(&self, _: CreateConsoleLink, visitor: &Visitor) -> Result<String, RpcError> {
+    async fn serve(&self, _: CreateConsoleLink, visitor: &Asker) -> Result<String, RpcError> {
         Ok(self
             .setup
             .access
@@ -68,7 +67,7 @@ impl Serves<CreateConsoleLink> for Server {
 }
 
 impl Serves<RotatePackageKey> for Server {
-    async fn serve(&self, _: RotatePackageKey, visitor: &Visitor) -> Result<String, RpcError> {
+    async fn serve(&self, _: RotatePackageKey, visitor: &Asker) -> Result<String, RpcError> {
         let access = &self.setup.access;
         access.admit_operator(visitor, Right::Operate)?;
         let fingerprint = block_in_place(|| self.setup.forensics.rotate_key())?;

@@ -1,33 +1,38 @@
-//! Anyone may ask for a check, so only so many wait.
+//! Anyone may ask for a check, so only so many wait, and fewer of any one sender.
 
 use std::{num::NonZeroU32, sync::Arc};
 
-use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
+use governor::{DefaultDirectRateLimiter, DefaultKeyedRateLimiter, Quota, RateLimiter};
+use tenzro_access::{Sender, Share, Shares};
 use tenzro_runtime::check::Item;
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use crate::RpcError;
 
 const MAX_CHECKS_WAITING: usize = 128;
+const MAX_CHECKS_OF_ONE: usize = 32;
 /// A proof takes as long as some hundred signatures.
-const PROOFS_A_SECOND: NonZeroU32 = NonZeroU32::MIN.saturating_add(31);
+const PROOFS_A_SECOND: NonZeroU32 = NonZeroU32::MIN.saturating_add(127);
+const PROOFS_A_SECOND_OF_ONE: NonZeroU32 = NonZeroU32::MIN.saturating_add(31);
+const MAX_SENDERS_REMEMBERED: usize = 100_000;
 
 pub(super) struct Throttle {
-    places: Arc<Semaphore>,
+    places: Arc<Shares<Sender>>,
     proofs: DefaultDirectRateLimiter,
+    proofs_of_each: DefaultKeyedRateLimiter<Sender>,
 }
 
 impl Throttle {
     pub(super) fn new() -> Self {
         Self {
-            places: Semaphore::new(MAX_CHECKS_WAITING).into(),
+            places: Shares::new(MAX_CHECKS_WAITING, MAX_CHECKS_OF_ONE),
             proofs: RateLimiter::direct(Quota::per_second(PROOFS_A_SECOND)),
+            proofs_of_each: RateLimiter::keyed(Quota::per_second(PROOFS_A_SECOND_OF_ONE)),
         }
     }
 
     /// A place among those who wait, or a refusal at once.
-    pub(super) fn admit(&self, items: &[Item]) -> Result<OwnedSemaphorePermit, RpcError> {
-        let refusal = |what| {
+    pub(super) fn admit(&self, sender: Sender, items: &[Item]) -> Result<Share<Sender>, RpcError> {
+        let refusal = |what: String| {
             RpcError::new(
                 RpcError::OVER_LIMIT,
                 format!("{what}; try again in a second"),
@@ -35,18 +40,25 @@ impl Throttle {
         };
         let place = self
             .places
-            .clone()
-            .try_acquire_owned()
-            .map_err(|_| refusal(format!("{MAX_CHECKS_WAITING} checks are waiting")))?;
+            .take(sender)
+            .ok_or_else(|| refusal("your share of checks are waiting".into()))?;
         let proofs = items
             .iter()
             .filter(|item| matches!(item, Item::FinalityProof(_)))
             .count();
-        match NonZeroU32::new(proofs as u32).map(|proofs| self.proofs.check_n(proofs)) {
-            None | Some(Ok(Ok(()))) => Ok(place),
-            Some(_) => Err(refusal(format!(
-                "this node checks {PROOFS_A_SECOND} finality proofs a second"
-            ))),
+        if NonZeroU32::new(proofs as u32).is_some_and(|proofs| !self.has_time_for(sender, proofs)) {
+            return Err(refusal(format!(
+                "this node checks {PROOFS_A_SECOND_OF_ONE} finality proofs a second for one sender, and {PROOFS_A_SECOND} for all"
+            )));
         }
+        Ok(place)
+    }
+
+    fn has_time_for(&self, sender: Sender, proofs: NonZeroU32) -> bool {
+        if self.proofs_of_each.len() > MAX_SENDERS_REMEMBERED {
+            self.proofs_of_each.retain_recent();
+        }
+        matches!(self.proofs_of_each.check_key_n(&sender, proofs), Ok(Ok(())))
+            && matches!(self.proofs.check_n(proofs), Ok(Ok(())))
     }
 }

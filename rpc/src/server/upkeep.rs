@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use tenzro_access::Visitor;
 use tenzro_audit::{AdminAction, SignedEntry};
 use tenzro_export::{Prunable, prunable};
 use tenzro_primitives::Digest;
@@ -10,14 +9,18 @@ use tenzro_requests::Right;
 use tenzro_runtime::state::State;
 use tokio::{task::block_in_place, time::timeout};
 
-use super::{Server, Setup, dispatch::Serves, to_the_end};
+use super::{
+    Server, Setup,
+    dispatch::{Asker, Serves},
+    to_the_end,
+};
 use crate::{RpcError, methods::*};
 
 /// A backup is better for having its entries committed, and is wanted most when they cannot be.
 const COMMIT_PATIENCE: Duration = Duration::from_secs(5);
 
 impl Serves<TakeSnapshot> for Server {
-    async fn serve(&self, _: TakeSnapshot, visitor: &Visitor) -> Result<Digest, RpcError> {
+    async fn serve(&self, params: TakeSnapshot, visitor: &Asker) -> Result<Digest, RpcError> {
         let Setup {
             access,
             recorder,
@@ -25,7 +28,17 @@ impl Serves<TakeSnapshot> for Server {
             snapshots,
             ..
         } = &self.setup;
-        access.admit_operator(visitor, Right::Operate)?;
+        match params.ticket {
+            // Whoever can write there can read the database too.
+            Some(ticket) => std::fs::remove_file(snapshots.join(format!("{ticket}.ticket")))
+                .map_err(|_| {
+                    RpcError::new(
+                        RpcError::NOT_YOURS,
+                        "this node's data directory has no such ticket; check --rpc",
+                    )
+                })?,
+            None => _ = access.admit_operator(visitor, Right::Operate)?,
+        }
         _ = timeout(COMMIT_PATIENCE, recorder.commit_now()).await;
         let name = Digest::from_bytes(tenzro_identity::random_bytes()?);
         std::fs::create_dir_all(snapshots)
@@ -36,7 +49,7 @@ impl Serves<TakeSnapshot> for Server {
 }
 
 impl Serves<SetLegalHold> for Server {
-    async fn serve(&self, params: SetLegalHold, visitor: &Visitor) -> Result<Done, RpcError> {
+    async fn serve(&self, params: SetLegalHold, visitor: &Asker) -> Result<Done, RpcError> {
         let access = self.setup.access.clone();
         let by = access.admit_operator(visitor, Right::Operate)?;
         to_the_end(async move {
@@ -50,11 +63,7 @@ impl Serves<SetLegalHold> for Server {
 }
 
 impl Serves<GetLegalHolds> for Server {
-    async fn serve(
-        &self,
-        _: GetLegalHolds,
-        visitor: &Visitor,
-    ) -> Result<Vec<SignedEntry>, RpcError> {
+    async fn serve(&self, _: GetLegalHolds, visitor: &Asker) -> Result<Vec<SignedEntry>, RpcError> {
         self.setup.access.admit_operator(visitor, Right::Read)?;
         let mut holds = self.setup.store.legal_holds()?;
         holds.retain(|signed| {
@@ -74,7 +83,7 @@ impl Serves<PlanPruning> for Server {
     async fn serve(
         &self,
         params: PlanPruning,
-        visitor: &Visitor,
+        visitor: &Asker,
     ) -> Result<Vec<OldEntries>, RpcError> {
         let Setup {
             access,
@@ -118,7 +127,7 @@ impl Serves<Prune> for Server {
             before,
             archive,
         }: Prune,
-        visitor: &Visitor,
+        visitor: &Asker,
     ) -> Result<Done, RpcError> {
         let (access, store) = (self.setup.access.clone(), self.setup.store.clone());
         let by = access.admit_operator(visitor, Right::Operate)?;

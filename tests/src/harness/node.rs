@@ -241,9 +241,9 @@ impl Node {
         String::from_utf8(output.stderr).unwrap()
     }
 
-    /// `options` follow `--allow`.
+    /// `options` follow `--allow`. It is forced, since the faulty server has tools that it does not list.
     pub fn agent(&self, name: &str, options: &str) -> Agent {
-        let did = self.json(&format!("agent create {name} --allow {options}"))["agent_did"]
+        let did = self.json(&format!("agent create {name} --force --allow {options}"))["agent_did"]
             .as_str()
             .unwrap()
             .to_owned();
@@ -254,7 +254,7 @@ impl Node {
     pub fn applied(&self, name: &str, terms: &str) -> Agent {
         fs::create_dir_all(self.path("agents")).unwrap();
         fs::write(self.path(&format!("agents/{name}.toml")), terms).unwrap();
-        let did = self.json("agent apply agents --yes")["agents"][name]
+        let did = self.json("agent apply agents --yes --force")["agents"][name]
             .as_str()
             .unwrap()
             .to_owned();

@@ -5,6 +5,13 @@ import { globMatches } from "./glob.js";
 const builtInUpstream = "tenzro";
 const agentMessage = "a2a:message";
 const agentResult = "a2a:result";
+const roots = "roots:list";
+
+/** A completion or a subscription goes by the rules of what it is for. */
+function governingTool(tool: string): string {
+  if (tool === "subscription:resources:read" || tool === "completion:resources:read") return "resources:read";
+  return tool.startsWith("completion:prompts:") ? tool.slice("completion:".length) : tool;
+}
 
 function partsOf(glob: string): { upstream: string; tool: string } {
   const slash = glob.indexOf("/");
@@ -21,7 +28,8 @@ function lowerAscii(text: string): string {
 }
 
 function isToolAllowed({ allow, skills }: Terms, call: Call): boolean {
-  const tool = call.tool === agentResult ? agentMessage : call.tool;
+  const tool = call.tool === agentResult ? agentMessage : governingTool(call.tool);
+  if (tool === roots) return allow.some((glob) => globMatches(partsOf(glob).upstream, call.upstream));
   if (tool === agentMessage && skills.length > 0) return skills.some((skill) => globMatches(partsOf(skill).upstream, call.upstream));
   return allow.some((glob) => matches(glob, call.upstream, tool));
 }
@@ -32,6 +40,6 @@ export function isOutsideTerms(terms: Terms, call: Call, node: string, moment: n
 }
 
 export function needsApproval(terms: Terms, { upstream, tool }: Call): boolean {
-  if (upstream === builtInUpstream || tool === agentResult) return false;
-  return terms.needs_approval.some((glob) => matches(lowerAscii(glob), lowerAscii(upstream), lowerAscii(tool)));
+  if (upstream === builtInUpstream || tool === agentResult || tool === roots) return false;
+  return terms.needs_approval.some((glob) => matches(lowerAscii(glob), lowerAscii(upstream), lowerAscii(governingTool(tool))));
 }

@@ -1,0 +1,56 @@
+//! An agent and a tool, as Cedar knows them.
+
+use std::{
+    collections::{HashMap, HashSet},
+    sync::LazyLock,
+};
+
+use cedar_policy::{Entities, Entity, EntityId, EntityTypeName, EntityUid, RestrictedExpression};
+use tenzro_runtime::Terms;
+
+/// Making them takes longer than deciding on them.
+pub(super) struct Parties {
+    pub(super) agent: EntityUid,
+    pub(super) action: EntityUid,
+    pub(super) tool: EntityUid,
+    pub(super) entities: Entities,
+}
+
+impl Parties {
+    /// An agent's DID derives from its root and its name.
+    pub(super) fn of(terms: &Terms, upstream: &str, tool: &str) -> Option<Self> {
+        let agent = Entity::new(
+            uid("Agent", &terms.agent_did().to_string())?,
+            HashMap::from([text("name", &terms.name)]),
+            HashSet::from([uid("Root", &terms.root_did.to_string())?]),
+        )
+        .ok()?;
+        let tool = Entity::new(
+            uid("Tool", &format!("{upstream}/{tool}"))?,
+            HashMap::from([text("name", tool), text("upstream", upstream)]),
+            HashSet::from([uid("Upstream", upstream)?]),
+        )
+        .ok()?;
+        Some(Self {
+            agent: agent.uid(),
+            action: uid("Action", "call")?,
+            tool: tool.uid(),
+            entities: Entities::from_entities([agent, tool], None).ok()?,
+        })
+    }
+}
+
+pub(super) fn text(name: &str, text: &str) -> (String, RestrictedExpression) {
+    (name.into(), RestrictedExpression::new_string(text.into()))
+}
+
+/// Cedar's parser would take most of a call's time to read the five names again.
+fn uid(kind: &str, id: &str) -> Option<EntityUid> {
+    static KINDS: LazyLock<[(&str, Option<EntityTypeName>); 5]> = LazyLock::new(|| {
+        ["Agent", "Root", "Tool", "Upstream", "Action"].map(|kind| (kind, kind.parse().ok()))
+    });
+    Some(EntityUid::from_type_name_and_id(
+        KINDS.iter().find(|(known, _)| *known == kind)?.1.clone()?,
+        EntityId::new(id),
+    ))
+}

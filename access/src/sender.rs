@@ -1,0 +1,76 @@
+//! Whom a request counts against.
+
+use std::{
+    net::{IpAddr, Ipv4Addr, Ipv6Addr},
+    sync::Arc,
+};
+
+use http::request::Parts;
+use tenzro_primitives::Did;
+
+use crate::{Access, Shares, Tenant, Visitor};
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Sender {
+    /// An agent, or a root that the node serves.
+    Known(Did),
+    Stranger(Address),
+}
+
+/// Where a request comes from. All of one IPv6 /64 count as one. The listener leaves it in each request's extensions.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Address(IpAddr);
+
+/// The bytes of replies that have not been read yet. Strangers have their own, since addresses are cheap.
+pub(crate) struct Unread {
+    known: Arc<Shares<Sender>>,
+    strangers: Arc<Shares<Sender>>,
+}
+
+impl Address {
+    pub fn of(address: IpAddr) -> Self {
+        Self(match address.to_canonical() {
+            IpAddr::V6(address) => Ipv6Addr::from_bits(address.to_bits() >> 64 << 64).into(),
+            address => address,
+        })
+    }
+}
+
+impl Sender {
+    pub fn stranger(request: &Parts) -> Self {
+        let address = request.extensions.get().copied();
+        Self::Stranger(address.unwrap_or(Address(Ipv4Addr::UNSPECIFIED.into())))
+    }
+}
+
+impl Default for Unread {
+    fn default() -> Self {
+        Self {
+            known: Shares::new(320 << 20, 128 << 20),
+            strangers: Shares::new(160 << 20, 64 << 20),
+        }
+    }
+}
+
+impl Access {
+    /// Anyone can make up a root and its pass, so only one that is served counts as known.
+    pub fn sender(&self, visitor: &Visitor, request: &Parts) -> Sender {
+        match visitor {
+            Visitor::Agent(caller) => Sender::Known(caller.agent()),
+            Visitor::Holder(root, _) | Visitor::Tenant(Tenant { root, .. })
+                if self.check_root(*root).is_ok() =>
+            {
+                Sender::Known(*root)
+            }
+            _ => Sender::stranger(request),
+        }
+    }
+
+    /// Where the sender's unread replies are counted.
+    pub fn unread(&self, sender: Sender) -> &Arc<Shares<Sender>> {
+        match sender {
+            Sender::Known(_) => &self.unread.known,
+            Sender::Stranger(_) => &self.unread.strangers,
+        }
+    }
+}
