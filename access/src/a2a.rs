@@ -45,7 +45,7 @@ impl Access {
         };
         self.record(
             mandate.agent,
-            Event::ToolCall(call.ended(completion, Some(result), None)),
+            Event::ToolCall(call.ended(tenzro_audit::Ending::new(completion, Some(result)))),
         )
         .await
     }

@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use serde_json::value::RawValue;
-use tenzro_audit::{Event, Outcome, RefusalReason, SignedEntry, Surface, Violation};
+use tenzro_audit::{
+    Event, Outcome, RefusalReason, SignedEntry, Surface, ToolCall, Violation, notice_digest,
+};
 use tenzro_primitives::{Did, Digest};
 use tenzro_recorder::OpenCall;
 
@@ -47,6 +49,7 @@ impl Access {
         call: &Call<'_>,
     ) -> Result<Decision, AccessError> {
         self.use_disk(mandate.agent, call.approval.map_or(0, str::len))?;
+        self.write_announcements().await?;
         let upstream = call.upstream.unwrap_or_default();
         if mandate.pins(upstream, call.tool) {
             self.check_pin(mandate, upstream, call.tool, &call.definition)
@@ -168,10 +171,7 @@ impl Access {
 
     async fn hold(&self, mandate: &Mandate, call: &Call<'_>) -> Result<Decision, AccessError> {
         let Some(entry) = self
-            .record(
-                mandate.agent,
-                Event::ToolCall(mandate.entry_for(call, Outcome::HELD)),
-            )
+            .record_stopped(mandate, call, Outcome::HELD, &advice_on_hold(call, ""))
             .await?
         else {
             let advice = format!(
@@ -194,21 +194,26 @@ impl Access {
             tool: call.tool.into(),
             reference,
         });
-        let advice = format!(
-            "The call of {} is held for a person's approval, and did not run. Its reference is {reference}. Tell your user. \
-             Once it is granted, make the same call again with that reference in {}.",
-            call.tool,
-            if call.surface == Surface::A2a {
-                "one more data part, {\"tenzro/approval\": REFERENCE}"
-            } else {
-                "_meta[\"tenzro/approval\"]"
-            }
-        );
+        let advice = advice_on_hold(call, &reference.to_string());
         Ok(Decision::Stopped {
             entry: Some(Box::new(entry)),
             advice,
             reference: Some(reference),
         })
+    }
+
+    async fn record_stopped(
+        &self,
+        mandate: &Mandate,
+        call: &Call<'_>,
+        outcome: Outcome,
+        advice: &str,
+    ) -> Result<Option<SignedEntry>, AccessError> {
+        let call = ToolCall {
+            notice_digest: Some(notice_digest(advice, None)),
+            ..mandate.entry_for(call, outcome)
+        };
+        self.record(mandate.agent, Event::ToolCall(call)).await
     }
 
     async fn refuse(
@@ -217,11 +222,12 @@ impl Access {
         call: &Call<'_>,
         refusal: Refusal,
     ) -> Result<Decision, AccessError> {
+        let advice = format!(
+            "The call of {} was refused and did not run: {}. {}",
+            call.tool, refusal.cause, refusal.remedy
+        );
         let entry = self
-            .record(
-                mandate.agent,
-                Event::ToolCall(mandate.entry_for(call, refusal.outcome())),
-            )
+            .record_stopped(mandate, call, refusal.outcome(), &advice)
             .await?;
         let may_still_serve = matches!(
             (refusal.reason, refusal.rule.as_str()),
@@ -229,14 +235,24 @@ impl Access {
         );
         Ok(Decision::Stopped {
             entry: entry.map(Box::new),
-            advice: format!(
-                "The call of {} was refused and did not run: {}. {}",
-                call.tool, refusal.cause, refusal.remedy
-            ),
+            advice,
             reference: call
                 .approval
                 .filter(|_| may_still_serve)
                 .and_then(|presented| presented.parse().ok()),
         })
     }
+}
+
+fn advice_on_hold(call: &Call<'_>, reference: &str) -> String {
+    let place = if call.surface == Surface::A2a {
+        "one more data part, {\"tenzro/approval\": REFERENCE}"
+    } else {
+        "_meta[\"tenzro/approval\"]"
+    };
+    format!(
+        "The call of {} is held for a person's approval, and did not run. Its reference is {reference}. Tell your user. \
+         Once it is granted, make the same call again with that reference in {place}.",
+        call.tool
+    )
 }

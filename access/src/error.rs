@@ -55,6 +55,10 @@ pub enum AccessError {
         "the sender has written its share of the node's disk for now; wait, or have the operator make room"
     )]
     DiskShareUsed,
+    #[error(
+        "the node was restored from a backup, and cannot tell whether the agent was revoked after that. If it was not, its root runs `tenzro agent resume {0}`"
+    )]
+    Unconfirmed(Did),
     #[error("this root has no such API key on this node")]
     UnknownApiKey,
     #[error(

@@ -1,6 +1,7 @@
 //! Who is calling, and whether they may. Every surface asks here, and what is decided here is recorded here.
 
 mod a2a;
+mod announcements;
 mod api_keys;
 mod approvals;
 mod console;
@@ -90,6 +91,7 @@ pub struct Access {
     /// Held from the look at the legal holds until the pruning is on disk.
     retaining: tokio::sync::Mutex<()>,
     holds: governor::DefaultKeyedRateLimiter<Did>,
+    announcements: announcements::Announcements,
 }
 
 impl Access {
@@ -110,6 +112,7 @@ impl Access {
             stops: watch::Sender::default(),
             sessions: Mutex::default(),
             retaining: tokio::sync::Mutex::default(),
+            announcements: announcements::Announcements::default(),
             holds: governor::RateLimiter::keyed(governor::Quota::per_hour(
                 approvals::HOLDS_AN_HOUR,
             )),
@@ -142,6 +145,9 @@ impl Access {
 
     /// It decides every call from now on.
     pub fn set_policy(&self, policy: Arc<Policy>) {
+        if self.policy_digest() != Some(policy.digest()) {
+            self.announce_policy(policy.clone());
+        }
         *self.policy.write() = Some(policy);
     }
 

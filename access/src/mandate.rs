@@ -252,6 +252,7 @@ impl Mandate {
             completion: None,
             result_digest: None,
             inputs_digest: None,
+            notice_digest: None,
         }
     }
 

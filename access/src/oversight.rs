@@ -80,6 +80,9 @@ impl Access {
             .store
             .edit_local_agent(agent, |local| local.is_stopped = is_stopped)?;
         self.stops.send_replace(());
+        if !is_stopped {
+            self.setup.store.confirm(agent)?;
+        }
         self.record_for_agent(
             agent,
             Event::AdminAction(if is_stopped {

@@ -48,6 +48,7 @@ pub struct Policy {
     /// By the rule's name.
     mentions: Vec<(String, Vec<Mention>)>,
     doubts: RwLock<Vec<Doubt>>,
+    text: String,
     digest: Digest,
     /// By the digest of all that they are made from.
     parties: Memo<Digest, Arc<Parties>>,
@@ -91,6 +92,7 @@ impl Policy {
             mentions: Vec::new(),
             doubts: RwLock::default(),
             digest: Digest::of(text.as_bytes()),
+            text: text.clone(),
             parties: Memo::new(MAX_PARTIES_REMEMBERED),
         };
         syntax::with_rules(&text, |rules| {
@@ -100,6 +102,10 @@ impl Policy {
     }
 
     /// SHA-256 of its text, with Unix line ends.
+    pub(crate) fn text(&self) -> &str {
+        &self.text
+    }
+
     pub fn digest(&self) -> Digest {
         self.digest
     }

@@ -135,6 +135,10 @@ impl Access {
         let root = mandate.terms().root_did;
         self.check_root(root)?;
         mandate.check_active()?;
+        if basis == TokenBasis::Root {
+            store.confirm(agent)?;
+        }
+        self.check_confirmed(agent)?;
         let local = match store.local_agent(agent)? {
             Some(local) => local,
             None => store.edit_local_agent(agent, |_| {})?,
@@ -172,6 +176,14 @@ impl Access {
             expires_in: life_s,
             token_id,
         })
+    }
+
+    /// An agent's own key outlives a restore, which its revocation may not.
+    pub fn check_confirmed(&self, agent: Did) -> Result<(), AccessError> {
+        if self.setup.store.is_unconfirmed(agent)? {
+            return Err(AccessError::Unconfirmed(agent));
+        }
+        Ok(())
     }
 
     fn challenge_nonce(

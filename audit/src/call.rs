@@ -13,7 +13,7 @@ pub const MAX_APPROVAL_BYTES: usize = 4096;
 pub const MAX_CALL_TIME: std::time::Duration = std::time::Duration::from_secs(3600);
 
 /// A call, allowed or not. It holds digests of the payloads, never the payloads.
-#[derive(Clone, Debug, PartialEq, Eq, Encode, Decode)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ToolCall {
     /// When the node decided. A slow call is written after calls that were decided later.
     pub decided_at: Timestamp,
@@ -36,6 +36,17 @@ pub struct ToolCall {
     pub result_digest: Option<Digest>,
     /// Covers what the caller answered the server during the call. Absent if it answered nothing, or that was lost in a crash.
     pub inputs_digest: Option<Digest>,
+    /// Of what the node told the caller in place of a result. See [`notice_digest`].
+    pub notice_digest: Option<Digest>,
+}
+
+/// How a call that ran came out.
+#[derive(Clone, Copy)]
+pub struct Ending {
+    pub completion: Completion,
+    pub result_digest: Option<Digest>,
+    pub inputs_digest: Option<Digest>,
+    pub notice_digest: Option<Digest>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode, Serialize, Deserialize)]
@@ -106,19 +117,38 @@ pub enum Completion {
 
 impl ToolCall {
     /// The call as it stands once it has ended.
-    pub fn ended(
-        self,
-        completion: Completion,
-        result_digest: Option<Digest>,
-        inputs_digest: Option<Digest>,
-    ) -> Self {
+    pub fn ended(self, ending: Ending) -> Self {
+        let Ending {
+            completion,
+            result_digest,
+            inputs_digest,
+            notice_digest,
+        } = ending;
         Self {
             completion: Some(completion),
-            inputs_digest,
             result_digest,
+            inputs_digest,
+            notice_digest,
             ..self
         }
     }
+}
+
+impl Ending {
+    pub fn new(completion: Completion, result_digest: Option<Digest>) -> Self {
+        Self {
+            completion,
+            result_digest,
+            inputs_digest: None,
+            notice_digest: None,
+        }
+    }
+}
+
+/// A held call's notice quotes the hash of its own entry, which no digest in that entry can cover. So that is left out.
+pub fn notice_digest(text: &str, entry_hash: Option<Digest>) -> Digest {
+    let text = entry_hash.map_or(text.into(), |hash| text.replacen(&hash.to_string(), "", 1));
+    Digest::of(text.as_bytes())
 }
 
 impl Outcome {

@@ -1,6 +1,7 @@
 //! The JSON view of a signed entry: one object, with a call's members in it or any other kind's `detail`.
 //!
-//! Every member of its kind is required, also where it is null, so that none can be dropped unnoticed.
+//! Every member of its kind is required, also where it is null, so that none can be dropped unnoticed. Only
+//! `notice_digest` is left out where there is none.
 
 use serde::{Deserialize, Deserializer, Serialize, de::DeserializeOwned};
 use serde_json::value::{RawValue, to_raw_value};
@@ -52,6 +53,8 @@ macro_rules! view {
                 $member: Option<$type>,
             )*
             #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
+            notice_digest: Option<Digest>,
+            #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
             detail: Option<Box<RawValue>>,
             hash: Digest,
             signature: Signature,
@@ -67,6 +70,7 @@ macro_rules! view {
                     kind: event.kind(),
                     self_reported: event.self_report().is_some(),
                     $($member: event.call().map(|call| call.$member.clone()),)*
+                    notice_digest: event.call().and_then(|call| call.notice_digest),
                     detail: detail(&event),
                     subject, node, generation, seq, previous, time, height, key, identity, severity, hash, signature,
                 }
@@ -75,11 +79,11 @@ macro_rules! view {
 
         impl EntryView {
             fn take_call(&mut self) -> Option<ToolCall> {
-                Some(ToolCall { $($member: self.$member.take()?,)* })
+                Some(ToolCall { $($member: self.$member.take()?,)* notice_digest: self.notice_digest.take() })
             }
 
             fn has_spare_member(&self) -> bool {
-                self.detail.is_some() $(|| self.$member.is_some())*
+                self.detail.is_some() || self.notice_digest.is_some() $(|| self.$member.is_some())*
             }
         }
     };

@@ -178,6 +178,36 @@ pub enum AdminAction {
         reason: Option<String>,
         by: Did,
     },
+    /// The node has served so many of the agent's calls, in all, while it had no identity.
+    Unrecorded {
+        calls: u64,
+    },
+    /// What an upstream's name stands for from now on.
+    UpstreamInForce {
+        name: String,
+        /// With none, it is no longer served.
+        #[serde(deserialize_with = "Option::deserialize")]
+        upstream: Option<UpstreamOutline>,
+    },
+    /// The parts, counted from 1, join to the text that has this SHA-256.
+    PolicyText {
+        policy: Digest,
+        part: u32,
+        parts: u32,
+        text: String,
+    },
+}
+
+/// An upstream without its secrets.
+#[derive(Clone, Debug, PartialEq, Eq, Encode, Decode, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct UpstreamOutline {
+    /// `stdio`, `http` or `a2a`.
+    pub transport: String,
+    /// The command line or the URL, with `…` for each part that could be a secret.
+    pub target: String,
+    /// Of all of its definition, under a key of the node's. It changes whenever that does.
+    pub digest: Digest,
 }
 
 /// What an agent says of itself. The node vouches only for who said it, and when.

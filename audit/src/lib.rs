@@ -1,6 +1,7 @@
 //! Entries, sessions, epoch commitments and their proofs. `docs/formats.md` gives their bytes.
 
 mod call;
+mod call_bytes;
 mod chain_record;
 mod entry;
 mod entry_view;
@@ -11,14 +12,14 @@ mod session;
 pub mod tree;
 
 pub use call::{
-    Completion, MAX_APPROVAL_BYTES, MAX_CALL_TIME, MAX_NAME_BYTES, Outcome, Principal,
-    RefusalReason, Surface, ToolCall,
+    Completion, Ending, MAX_APPROVAL_BYTES, MAX_CALL_TIME, MAX_NAME_BYTES, Outcome, Principal,
+    RefusalReason, Surface, ToolCall, notice_digest,
 };
 pub use chain_record::{ChainHash, ChainRecord, Owner};
 pub use entry::{Entry, EntryReference, KeyNumber, Severity, SignedEntry};
 pub use event::{
     AdminAction, Approval, Confidence, EntryKind, Event, Grant, HOLD_TIME, Ruling, SelfReport,
-    TokenAction, TokenBasis, Violation,
+    TokenAction, TokenBasis, UpstreamOutline, Violation,
 };
 pub use gap::{Gap, Loss, Pruning};
 pub use line::{

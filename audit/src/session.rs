@@ -4,7 +4,7 @@ use std::{fmt, str::FromStr};
 
 use parity_scale_codec::{Decode, Encode};
 use serde::{Deserialize, Serialize};
-use tenzro_primitives::{Did, Digest, DigestError, Tagged};
+use tenzro_primitives::{Did, Digest, DigestError, Tagged, Timestamp};
 
 /// It lives across restarts and key rotations. Only a restore opens another generation: its time, in seconds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Encode, Decode, Serialize, Deserialize)]
@@ -28,6 +28,11 @@ impl Tagged for Session {
 impl Session {
     pub fn id(&self) -> SessionId {
         SessionId(self.chainless_digest())
+    }
+
+    /// When its node was restored, or the start of time if it never was.
+    pub fn restored_at(&self) -> Timestamp {
+        Timestamp::from_millis(u64::from(self.generation) * 1000)
     }
 }
 

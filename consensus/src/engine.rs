@@ -3,7 +3,7 @@
 //! They are put together here and not by Malachite's channel adapter, which serves one request at a
 //! time. This host keeps a request waiting while no block is due, and serves its peers meanwhile.
 
-use std::{fs::File, io, path::Path, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use malachite::{
     NetworkIdentity,
@@ -35,6 +35,7 @@ use crate::{
     mempool::Mempool,
     pace::Pace,
     signing::{Prevotes, VoteSigner, VoteVerifier},
+    vote_log,
 };
 
 /// How long a node that stops at an upgrade still hands its last block to peers that lack it.
@@ -43,6 +44,14 @@ const FAREWELL: Duration = Duration::from_secs(5);
 pub(crate) async fn start(
     setup: Arc<Setup>,
 ) -> Result<(Chain, JoinHandle<ConsensusError>), ConsensusError> {
+    vote_log::prepare(&setup)?;
+    let events = TxEvent::new();
+    if setup.peers.is_some() {
+        tokio::spawn(vote_log::note_votes(
+            setup.store.clone(),
+            events.subscribe(),
+        ));
+    }
     let registry = SharedRegistry::global().with_moniker("tenzro");
     let (metrics, chain) = (Metrics::register(&registry), setup.store.chain());
     let (config, sync_config) = configs(&setup)?;
@@ -50,7 +59,7 @@ pub(crate) async fn start(
         .await
         .map_err(not_started)?;
     let network = spawn_network(&setup, &config, &sync_config, &registry).await?;
-    prepare_wal(&setup.wal_path).map_err(not_started)?;
+
     let wal = spawn::spawn_wal_actor(
         &Tenzro,
         Scale,
@@ -95,7 +104,7 @@ pub(crate) async fn start(
         wal.clone(),
         sync_port.clone(),
         metrics,
-        TxEvent::new(),
+        events,
         supervisor.clone(),
     );
     let consensus = consensus.await.map_err(not_started)?;
@@ -197,14 +206,4 @@ async fn ending(
 
 fn not_started(error: impl std::fmt::Display) -> ConsensusError {
     ConsensusError::Start(format!("{error:#}"))
-}
-
-/// The engine writes its log's header in two steps, cannot open a file with only the first, and never syncs the file's name.
-fn prepare_wal(path: &Path) -> io::Result<()> {
-    const HEADER_BYTES: u64 = 12;
-    let file = File::options().append(true).create(true).open(path)?;
-    if (1..HEADER_BYTES).contains(&file.metadata()?.len()) {
-        file.set_len(0)?;
-    }
-    File::open(std::path::absolute(path)?.parent().unwrap_or(path))?.sync_all()
 }

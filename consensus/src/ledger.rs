@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use tenzro_genesis::PROTOCOL_VERSION;
 use tenzro_primitives::{Clock, Height, Timestamp};
 use tenzro_runtime::{
     Applied, Block, Effects, Execution, Header, Transaction, TransactionError,
@@ -81,13 +82,18 @@ impl Ledger {
     pub fn try_out(&self, transaction: &Transaction) -> Result<Applied, TransactionError> {
         let parent = self.store.tip();
         let state = self.store.state_at(parent.height);
-        Execution::new(
-            self.store.chain(),
-            &state,
-            &parent,
-            self.time_after(&parent),
-        )?
-        .apply(transaction)
+        let execution = || {
+            Execution::new(
+                self.store.chain(),
+                &state,
+                &parent,
+                self.time_after(&parent),
+            )
+        };
+        if state.known_rules()?.protocol_version < PROTOCOL_VERSION {
+            execution()?.under_newest_rules().apply(transaction)?;
+        }
+        execution()?.apply(transaction)
     }
 
     pub(crate) fn committee(&self) -> Result<tenzro_genesis::Committee, StateError> {

@@ -15,6 +15,7 @@ mod offers;
 mod pace;
 mod peers;
 mod signing;
+mod vote_log;
 
 use std::{path::PathBuf, sync::Arc, time::Duration};
 
@@ -32,6 +33,7 @@ pub use ledger::{BlockError, Ledger};
 use mempool::Mempool;
 use pace::Pace;
 pub use peers::{Endpoint, EndpointError, Peers};
+pub use vote_log::voting_height;
 
 /// How long a caller waits for a block, and how long the chain may owe one before it counts as halted.
 const PATIENCE: Duration = Duration::from_secs(30);
@@ -72,6 +74,8 @@ pub enum ConsensusError {
         "this node cannot make blocks alone; give it a [network] section with its peers, and start it again"
     )]
     NeedsPeers,
+    #[error("{} is damaged or missing: it lacks votes that this validator has sent for block {height}, so it could contradict them. Run `tenzro db restore --in-place`, after which it votes only on later blocks", path.display())]
+    LostVotes { path: PathBuf, height: Height },
     #[error("block {0} was decided, and this node does not have it")]
     MissingBlock(Height),
     #[error("block {height} cannot be made or applied here: {cause}")]
@@ -127,8 +131,7 @@ impl Chain {
         (Height::GENESIS.next()..=self.store.tip().height).contains(&self.pace.highest_peer())
     }
 
-    /// Whether a block is overdue. A damaged write-ahead log hangs the engine without ending it, and
-    /// this is how that shows.
+    /// Whether a block is overdue.
     pub fn is_halted(&self) -> bool {
         self.pace.owed_for() > PATIENCE
     }

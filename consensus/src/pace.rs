@@ -168,6 +168,10 @@ impl Pace {
         } else {
             (Duration::ZERO, Duration::MAX)
         };
+        // The chain's own errands ask for a block as anyone can.
+        let idle = state
+            .next_due()?
+            .map_or(idle, |due| due.since(tip.time).max(nudge).min(idle));
         let mut reasons = self.reasons.subscribe();
         loop {
             let pause = reasons

@@ -90,13 +90,22 @@ impl Console {
     fn view_agent(&self, terms: Terms) -> Result<Value, RpcError> {
         let agent = terms.agent_did();
         let session = self.recorder.session(agent).id();
-        let last = self.store.last_entry(session)?.map(|signed| signed.entry);
+        let (mut entries, mut last) = (0, None);
+        for held in self.store.sessions_here(agent, self.node)? {
+            entries += self.store.stored_size(held.id())?;
+            last = self
+                .store
+                .last_entry(held.id())?
+                .map(|signed| signed.entry)
+                .or(last);
+        }
         let status = match self.store.latest_state().halt(&terms)? {
             Some(halt) => halt.rule(),
             None if self
                 .store
                 .local_agent(agent)?
-                .is_some_and(|local| local.is_stopped) =>
+                .is_some_and(|local| local.is_stopped)
+                || self.store.is_unconfirmed(agent)? =>
             {
                 "stopped"
             }
@@ -107,7 +116,7 @@ impl Console {
             "agent_did": agent,
             "terms": terms,
             "status": status,
-            "entries": self.store.stored_size(session)?,
+            "entries": entries,
             "last_time": last.map(|entry| entry.time),
             "session": session,
         }))

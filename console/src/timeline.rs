@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use serde_with::{DisplayFromStr, serde_as};
 use tenzro_audit::{SessionId, SignedEntry};
-use tenzro_evidence::Period;
+use tenzro_evidence::{Period, ScopeError};
 use tenzro_primitives::{Did, Timestamp};
 use tenzro_rpc::RpcError;
 use tenzro_runtime::{
@@ -72,6 +72,9 @@ impl Console {
             .map(Period::parse_to)
             .transpose()?
             .unwrap_or(Timestamp::MAX);
+        if from > to {
+            return Err(ScopeError::Backwards.into());
+        }
         let sessions = filter
             .agent
             .map(|agent| self.sessions_of(agent))
@@ -103,8 +106,15 @@ impl Console {
                 rows.push(self.view_entry(root, entry)?);
             }
         }
+        // Only a search that has reached its start can be taken for all that there was.
+        let own = filter
+            .agent
+            .filter(|agent| self.terms_under(root, *agent).is_ok());
+        let gaps = (next.is_none() && own == filter.agent).then(|| {
+            tenzro_export::gaps_under(&self.store, root, own, tenzro_export::Window { from, to })
+        });
         Ok(
-            json!({"rows": rows, "next": next.map(|place| place.to_string()), "searched_to": next.map(|place| place.time)}),
+            json!({"rows": rows, "next": next.map(|place| place.to_string()), "searched_to": next.map(|place| place.time), "gaps": gaps.transpose()?.unwrap_or_default()}),
         )
     }
 

@@ -44,6 +44,8 @@ const EVENTS = {
   "violation pin": "A pinned tool changed",
   "violation model": "Used a model outside its Terms",
   "admin_action exported": "Pack exported",
+  "admin_action restored": "The node was restored from a backup",
+  "admin_action unrecorded": "Calls were served without a record",
   "admin_action stopped": "Stopped by the operator",
   "admin_action resumed": "Resumed by the operator",
   "admin_action api_key_created": "API key created",

@@ -32,10 +32,15 @@ async function exportPack(place, { root_did, anchor }, { purpose, agent, period 
   progress("Committing what is pending, and gathering the proofs…");
   const body = { ...(agent ? { agent_did: agent } : { root_did }), tool_calls: true, purpose, ...period };
   const name = `pack-${new Date().toISOString().slice(0, 19).replaceAll(":", "")}.json`;
-  await saveResponse(name, await request("POST", "/v1/evidence/pack", { body, signal: place.signal }), progress);
+  const response = await request("POST", "/v1/evidence/pack", { body, signal: place.signal });
+  const shortfall = response.headers.get("tenzro-incomplete");
+  await saveResponse(name, response, progress);
   const flags = `--chain-id ${anchor.chain_id} --genesis-hash ${anchor.genesis_hash}`;
   place.show(
-    notice("good", `The pack is saved as ${name}. The node keeps no copy.`),
+    shortfall
+      ? notice("warn", `The pack is INCOMPLETE: ${shortfall}. What there is of it is in ${name}.`)
+      : notice("good", `The pack is saved as ${name}. The node keeps no copy.`),
+    !period.to && paragraph("Today is not over, so it ends now. An auditor who asks for all of today will find it incomplete."),
     paragraph("An auditor checks it with no node. They should take the anchor in this command from a source of their own."),
     snippet("Command that verifies", `tenzro-verify ${name} ${flags} --genesis-committee-root ${anchor.genesis_committee_root}`),
     footer(button("Done", place.close, { class: "primary" })),
@@ -76,8 +81,9 @@ async function exportPackage(place, order, [period, ...rest], refresh, progress)
   refresh();
   const download = () => place.run((progress) => downloadPackage(made.package_id, progress));
   place.show(
-    notice("good", `The package is signed, with ${counted(made.record_count, "record")}. It stays in the list of packages.`),
+    notice(made.warning || !made.chain_intact ? "warn" : "good", `The package is signed, with ${counted(made.record_count, "record")}. It stays in the list of packages.`),
     !made.chain_intact && notice("bad", "The log failed its check, and the package says so."),
+    made.warning && notice("warn", `It is INCOMPLETE, and says so: ${made.warning}.`),
     made.timestamp_error && notice("warn", `It has no timestamp: ${made.timestamp_error}`),
     packageFacts(made),
     rest.length > 0 && paragraph(`Still to export: ${span({ from: rest[0].from, to: rest.at(-1)?.to })}.`),
@@ -112,6 +118,8 @@ export function openExport(me, refresh) {
 
   /** @param {Progress} progress */
   async function start(progress) {
+    if (to.value && to.value < from.value) throw new Error("The period ends before it begins.");
+    if (Date.parse(startOf(from.value) ?? "") > Date.now()) throw new Error("The period has not begun yet.");
     // Evidence cannot speak for the rest of today, so a period that has not ended is left open.
     const hasEnded = Date.parse(endOf(to.value)) < Date.now();
     const period = { from: startOf(from.value), to: hasEnded ? endOf(to.value) : undefined };

@@ -58,7 +58,7 @@ export function packagesCard(signal) {
       [button(named(made.purpose), () => openPackage(made), { class: "link" }), period],
       element("time", { datetime: made.created_at }, clock(made.created_at)),
       number(made.record_count),
-      made.chain_intact ? badge("good", "Intact") : badge("bad", "Broken"),
+      made.chain_intact ? badge(made.complete ? "good" : "warn", made.complete ? "Intact" : "Incomplete") : badge("bad", "Broken"),
       button([icon("download"), "Download"], () => run((progress) => downloadPackage(made.package_id, progress))),
     ];
     return { key: made.package_id, cells };

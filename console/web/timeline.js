@@ -12,7 +12,7 @@ import { poll } from "./poll.js";
 import { redraw } from "./redraw.js";
 import { timelineSearch } from "./timeline-search.js";
 import {
-  badge, button, empty, field, heading, linkButton, muted, named, note, row, select, stack, table, working,
+  badge, button, empty, field, heading, linkButton, muted, named, note, notice, row, select, stack, table, working,
 } from "./widgets.js";
 
 const COLUMNS = ["Time (UTC)", "Agent", "What", "Outcome", "Chain"];
@@ -57,13 +57,14 @@ function nothing(filter) {
  * @param {Stretch} page
  * @param {boolean} isSearching
  */
-function listing(filter, { rows, next, searched_to }, isSearching) {
+function listing(filter, { rows, next, searched_to, gaps }, isSearching) {
   const entries = rows.length > 0 && table("Entries", COLUMNS, rows.map(rowOf));
   if (isSearching) return [entries, working(searched_to ? `Searching, back to ${utc(searched_to)} so far…` : "Searching…")];
-  if (!entries) return nothing(filter);
+  const lacks = gaps.map((gap) => notice("warn", `This is not all: ${gap}.`));
+  if (!entries) return lacks.length > 0 ? lacks : nothing(filter);
   const older = next !== null && linkButton("Older", withQuery("#/timeline", { ...filter, before: next }));
   const extent = note(counted(rows.length, "entry", "entries"), next === null && ", and none older");
-  return [entries, element("footer", {}, extent, row(filter.before && newestButton(filter), older))];
+  return [entries, lacks, element("footer", {}, extent, row(filter.before && newestButton(filter), older))];
 }
 
 /** @param {Visit} visit */

@@ -95,7 +95,7 @@
 
 /** @typedef {Signed & (Call | Other)} Entry */
 /** @typedef {{name: string, committed: boolean, entry: Entry}} Row */
-/** @typedef {{rows: Row[], next: string | null, searched_to: string | null}} Stretch */
+/** @typedef {{rows: Row[], next: string | null, searched_to: string | null, gaps: string[]}} Stretch */
 /** @typedef {{item: object, height: number, time: string, verified: boolean, reason: string | null}} Proof */
 /** @typedef {{name: string, reference: string, may_rule: boolean, entry: Signed & Call}} HeldCall */
 
@@ -114,6 +114,7 @@
  * @property {string} package_hash
  * @property {string} public_key_fingerprint
  * @property {boolean} timestamped
+ * @property {boolean} complete
  */
 
 /**

@@ -66,7 +66,7 @@ struct PackOptions {
     /// The agent that you asked for; a pack without it fails
     #[arg(long, value_name = "DID")]
     agent: Option<Did>,
-    /// The root whose every agent you asked for; a pack of fewer fails
+    /// The root whose every agent you asked for; a pack of one is incomplete
     #[arg(long, value_name = "DID")]
     root: Option<Did>,
     #[command(flatten)]

@@ -18,7 +18,7 @@ pub fn audit_items(
     mut source: impl Read + Seek,
     take: &mut dyn FnMut(AuditItem) -> bool,
 ) -> Result<Vec<Did>, ReadError> {
-    let head = read::head(&mut source)?;
+    read::head(&mut source)?;
     let mut group = Group::default();
     let (mut index, mut malformed, mut wanted) = (0_u64, None, true);
     read::log(&mut source, &mut |record| {
@@ -41,11 +41,14 @@ pub fn audit_items(
     if wanted {
         group.hand_over(take);
     }
-    let agents = head.state.iter().filter_map(|witness| match witness.key {
-        StateKey::Terms(keys::Terms { agent, version: 1 }) => Some(agent),
-        _ => None,
-    });
-    Ok(agents.collect())
+    let mut agents = Vec::new();
+    read::state::<ReadError>(&mut source, |witness| {
+        if let StateKey::Terms(keys::Terms { agent, version: 1 }) = witness.key {
+            agents.push(agent);
+        }
+        Ok(())
+    })?;
+    Ok(agents)
 }
 
 /// One line's entries. A proof needs the whole line, so they wait here until it ends.

@@ -23,12 +23,12 @@ mod verify;
 pub use items::audit_items;
 pub use pack::{CHECKPOINT_FORMAT, EdgeRecord, FORMAT, Head, LineRecord, Record, VERSION};
 pub use package::{
-    MAX_PACKAGE_RECORDS, Package, PackageError, PackageReport, PackageRequest, Sha256Name,
-    verify_package,
+    MAX_PACKAGE_RECORDS, Package, PackageCover, PackageError, PackageReport, PackageRequest,
+    PackageScope, Sha256Name, package_hash, verify_package,
 };
 pub use payments::Payments;
 pub use profile::{ClaimedProfile, Profile, profile};
-pub use read::{MAX_HEAD_BYTES, ReadError, head as read_head, log as read_log};
+pub use read::{ReadError, head as read_head, log as read_log, state as read_state};
 pub use receipt::{KeptCall, KeptReply, Receipt, ReceiptError};
 pub use report::{
     Check, CheckName, Disowned, Finding, FindingKind, Missing, Report, Status, Verdict,

@@ -1,5 +1,7 @@
 //! Finds the entries that a disclosed payload belongs to.
 
+mod called;
+
 use std::io::{Read, Seek};
 
 use serde::{Deserialize, Serialize};
@@ -12,6 +14,8 @@ use crate::{
     verify::{Observer, inspect},
 };
 
+use called::Called;
+
 const MAX_MATCHES: usize = 1000;
 
 /// The digests that a disclosed file can stand for.
@@ -19,6 +23,9 @@ pub(crate) struct Disclosure {
     digests: Vec<Digest>,
     /// What format 1 recorded for these arguments, and so for others that round to the same doubles.
     rounded: Option<Digest>,
+    /// What a whole request says was called.
+    called: Option<Called>,
+    is_json: bool,
 }
 
 #[derive(Default, Serialize)]
@@ -48,16 +55,11 @@ struct Search<'a> {
 #[derive(Default, Deserialize)]
 struct Envelope<'a> {
     jsonrpc: Option<String>,
+    method: Option<String>,
     #[serde(borrow)]
-    params: Option<Params<'a>>,
+    params: Option<&'a RawValue>,
     #[serde(borrow, alias = "error")]
     result: Option<&'a RawValue>,
-}
-
-#[derive(Deserialize)]
-struct Params<'a> {
-    #[serde(borrow)]
-    arguments: Option<&'a RawValue>,
 }
 
 impl Disclosure {
@@ -67,33 +69,50 @@ impl Disclosure {
         text: Option<&str>,
         is_result: bool,
     ) -> Result<Self, CanonicalError> {
-        let mut digests = vec![Digest::of(bytes)];
-        let mut rounded = None;
-        if let Some(json) = text.and_then(|text| serde_json::from_str::<&RawValue>(text).ok()) {
-            let envelope: Envelope = serde_json::from_str(json.get())
-                .ok()
-                .filter(|envelope: &Envelope| envelope.jsonrpc.is_some())
-                .unwrap_or_default();
-            digests.push(arguments_digest(Some(json))?);
-            let arguments = envelope
-                .params
-                .as_ref()
-                .and_then(|params| params.arguments)
-                .unwrap_or(json);
-            rounded = Some(json_digest(arguments)?).filter(|_| !is_result);
-            digests.extend(match is_result {
-                true => Some(result_digest(envelope.result.unwrap_or(json))?),
-                false => envelope
-                    .params
-                    .map(|params| arguments_digest(params.arguments))
-                    .transpose()?,
-            });
+        let json = text.and_then(|text| serde_json::from_str::<&RawValue>(text).ok());
+        let mut disclosure = Self {
+            digests: vec![Digest::of(bytes)],
+            rounded: None,
+            called: None,
+            is_json: json.is_some(),
+        };
+        let Some(json) = json else {
+            return Ok(disclosure);
+        };
+        disclosure.digests.push(arguments_digest(Some(json))?);
+        let envelope: Envelope = serde_json::from_str(json.get())
+            .ok()
+            .filter(|envelope: &Envelope| envelope.jsonrpc.is_some())
+            .unwrap_or_default();
+        if is_result {
+            disclosure
+                .digests
+                .push(result_digest(envelope.result.unwrap_or(json))?);
+        } else if envelope.params.is_some() {
+            disclosure.called = Called::by(
+                envelope.method.as_deref().unwrap_or("tools/call"),
+                envelope.params,
+            )?;
+        } else {
+            disclosure.rounded = Some(json_digest(json)?);
         }
-        Ok(Self { digests, rounded })
+        Ok(disclosure)
     }
 
     pub(crate) fn is_json(&self) -> bool {
-        self.digests.len() > 1
+        self.is_json
+    }
+
+    /// If these are the input of the event: whether they are so only once rounded.
+    fn fit_as_input(&self, event: &Event, input: Digest) -> Option<bool> {
+        let called = self
+            .called
+            .as_ref()
+            .filter(|called| event.call().is_some_and(|call| called.names(call)));
+        if self.digests.contains(&input) || called.is_some_and(|called| called.digest == input) {
+            return Some(false);
+        }
+        (called.map(|called| called.rounded).or(self.rounded) == Some(input)).then_some(true)
     }
 }
 
@@ -126,17 +145,13 @@ impl Observer for Search<'_> {
             }
             _ => return,
         };
-        let fits = |disclosure: Option<&Disclosure>, digest: Option<Digest>| {
-            disclosure.is_none_or(|Disclosure { digests, .. }| {
-                digest.is_some_and(|digest| digests.contains(&digest))
-            })
-        };
-        let is_exact = fits(self.arguments, Some(input));
-        let rounded = !is_exact
-            && self
-                .arguments
-                .is_some_and(|arguments| arguments.rounded == Some(input));
-        if (is_exact || rounded) && fits(self.result, output) {
+        let fit = self.arguments.map_or(Some(false), |arguments| {
+            arguments.fit_as_input(&signed.entry.event, input)
+        });
+        let has_result = self
+            .result
+            .is_none_or(|result| output.is_some_and(|digest| result.digests.contains(&digest)));
+        if let Some(rounded) = fit.filter(|_| has_result) {
             self.found.total += 1;
             if self.found.matches.len() < MAX_MATCHES {
                 self.found.matches.push(Match {

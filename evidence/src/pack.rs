@@ -1,5 +1,6 @@
-//! The pack format: one JSON object with the members of [`Head`], and `log`, a list of [`Record`]s.
-//! A checkpoint is a head alone. `docs/pack-format.md` specifies both.
+//! The pack format: one JSON object with the members of [`Head`]; `state`, the witnesses of what
+//! [`crate::Subjects::read`] reads and of nothing else; and `log`, a list of [`Record`]s.
+//! A checkpoint has no log. `docs/pack-format.md` specifies both.
 //!
 //! A pack has no signature of its own, and no member that goes unchecked.
 
@@ -13,9 +14,10 @@ use crate::Scope;
 
 pub const FORMAT: &str = "tenzro-evidence-pack";
 pub const CHECKPOINT_FORMAT: &str = "tenzro-checkpoint";
-pub const VERSION: u32 = 1;
+/// Format 2 only adds kinds of entries and a member of calls, so format 1 is read by the same rules.
+pub const VERSION: u32 = 2;
 
-/// Everything but the log.
+/// Everything but the two lists, which have no bound.
 #[derive(Debug, Serialize)]
 pub struct Head {
     pub format: &'static str,
@@ -25,8 +27,6 @@ pub struct Head {
     pub scope: Scope,
     /// The one block that the pack is true of.
     pub chain: ChainProof,
-    /// What [`crate::Subjects::read`] reads, and nothing else.
-    pub state: Vec<Witness>,
 }
 
 /// The log goes session by session in the chain's order, and each line comes before its entries.

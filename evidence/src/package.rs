@@ -12,8 +12,8 @@ use ed25519_dalek::{Signer, SigningKey};
 use serde::{Deserialize, Serialize};
 use serde_json::value::{RawValue, to_raw_value};
 use serde_with::{DeserializeFromStr, SerializeDisplay};
-use tenzro_audit::ChainRecord;
-use tenzro_primitives::{Digest, DigestError, canonical_json, digest_without};
+use tenzro_audit::{ChainRecord, SessionId};
+use tenzro_primitives::{Did, Digest, DigestError, Timestamp, canonical_json, digest_without};
 use tenzro_timestamp::Token;
 
 pub use report::PackageReport;
@@ -28,12 +28,37 @@ const UNSIGNED: [&str; 2] = ["signature", "timestamp_proof"];
 #[derive(Clone, Copy, Debug, PartialEq, Eq, SerializeDisplay, DeserializeFromStr)]
 pub struct Sha256Name(pub Digest);
 
+/// What the node was asked for.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct PackageScope {
+    pub tenant_id: Did,
+    pub from: Timestamp,
+    pub to: Timestamp,
+    /// With none, it is every session of the tenant's agents.
+    pub sequence_id: Option<SessionId>,
+}
+
+/// What a package says about its records.
+pub struct PackageCover {
+    pub package_id: String,
+    pub purpose: String,
+    pub scope: PackageScope,
+    /// Why the scope may have had records that are not here.
+    pub gaps: Vec<String>,
+    pub chain_intact: bool,
+}
+
 /// What is signed.
 #[derive(Serialize, Deserialize)]
 struct Content {
     version: u64,
     package_id: String,
     purpose: String,
+    /// The published format has neither of these two.
+    #[serde(default)]
+    scope: Option<PackageScope>,
+    #[serde(default)]
+    gaps: Vec<String>,
     record_count: u64,
     chain_intact: bool,
     records: Vec<ChainRecord>,
@@ -67,16 +92,23 @@ pub struct Package {
 
 impl Package {
     pub fn sign(
-        package_id: String,
-        purpose: String,
+        cover: PackageCover,
         records: Vec<ChainRecord>,
-        chain_intact: bool,
         key: &SigningKey,
     ) -> Result<Self, PackageError> {
+        let PackageCover {
+            package_id,
+            purpose,
+            scope,
+            gaps,
+            chain_intact,
+        } = cover;
         let content = Content {
             version: VERSION,
             package_id,
             purpose,
+            scope: Some(scope),
+            gaps,
             record_count: records.len() as u64,
             chain_intact,
             merkle_root: merkle_root(&records),
@@ -118,6 +150,11 @@ impl Package {
     pub fn to_json(&self) -> Result<Box<RawValue>, PackageError> {
         Ok(canonical_json(&to_raw_value(self)?)?)
     }
+}
+
+/// What a package's file gives, whatever its signature says.
+pub fn package_hash(file: &[u8]) -> Option<Digest> {
+    digest_without(serde_json::from_slice(file).ok()?, &UNSIGNED).ok()
 }
 
 /// `[a, b, c]` and `[a, b, c, c]` have one root. The signed `record_count` tells them apart.

@@ -2,6 +2,7 @@
 
 mod chart;
 mod overview;
+mod rows;
 mod words;
 
 use std::io::{Read, Seek};
@@ -14,7 +15,8 @@ use crate::{
     report::counted,
     verify::{Proven, inspect},
 };
-use overview::{MAX_ROWS, Overview, Rows};
+use overview::Overview;
+use rows::{Row, Rows};
 use words::{sentence, time};
 
 pub(crate) fn write(
@@ -35,8 +37,10 @@ pub(crate) fn write(
             (verdict(&report))
             @if let Some(pack) = &pack {
                 (scope(pack, &report))
+                @let (payments, halts) = (payments(pack), halts(pack, &overview));
+                (totals(pack, &overview, &payments, &halts))
                 (activity(pack, &report, &overview))
-                (oversight(pack, &overview))
+                (oversight(pack, &report, &overview, &payments, &halts))
                 (clauses(&Profile::new(pack, &report, &overview.inventory)))
                 h2 { "What this rests on" }
                 (list(&report.rests_on))
@@ -79,35 +83,45 @@ fn scope(pack: &Proven, report: &Report) -> Markup {
             dd { "From " (pack.scope.period.from.map_or("the beginning".into(), time)) " through " (time(pack.end())) }
             dt { "Records" }
             dd { (report.entries) ", with " (counted(report.tool_calls, "call of a tool", "calls of tools")) }
+            @if report.earlier_entries > 0 || report.later_entries > 0 {
+                dt { "Not in this pack" }
+                dd { (counted(report.earlier_entries, "record", "records")) " from before the period, and " (report.later_entries) " from after it" }
+            }
             dt { "True as of" }
             dd { (time(pack.header().time)) " (block " (pack.header().height) ")" }
         }
     }
 }
 
-fn activity(pack: &Proven, report: &Report, overview: &Overview) -> Markup {
-    let mut findings = Rows {
-        total: report.finding_counts.values().sum(),
-        ..Rows::default()
-    };
-    for finding in report.findings.iter().take(MAX_ROWS) {
-        let agent = pack
-            .subjects
-            .find(finding.agent_did)
-            .map(words::name)
-            .unwrap_or_default();
-        findings.rows.push((
-            finding.time,
-            [
-                agent,
-                sentence(&finding.detail),
-                words::place(finding.session, finding.seq),
-            ],
-        ));
+fn totals(pack: &Proven, overview: &Overview, payments: &Rows, halts: &Rows) -> Markup {
+    let lists = [
+        ("Findings", &overview.findings),
+        ("Payments", payments),
+        ("Refusals and violations", &overview.refusals),
+        ("Approval steps", &overview.approvals),
+        ("Halts", halts),
+    ];
+    html! {
+        h2 { "Totals for each agent" }
+        table #totals {
+            thead { tr { th { "Agent" } th.number { "Calls" } @for (title, _) in lists { th.number { (title) } } } }
+            tbody { @for subject in &pack.subjects.list { tr {
+                td { (words::name(subject)) }
+                td.number { (overview.calls.get(&subject.agent).unwrap_or(&0)) }
+                @for (_, rows) in lists { td.number { (rows.total_of(subject.agent)) } }
+            } } }
+        }
     }
+}
+
+fn activity(pack: &Proven, report: &Report, overview: &Overview) -> Markup {
+    let if_none = if_none(
+        report,
+        "The verifier replayed each decision against the Terms, halts and approvals of its time, and found nothing amiss.",
+    );
     html! {
         h2 #findings { "Findings" }
-        (table(&findings, "The verifier replayed each decision against the Terms, halts and approvals of its time, and found nothing amiss."))
+        (table(pack, &overview.findings, if_none))
         h2 { "Calls over time" }
         (overview.timeline.chart())
         @if !overview.tools.is_empty() {
@@ -119,36 +133,58 @@ fn activity(pack: &Proven, report: &Report, overview: &Overview) -> Markup {
     }
 }
 
-fn oversight(pack: &Proven, overview: &Overview) -> Markup {
+fn halts(pack: &Proven, overview: &Overview) -> Rows {
     let mut halts = overview.stops.clone();
     for subject in &pack.subjects.list {
-        words::halts(subject).for_each(|(at, what)| {
-            halts.add(at.time, || {
-                [words::name(subject), what, format!("block {}", at.height)]
-            })
-        });
+        for (at, what) in words::halts(subject) {
+            halts.add(subject.agent, || Row {
+                time: at.time,
+                what,
+                place: format!("block {}", at.height),
+            });
+        }
     }
+    halts
+}
+
+fn payments(pack: &Proven) -> Rows {
     let mut payments = Rows::default();
     for subject in &pack.subjects.list {
-        subject.payments.in_period().for_each(|payment| {
-            payments.add(payment.time, || {
-                [
-                    words::name(subject),
-                    words::payment(payment),
-                    format!("block {}", payment.height),
-                ]
-            })
-        });
+        for payment in subject.payments.in_period() {
+            payments.add(subject.agent, || Row {
+                time: payment.time,
+                what: words::payment(payment),
+                place: format!("block {}", payment.height),
+            });
+        }
     }
+    payments
+}
+
+fn oversight(
+    pack: &Proven,
+    report: &Report,
+    overview: &Overview,
+    payments: &Rows,
+    halts: &Rows,
+) -> Markup {
     html! {
         h2 { "Payments" }
-        (table(&payments, "The chain proves that none was made in the period."))
+        (table(pack, payments, if_none(report, "The chain proves that none was made in the period.")))
         h2 { "Refusals and violations" }
-        (table(&overview.refusals, "The records show none."))
+        (table(pack, &overview.refusals, if_none(report, "The records show none.")))
         h2 { "Approvals" }
-        (table(&overview.approvals, "The records show no call that waited for a person."))
+        (table(pack, &overview.approvals, if_none(report, "The records show no call that waited for a person.")))
         h2 { "Halts" }
-        (table(&halts, "The chain proves that there has been no quarantine or revocation, and the records show no stop."))
+        (table(pack, halts, if_none(report, "The chain proves that there has been no quarantine or revocation, and the records show no stop.")))
+    }
+}
+
+/// An empty list clears nobody unless the pack is whole.
+fn if_none(report: &Report, if_whole: &'static str) -> &'static str {
+    match report.verdict {
+        Verdict::Verified => if_whole,
+        _ => "This pack shows none, but it is incomplete, so there may have been some.",
     }
 }
 
@@ -181,16 +217,23 @@ fn checks(report: &Report, request: &Request) -> Markup {
     }
 }
 
-fn table(rows: &Rows, if_empty: &str) -> Markup {
-    let mut sorted: Vec<_> = rows.rows.iter().collect();
-    sorted.sort_by_key(|(time, _)| *time);
+fn table(pack: &Proven, rows: &Rows, if_empty: &str) -> Markup {
+    let shown = rows.by_time();
+    let name = |agent| {
+        pack.subjects
+            .find(agent)
+            .map(words::name)
+            .unwrap_or_default()
+    };
     html! {
         @if rows.total == 0 { p { (if_empty) } } @else {
+            @if rows.total > shown.len() as u64 {
+                p { strong { "This list is cut: it has " (shown.len()) " of " (rows.total) "." } " Each agent's first ones are here, so count by " a href="#totals" { "the totals" } ". The same command writes every entry to a .csv file." }
+            }
             table {
                 thead { tr { th { "When" } th { "Agent" } th { "What" } th { "Where" } } }
-                tbody { @for (at, [agent, what, place]) in sorted { tr { td.tight { (time(*at)) } td { (agent) } td { (printable(what)) } td.tight.quiet { (place) } } } }
+                tbody { @for (agent, row) in shown { tr { td.tight { (time(row.time)) } td { (name(agent)) } td { (printable(&row.what)) } td.tight.quiet { (row.place) } } } }
             }
-            @if rows.total > rows.rows.len() as u64 { p.quiet { "These are " (rows.rows.len()) " of " (rows.total) ". The pack has them all, and the same command writes its entries to a .csv file." } }
         }
     }
 }

@@ -1,30 +1,34 @@
 //! Reads a pack of any length in bounded memory.
 //!
-//! Member order means nothing, so the log may come before what it is checked against. One pass
-//! therefore takes the head and skips the log, and a second takes the log. Where the log comes last, as a node
-//! writes it, the verifier's first pass ends there.
+//! Member order means nothing, so a list may come before what it is checked against. One pass therefore takes the head
+//! and skips both lists, a second takes the state, and a third the log. Where the log comes last, as a node writes it,
+//! the verifier's first two passes end before it.
 
 mod text;
+mod unpacking;
 
 use std::{
     collections::BTreeMap,
-    io::{self, BufRead, BufReader, Read, Seek},
+    io::{self, Read, Seek},
 };
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use serde::de::{self, DeserializeOwned, IgnoredAny};
 use serde_json::value::RawValue;
 
+use tenzro_runtime::state::Witness;
+
 use crate::{CHECKPOINT_FORMAT, FORMAT, Head, VERSION};
 use text::Text;
+use unpacking::reopen;
 
-pub const MAX_HEAD_BYTES: usize = 64 << 20;
+const MAX_HEAD_BYTES: usize = 64 << 20;
+const MAX_WITNESS_BYTES: usize = 16 << 20;
+/// Some seven for each agent of a root.
+const MAX_WITNESSES: usize = 10_000_000;
 const MAX_RECORD_BYTES: usize = 256 << 10;
 const MAX_MEMBERS: usize = 64;
 const HEAD_MEMBERS: [&str; 6] = ["format", "version", "anchor", "scope", "chain", "state"];
-const BUFFER_BYTES: usize = 32 << 10;
-/// 128 MiB, the most that `zstd` itself takes unasked.
-const MAX_WINDOW_LOG: u32 = 27;
 
 /// The file gives nothing to judge. These are errors, not verdicts.
 #[derive(Debug, thiserror::Error)]
@@ -39,7 +43,7 @@ pub enum ReadError {
     )]
     NotAPack,
     #[error(
-        "pack format {0} is unsupported: this program reads format {VERSION}; get a newer verifier"
+        "pack format {0} is unsupported: this program reads formats 1 to {VERSION}; get a newer verifier"
     )]
     Unsupported(u64),
     #[error("the pack is malformed: {0}")]
@@ -76,23 +80,40 @@ fn head_of(
         .iter()
         .find(|known| Some(**known) == format.as_deref())
         .ok_or(ReadError::NotAPack)?;
-    if version != Some(VERSION.into()) {
-        return Err(version.map_or(ReadError::NotAPack, ReadError::Unsupported));
-    }
+    let version = version.ok_or(ReadError::NotAPack)?;
+    let version = (1..=VERSION)
+        .find(|known| u64::from(*known) == version)
+        .ok_or(ReadError::Unsupported(version))?;
     let head = Head {
         format,
-        version: VERSION,
+        version,
         anchor: members.take("anchor")?,
         scope: members.take("scope")?,
         chain: members.take("chain")?,
-        state: members.take("state")?,
     };
+    members.take::<Vec<IgnoredAny>>("state")?;
     if format == FORMAT {
         members
             .take::<IgnoredAny>("log")
             .map_err(|_| ReadError::Json(de::Error::missing_field("log")))?;
     }
     members.check_spent().map(|()| head)
+}
+
+/// Hands each witness to `take`, until that fails. [`head`] has checked that there is such a list.
+pub fn state<E: From<ReadError>>(
+    source: &mut (impl Read + Seek),
+    mut take: impl FnMut(Witness) -> Result<(), E>,
+) -> Result<(), E> {
+    let mut outcome = Ok(());
+    let mut parse = |text: Box<RawValue>| {
+        let witness = serde_json::from_str(text.get())
+            .map_err(|error| ReadError::Malformed(format!("in \"state\": {error}")));
+        outcome = witness.map_err(E::from).and_then(&mut take);
+        outcome.is_ok()
+    };
+    walk(source, Pass::State(&mut parse))?;
+    outcome
 }
 
 /// Hands each record of the log to `take`, until that returns false.
@@ -145,29 +166,29 @@ impl Members {
 enum Pass<'a> {
     Head,
     HeadBeforeLog,
-    Log(&'a mut dyn FnMut(Box<RawValue>) -> bool),
+    State(Take<'a>),
+    Log(Take<'a>),
 }
 
-/// The file from its start, unpacked if it begins with a frame of Zstandard.
-fn reopen<'a>(source: &'a mut (impl Read + Seek)) -> io::Result<Box<dyn Read + 'a>> {
-    source.rewind().map_err(|cause| {
-        io::Error::other(format!(
-            "a pack is read twice, so it must be a file: {cause}"
-        ))
-    })?;
-    let mut source = BufReader::with_capacity(BUFFER_BYTES, source);
-    if !matches!(
-        source.fill_buf()?,
-        [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..]
-    ) {
-        return Ok(Box::new(source));
-    }
-    let mut unpacked = zstd::Decoder::with_buffer(source)?;
-    unpacked.window_log_max(MAX_WINDOW_LOG)?;
-    Ok(Box::new(unpacked))
+/// It returns false once it wants no more.
+type Take<'a> = &'a mut dyn FnMut(Box<RawValue>) -> bool;
+
+/// How long an item of a list may be, and how many there may be.
+struct Bounds {
+    bytes: usize,
+    items: usize,
 }
 
-/// The members, with null for the log; or `None` if its records are no longer wanted.
+const OF_STATE: Bounds = Bounds {
+    bytes: MAX_WITNESS_BYTES,
+    items: MAX_WITNESSES,
+};
+const OF_LOG: Bounds = Bounds {
+    bytes: MAX_RECORD_BYTES,
+    items: usize::MAX,
+};
+
+/// The members, with both lists empty; or `None` if the pass has had what it wanted.
 fn walk(source: &mut (impl Read + Seek), mut pass: Pass<'_>) -> Result<Option<Members>, ReadError> {
     let decoded = DecodeReaderBytesBuilder::new()
         .utf8_passthru(true)
@@ -181,6 +202,14 @@ fn walk(source: &mut (impl Read + Seek), mut pass: Pass<'_>) -> Result<Option<Me
         }
         let name: String = text.value()?;
         text.expect(b':', "a colon")?;
+        if name == "state" && text.eat(b'[')? {
+            members.put(name, RawValue::from_string("[]".into())?);
+            if let Pass::State(take) = &mut pass {
+                return walk_list(&mut text, &OF_STATE, Some(take)).map(|_| None);
+            }
+            walk_list(&mut text, &OF_STATE, None)?;
+            continue;
+        }
         if name != "log" {
             members.put(name, text.value()?);
             continue;
@@ -193,30 +222,38 @@ fn walk(source: &mut (impl Read + Seek), mut pass: Pass<'_>) -> Result<Option<Me
         {
             return Ok(Some(members));
         }
-        if !walk_log(&mut text, &mut pass)? {
+        text.expect(b'[', "a list of records as \"log\"")?;
+        let take = match &mut pass {
+            Pass::Log(take) => Some(&mut **take as Take<'_>),
+            _ => None,
+        };
+        if !walk_list(&mut text, &OF_LOG, take)? {
             return Ok(None);
         }
     }
     Err(text.malformed(&format!("it has more than {MAX_MEMBERS} members")))
 }
 
-/// False if its records are no longer wanted.
-fn walk_log(text: &mut Text<impl Read>, pass: &mut Pass<'_>) -> Result<bool, ReadError> {
-    text.expect(b'[', "a list of records as \"log\"")?;
-    let (left_for_head, mut is_first) = (text.deadline.saturating_sub(text.position()), true);
-    loop {
-        text.deadline = text.position() + MAX_RECORD_BYTES as u64;
-        if !text.has_item(b']', std::mem::take(&mut is_first))? {
+/// From after the opening bracket. False if its items are no longer wanted.
+fn walk_list(
+    text: &mut Text<impl Read>,
+    bounds: &Bounds,
+    mut take: Option<Take<'_>>,
+) -> Result<bool, ReadError> {
+    let left_for_head = text.deadline.saturating_sub(text.position());
+    for count in 0..=bounds.items {
+        text.deadline = text.position() + bounds.bytes as u64;
+        if !text.has_item(b']', count == 0)? {
             text.deadline = text.position() + left_for_head;
             return Ok(true);
         }
-        match pass {
-            Pass::Log(take) => {
-                if !take(text.value()?) {
-                    return Ok(false);
-                }
-            }
-            Pass::Head | Pass::HeadBeforeLog => _ = text.value::<IgnoredAny>()?,
+        let is_wanted = match &mut take {
+            Some(take) => take(text.value()?),
+            None => text.value::<IgnoredAny>().map(|_| true)?,
+        };
+        if !is_wanted {
+            return Ok(false);
         }
     }
+    Err(text.malformed(&format!("a list has more than {} items", bounds.items)))
 }

@@ -1,8 +1,8 @@
 //! What a caller keeps of a call: the node's signed entry, and the payloads that it has digests of.
 
 use serde::{Deserialize, Serialize};
-use serde_json::value::RawValue;
-use tenzro_audit::{Completion, SignedEntry};
+use serde_json::{Value, value::RawValue};
+use tenzro_audit::{Completion, Outcome, SignedEntry, ToolCall, notice_digest};
 use tenzro_primitives::{
     Digest, Timestamp, arguments_digest, canonical_json, json_digest, result_digest,
 };
@@ -89,10 +89,21 @@ impl Receipt {
             || (self.version == ROUNDING_VERSION && json_digest(arguments) == Ok(digest))
     }
 
+    /// Whether the node's words are kept with an entry of format 1, which does not sign them.
+    pub(crate) fn has_unsigned_words(&self) -> bool {
+        let call = self
+            .entry
+            .as_ref()
+            .and_then(|signed| signed.entry.event.call());
+        self.call.is_some()
+            && call.is_some_and(|call| call.result_digest.or(call.notice_digest).is_none())
+    }
+
     /// The part of the kept call that the entry tells otherwise.
     pub(crate) fn difference(&self) -> Option<&'static str> {
         let kept = self.call.as_ref()?;
-        let Some(call) = self.entry.as_ref()?.entry.event.call() else {
+        let signed = self.entry.as_ref()?;
+        let Some(call) = signed.entry.event.call() else {
             return Some("kind");
         };
         let (KeptReply::Result(reply) | KeptReply::Error(reply)) = &kept.reply;
@@ -115,6 +126,8 @@ impl Receipt {
             != (call.completion == Some(Completion::Ok) && call.result_digest.is_some())
         {
             Some("outcome")
+        } else if call.result_digest.is_none() && !kept.reply.is_notice_of(call, signed.hash) {
+            Some("wording")
         } else {
             None
         }
@@ -122,6 +135,40 @@ impl Receipt {
 }
 
 impl KeptReply {
+    /// Without a digest, only the words that follow from the entry can be checked.
+    fn is_notice_of(&self, call: &ToolCall, entry_hash: Digest) -> bool {
+        let Some(text) = self.notice() else {
+            return false;
+        };
+        let opening = |what: &str| text.starts_with(&format!("The call of {} {what}", call.tool));
+        match (call.notice_digest, &call.outcome) {
+            (_, Outcome::Held {}) if !text.contains(&format!("Its reference is {entry_hash}.")) => {
+                false
+            }
+            (Some(digest), Outcome::Held {}) => notice_digest(&text, Some(entry_hash)) == digest,
+            (Some(digest), _) => notice_digest(&text, None) == digest,
+            (None, Outcome::Held {}) => {
+                opening("is held for a person's approval, and did not run.")
+            }
+            (None, Outcome::Refused { .. }) => opening("was refused and did not run: "),
+            (None, Outcome::Allowed {}) => {
+                text.ends_with("The tool may have acted, so check before you call it again.")
+            }
+        }
+    }
+
+    /// The text of a reply that has nothing else to say.
+    fn notice(&self) -> Option<String> {
+        let (Self::Result(reply) | Self::Error(reply)) = self;
+        let reply: Value = serde_json::from_str(reply.get()).ok()?;
+        let text = match (self, reply["content"].as_array().map(Vec::as_slice)) {
+            (Self::Error(_), _) => &reply["message"],
+            (_, Some([only])) if reply["structuredContent"].is_null() => &only["text"],
+            _ => return None,
+        };
+        text.as_str().map(Into::into)
+    }
+
     fn is_success(&self) -> bool {
         #[derive(Deserialize)]
         struct Flag {

@@ -26,6 +26,9 @@ pub struct Report {
     pub entries: u64,
     /// How many of them are tool calls.
     pub tool_calls: u64,
+    /// How many entries of the subjects the chain has fixed before the period, and after it.
+    pub earlier_entries: u64,
+    pub later_entries: u64,
     /// A check that did not run to its end is not listed.
     pub checks: Vec<Check>,
     pub missing: Vec<Missing>,
@@ -48,7 +51,7 @@ pub enum Verdict {
     Verified,
     /// Something does not hold.
     Failed,
-    /// Nothing contradicts the chain, but the chain proves that more exists.
+    /// Nothing contradicts the chain, but more exists, or more was asked for.
     Incomplete,
 }
 
@@ -86,6 +89,7 @@ pub enum CheckName {
     RecordHashes,
     MerkleRoot,
     ChainIntact,
+    Scope,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -122,9 +126,11 @@ pub struct Disowned {
 pub struct Finding {
     pub kind: FindingKind,
     pub agent_did: Did,
+    pub node: Did,
     pub time: Timestamp,
-    pub session: SessionId,
-    pub seq: u64,
+    /// A finding about a node has no place in the log.
+    pub session: Option<SessionId>,
+    pub seq: Option<u64>,
     pub detail: String,
 }
 
@@ -144,6 +150,9 @@ pub enum FindingKind {
     ApprovalNotShown,
     LateCommitment,
     SessionBreak,
+    UnrecordedCalls,
+    NodeCannotRecord,
+    ForcedRetirement,
 }
 
 impl Report {
@@ -161,6 +170,8 @@ impl Report {
             summary,
             entries: 0,
             tool_calls: 0,
+            earlier_entries: 0,
+            later_entries: 0,
             checks,
             missing: Vec::new(),
             disowned: Vec::new(),
@@ -205,6 +216,7 @@ impl From<CheckName> for &str {
             CheckName::RecordHashes => "record-hashes",
             CheckName::MerkleRoot => "merkle-root",
             CheckName::ChainIntact => "chain-intact",
+            CheckName::Scope => "scope",
         }
     }
 }
@@ -320,11 +332,11 @@ fn entries(first: u64, last: u64) -> String {
 
 impl fmt::Display for Finding {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(
-            formatter,
-            "{} (entry {} of session {})",
-            self.detail, self.seq, self.session
-        )
+        formatter.write_str(&self.detail)?;
+        let place = self.seq.zip(self.session);
+        place.map_or(Ok(()), |(seq, session)| {
+            write!(formatter, " (entry {seq} of session {session})")
+        })
     }
 }
 

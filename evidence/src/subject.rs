@@ -170,10 +170,9 @@ impl Subject {
         })
     }
 
-    /// An admin log has none.
     /// A restored node begins each session anew. That breaks nothing for an agent that came to it only afterwards.
     pub(crate) fn is_break(&self, session: &Session) -> bool {
-        let restored = Timestamp::from_millis(u64::from(session.generation) * 1000);
+        let restored = session.restored_at();
         let came_later = self
             .nodes
             .iter()
@@ -185,6 +184,7 @@ impl Subject {
         session.generation > 0 && (has_another || !came_later)
     }
 
+    /// An admin log has none.
     pub fn root(&self) -> Option<Did> {
         self.terms.first().map(|record| record.terms.root_did)
     }

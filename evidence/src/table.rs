@@ -1,14 +1,16 @@
 //! A pack's entries as CSV or JSON Lines.
+//!
+//! Such a file travels without its pack, so it says itself what is missing. The pack is verified once for that, and once more for the rows.
 
 use std::io::{self, Read, Seek, Write};
 
-use serde_json::Value;
+use serde_json::{Value, json};
 use tenzro_audit::SignedEntry;
 use tenzro_primitives::printable;
 
 use crate::{
-    ReadError, Report, Request, Subject,
-    verify::{Observer, inspect},
+    ReadError, Report, Request, Subject, Verdict,
+    verify::{Observer, inspect, verify},
 };
 
 /// After the agent's name: each column, and where an entry's JSON has it.
@@ -46,57 +48,91 @@ struct Rows<F> {
 }
 
 pub(crate) fn csv(
-    source: impl Read + Seek,
+    mut source: impl Read + Seek,
     request: &Request,
     mut output: impl Write,
 ) -> Result<Report, ReadError> {
+    let report = verify(&mut source, request)?;
     output.write_all(BYTE_ORDER_MARK.as_bytes())?;
     let mut table = csv::Writer::from_writer(output);
-    table
-        .write_record(["agent"].into_iter().chain(COLUMNS.map(|(name, _)| name)))
-        .map_err(io::Error::from)?;
-    let report = rows(source, request, |subject, signed| {
-        let entry = serde_json::to_value(signed)?;
-        let cells = COLUMNS.iter().map(|(_, place)| match entry.pointer(place) {
+    let titles = ["agent"]
+        .into_iter()
+        .chain(COLUMNS.map(|(name, _)| name))
+        .chain(["pack_verdict"]);
+    table.write_record(titles).map_err(io::Error::from)?;
+    let mut write = |name: &str, row: &Value| {
+        let cells = COLUMNS.iter().map(|(_, place)| match row.pointer(place) {
             None | Some(Value::Null) => String::new(),
             Some(Value::String(text)) => cell(text),
             Some(other) => cell(&other.to_string()),
         });
-        Ok(table.write_record(
-            [cell(subject.name().unwrap_or_default())]
-                .into_iter()
-                .chain(cells),
-        )?)
+        io::Result::Ok(
+            table.write_record(
+                [cell(name)]
+                    .into_iter()
+                    .chain(cells)
+                    .chain([report.verdict.to_string()]),
+            )?,
+        )
+    };
+    shortfalls(&report)
+        .iter()
+        .try_for_each(|row| write("", row))?;
+    rows(source, request, &report, |subject, signed| {
+        write(
+            subject.name().unwrap_or_default(),
+            &serde_json::to_value(signed)?,
+        )
     })?;
     table.flush()?;
     Ok(report)
 }
 
 pub(crate) fn json_lines(
-    source: impl Read + Seek,
+    mut source: impl Read + Seek,
     request: &Request,
     mut output: impl Write,
 ) -> Result<Report, ReadError> {
-    let report = rows(source, request, |_, signed| {
-        serde_json::to_writer(&mut output, signed)
-            .map_err(io::Error::from)
-            .and_then(|()| output.write_all(b"\n"))
+    let report = verify(&mut source, request)?;
+    shortfalls(&report)
+        .iter()
+        .try_for_each(|row| writeln!(output, "{row}"))?;
+    rows(source, request, &report, |_, signed| {
+        serde_json::to_writer(&mut output, signed)?;
+        output.write_all(b"\n")
     })?;
     output.flush()?;
     Ok(report)
 }
 
+/// The rows that come before the entries of an incomplete pack.
+fn shortfalls(report: &Report) -> Vec<Value> {
+    let verdict = (report.verdict == Verdict::Incomplete)
+        .then(|| json!({"kind": "incomplete", "detail": report.summary}));
+    let missing = report.missing.iter().map(|missing| {
+        json!({"kind": "missing", "detail": missing.to_string(), "node": missing.node, "session": missing.session, "seq": missing.first_seq})
+    });
+    verdict.into_iter().chain(missing).collect()
+}
+
 fn rows(
     mut source: impl Read + Seek,
     request: &Request,
+    expected: &Report,
     write: impl FnMut(&Subject, &SignedEntry) -> io::Result<()>,
-) -> Result<Report, ReadError> {
+) -> Result<(), ReadError> {
+    if expected.verdict == Verdict::Failed {
+        return Ok(());
+    }
     let mut rows = Rows {
         write,
         outcome: Ok(()),
     };
     let (report, _) = inspect(&mut source, request, &mut rows)?;
-    Ok(rows.outcome.map(|()| report)?)
+    if (report.verdict, &report.summary) != (expected.verdict, &expected.summary) {
+        return Err(io::Error::other("the pack changed while it was read").into());
+    }
+    Ok(rows.outcome?)
 }
 
 /// A spreadsheet runs a cell that starts like a formula, and in some countries starts a cell at each semicolon.

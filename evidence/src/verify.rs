@@ -8,9 +8,11 @@ mod claims;
 mod conclusion;
 mod findings;
 mod head;
+mod lapses;
 mod log;
 mod record;
 mod request;
+mod summary;
 mod tally;
 
 use std::{
@@ -27,7 +29,7 @@ use tenzro_audit::SignedEntry;
 use tenzro_genesis::Anchor;
 
 use crate::{
-    Check, CheckName, Profile, ReadError, Report, Status, Subject, VERSION, Verdict,
+    Check, CheckName, Finding, Profile, ReadError, Report, Status, Subject, Verdict,
     profile::Inventory, read,
 };
 pub use checkpoint::Checkpoint;
@@ -50,6 +52,9 @@ pub(crate) trait Observer {
 
     /// The entries since the last call did, or did not, reach their line's root.
     fn line_closed(&mut self, _is_proven: bool) {}
+
+    /// Also one that the report has no room to list.
+    fn finding(&mut self, _finding: &Finding) {}
 }
 
 impl Observer for () {
@@ -65,6 +70,10 @@ impl Observer for (&mut dyn Observer, Inventory) {
     fn line_closed(&mut self, is_proven: bool) {
         self.0.line_closed(is_proven);
         self.1.line_closed(is_proven);
+    }
+
+    fn finding(&mut self, finding: &Finding) {
+        self.0.finding(finding);
     }
 }
 
@@ -153,10 +162,10 @@ fn run(
     let head = read::head_before_log(source)?;
     checks.pass(
         CheckName::Format,
-        format!("evidence pack, format {VERSION}"),
+        format!("evidence pack, format {}", head.version),
     );
-    let proven = Proven::of(head, &request.anchor, checks)?;
-    request.check(&proven, checks)?;
+    let proven = Proven::of(source, head, &request.anchor, checks)?;
+    let unmet = request.check(&proven, checks)?;
     match request.stamping.check_pack() {
         Some(Check {
             name,
@@ -172,7 +181,7 @@ fn run(
         &proven,
         LogCheck::new(&proven, &mut comparison, leaves, &mut observers),
     )?;
-    let mut report = conclusion::conclude(checks, tally, &proven, &comparison, request)?;
+    let mut report = conclusion::conclude(checks, tally, &proven, &comparison, request, unmet)?;
     if let Some(claimed) = &request.profile {
         let difference = claimed.difference(&Profile::new(&proven, &report, &observers.1));
         checks.0 = std::mem::take(&mut report.checks);

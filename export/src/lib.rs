@@ -1,6 +1,8 @@
 //! Builds evidence from the store: packs, checkpoints, proofs of single entries, and the records of packages.
 
+mod gaps;
 mod integrity;
+mod kept;
 mod merge;
 mod pack;
 mod proof;
@@ -13,7 +15,9 @@ use tenzro_primitives::{Did, Height, Timestamp};
 use tenzro_runtime::state::StateError;
 use tenzro_store::StoreError;
 
+pub use gaps::gaps_under;
 pub use integrity::{Break, Integrity, Log, check_integrity};
+pub use kept::{check_packages, package_path};
 pub use merge::merge;
 pub use pack::{Export, checkpoint};
 pub use proof::{answer, audit_item};
@@ -24,10 +28,8 @@ pub use retention::{Prunable, check_age, prunable};
 pub enum ExportError {
     #[error("the chain knows no agent {0}, and none under it")]
     UnknownAgent(Did),
-    #[error(
-        "the proofs of so many agents, Terms and keys pass what a verifier reads; export the agents one by one, or a shorter period"
-    )]
-    TooLarge,
+    #[error("{} is missing or damaged. Put it back from a backup, or start the node once with `--accept-loss packages`", .0.display())]
+    PackageLost(std::path::PathBuf),
     #[error("this node holds no such sequence of yours")]
     UnknownSequence,
     #[error("entries are kept for at least 183 days, so nothing after {0} can be pruned")]

@@ -8,17 +8,17 @@ use std::{
 };
 
 use tenzro_audit::Session;
-use tenzro_evidence::{Record, Subjects, read_head, read_log};
+use tenzro_evidence::{ReadError, Record, Subjects, read_head, read_log, read_state};
 use tenzro_runtime::state::ProvenState;
 
-use crate::pack::{LOG_END, write_head};
+use crate::pack::{LOG_END, LOG_START, write_head, write_witness};
 
 /// It trusts the first pack's head, and checks nothing. `spool` is an empty file for the records meanwhile.
 pub fn merge(packs: &mut [File], mut spool: File, output: &mut impl Write) -> io::Result<()> {
     let head = read_head(packs.first_mut().ok_or(io::ErrorKind::InvalidInput)?)
         .map_err(io::Error::other)?;
     let (mut longest, mut gaps) = (HashMap::<Session, Range<u64>>::new(), Vec::new());
-    for pack in packs {
+    for pack in packs.iter_mut() {
         if read_head(pack).map_err(io::Error::other)?.chain.header != head.chain.header {
             return Err(io::Error::other(
                 "the nodes have different blocks at one height; export from each by itself, and compare the packs",
@@ -33,9 +33,15 @@ pub fn merge(packs: &mut [File], mut spool: File, output: &mut impl Write) -> io
         }
     }
     let block = head.chain.verify(&head.anchor).map_err(io::Error::other)?;
-    let state = ProvenState::new(block, head.state.clone()).map_err(io::Error::other)?;
-    let subjects = Subjects::read(&state, head.scope).map_err(io::Error::other)?;
+    let mut state = ProvenState::new(block, Vec::new()).map_err(io::Error::other)?;
     write_head(&head, output)?;
+    let copied = read_state::<ReadError>(&mut packs[0], |witness| {
+        write_witness(&witness, state.records() == 0, output)?;
+        Ok(state.add(witness).map_err(io::Error::other)?)
+    });
+    copied.map_err(io::Error::other)?;
+    output.write_all(LOG_START)?;
+    let subjects = Subjects::read(&state, head.scope).map_err(io::Error::other)?;
     let sessions = subjects
         .sessions()
         .filter_map(|(_, session, _)| longest.get(session));

@@ -1,27 +1,33 @@
 //! Writes a pack, one record a line, without holding its log in memory.
 
-use std::io::{self, Write};
+use std::{
+    collections::BTreeSet,
+    io::{self, Write},
+};
 
 use rayon::prelude::*;
 use tenzro_audit::{EntryKind, Session, SignedEntry, tree::HashSource};
 use tenzro_evidence::{
-    CHECKPOINT_FORMAT, EdgeRecord, FORMAT, Head, LineRecord, MAX_HEAD_BYTES, Record, Scope,
-    Subjects, VERSION,
+    CHECKPOINT_FORMAT, EdgeRecord, FORMAT, Head, LineRecord, Period, Record, Scope, Subjects,
+    Target, VERSION,
 };
 use tenzro_primitives::Height;
-use tenzro_runtime::state::{Prover, Recording, StateError, keys};
+use tenzro_runtime::state::{Prover, Recording, StateError, StateKey, Witness, keys};
 use tenzro_store::{Mark, Store, StoreError, StoredLine};
 
 use crate::ExportError;
 
 /// How many records are turned into text at once, on all cores.
 const BATCH_RECORDS: usize = 512;
-const LOG_START: &[u8] = b",\"log\":[";
+pub(crate) const LOG_START: &[u8] = b"],\"log\":[";
 pub(crate) const LOG_END: &[u8] = b"\n]}\n";
 
 /// A pack as of one block. Calls that are recorded meanwhile do not touch it.
 pub struct Export {
     head: Head,
+    /// What the pack proves of the state.
+    keys: BTreeSet<StateKey>,
+    shortfalls: Vec<&'static str>,
     spans: Vec<Span>,
     /// The admin entries that say why this node lacks some of them.
     gaps: Vec<SignedEntry>,
@@ -50,7 +56,7 @@ impl Export {
         height: Height,
         tool_calls: bool,
     ) -> Result<Self, ExportError> {
-        let (head, subjects) = head_of(store, scope, height)?;
+        let (head, keys, subjects) = head_of(store, scope, height)?;
         let (period, mut spans) = (scope.period, Vec::new());
         for (_, &session, head) in subjects
             .sessions()
@@ -79,12 +85,26 @@ impl Export {
                 );
             }
         }
+        let mut shortfalls = BTreeSet::from_iter((!tool_calls).then_some("its calls are withheld"));
+        if period.to.or(period.from) > Some(subjects.closed_through(head.chain.header.time)) {
+            shortfalls.insert("a node can still add entries to its period");
+        }
+        for span in spans.iter().filter(|span| span.first < span.end) {
+            shortfalls.extend(span.shortfall(store)?);
+        }
         Ok(Self {
             gaps,
             head,
+            keys,
+            shortfalls: shortfalls.into_iter().collect(),
             spans,
             tool_calls,
         })
+    }
+
+    /// Why a verifier will find the pack incomplete.
+    pub fn shortfalls(&self) -> &[&'static str] {
+        &self.shortfalls
     }
 
     /// On all nodes together.
@@ -93,7 +113,8 @@ impl Export {
     }
 
     pub fn write(&self, store: &Store, output: &mut impl Write) -> Result<(), ExportError> {
-        write_head(&self.head, output)?;
+        write_with_state(store, &self.head, &self.keys, output)?;
+        output.write_all(LOG_START)?;
         let mut log = LogWriter {
             output,
             batch: Vec::new(),
@@ -211,6 +232,20 @@ impl Export {
 }
 
 impl Span {
+    fn shortfall(&self, store: &Store) -> Result<Option<&'static str>, StoreError> {
+        let id = self.session.id();
+        let is_lost = store.marked(Mark::Lost(id))?.is_some();
+        Ok(if self.first < store.first_kept(id)? {
+            Some("entries of its period are archived and pruned")
+        } else if store.stored_size(id)? >= self.end {
+            None
+        } else if is_lost {
+            Some("entries of its period were lost in a restore")
+        } else {
+            Some("another node has entries of its period")
+        })
+    }
+
     /// A verifier can check only an entry whose key the pack's block knows.
     fn is_explained_by(&self, signed: &SignedEntry, subjects: &Subjects, height: Height) -> bool {
         let overlaps = signed
@@ -223,30 +258,73 @@ impl Span {
     }
 }
 
-/// The text of a checkpoint.
-pub fn checkpoint(store: &Store, scope: Scope, height: Height) -> Result<Vec<u8>, ExportError> {
+pub fn checkpoint(
+    store: &Store,
+    target: Target,
+    height: Height,
+    output: &mut impl Write,
+) -> Result<(), ExportError> {
     // A period after the block has only each subject's last payment.
     let from = Some(store.chain_proof(height)?.header.time.plus_millis(1));
-    let scope = Scope {
-        period: tenzro_evidence::Period { from, to: None },
-        ..scope
-    };
-    let head = Head {
-        format: CHECKPOINT_FORMAT,
-        ..head_of(store, scope, height)?.0
-    };
-    Ok(serde_json::to_vec(&head).map_err(io::Error::from)?)
+    let (head, keys, _) = head_of(
+        store,
+        Scope {
+            target,
+            period: Period { from, to: None },
+        },
+        height,
+    )?;
+    write_with_state(
+        store,
+        &Head {
+            format: CHECKPOINT_FORMAT,
+            ..head
+        },
+        &keys,
+        output,
+    )?;
+    output.write_all(b"]}")?;
+    Ok(output.flush()?)
 }
 
+/// Up to the last witness. Each is proven as it is written, since a root can have any number of agents.
+fn write_with_state(
+    store: &Store,
+    head: &Head,
+    keys: &BTreeSet<StateKey>,
+    output: &mut impl Write,
+) -> Result<(), ExportError> {
+    let state = store.state_at(head.chain.header.height);
+    write_head(head, output)?;
+    for (place, key) in keys.iter().enumerate() {
+        write_witness(&state.prove(key)?, place == 0, output)?;
+    }
+    Ok(())
+}
+
+/// Up to the first witness.
 pub(crate) fn write_head(head: &Head, output: &mut impl Write) -> io::Result<()> {
     let mut text = serde_json::to_vec(head)?;
-    // The log goes inside the head's closing brace.
+    // The lists go inside the head's closing brace.
     text.pop();
     output.write_all(&text)?;
-    output.write_all(LOG_START)
+    output.write_all(b",\"state\":[")
 }
 
-fn head_of(store: &Store, scope: Scope, height: Height) -> Result<(Head, Subjects), ExportError> {
+pub(crate) fn write_witness(
+    witness: &Witness,
+    is_first: bool,
+    output: &mut impl Write,
+) -> io::Result<()> {
+    output.write_all(if is_first { b"" } else { b"," })?;
+    output.write_all(&serde_json::to_vec(witness)?)
+}
+
+fn head_of(
+    store: &Store,
+    scope: Scope,
+    height: Height,
+) -> Result<(Head, BTreeSet<StateKey>, Subjects), ExportError> {
     if height < store.state_floor()? {
         return Err(ExportError::StatePruned(store.state_floor()?));
     }
@@ -262,13 +340,8 @@ fn head_of(store: &Store, scope: Scope, height: Height) -> Result<(Head, Subject
         anchor: store.anchor(),
         scope,
         chain: store.chain_proof(height)?,
-        state: recording.into_witnesses()?,
     };
-    // The margin is for the white space that a formatter adds.
-    if serde_json::to_vec(&head).map_err(io::Error::from)?.len() > MAX_HEAD_BYTES / 4 * 3 {
-        return Err(ExportError::TooLarge);
-    }
-    Ok((head, subjects))
+    Ok((head, recording.into_keys(), subjects))
 }
 
 /// Where the first line starts that `holds` is true of, or else `size`. It is true of all later lines too.

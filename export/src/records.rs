@@ -2,13 +2,13 @@
 
 use std::{collections::HashSet, ops::Range};
 
-use tenzro_audit::{ChainRecord, SessionId};
+use tenzro_audit::{ChainRecord, Session, SessionId};
 use tenzro_evidence::MAX_PACKAGE_RECORDS;
 use tenzro_primitives::{Did, Timestamp};
 use tenzro_store::{Store, StoreError};
 
 use crate::{
-    ExportError, Log,
+    ExportError, Log, gaps_under,
     integrity::{CertifiedState, Sequence, check_range, sequences},
 };
 
@@ -24,8 +24,8 @@ pub struct Records {
     pub records: Vec<ChainRecord>,
     /// Whether these, and the record on either side of them, hold against their signatures and the chain.
     pub chain_intact: bool,
-    /// Whether the window reaches back to entries that are pruned.
-    pub reaches_pruned: bool,
+    /// Why the window may have had more.
+    pub gaps: Vec<String>,
 }
 
 /// Those of the tenant's agents; or of one session, which may also be the tenant's admin log.
@@ -69,16 +69,34 @@ pub fn records(
             !may_lack_lost && check_range(store, &state, sequence, sequence.around(range)).is_ok()
         })
     };
-    let is_cut = |sequence: &Sequence| {
-        let last_pruned = sequence
-            .seqs
-            .start
-            .checked_sub(1)
-            .and_then(|seq| store.line_holding(sequence.session.id(), seq).ok()?);
-        last_pruned.is_some_and(|stored| window.from <= stored.line.last_time)
-    };
+    let subject = only
+        .and(found.first())
+        .map(|sequence| sequence.session.subject);
+    let mut gaps = gaps_under(store, tenant, subject, window)?;
+    if let Some((only, subject)) = only.zip(subject) {
+        let others = store
+            .sessions_here(subject, node)?
+            .into_iter()
+            .filter(|session| session.id() != only);
+        let reaches_in = |session: &Session| {
+            Ok::<_, StoreError>(
+                store
+                    .last_entry(session.id())?
+                    .is_some_and(|last| window.from <= last.entry.time)
+                    && session.restored_at() <= window.to,
+            )
+        };
+        for session in others {
+            gaps.extend(reaches_in(&session)?.then(|| {
+                format!(
+                    "the agent also has the session {} in this period",
+                    session.id()
+                )
+            }));
+        }
+    }
     Ok(Records {
-        reaches_pruned: found.iter().any(is_cut),
+        gaps,
         records: records.into_iter().map(|(_, record)| record).collect(),
         chain_intact: is_listed_truly && certified().is_ok_and(holds),
     })

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use tenzro_primitives::Amount;
 
 /// The newest state transition that this program knows.
-pub const PROTOCOL_VERSION: u32 = 1;
+pub const PROTOCOL_VERSION: u32 = 2;
 
 const MIN_QUOTA: u32 = 2;
 const EPOCH_LIMITS_MS: std::ops::RangeInclusive<u64> = 100..=3_600_000;

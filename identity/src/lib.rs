@@ -30,7 +30,9 @@ pub use software::SoftwareKey;
 pub enum IdentityError {
     #[error("cannot use {path}: {cause}")]
     File { path: PathBuf, cause: io::Error },
-    #[error("{0} is not a key file of the expected kind and version")]
+    #[error(
+        "{0} is damaged, or is not a key file of the expected kind and version; put it back from a backup"
+    )]
     Malformed(PathBuf),
     #[error("others can read {0}; run chmod 600 on it")]
     Exposed(PathBuf),
@@ -129,7 +131,10 @@ pub fn random_bytes() -> Result<[u8; 32], IdentityError> {
 /// Reads a validator's key or a session key.
 pub fn load_signing_key(path: &Path) -> Result<SecretKey, IdentityError> {
     let file = SecretFile::new(path, SecretKind::Ed25519MlDsa65);
-    SecretKey::from_bytes(&file.read()?).map_err(|_| file.malformed())
+    let key = SecretKey::from_bytes(&file.read()?)
+        .ok()
+        .filter(SecretKey::is_sound);
+    key.ok_or_else(|| file.malformed())
 }
 
 pub fn load_or_create_signing_key(path: &Path) -> Result<SecretKey, IdentityError> {

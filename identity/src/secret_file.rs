@@ -11,6 +11,7 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 use tempfile::NamedTempFile;
+use tenzro_primitives::Digest;
 
 use crate::IdentityError;
 
@@ -59,6 +60,13 @@ impl<'a> SecretFile<'a> {
             }) if kind == self.kind => Ok(secret),
             _ => Err(self.malformed()),
         }
+    }
+
+    /// It tells the secret from another, and nothing else of it.
+    pub fn fingerprint(&self) -> Result<Digest, IdentityError> {
+        Ok(Digest::of(
+            &[b"tenzro/fingerprint/1", &self.read()?[..]].concat(),
+        ))
     }
 
     pub fn create_if_missing(

@@ -7,7 +7,7 @@ use std::{sync::Arc, time::Duration};
 use axum::http::StatusCode;
 use serde_json::value::RawValue;
 use tenzro_access::{Call, Caller, Decision, Definition};
-use tenzro_audit::{Completion, MAX_NAME_BYTES, Surface};
+use tenzro_audit::{Completion, Ending, MAX_NAME_BYTES, Surface};
 use tenzro_primitives::{Digest, arguments_digest, result_digest};
 
 use crate::{
@@ -118,7 +118,7 @@ impl Gateway {
             ),
             Err((completion, cause)) => (completion, None, failed(&cause)),
         };
-        let entry = self.finish(*open, completion, digest, None).await?;
+        let entry = self.finish(*open, Ending::new(completion, digest)).await?;
         outcome.map(|(result, kept)| (Stamp::new(entry, false, None).put_in(result, "_meta"), kept))
     }
 }

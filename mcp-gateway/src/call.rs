@@ -206,9 +206,7 @@ impl Gateway {
         let ending = self.bounded(&caller, &place, run).await;
         let ending =
             ending.unwrap_or_else(|(completion, cause)| form.without_result(completion, &cause));
-        let entry = self
-            .finish(*open, ending.completion, ending.digest, line.close())
-            .await?;
+        let entry = self.finish(*open, ending.for_entry(line.close())).await?;
         Ok((
             Some(ending.completion),
             stamped(ending.answer, &Stamp::new(entry, wants_receipt, None)),

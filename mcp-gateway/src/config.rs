@@ -3,6 +3,7 @@
 //! The comments and trailing commas that editors allow are passed over. No error quotes a value, which may be a secret.
 
 mod command;
+mod outline;
 mod spelling;
 
 use std::{collections::BTreeMap, path::PathBuf, time::Duration};

@@ -3,7 +3,7 @@
 use axum::http::StatusCode;
 use serde::Serialize;
 use tenzro_access::{AccessError, Caller};
-use tenzro_audit::{Completion, MAX_APPROVAL_BYTES, MAX_CALL_TIME, SignedEntry};
+use tenzro_audit::{Completion, Ending, MAX_APPROVAL_BYTES, MAX_CALL_TIME, SignedEntry};
 use tenzro_primitives::Digest;
 use tenzro_recorder::OpenCall;
 
@@ -45,15 +45,9 @@ impl Gateway {
     pub(crate) async fn finish(
         &self,
         open: OpenCall,
-        completion: Completion,
-        result: Option<Digest>,
-        inputs: Option<Digest>,
+        ending: Ending,
     ) -> Result<Option<SignedEntry>, RpcError> {
-        let entry = self
-            .setup
-            .recorder
-            .finish(open, completion, result, inputs)
-            .await;
+        let entry = self.setup.recorder.finish(open, ending).await;
         entry
             .map_err(AccessError::from)
             .map_err(unrecorded("may have run, and its result is withheld"))

@@ -19,6 +19,7 @@ impl Gateway {
     /// changed or removed ends once its calls have.
     pub fn configure(&self, config: Config) {
         let (mut servers, mut started) = (self.servers.write(), self.started.lock());
+        self.setup.access.announce_upstreams(config.outlines());
         if servers.config == config {
             return;
         }

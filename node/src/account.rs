@@ -5,9 +5,11 @@ use clap::Args;
 use serde_json::json;
 use tenzro_identity::SoftwareKey;
 use tenzro_primitives::{Amount, Did};
-use tenzro_runtime::{Action, Payment, state::keys};
+use tenzro_runtime::{Action, CLAIM_TIME, Payment, state::keys};
 
 use crate::{cli::Globals, remote::Remote, root::Root};
+
+const CLAIM_DAYS: u64 = CLAIM_TIME.as_secs() / (24 * 3600);
 
 #[derive(Args)]
 pub struct Pay {
@@ -65,7 +67,7 @@ impl Sender {
     }
 }
 
-pub async fn show(globals: &Globals) -> Result<()> {
+pub async fn show(globals: &Globals, claims: bool) -> Result<()> {
     let (remote, data_dir) = (Remote::connect(globals).await?, globals.data_dir()?);
     if !data_dir.passkey_root().exists() {
         data_dir
@@ -73,18 +75,32 @@ pub async fn show(globals: &Globals) -> Result<()> {
             .with_context(|| format!("cannot use {data_dir}"))?;
         SoftwareKey::load_or_create(&data_dir.root_key())?;
     }
-    let owner = remote.root().await?.did();
+    let root = remote.root().await?;
+    let owner = root.did();
+    if claims && is_stranger(&remote, owner).await? {
+        remote
+            .submit(&root, Action::Claim, "Keep what this root has been paid.")
+            .await?;
+    }
     let account = remote
         .get(keys::Account { owner })
         .await?
         .unwrap_or_default();
-    globals.print(
-        &json!({"root_did": owner, "balance": account.balance, "agents": account.agents}),
-        format!(
-            "Root     {owner}\nBalance  {}\nAgents   {}",
-            account.balance, account.agents
-        ),
-    )
+    let is_unclaimed = account.balance > Amount(0) && is_stranger(&remote, owner).await?;
+    let mut text = format!(
+        "Root     {owner}\nBalance  {}\nAgents   {}",
+        account.balance, account.agents
+    );
+    if is_unclaimed {
+        text += &format!(
+            "\n\nThis root has signed nothing yet, so each payment goes back after {CLAIM_DAYS} days. `tenzro account --claim` keeps them, as anything else that it signs does."
+        );
+    }
+    globals.print(&json!({"root_did": owner, "balance": account.balance, "agents": account.agents, "unclaimed": is_unclaimed}), text)
+}
+
+async fn is_stranger(remote: &Remote, root: Did) -> Result<bool> {
+    Ok(remote.get(keys::Stranger { root }).await? == Some(true))
 }
 
 impl Pay {
@@ -106,6 +122,13 @@ impl Pay {
             .submit(&payer, Action::Pay(payment), &what)
             .await
             .with_context(|| format!("payment number {number}"))?;
+        // The payment is made, whatever becomes of this.
+        if is_stranger(&remote, self.to).await.unwrap_or(false) {
+            eprintln!(
+                "warning: {} has signed nothing on this chain. Unless it does within {CLAIM_DAYS} days, the money comes back",
+                self.to
+            );
+        }
         globals.print(
             &json!({"payment_id": payment_id, "number": number, "height": applied.height}),
             payment_id,

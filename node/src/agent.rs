@@ -90,6 +90,9 @@ pub enum Audit {
         did: Did,
         /// As `log` prints it
         seq: u64,
+        /// After a restore, where several sessions have this seq [default: the current one, or the only one that has it]
+        #[arg(long, value_name = "ID")]
+        session: Option<tenzro_audit::SessionId>,
     },
     /// Export and check evidence packs
     #[command(subcommand)]
@@ -126,8 +129,8 @@ impl Command {
             Self::Stop { did } => halts::set_stopped(globals, &remote.await?, did, true).await?,
             Self::Resume { did } => halts::set_stopped(globals, &remote.await?, did, false).await?,
             Self::Audit(Audit::Log(options)) => options.run(globals, &remote.await?).await?,
-            Self::Audit(Audit::Proof { did, seq }) => {
-                log::prove(globals, &remote.await?, did, seq).await?
+            Self::Audit(Audit::Proof { did, seq, session }) => {
+                log::prove(globals, &remote.await?, did, seq, session).await?
             }
             Self::Audit(Audit::Evidence(command)) => return command.run(globals).await,
         }

@@ -98,7 +98,11 @@ enum Command {
     #[command(subcommand)]
     Identity(identity::Command),
     /// Print the root's DID and balance. It makes a root key if there is none
-    Account,
+    Account {
+        /// Keep what a new root has been paid. Anything else that it signs does so too
+        #[arg(long)]
+        claim: bool,
+    },
     /// Pay from the root's account
     Pay(account::Pay),
     /// Lock money until evidence shows that a named payee has earned it
@@ -143,7 +147,7 @@ impl Cli {
             Command::Policy(command) => command.run(globals).await?,
             Command::Mcp(command) => return command.run(globals).await,
             Command::Upstream(command) => command.run(globals).await?,
-            Command::Account => account::show(globals).await?,
+            Command::Account { claim } => account::show(globals, claim).await?,
             Command::Pay(pay) => pay.run(globals).await?,
             Command::Escrow(command) => command.run(globals).await?,
             Command::Task(command) => command.run(globals).await?,

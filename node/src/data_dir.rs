@@ -11,7 +11,7 @@ use anyhow::{Context, Result, ensure};
 use tenzro_genesis::Genesis;
 use tenzro_primitives::Did;
 
-use crate::text_file;
+use crate::{settings::Settings, text_file};
 
 #[derive(Clone)]
 pub struct DataDir(PathBuf);
@@ -89,8 +89,11 @@ impl DataDir {
     }
 
     /// The database is copied from a snapshot. The rest belongs to one run, or is the servers' caches.
-    pub fn not_for_backups(&self) -> [PathBuf; 6] {
+    pub fn not_for_backups(&self) -> [PathBuf; 9] {
         [
+            self.outside(),
+            self.last_policy(),
+            self.last_settings(),
             self.0.join("home"),
             self.database(),
             self.snapshots(),
@@ -149,6 +152,35 @@ impl DataDir {
         self.0.join("last-mcp-config")
     }
 
+    /// The same for the policy.
+    pub fn last_policy(&self) -> PathBuf {
+        self.0.join("last-policy")
+    }
+
+    /// The same for the settings.
+    pub fn last_settings(&self) -> PathBuf {
+        self.0.join("last-settings")
+    }
+
+    /// They tell other commands what the node's flags were. A file system without links only costs the user a flag.
+    pub fn link_to_files_of(&self, settings: &Settings) {
+        for (link, file) in [
+            (self.last_mcp_config(), &settings.mcp_config),
+            (self.last_policy(), &settings.policy),
+            (self.last_settings(), &settings.file),
+        ] {
+            _ = std::fs::remove_file(&link);
+            _ = file
+                .as_ref()
+                .map(|file| std::os::unix::fs::symlink(std::path::absolute(file)?, link));
+        }
+    }
+
+    /// In a backup: copies of the files that the node used from outside its directory.
+    pub fn outside(&self) -> PathBuf {
+        self.0.join("outside")
+    }
+
     pub fn checkpoints(&self) -> PathBuf {
         self.0.join("checkpoints")
     }
@@ -176,7 +208,8 @@ impl DataDir {
     /// `None` until a chain has been made or joined here.
     pub fn genesis(&self) -> Result<Option<Genesis>> {
         let path = self.genesis_file();
-        path.exists().then(|| read_genesis(&path)).transpose()
+        let genesis = path.exists().then(|| read_genesis(&path)).transpose();
+        genesis.context("the genesis is damaged; put it back from a backup or another member")
     }
 
     pub fn write_genesis(&self, genesis: &Genesis) -> Result<()> {

@@ -1,6 +1,7 @@
 //! `tenzro db`.
 
 mod backup;
+mod outside;
 mod rebuild;
 mod retention;
 mod snapshot;
@@ -33,7 +34,7 @@ pub enum Command {
         /// A backup, to fill an empty data directory
         #[arg(long, value_name = "DIR", required_unless_present = "in_place")]
         from: Option<PathBuf>,
-        /// The data directory is an old copy that was put back by other means, or has lost its database
+        /// The data directory is an old copy that was put back by other means, or is damaged
         #[arg(long, conflicts_with = "from")]
         in_place: bool,
     },

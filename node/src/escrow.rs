@@ -11,7 +11,7 @@ use tenzro_primitives::{Did, Digest};
 use tenzro_rpc::methods::GetEscrows;
 use tenzro_runtime::{
     Action, Payee,
-    state::{EscrowRecord, keys},
+    state::{EscrowRecord, EscrowStatus, keys},
 };
 
 use crate::{account::Sender, cli::Globals, evidence::parse_list, remote::Remote, text_file};
@@ -103,13 +103,27 @@ impl EscrowCommand {
             }
             Self::Claim(claim) => claim.run(globals, &remote).await,
             Self::Refund { id, sender } => {
-                remote
-                    .submit(
-                        &sender.load(&remote).await?,
-                        Action::RefundEscrow { escrow_id: id },
-                        &format!("Refund escrow {id} to its payer."),
-                    )
-                    .await?;
+                let (action, what) = (
+                    Action::RefundEscrow { escrow_id: id },
+                    format!("Refund escrow {id} to its payer."),
+                );
+                let is_refunded = async || {
+                    let escrow = remote.get(keys::Escrow { escrow_id: id }).await;
+                    escrow.is_ok_and(|escrow| {
+                        escrow.is_some_and(|escrow| {
+                            matches!(escrow.status, EscrowStatus::Refunded { .. })
+                        })
+                    })
+                };
+                // The chain refunds by itself, and may come first at any moment.
+                if !is_refunded().await
+                    && let Err(error) = remote
+                        .submit(&sender.load(&remote).await?, action, &what)
+                        .await
+                    && !is_refunded().await
+                {
+                    return Err(error);
+                }
                 show(globals, &remote, id).await
             }
         }

@@ -17,6 +17,7 @@ pub struct Health {
     pub policy: PolicyHealth,
     pub upstreams: BTreeMap<String, UpstreamStatus>,
     pub upstreams_problem: Option<String>,
+    pub checkpoints_problem: Option<String>,
     pub a2a_agents: Vec<String>,
 }
 

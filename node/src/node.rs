@@ -5,6 +5,7 @@ mod admission;
 mod banner;
 mod checkpoints;
 mod clock;
+mod clock_check;
 mod connections;
 mod dev;
 pub mod enrolment;
@@ -15,6 +16,7 @@ mod policy_file;
 mod protected;
 mod reply;
 mod restored;
+mod soundness;
 mod tls;
 mod upkeep;
 mod upstream_files;
@@ -27,7 +29,6 @@ use anyhow::{Context, Result};
 use clap::{ArgGroup, Args};
 use rustix::process::{Pid, Signal, kill_process};
 use tenzro_identity::Location;
-use tenzro_store::Store;
 
 use tokio::{
     net::TcpListener,
@@ -46,7 +47,7 @@ pub use banner::Banner;
 pub use http::parse_origins;
 pub use listener::max_connections;
 pub use tls::load as load_tls;
-pub use upstream_files::{UpstreamFiles, read_mcp_config};
+pub use upstream_files::{UpstreamFiles, files_quoted_by, read_mcp_config};
 use wiring::Node;
 
 #[derive(Args)]
@@ -66,6 +67,9 @@ pub struct Options {
     /// After a restore, vote as soon as the node is level with a peer. For a chain that cannot go on without it: it may then sign a second vote for the open height
     #[arg(long)]
     vote_now: bool,
+    /// Start although this is lost or damaged. docs/runbook.md says what each costs
+    #[arg(long, value_name = "FILE")]
+    accept_loss: Vec<soundness::Loss>,
     #[command(flatten)]
     node: NodeOptions,
     #[command(flatten)]
@@ -133,11 +137,7 @@ impl Options {
         let _lock = data_dir.lock()?;
         // What a backup or a check left behind would keep old tables on the disk.
         _ = std::fs::remove_dir_all(data_dir.snapshots());
-        // Commands only use it to spare the user a flag, so a file system without links does no harm.
-        _ = std::fs::remove_file(data_dir.last_mcp_config());
-        _ = settings.mcp_config.as_ref().map(|path| {
-            std::os::unix::fs::symlink(std::path::absolute(path)?, data_dir.last_mcp_config())
-        });
+        data_dir.link_to_files_of(&settings);
         let listener = TcpListener::bind(settings.listen).await;
         let listener = listener.with_context(|| {
             format!(
@@ -150,16 +150,18 @@ impl Options {
         } else {
             data_dir.genesis()?.with_context(|| {
                 format!(
-                    "there is no {}; save the chain's genesis there",
+                    "there is no {}; save the chain's genesis there, or put it back from a backup",
                     data_dir.genesis_file().display()
                 )
             })?
         };
-        let store = Arc::new(
-            Store::open(&data_dir.database(), &genesis).with_context(|| data_dir.to_string())?,
-        );
+        let store = Arc::new(soundness::open_store(&data_dir, &genesis)?);
+        soundness::check_keys(&data_dir, &settings, &store, &self.accept_loss)?;
+        let damage = soundness::scrub(&data_dir, store.clone(), &self.accept_loss).await?;
         restored::catch_up(&data_dir, &settings, &store, self.vote_now).await?;
-        let (node, halt) = Node::start(&data_dir, store, &settings, upstreams).await?;
+        let (node, halt) =
+            Node::start(&data_dir, store, &settings, upstreams, &self.accept_loss).await?;
+        soundness::note_keys(&data_dir, &settings, &node.store)?;
         let (stop, banner) = (
             stop_signal()?,
             Banner::new(
@@ -178,6 +180,7 @@ impl Options {
             tokio::select! {
                 () = stop => Ok(()),
                 cause = halt => Err(cause?.into()),
+                damage = damage => Err(damage),
             }
         })
         .await
@@ -188,7 +191,8 @@ impl Options {
             .config
             .as_deref()
             .map(Settings::read)
-            .transpose()?
+            .transpose()
+            .context("correct the settings, or put them back from a backup")?
             .unwrap_or_default();
         if self.dev {
             settings.records = Records::Open;

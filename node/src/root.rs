@@ -55,10 +55,13 @@ pub enum Command {
     },
     /// Drop a lost passkey, by the id that `show` prints
     DropPasskey { id: Digest },
-    /// Revoke the root and all its agents, for good. Its balance is lost
+    /// Revoke the root and all its agents, for good
     Revoke {
         /// The root's own DID, to show that you mean it
         root: Did,
+        /// The root that gets its balance and its escrows' refunds [default: they wait for the validators to name one]
+        #[arg(long, value_name = "DID")]
+        to: Option<Did>,
     },
 }
 
@@ -177,7 +180,7 @@ impl Command {
                     .await?;
                 show(globals, &remote).await
             }
-            Self::Revoke { root: meant } => {
+            Self::Revoke { root: meant, to } => {
                 let remote = remote.await?;
                 let root = remote.root().await?;
                 ensure!(
@@ -185,16 +188,23 @@ impl Command {
                     "the root in {data_dir} is {}",
                     root.did()
                 );
-                let applied = remote
-                    .submit(
-                        &root,
+                let (action, money) = match to {
+                    Some(heir) => (
+                        Action::RevokeRootFor(heir),
+                        format!("Its money goes to {heir}."),
+                    ),
+                    None => (
                         Action::RevokeRoot,
-                        &format!("Revoke {meant} and all its agents, for good."),
-                    )
-                    .await?;
+                        format!(
+                            "Its money waits for `tenzro governance propose heir {meant} HEIR`."
+                        ),
+                    ),
+                };
+                let what = format!("Revoke {meant} and all its agents, for good. {money}");
+                let applied = remote.submit(&root, action, &what).await?;
                 globals.print(
                     &json!({"root_did": meant, "height": applied.height}),
-                    format!("{meant} and its agents are revoked."),
+                    format!("{meant} and its agents are revoked. {money}"),
                 )
             }
         }

@@ -150,6 +150,12 @@ impl Default for Network {
 impl Settings {
     /// Paths in the file start from its own directory.
     pub fn read(path: &Path) -> Result<Self> {
+        // All of its settings have defaults, so a file that has lost its content would start another node.
+        ensure!(
+            !text_file::read(path)?.trim().is_empty(),
+            "{} is empty; put it back from a backup",
+            path.display()
+        );
         let mut settings: Self = text_file::read_toml(path)?;
         text_file::check_version(path, settings.version, VERSION)?;
         ensure!(

@@ -173,6 +173,16 @@ impl SecretKey {
         .concat()
     }
 
+    /// Whether its public half takes its signatures. The ML-DSA-65 halves are stored apart, and can be damaged apart.
+    pub fn is_sound(&self) -> bool {
+        const MESSAGE: &[u8] = b"tenzro/self-test/1";
+        ml_dsa::verify(
+            &self.public.ml_dsa_65,
+            MESSAGE,
+            &self.ml_dsa_65.sign(MESSAGE),
+        )
+    }
+
     pub fn public(&self) -> &PublicKey {
         &self.public
     }

@@ -37,6 +37,12 @@ pub enum RecorderError {
     #[error("the node has no identity, so it records nothing")]
     NoIdentity,
     #[error(
+        "this node has recorded before, so it serves no call without an identity: its packs would not show them. Start it with its identity, or use another data directory"
+    )]
+    Lapsed,
+    #[error("the node's clock is {} s {} the chain's, which would take none of its commits; set the clock, and restart the node", .0.unsigned_abs(), if *.0 > 0 { "ahead of" } else { "behind" })]
+    Clock(i64),
+    #[error(
         "the node is not enrolled; its validators do that with `tenzro governance propose enrol`"
     )]
     NotEnrolled,

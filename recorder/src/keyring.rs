@@ -214,13 +214,10 @@ fn load_newest(shared: &Shared) -> Result<(), RecorderError> {
     {
         return Ok(());
     }
-    let secret = load_signing_key(&path)?;
-    if *secret.public() != record.key {
-        return Err(RecorderError::Identity(format!(
-            "{} is not the key that the chain certified",
-            path.display()
-        )));
-    }
+    let secret = load_signing_key(&path)
+        .ok()
+        .filter(|secret| *secret.public() == record.key);
+    let secret = secret.ok_or_else(|| unusable(&path))?;
     *shared.keyring.newest.write() = Some(Arc::new(CertifiedKey {
         number,
         secret,
@@ -234,5 +231,15 @@ fn key_path(shared: &Shared, number: KeyNumber) -> PathBuf {
     shared.setup.key_directory.join(format!(
         "session-{:.16}-{number}.key",
         shared.node.digest().to_string()
+    ))
+}
+
+fn unusable(path: &std::path::Path) -> RecorderError {
+    let cause = match load_signing_key(path) {
+        Ok(_) => format!("{} is not the key that the chain certified", path.display()),
+        Err(error) => error.to_string(),
+    };
+    RecorderError::Identity(format!(
+        "{cause}. If no backup has this session key, delete the file and run `tenzro db restore --in-place`"
     ))
 }

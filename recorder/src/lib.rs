@@ -21,9 +21,9 @@ use std::{
 
 use async_trait::async_trait;
 use metrics::counter;
-use tenzro_audit::{Completion, Event, KeyNumber, Line, Outcome, Session, SignedEntry, ToolCall};
+use tenzro_audit::{Ending, Event, KeyNumber, Line, Outcome, Session, SignedEntry, ToolCall};
 use tenzro_identity::MachineSigner;
-use tenzro_primitives::{Clock, Did, Digest, Height, Timestamp};
+use tenzro_primitives::{Clock, Did, Height, Timestamp};
 use tenzro_runtime::{
     Action, Applied, Transaction,
     state::{State, keys},
@@ -46,6 +46,9 @@ pub trait Submitter: Send + Sync {
 
     /// Returns once the store has the blocks that the peers have, or none is to be had.
     async fn caught_up(&self);
+
+    /// By how many seconds the node's clock is ahead of the chain's, or behind it, if that is more than the chain allows.
+    fn clock_error_s(&self) -> Option<i64>;
 }
 
 pub struct Setup {
@@ -69,6 +72,8 @@ pub enum Mode {
     Count,
     /// The node has no identity, and its operator wants no call to go unrecorded.
     Refuse,
+    /// The node has no identity now. Its packs would hide that, since it has recorded before.
+    Lapsed,
 }
 
 pub struct Recorder {
@@ -110,12 +115,17 @@ struct Commands(mpsc::Sender<Command>);
 impl Recorder {
     /// Starts to record as soon as the node can. Until then calls are refused.
     pub fn start(setup: Setup) -> Self {
-        let records = setup.mode == Mode::Record;
+        let refusal = match setup.mode {
+            Mode::Record => None,
+            Mode::Count | Mode::Refuse => Some(RecorderError::NoIdentity),
+            Mode::Lapsed => Some(RecorderError::Lapsed),
+        };
+        let records = refusal.is_none();
         let shared = Arc::new(Shared {
             node: setup.identity.did(),
             setup,
             keyring: Keyring::default(),
-            started: watch::Sender::new((!records).then_some(Err(RecorderError::NoIdentity))),
+            started: watch::Sender::new(refusal.map(Err)),
             is_retiring: AtomicBool::new(false),
             grew: Notify::new(),
             failure: OnceLock::new(),
@@ -189,9 +199,7 @@ impl Recorder {
     pub async fn finish(
         &self,
         open: OpenCall,
-        completion: Completion,
-        result_digest: Option<Digest>,
-        inputs_digest: Option<Digest>,
+        ending: Ending,
     ) -> Result<Option<SignedEntry>, RecorderError> {
         let OpenCall {
             intent: intent @ Some(_),
@@ -201,13 +209,9 @@ impl Recorder {
         else {
             return Ok(None);
         };
-        self.append(
-            session,
-            Event::ToolCall(call.ended(completion, result_digest, inputs_digest)),
-            intent,
-        )
-        .await
-        .map(Some)
+        self.append(session, Event::ToolCall(call.ended(ending)), intent)
+            .await
+            .map(Some)
     }
 
     /// Returns once the chain holds every entry that was written before this call, and the node's

@@ -17,6 +17,9 @@ pub(crate) fn check_moment(shared: &Shared) -> Result<(), RecorderError> {
         return Err(RecorderError::Retired);
     }
     let setup = &shared.setup;
+    if let Some(seconds) = setup.submitter.clock_error_s() {
+        return Err(RecorderError::Clock(seconds));
+    }
     let age = setup
         .max_state_age
         .map(|limit| (setup.clock.now().since(setup.store.tip().time), limit));

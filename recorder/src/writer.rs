@@ -11,7 +11,7 @@ use std::{
     time::Instant,
 };
 
-use tenzro_audit::{ChainRecord, Completion, Entry, Event, Session, SignedEntry, ToolCall};
+use tenzro_audit::{ChainRecord, Completion, Ending, Entry, Event, Session, SignedEntry, ToolCall};
 use tenzro_primitives::{Height, IdentityLevel, Scheme, Timestamp};
 use tenzro_runtime::state::{State, keys};
 use tenzro_store::{Intent, IntentId, LogBatch};
@@ -135,7 +135,7 @@ impl Writer {
         }
         let (mut batch, mut entries) = (store.log_batch(), Vec::new());
         for Intent { id, session, call } in intents {
-            let event = Event::ToolCall(call.ended(Completion::Interrupted, None, None));
+            let event = Event::ToolCall(call.ended(Ending::new(Completion::Interrupted, None)));
             // After a restore, that session takes no more entries.
             let session = store.session(session.subject, node);
             entries.push(self.link(&mut batch, session, event, Some(id))?);

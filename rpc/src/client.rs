@@ -216,6 +216,17 @@ impl PackStream<'_> {
             .ok()
     }
 
+    /// Why the node expects the pack to be incomplete.
+    pub fn shortfall(&self) -> Option<String> {
+        let text = self
+            .response
+            .headers()
+            .get(crate::INCOMPLETE_HEADER)?
+            .to_str()
+            .ok()?;
+        (!text.is_empty()).then(|| text.into())
+    }
+
     /// `None` once the pack is whole. A pack that breaks off is an error.
     pub async fn next_chunk(&mut self) -> Result<Option<impl AsRef<[u8]> + use<>>, ClientError> {
         self.response

@@ -15,3 +15,5 @@ pub use error::RpcError;
 const PACK_ROUTE: &str = "/v1/evidence/pack";
 /// On a streamed pack: how many entries it has, with those that other nodes hold.
 const ENTRIES_HEADER: &str = "tenzro-entries";
+/// Why the pack that follows is incomplete. It is empty if that is whole.
+const INCOMPLETE_HEADER: &str = "tenzro-incomplete";

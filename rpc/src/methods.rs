@@ -155,6 +155,18 @@ pub struct ToolCallRecords {
     /// How many of the agent's calls the node has served without a record.
     pub unrecorded: u64,
     pub entries: Vec<SignedEntry>,
+    /// Those of which this node holds entries, oldest first, and the current one last. A restore begins a new one.
+    #[serde(default)]
+    pub sessions: Vec<HeldSession>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct HeldSession {
+    pub session: SessionId,
+    /// The entries before this `seq` are pruned.
+    pub first_seq: u64,
+    pub size: u64,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -3,6 +3,7 @@
 //! A transaction that is refused changes nothing and enters no block, so a block with one is invalid.
 
 mod accounts;
+mod agenda;
 mod authorize;
 mod commit;
 mod devices;
@@ -11,24 +12,27 @@ mod error;
 mod escrows;
 mod fees;
 mod genesis;
+mod heirs;
 mod money_error;
 mod nodes;
 mod overlay;
 mod payments;
 mod put_terms;
 mod roots;
+mod strangers;
 mod voting;
 
 use parity_scale_codec::Encode;
 use serde::{Deserialize, Serialize};
 use tenzro_audit::{Line, SessionId};
-use tenzro_genesis::{Committee, Rules};
+use tenzro_genesis::{Committee, PROTOCOL_VERSION, Rules};
 use tenzro_primitives::{ChainIdentity, Did, Digest, Height, Timestamp};
 
 pub use error::{ChangeError, LineRefusal, TransactionError};
 pub use genesis::genesis_effects;
 pub use money_error::MoneyError;
 use overlay::Overlay;
+pub use strangers::CLAIM_TIME;
 
 use crate::{
     Action, Block, Header, MAX_BLOCK_BYTES, MAX_TRANSACTION_BYTES, Transaction, TransactionId,
@@ -90,6 +94,17 @@ pub struct AcceptedCommit {
 }
 
 impl Context {
+    /// Whether the block has the rules that protocol version 2 added.
+    fn guards_money(&self) -> bool {
+        self.rules.protocol_version >= 2
+    }
+
+    fn require_money_guards(&self) -> Result<(), MoneyError> {
+        self.guards_money()
+            .then_some(())
+            .ok_or(MoneyError::NeedsVersion2)
+    }
+
     fn moment(&self) -> Moment {
         Moment {
             height: self.height,
@@ -124,6 +139,12 @@ impl<'a, S: State> Execution<'a, S> {
         })
     }
 
+    /// For a trial alone. A node need not take a transaction that only its chain's older rules would let through.
+    pub fn under_newest_rules(mut self) -> Self {
+        self.context.rules.protocol_version = PROTOCOL_VERSION;
+        self
+    }
+
     pub fn apply(&mut self, transaction: &Transaction) -> Result<Applied, TransactionError> {
         let bytes = transaction.encoded_size();
         if bytes > MAX_TRANSACTION_BYTES {
@@ -138,6 +159,7 @@ impl<'a, S: State> Execution<'a, S> {
         let (context, sender) = (&self.context, transaction.body.sender);
         let mut state = Overlay::new(&self.state);
         let transaction_id = authorize::authorize(context, &mut state, transaction)?;
+        let was_stranger = strangers::note_signature(&mut state, sender)?;
         let (mut refused_lines, mut accepted) = (Vec::new(), None);
         match &transaction.body.action {
             Action::PutTerms(batch) if batch.is_empty() => return Err(TransactionError::NoTerms),
@@ -150,6 +172,12 @@ impl<'a, S: State> Execution<'a, S> {
                 kind,
             } => roots::halt(context, &mut state, sender, *agent, *number, *kind)?,
             Action::RevokeRoot => roots::revoke(context, &mut state, sender)?,
+            Action::RevokeRootFor(heir) => {
+                roots::revoke(context, &mut state, sender)?;
+                heirs::appoint(context, &mut state, sender, *heir)?
+            }
+            Action::Claim if was_stranger => {}
+            Action::Claim => return Err(MoneyError::NothingToClaim.into()),
             Action::AddPasskey(passkey) => {
                 roots::add_passkey(context, &mut state, sender, passkey)?
             }
@@ -193,6 +221,10 @@ impl<'a, S: State> Execution<'a, S> {
             }
         }
         let free = fees::charge(context, &mut state, &transaction.body, bytes)?;
+        // Only now, since the fee comes out of that balance.
+        if let Action::RevokeRootFor(_) = transaction.body.action {
+            heirs::pass_on(context, &mut state, sender)?;
+        }
         let paid_bytes = self.paid_bytes + if free { 0 } else { bytes };
         if paid_bytes > MAX_PAID_BYTES {
             return Err(TransactionError::BlockFull);
@@ -216,6 +248,7 @@ impl<'a, S: State> Execution<'a, S> {
         mut self,
         root_after: impl FnOnce(&Changes) -> Result<Digest, StateError>,
     ) -> Result<(Block, Effects), StateError> {
+        agenda::work(&self.context, &mut self.state)?;
         voting::decide(&self.context, &mut self.state)?;
         let committee_number = self.context.committee.number;
         let next_committee = self.state.require(keys::Committee {})?;

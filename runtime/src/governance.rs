@@ -49,6 +49,11 @@ pub enum Change {
         agent: Did,
         quarantined: bool,
     },
+    /// Passes on the balance of a revoked root, and all that comes back to it.
+    Heir {
+        root: Did,
+        heir: Did,
+    },
 }
 
 /// One member of the rules.

@@ -23,7 +23,7 @@ pub use device::{DeviceClaim, DeviceRequest, Reading};
 pub use enrolment::{Claim, Enrolment, EnrolmentError, TpmEvidence, TpmFault, check_tpm_root};
 pub use escrow::{CallCondition, Condition, Mismatch, Offer, OfferError, Payee, ReadingCondition};
 pub use execute::{
-    AcceptedCommit, Applied, ChangeError, Effects, Execution, LineRefusal, MoneyError,
+    AcceptedCommit, Applied, CLAIM_TIME, ChangeError, Effects, Execution, LineRefusal, MoneyError,
     TransactionError, genesis_effects,
 };
 pub use governance::{Change, Proposal, Setting};

@@ -15,13 +15,14 @@ use std::collections::BTreeMap;
 
 use tenzro_audit::{Owner, Session};
 use tenzro_genesis::{PROTOCOL_VERSION, Rules};
-use tenzro_primitives::{DeviceKey, Did};
+use tenzro_primitives::{DeviceKey, Did, Timestamp};
 
 pub use decisions::{Ballot, Governance, ProposalRecord, ProposalStatus};
 pub use eras::{Era, Eras};
 pub use keys::{Key, StateKey, StateValue};
 pub use money::{
-    Device, EscrowRecord, EscrowStatus, Outlay, Paid, PaymentPlace, PaymentRecord, Taking,
+    Agenda, Device, Due, Errand, EscrowRecord, EscrowStatus, Outlay, Paid, PaymentPlace,
+    PaymentRecord, Taking,
 };
 pub use oversight::{Halt, HaltRecord, Halts, HeldPasskey, Moment, Root, SignerError};
 pub use records::{
@@ -110,6 +111,19 @@ pub trait State {
                 role: Owner::ADMIN.into(),
             },
         })
+    }
+
+    /// From when on a block has something to do by itself.
+    fn next_due(&self) -> Result<Option<Timestamp>, StateError> {
+        if self.require(keys::Rules {})?.protocol_version < 2 {
+            return Ok(None);
+        }
+        let agenda = self.get(keys::Agenda {})?.unwrap_or_default();
+        if agenda.escrows_seen < self.get(keys::Escrows {})?.unwrap_or_default() {
+            return Ok(Some(Timestamp::default()));
+        }
+        let first = (agenda.dues > 0).then(|| self.require(keys::Due { index: 0 }));
+        Ok(first.transpose()?.map(|due| due.after.plus_millis(1)))
     }
 
     fn root(&self, root: Did) -> Result<Root, StateError> {

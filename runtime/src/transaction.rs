@@ -88,6 +88,10 @@ pub enum Action {
     RegisterDevice(Box<DeviceRequest>),
     /// By its owner. No reading of it verifies any more, since a thief can give one any date.
     RevokeDevice(Did),
+    /// As [`Self::RevokeRoot`], and its balance and all that comes back to it go to this root.
+    RevokeRootFor(Did),
+    /// By a root that has signed nothing yet, to keep what it has been paid. Anything else that it signs does so too.
+    Claim,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode)]

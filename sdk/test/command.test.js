@@ -28,8 +28,8 @@ for (const [verdict, status] of Object.entries({ verified: 0, failed: 1, incompl
 }
 
 test("every demand is passed on", () => {
-  const times = [["--to", "2099-01-01T00:00:00Z"], ["--max-age", "1s"]];
-  for (const flags of [["--agent", node], ["--root", node], ["--require-hybrid"], ...times]) assert.equal(runForged(...flags).status, 1, flags[0]);
+  for (const flags of [["--agent", node], ["--root", node], ["--require-hybrid"]]) assert.equal(runForged(...flags).status, 1, flags[0]);
+  for (const flags of [["--to", "2099-01-01T00:00:00Z"], ["--max-age", "1s"]]) assert.equal(runForged(...flags).status, 3, flags[0]);
   const late = join(directory, "late.json");
   writeFileSync(late, JSON.stringify(forgePack({ scope: { from: "2026-01-01T00:00:00Z" } })));
   assert.equal(run(late, ...anchorFlags(anchor), "--from", "2025-01-01T00:00:00Z").status, 1);

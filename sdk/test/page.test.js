@@ -75,7 +75,7 @@ test("any change takes the result away, and what was asked for counts", async (c
   await drop(page, forged);
   await paste(page, JSON.stringify(anchor));
   for (const [change, expected] of [
-    [() => page.fill("#to", "2026-01-01"), "FAILED"],
+    [() => page.fill("#to", "2026-01-01"), "INCOMPLETE"],
     [() => page.fill("#to", "2025-12-31"), "VERIFIED"],
     [() => paste(page, JSON.stringify(anchor)), "VERIFIED"],
     [() => page.fill("#agent", node), "FAILED"],

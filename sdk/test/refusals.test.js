@@ -81,8 +81,6 @@ const refusals = [
   ["decided after", { entries: [{ event: call({ decided_at: at(1) }) }] }],
   ["disowned", { node: { compromise: { since: 9, declared: 10 } } }],
   ["disowned", { key: { compromise: { since: 9, declared: 10 } } }],
-  ["too old: it is closed through", { asked: { maxAgeMs: ageOf(200), to: at(0) } }],
-  ["too old: it ends", { scope: { to: at(2) }, asked: { maxAgeMs: ageOf(3) } }],
   ["no ML-DSA-65 signature", { ...hybrid, asked: { requireHybrid: true } }],
   ["a checkpoint has no log", { checkpoint: { members: { format: "tenzro-checkpoint" } } }],
   ["two histories: the blocks differ", { checkpoint: { header: { parent: other } } }],
@@ -100,6 +98,19 @@ for (const [reason, plan] of refusals) {
     assert.equal(verdict, "failed");
     assert.ok(summary.includes(reason), summary);
     assert.equal(fork, reason.startsWith("two histories"));
+  });
+}
+
+const tooOld = [
+  ["it is closed through", { asked: { maxAgeMs: ageOf(200), to: at(0) } }],
+  ["it ends", { scope: { to: at(2) }, asked: { maxAgeMs: ageOf(3) } }],
+];
+
+for (const [reason, plan] of tooOld) {
+  test(`is incomplete, since it is too old: ${reason}`, async () => {
+    const report = await verify(plan);
+    assert.equal(report.verdict, "incomplete");
+    assert.ok(JSON.stringify(report).includes(`too old: ${reason}`), JSON.stringify(report));
   });
 }
 

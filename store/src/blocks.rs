@@ -17,15 +17,24 @@ use crate::{
     state,
 };
 
-const FORMAT: u32 = 1;
+const FORMAT: u32 = 2;
 const FORMAT_KEY: &[u8] = b"format";
 const GENESIS_KEY: &[u8] = b"genesis";
 const TIP_KEY: &[u8] = b"tip";
+const VOTE_KEY: &[u8] = b"vote";
 
 #[derive(Clone, Debug, Encode, Decode)]
 pub struct DecidedBlock {
     pub block: Block,
     pub certificate: Certificate,
+}
+
+/// A vote that this node's validator has sent out.
+#[derive(Clone, Debug, Encode, Decode)]
+pub struct SentVote {
+    pub height: Height,
+    /// As the engine's log has it.
+    pub bytes: Vec<u8>,
 }
 
 /// A committed line, with its path to the root of its commit.
@@ -118,6 +127,22 @@ impl Store {
         batch.sync()
     }
 
+    /// It is not synced, so it can lag behind the engine's log of votes and never lead.
+    pub fn note_vote(&self, vote: &SentVote) -> Result<(), StoreError> {
+        let mut batch = self.database.batch();
+        batch.put(Column::Meta, VOTE_KEY, vote)?;
+        batch.write_unsynced()
+    }
+
+    pub fn latest_vote(&self) -> Result<Option<SentVote>, StoreError> {
+        self.database.get(Column::Meta, VOTE_KEY)
+    }
+
+    /// For a node that gives up its log of votes.
+    pub(crate) fn stage_forgetting_vote(batch: &mut Batch<'_>) -> Result<(), StoreError> {
+        batch.delete(Column::Meta, VOTE_KEY)
+    }
+
     pub fn proposals<T: Decode>(&self, height: Height) -> Result<Vec<T>, StoreError> {
         let prefix = numbered(&[], height.0);
         let damaged = |_| StoreError::Damaged(format!("a proposal for block {height}"));
@@ -163,7 +188,7 @@ pub(crate) fn resume(database: &Database, genesis: &Genesis) -> Result<Header, S
     let expected = genesis.anchor().genesis_hash;
     match database.get(Column::Meta, FORMAT_KEY)? {
         None => return write_genesis(database, genesis),
-        Some(FORMAT) => {}
+        Some(1..=FORMAT) => {}
         Some(format) => return Err(StoreError::Format(format)),
     }
     let missing = |what: &str| StoreError::Damaged(what.into());
@@ -173,9 +198,28 @@ pub(crate) fn resume(database: &Database, genesis: &Genesis) -> Result<Header, S
     if found != expected {
         return Err(StoreError::AnotherGenesis { found, expected });
     }
+    // Format 2 only adds rows and a column.
+    if database.get(Column::Meta, FORMAT_KEY)? != Some(FORMAT) {
+        let mut batch = database.batch();
+        batch.put(Column::Meta, FORMAT_KEY, &FORMAT)?;
+        batch.sync()?;
+    }
     database
         .get(Column::Meta, TIP_KEY)?
         .ok_or_else(|| missing("the latest block"))
+}
+
+/// `None` if the database has not got as far as the genesis.
+pub(crate) fn latest_height(database: &Database) -> Result<Option<Height>, StoreError> {
+    if !database.has(Column::Meta) {
+        return Ok(None);
+    }
+    match database.get(Column::Meta, FORMAT_KEY)? {
+        Some(format) if format > FORMAT => Err(StoreError::Format(format)),
+        _ => Ok(database
+            .get::<Header>(Column::Meta, TIP_KEY)?
+            .map(|tip| tip.height)),
+    }
 }
 
 fn write_genesis(database: &Database, genesis: &Genesis) -> Result<Header, StoreError> {

@@ -1,21 +1,21 @@
 //! Typed access to RocksDB. Values are SCALE; numbers in keys are big-endian, so that they sort.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use parity_scale_codec::{Decode, DecodeAll, Encode};
 use rocksdb::{
-    BlockBasedOptions, Cache, ColumnFamily, DB, DBCompressionType, Direction, IteratorMode,
-    LogLevel, Options, ReadOptions, WriteBatch, WriteOptions,
+    BlockBasedOptions, Cache, ColumnFamily, DB, DBCompressionType, DBRecoveryMode, Direction,
+    IteratorMode, LogLevel, Options, ReadOptions, WriteBatch, WriteOptions,
 };
 
-use crate::StoreError;
+use crate::{StoreError, inspection::spoilt, reached::Follower};
 
 /// With what the allocator holds back, the process grows by about twice the sum of these two.
 const CACHE_BYTES: usize = 32 << 20;
 /// Bounds both the memory for unflushed writes and what a restart has to replay.
 const WRITE_BUFFER_BYTES: usize = 32 << 20;
 
-#[derive(Clone, Copy, Debug, strum::IntoStaticStr, strum::VariantArray)]
+#[derive(Clone, Copy, Debug, PartialEq, strum::IntoStaticStr, strum::VariantArray)]
 #[strum(serialize_all = "snake_case")]
 pub(crate) enum Column {
     /// A name → one of the few single values.
@@ -70,6 +70,8 @@ pub(crate) enum Column {
     Passkeys,
     /// Height → the rows of the state that this block replaced.
     Stale,
+    /// One row: how many batches have been synced.
+    Syncs,
 }
 
 impl Column {
@@ -80,7 +82,12 @@ impl Column {
     }
 }
 
-pub(crate) struct Database(DB);
+pub(crate) struct Database {
+    rocks: DB,
+    path: PathBuf,
+    /// A database that is only read has none.
+    follower: Option<Follower>,
+}
 
 pub(crate) struct Batch<'a> {
     database: &'a Database,
@@ -91,28 +98,67 @@ pub(crate) type Row<T> = Result<(Box<[u8]>, T), StoreError>;
 
 impl Database {
     pub(crate) fn open(path: &Path) -> Result<Self, StoreError> {
-        let mut tables = BlockBasedOptions::default();
-        tables.set_block_cache(&Cache::new_lru_cache(CACHE_BYTES));
-        let mut options = Options::default();
-        options.create_if_missing(true);
-        options.create_missing_column_families(true);
-        options.set_block_based_table_factory(&tables);
-        // The default depends on how RocksDB was built, and every build has to read these files.
-        options.set_compression_type(DBCompressionType::Lz4);
-        options.set_db_write_buffer_size(WRITE_BUFFER_BYTES);
-        options.set_max_total_wal_size(WRITE_BUFFER_BYTES as u64);
-        options.set_max_open_files(256);
-        // A table that reached the disk all at once would hold up every call's sync behind it.
-        options.set_bytes_per_sync(1 << 20);
-        // RocksDB's own statistics would be most of what an idle node writes.
-        options.set_log_level(LogLevel::Warn);
-        options.set_stats_dump_period_sec(0);
-        options.set_stats_persist_period_sec(0);
-        options.set_keep_log_file_num(2);
-        let columns = Column::ALL
-            .iter()
-            .map(|column| (column.name(), options.clone()));
-        Ok(Self(DB::open_cf_with_opts(&options, path, columns)?))
+        let options = options();
+        let rocks = DB::open_cf_with_opts(
+            &options,
+            path,
+            columns(&options, Column::ALL.iter().map(|column| column.name()))?,
+        )?;
+        let mut database = Self {
+            rocks,
+            path: path.into(),
+            follower: None,
+        };
+        // What was replayed may have been written and never synced.
+        database.flush()?;
+        database.follower = Some(Follower::start(path, database.syncs()?)?);
+        Ok(database)
+    }
+
+    pub(crate) fn open_read_only(
+        path: &Path,
+        recovery: DBRecoveryMode,
+    ) -> Result<Self, rocksdb::Error> {
+        let mut options = options();
+        options.create_if_missing(false);
+        options.set_wal_recovery_mode(recovery);
+        let names = DB::list_cf(&options, path)?;
+        let columns = columns(&options, names.iter().map(String::as_str))?;
+        let rocks = DB::open_cf_with_opts_for_read_only(&options, path, columns, false)?;
+        Ok(Self {
+            rocks,
+            path: path.into(),
+            follower: None,
+        })
+    }
+
+    pub(crate) fn has(&self, column: Column) -> bool {
+        self.family(column).is_ok()
+    }
+
+    pub(crate) fn syncs(&self) -> Result<u64, StoreError> {
+        let count = self
+            .has(Column::Syncs)
+            .then(|| self.get(Column::Syncs, &[]));
+        Ok(count.transpose()?.flatten().unwrap_or(0))
+    }
+
+    /// Reads every row, so that RocksDB holds each block of each table against its checksum.
+    pub(crate) fn scrub(&self) -> Result<(), StoreError> {
+        for &column in Column::ALL {
+            let mut options = ReadOptions::default();
+            options.fill_cache(false);
+            let mut rows = self
+                .rocks
+                .raw_iterator_cf_opt(self.family(column)?, options);
+            rows.seek_to_first();
+            while rows.valid() {
+                rows.next();
+            }
+            rows.status()
+                .map_err(|error| spoilt(&self.path, error.to_string()))?;
+        }
+        Ok(())
     }
 
     pub(crate) fn get<T: Decode>(
@@ -120,7 +166,7 @@ impl Database {
         column: Column,
         key: &[u8],
     ) -> Result<Option<T>, StoreError> {
-        let bytes = self.0.get_pinned_cf(self.family(column)?, key)?;
+        let bytes = self.rocks.get_pinned_cf(self.family(column)?, key)?;
         bytes.map(|bytes| decode(column, &bytes)).transpose()
     }
 
@@ -154,7 +200,7 @@ impl Database {
         column: Column,
         prefix: &[u8],
     ) -> Result<Option<u64>, StoreError> {
-        let mut rows = self.0.raw_iterator_cf(self.family(column)?);
+        let mut rows = self.rocks.raw_iterator_cf(self.family(column)?);
         rows.seek_for_prev(numbered(prefix, u64::MAX));
         rows.status()?;
         Ok(rows
@@ -179,7 +225,7 @@ impl Database {
         &self,
         column: Column,
     ) -> Result<Vec<T>, StoreError> {
-        let (mut rows, mut found) = (self.0.raw_iterator_cf(self.family(column)?), Vec::new());
+        let (mut rows, mut found) = (self.rocks.raw_iterator_cf(self.family(column)?), Vec::new());
         rows.seek_to_first();
         while let Some(mut key) = rows.key() {
             let prefix = T::decode(&mut key)
@@ -196,25 +242,25 @@ impl Database {
         column: Column,
     ) -> Result<impl Iterator<Item = Row<Box<[u8]>>>, StoreError> {
         Ok(self
-            .0
+            .rocks
             .iterator_cf(self.family(column)?, IteratorMode::Start)
             .map(|row| Ok(row?)))
     }
 
     pub(crate) fn snapshot(&self, directory: &Path) -> Result<(), StoreError> {
-        Ok(rocksdb::checkpoint::Checkpoint::new(&self.0)?.create_checkpoint(directory)?)
+        Ok(rocksdb::checkpoint::Checkpoint::new(&self.rocks)?.create_checkpoint(directory)?)
     }
 
     /// Frees the room of the deleted rows between these keys.
     pub(crate) fn compact(&self, column: Column, from: &[u8], to: &[u8]) -> Result<(), StoreError> {
-        self.0
+        self.rocks
             .compact_range_cf(self.family(column)?, Some(from), Some(to));
         Ok(())
     }
 
     /// Returns once all that was written is on disk.
     pub(crate) fn flush(&self) -> Result<(), StoreError> {
-        Ok(self.0.flush_wal(true)?)
+        Ok(self.rocks.flush_wal(true)?)
     }
 
     pub(crate) fn batch(&self) -> Batch<'_> {
@@ -233,7 +279,7 @@ impl Database {
         let mut options = ReadOptions::default();
         options.set_iterate_range(rocksdb::PrefixRange(prefix));
         Ok(self
-            .0
+            .rocks
             .iterator_cf_opt(self.family(column)?, options, mode)
             .map(move |row| {
                 let (key, value) = row?;
@@ -243,7 +289,7 @@ impl Database {
 
     fn family(&self, column: Column) -> Result<&ColumnFamily, StoreError> {
         let name = column.name();
-        self.0
+        self.rocks
             .cf_handle(name)
             .ok_or_else(|| StoreError::Damaged(format!("the column {name}")))
     }
@@ -294,18 +340,63 @@ impl Batch<'_> {
     }
 
     pub(crate) fn write_unsynced(self) -> Result<(), StoreError> {
-        Ok(self.database.0.write(self.writes)?)
+        Ok(self.database.rocks.write(self.writes)?)
     }
 
     /// Returns once the batch is on disk.
-    pub(crate) fn sync(self) -> Result<(), StoreError> {
-        if !self.writes.is_empty() {
-            let mut options = WriteOptions::default();
-            options.set_sync(true);
-            self.database.0.write_opt(self.writes, &options)?;
+    pub(crate) fn sync(mut self) -> Result<(), StoreError> {
+        if self.writes.is_empty() {
+            return Ok(());
         }
+        self.writes
+            .merge_cf(self.database.family(Column::Syncs)?, [], 1_u64.encode());
+        let mut options = WriteOptions::default();
+        options.set_sync(true);
+        self.database.rocks.write_opt(self.writes, &options)?;
+        self.database.follower.iter().for_each(Follower::count_sync);
         Ok(())
     }
+}
+
+fn options() -> Options {
+    let mut tables = BlockBasedOptions::default();
+    tables.set_block_cache(&Cache::new_lru_cache(CACHE_BYTES));
+    let mut options = Options::default();
+    options.create_if_missing(true);
+    options.create_missing_column_families(true);
+    options.set_block_based_table_factory(&tables);
+    // The default depends on how RocksDB was built, and every build has to read these files.
+    options.set_compression_type(DBCompressionType::Lz4);
+    options.set_db_write_buffer_size(WRITE_BUFFER_BYTES);
+    options.set_max_total_wal_size(WRITE_BUFFER_BYTES as u64);
+    // The count of syncs speaks for the other columns only if they reach their tables together.
+    options.set_atomic_flush(true);
+    options.set_max_open_files(256);
+    // A table that reached the disk all at once would hold up every call's sync behind it.
+    options.set_bytes_per_sync(1 << 20);
+    // RocksDB's own statistics would be most of what an idle node writes.
+    options.set_log_level(LogLevel::Warn);
+    options.set_stats_dump_period_sec(0);
+    options.set_stats_persist_period_sec(0);
+    options.set_keep_log_file_num(2);
+    options
+}
+
+fn columns<'a>(
+    common: &Options,
+    names: impl Iterator<Item = &'a str>,
+) -> Result<Vec<(&'a str, Options)>, rocksdb::Error> {
+    let adding = common
+        .clone()
+        .get_options_from_string("merge_operator=uint64add")?;
+    let options_of = |name| {
+        if name == Column::Syncs.name() {
+            &adding
+        } else {
+            common
+        }
+    };
+    Ok(names.map(|name| (name, options_of(name).clone())).collect())
 }
 
 pub(crate) fn numbered(prefix: &[u8], number: u64) -> Vec<u8> {

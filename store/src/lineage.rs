@@ -14,6 +14,7 @@ use crate::{
 
 const GENERATION_KEY: &[u8] = b"generation";
 const RESTORE_KEY: &[u8] = b"restore";
+const UNCONFIRMED_KEY: &[u8] = b"unconfirmed";
 pub(crate) const COMMITS_KEY: &[u8] = b"commits";
 
 /// A restore that the node has yet to finish.
@@ -57,6 +58,7 @@ impl Store {
             },
         )?;
         self.stage_api_key_revocations(&mut batch, now)?;
+        Self::stage_forgetting_vote(&mut batch)?;
         batch.sync()
     }
 
@@ -91,6 +93,59 @@ impl Store {
             },
         )?;
         batch.sync()
+    }
+
+    /// A restored node without peers cannot learn who was revoked after its backup. So no agent with Terms from before
+    /// is trusted until a person has vouched for it again.
+    pub fn doubt_agents(&self, agents: &[Did]) -> Result<(), StoreError> {
+        let mut batch = self.database.batch();
+        for agent in agents {
+            batch.put(Column::Meta, &unconfirmed_key(*agent), &self.tip().height)?;
+        }
+        batch.sync()
+    }
+
+    /// New Terms confirm an agent too.
+    pub fn is_unconfirmed(&self, agent: Did) -> Result<bool, StoreError> {
+        let Some(restored) = self
+            .database
+            .get::<Height>(Column::Meta, &unconfirmed_key(agent))?
+        else {
+            return Ok(false);
+        };
+        Ok(self
+            .latest_state()
+            .current_terms(agent)?
+            .is_some_and(|terms| terms.height <= restored))
+    }
+
+    pub fn confirm(&self, agent: Did) -> Result<(), StoreError> {
+        let mut batch = self.database.batch();
+        if self.is_unconfirmed(agent)? {
+            batch.delete(Column::Meta, &unconfirmed_key(agent))?;
+        }
+        batch.sync()
+    }
+
+    /// Whether any identity has ever written an entry here.
+    pub fn has_recorded(&self) -> Result<bool, StoreError> {
+        Ok(self.log_time()? > Timestamp::default())
+    }
+
+    /// A subject's sessions on this node, and on its earlier identities, that have entries here. The current one is last, and always there.
+    pub fn sessions_here(&self, subject: Did, node: Did) -> Result<Vec<Session>, StoreError> {
+        let current = self.session(subject, node);
+        let committed = self.latest_state().sessions(subject)?;
+        let mut sessions = Vec::new();
+        for session in committed.into_iter().chain(self.pending_sessions()?) {
+            let is_new =
+                session.subject == subject && session != current && !sessions.contains(&session);
+            if is_new && self.stored_size(session.id())? > 0 {
+                sessions.push(session);
+            }
+        }
+        sessions.push(current);
+        Ok(sessions)
     }
 
     pub fn end_restore(&self) -> Result<(), StoreError> {
@@ -151,4 +206,8 @@ pub(crate) fn generation(database: &Database) -> Result<u32, StoreError> {
 
 pub(crate) fn commits_key(node: Did) -> Vec<u8> {
     [COMMITS_KEY, &node.encode()].concat()
+}
+
+fn unconfirmed_key(agent: Did) -> Vec<u8> {
+    [UNCONFIRMED_KEY, &agent.encode()].concat()
 }

@@ -26,6 +26,15 @@ pub enum Mark {
     /// By the node.
     #[codec(index = 6)]
     Policy(Did),
+    /// The last part of a policy's text, by the node and the policy's digest.
+    #[codec(index = 7)]
+    PolicyText(Did, Digest),
+    /// By the node and the digest of the upstream's name.
+    #[codec(index = 8)]
+    Upstream(Did, Digest),
+    /// By the agent.
+    #[codec(index = 9)]
+    Unrecorded(Did),
 }
 
 /// What holds for an agent on this node alone. An agent has one from its first token on.
@@ -50,6 +59,11 @@ impl Store {
     /// The latest entry about each subject that has ever been under one.
     pub fn legal_holds(&self) -> Result<Vec<SignedEntry>, StoreError> {
         self.all_marked(Mark::LEGAL_HOLD)
+    }
+
+    /// The latest entry about each upstream that has ever been served.
+    pub fn upstreams_noted(&self) -> Result<Vec<SignedEntry>, StoreError> {
+        self.all_marked(Mark::UPSTREAM)
     }
 
     pub(crate) fn all_marked(&self, kind: u8) -> Result<Vec<SignedEntry>, StoreError> {
@@ -159,6 +173,11 @@ impl Store {
 impl Mark {
     pub(crate) const PRUNED: u8 = 3;
     const LEGAL_HOLD: u8 = 4;
+    const UPSTREAM: u8 = 8;
+
+    pub fn upstream(node: Did, name: &str) -> Self {
+        Self::Upstream(node, Digest::of(name.as_bytes()))
+    }
 
     pub fn of(SignedEntry { entry, hash, .. }: &SignedEntry) -> Option<Self> {
         Some(match &entry.event {
@@ -170,6 +189,18 @@ impl Mark {
             Event::AdminAction(AdminAction::Lost(loss)) => Self::Lost(loss.session),
             Event::AdminAction(AdminAction::PolicyInForce { .. }) => {
                 Self::Policy(entry.session.node)
+            }
+            Event::AdminAction(AdminAction::PolicyText {
+                policy,
+                part,
+                parts,
+                ..
+            }) if part == parts => Self::PolicyText(entry.session.node, *policy),
+            Event::AdminAction(AdminAction::UpstreamInForce { name, .. }) => {
+                Self::upstream(entry.session.node, name)
+            }
+            Event::AdminAction(AdminAction::Unrecorded { .. }) => {
+                Self::Unrecorded(entry.session.subject)
             }
             _ => return None,
         })

@@ -78,7 +78,10 @@ impl Store {
     /// The columns in which the two stores differ, each with the count of such rows.
     pub fn differences(&self, other: &Self) -> Result<Vec<(&'static str, u64)>, StoreError> {
         let mut found = Vec::new();
-        for &column in Column::ALL {
+        for &column in Column::ALL
+            .iter()
+            .filter(|column| **column != Column::Syncs)
+        {
             let (mut ours, mut theirs, mut count) = (
                 self.database.raw_rows(column)?,
                 other.database.raw_rows(column)?,

@@ -85,12 +85,30 @@ impl Store {
         Ok(())
     }
 
-    pub fn list_package(&self, tenant: Did, package: &ListedPackage) -> Result<(), StoreError> {
-        self.put_durably(
+    pub fn list_package(
+        &self,
+        tenant: Did,
+        package: &ListedPackage,
+        has_gaps: bool,
+    ) -> Result<(), StoreError> {
+        let mut batch = self.database.batch();
+        batch.put(
             Column::Packages,
             &[&tenant.encode()[..], package.id.as_bytes()].concat(),
             package,
-        )
+        )?;
+        if has_gaps {
+            batch.put(Column::Meta, &gaps_key(&package.id), &())?;
+        }
+        batch.sync()
+    }
+
+    /// Whether the package says that records may be missing.
+    pub fn has_gaps(&self, package: &ListedPackage) -> Result<bool, StoreError> {
+        Ok(self
+            .database
+            .get::<()>(Column::Meta, &gaps_key(&package.id))?
+            .is_some())
     }
 
     /// Those before this id, newest first.
@@ -113,6 +131,18 @@ impl Store {
         })
         .take(limit)
         .collect()
+    }
+
+    /// Of all tenants, each with its own.
+    pub fn all_packages(
+        &self,
+    ) -> Result<impl Iterator<Item = Result<(Did, ListedPackage), StoreError>>, StoreError> {
+        Ok(self.database.scan(Column::Packages, &[], &[])?.map(|row| {
+            let (key, package) = row?;
+            let tenant = Did::decode(&mut &*key)
+                .map_err(|_| StoreError::Damaged("a key of Packages".into()))?;
+            Ok((tenant, package))
+        }))
     }
 
     /// Oldest first.
@@ -155,4 +185,8 @@ pub(crate) fn stage_passkeys(batch: &mut Batch<'_>, changes: &Changes) -> Result
         }
     }
     Ok(())
+}
+
+fn gaps_key(package_id: &str) -> Vec<u8> {
+    [b"gaps/", package_id.as_bytes()].concat()
 }

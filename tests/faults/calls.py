@@ -40,6 +40,12 @@ class Caller:
     def __init__(self, node):
         self.node, self.calls, self._numbers = node, [], itertools.count()
 
+    def continued_on(self, copy):
+        """A caller of a copy of the node, who knows the calls so far."""
+        caller = Caller(copy)
+        caller.calls, caller._numbers = list(self.calls), itertools.count(len(self.calls))
+        return caller
+
     def call(self, **arguments):
         call = Call({"id": f"call-{next(self._numbers):07}", **arguments})
         self.calls.append(call)

@@ -143,6 +143,13 @@ async function exportsVerify() {
   assert.equal(report.verdict, "verified");
   assert(report.entries > 10, `${report.entries} entries`);
   await press("Done");
+
+  await press("Export evidence");
+  await dialog.getByLabel("Purpose").fill("Backwards");
+  await dialog.getByLabel("To (UTC)").fill("2001-01-01");
+  await press("Export");
+  await sees("The period ends before it begins.", dialog);
+  await press("Cancel");
   await open("Timeline");
   await row(`Audit ${MARKUP}`).waitFor();
   await row(`Dispute ${MARKUP}`).waitFor();

@@ -18,10 +18,15 @@ fn of_root(forge: &Forge) -> Scope {
 }
 
 pub fn checkpoint(forge: &Forge) -> Value {
-    serde_json::from_slice(
-        &tenzro_export::checkpoint(&forge.store, of_root(forge), forge.store.tip().height).unwrap(),
+    let mut text = Vec::new();
+    tenzro_export::checkpoint(
+        &forge.store,
+        of_root(forge).target,
+        forge.store.tip().height,
+        &mut text,
     )
-    .unwrap()
+    .unwrap();
+    serde_json::from_slice(&text).unwrap()
 }
 
 pub fn against(forge: &Forge, pack: &Value, checkpoint: &Value) -> String {

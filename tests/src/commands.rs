@@ -83,11 +83,9 @@ async fn a_pack_verifies_however_it_was_saved_and_only_for_what_was_asked() {
         failed(node.verify(&path, &["--agent", &other.did])),
         (1, json!("subject"))
     );
-    assert_eq!(
-        failed(node.verify(&path, &["--max-age", "1ms"])),
-        (1, json!("age"))
-    );
-    pack["version"] = json!(2);
+    let (code, report) = node.verify(&path, &["--max-age", "1ms"]);
+    assert_eq!((code, failed_checks(&report)), (3, vec!["age".to_owned()]));
+    pack["version"] = json!(3);
     fs::write(&path, pack.to_string()).unwrap();
     assert_has(
         node.error(&format!(

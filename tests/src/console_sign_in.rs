@@ -264,7 +264,7 @@ async fn a_nodes_identity_hands_none_of_its_powers_to_a_passkey() {
         phone.0.public_key().as_ref(),
     )
     .unwrap();
-    node.json(&format!("pay --to {} --amount 99999", identity.did()));
+    node.json("governance propose fee-per-byte 0");
     node.submit(
         &identity
             .transaction(&chain, Action::AddPasskey(passkey.clone()), Timestamp::MAX)

@@ -94,7 +94,7 @@ fn any_reading(forge: &Forge) -> ReadingCondition {
 fn open_for_call(forge: &Forge) -> Digest {
     open(
         forge,
-        Payee::Named(forge.other_node.did()),
+        Payee::Named(forge.other_root.did()),
         Condition::ToolCall(call_condition(forge)),
     )
     .unwrap()
@@ -236,13 +236,13 @@ fn only_the_call_that_was_asked_for_releases_an_escrow() {
         ),
         "does not hold",
     );
-    assert_eq!(forge.balance(forge.other_node.did()), 0);
+    assert_eq!(forge.balance(forge.other_root.did()), 0);
     assert_has(claim(&forge, id, Item::Audit(good.clone())), "paid to");
     assert_has(
         claim(&forge, id, Item::Audit(good.clone())),
         "released or refunded already",
     );
-    assert_eq!(forge.balance(forge.other_node.did()), 90);
+    assert_eq!(forge.balance(forge.other_root.did()), 90);
     assert_eq!(
         json!(forge.check(Item::Settlement(check::Settlement { payment_id: id })))["facts"]["evidence"],
         json!(good.entry.hash)
@@ -250,10 +250,9 @@ fn only_the_call_that_was_asked_for_releases_an_escrow() {
 }
 
 #[test]
-fn a_payer_and_its_agents_pay_for_a_piece_of_evidence_once_and_another_payer_may_too() {
-    let mut forge = Forge::new();
+fn a_payer_and_its_agents_pay_for_a_piece_of_evidence_once_and_another_payer_may_too() { let mut forge = Forge::with(|genesis| genesis.rules.fee_per_byte = Amount(0));
     let_spend(&mut forge);
-    fund(&forge, forge.node.did());
+    fund(&forge, forge.other_root.did());
     let wanted = || {
         offer(
             &forge,
@@ -265,7 +264,7 @@ fn a_payer_and_its_agents_pay_for_a_piece_of_evidence_once_and_another_payer_may
         open_for_call(&forge),
         open_for_call(&forge),
         wanted(),
-        open_offer(&forge, &forge.node, wanted()).unwrap(),
+        open_offer(&forge, &forge.other_root, wanted()).unwrap(),
     );
     assert_has(
         as_agent(
@@ -298,13 +297,13 @@ fn a_payer_and_its_agents_pay_for_a_piece_of_evidence_once_and_another_payer_may
 #[test]
 fn a_payer_cannot_waste_a_workers_evidence_on_a_decoy_nor_the_worker_be_paid_twice() {
     let forge = Forge::with(|genesis| genesis.rules.fee_per_byte = Amount(0));
-    let meter = Meter::registered(&forge, &forge.node, 1);
+    let meter = Meter::registered(&forge, &forge.other_root, 1);
     let condition = Condition::Reading(ReadingCondition {
         device: Some(meter.did()),
         ..any_reading(&forge)
     });
     let evidence = Item::SensorData(meter.reading(&forge, forge.clock.now()));
-    let (worker, payer) = (&forge.node, &forge.root);
+    let (worker, payer) = (&forge.other_root, &forge.root);
     for (sender, payee, amount, earned) in [
         (payer, payer.did(), 500, Some(0)),
         (payer, meter.did(), 1, Some(1)),
@@ -339,7 +338,7 @@ fn the_last_call_has_its_grace_and_only_then_does_the_money_go_back() {
     let (in_time, unclaimed) = (open_for_call(&forge), open_for_call(&forge));
     let refund = |forge: &Forge, escrow_id| {
         forge
-            .submit(&forge.node, Action::RefundEscrow { escrow_id })
+            .submit(&forge.other_root, Action::RefundEscrow { escrow_id })
             .map(drop)
     };
     forge.pass_time(HOUR - Duration::from_secs(1));
@@ -364,10 +363,10 @@ fn the_last_call_has_its_grace_and_only_then_does_the_money_go_back() {
 #[test]
 fn a_duty_pays_the_device_that_the_reading_names_whoever_brings_it() {
     let forge = Forge::new();
-    fund(&forge, forge.node.did());
+    fund(&forge, forge.other_root.did());
     let (meter, other) = (
-        Meter::registered(&forge, &forge.node, 1),
-        Meter::registered(&forge, &forge.node, 2),
+        Meter::registered(&forge, &forge.other_root, 1),
+        Meter::registered(&forge, &forge.other_root, 2),
     );
     let wanted = any_reading(&forge);
     let attempt = |condition: ReadingCondition, time| {
@@ -423,22 +422,22 @@ fn a_duty_pays_the_device_that_the_reading_names_whoever_brings_it() {
             "outside the period, or in the future",
         );
     }
-    let before = forge.balance(forge.node.did());
+    let before = forge.balance(forge.other_root.did());
     assert_eq!(
         attempt(wanted.clone(), wanted.from),
         format!("paid to {}", meter.did())
     );
     assert_has(attempt(wanted.clone(), wanted.from), "already");
-    assert_eq!(forge.balance(forge.node.did()), before + 90);
+    assert_eq!(forge.balance(forge.other_root.did()), before + 90);
 }
 
 #[test]
 fn a_task_is_its_takers_until_the_hold_ends_and_only_the_takers_evidence_delivers() {
     let forge = Forge::new();
-    fund(&forge, forge.node.did());
+    fund(&forge, forge.other_root.did());
     let (idler, worker) = (
         Meter::registered(&forge, &forge.root, 1),
-        Meter::registered(&forge, &forge.node, 2),
+        Meter::registered(&forge, &forge.other_root, 2),
     );
     let [escrow_id, duty] = [Payee::Taker { hold_ms: 60_000 }, Payee::Prover]
         .map(|payee| open(&forge, payee, Condition::Reading(any_reading(&forge))).unwrap());
@@ -465,7 +464,7 @@ fn a_task_is_its_takers_until_the_hold_ends_and_only_the_takers_evidence_deliver
     assert_has(
         forge
             .submit(
-                &forge.node,
+                &forge.other_root,
                 Action::TakeTask {
                     escrow_id: duty,
                     worker: worker.did(),
@@ -485,7 +484,7 @@ fn a_task_is_its_takers_until_the_hold_ends_and_only_the_takers_evidence_deliver
     );
     take(&forge.root, idler.did(), 0).unwrap();
     assert_has(
-        take(&forge.node, worker.did(), 1).unwrap_err(),
+        take(&forge.other_root, worker.did(), 1).unwrap_err(),
         "taken until",
     );
     assert_has(deliver(&worker), "another worker");
@@ -495,7 +494,7 @@ fn a_task_is_its_takers_until_the_hold_ends_and_only_the_takers_evidence_deliver
         take(&forge.root, idler.did(), 0).unwrap_err(),
         "taken meanwhile",
     );
-    take(&forge.node, worker.did(), 1).unwrap();
+    take(&forge.other_root, worker.did(), 1).unwrap();
     assert_has(deliver(&idler), "another worker");
     let evidence = Item::SensorData(worker.reading(&forge, forge.clock.now()));
     forge.pass_time(HOUR);
@@ -512,7 +511,7 @@ fn a_task_is_its_takers_until_the_hold_ends_and_only_the_takers_evidence_deliver
 #[test]
 fn an_offer_that_could_not_be_meant_is_refused() {
     let forge = Forge::new();
-    let (call, named) = (call_condition(&forge), Payee::Named(forge.node.did()));
+    let (call, named) = (call_condition(&forge), Payee::Named(forge.other_root.did()));
     let good = offer(&forge, named, Condition::ToolCall(call.clone()));
     let with = |call| Offer {
         condition: Condition::ToolCall(call),
@@ -621,9 +620,9 @@ proptest! {
     fn no_sequence_of_transactions_makes_or_loses_money(steps in prop::collection::vec((0..9_u8, 0..3_usize, 0..4_usize, prop_oneof![0..120_u128, 0..700_000_u128, Just(u128::MAX)]), 80)) {
         let mut forge = Forge::new();
         let_spend(&mut forge);
-        fund(&forge, forge.node.did());
-        let (meter, mut escrows, mut applied) = (Meter::registered(&forge, &forge.node, 1), vec![Digest::ZERO], 0);
-        let parties = [forge.root.did(), forge.node.did(), forge.terms.agent_did(), meter.did()];
+        fund(&forge, forge.other_root.did());
+        let (meter, mut escrows, mut applied) = (Meter::registered(&forge, &forge.other_root, 1), vec![Digest::ZERO], 0);
+        let parties = [forge.root.did(), forge.other_root.did(), forge.terms.agent_did(), meter.did()];
         for (number, (kind, sender, other, amount)) in (0..).zip(steps) {
             let escrow_id = escrows[escrows.len() - 1 - other % escrows.len()];
             let action = match kind {
@@ -643,7 +642,7 @@ proptest! {
             };
             let transaction = match sender {
                 2 => crate::payments::signed_for_agent(&forge, &forge.other_node, action),
-                _ => forge.signed([&forge.root, &forge.node][sender], action),
+                _ => forge.signed([&forge.root, &forge.other_root][sender], action),
             };
             applied += u32::from(forge.apply(transaction.clone()).is_ok());
             prop_assert!(forge.apply(transaction).is_err());

@@ -140,7 +140,7 @@ fn a_proof_is_paid_for_once_whatever_its_seals_bytes() {
             },
         )
     };
-    let payee = Payee::Named(forge.node.did());
+    let payee = Payee::Named(forge.other_root.did());
     for anyone in [Payee::Prover, Payee::Taker { hold_ms: 1 }] {
         assert_eq!(
             open(anyone, image_id, journal_digest),
@@ -178,7 +178,7 @@ async fn six_kinds(node: &Node, vector: &Value, program: &Value) -> Value {
     json!([
         node.json(&format!("agent audit proof {} 1", agent.did)),
         {"terms": {"agent_did": agent.did}},
-        {"settlement": {"payment_id": node.json(&format!("pay --to {} --amount 1", node.did()))["payment_id"]}},
+        {"settlement": {"payment_id": node.json(&format!("pay --to {} --amount 1", agent.did))["payment_id"]}},
         node.json("device sign program.json --data-dir meter"),
         {"finality_proof": {"journal": vector["journal"], "seal": vector["seal"]}},
         {"document": {"kind": "delivery", "digest": Digest::ZERO}},

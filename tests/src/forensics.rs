@@ -40,7 +40,7 @@ async fn a_package_has_the_published_members_is_logged_and_stays_the_same_bytes(
     );
     assert_eq!(
         members(&package),
-        "chain_intact merkle_root package_id purpose record_count records signature timestamp_proof version"
+        "chain_intact gaps merkle_root package_id purpose record_count records scope signature timestamp_proof version"
     );
     assert_eq!(
         json!([
@@ -124,7 +124,7 @@ async fn a_package_has_the_published_members_is_logged_and_stays_the_same_bytes(
             token: String::new(),
         });
     }
-    for (path, records) in [("/v1/forensics/verify", 6), ("/v1/audit/verify", 7)] {
+    for (path, records) in [("/v1/forensics/verify", 6), ("/v1/audit/verify", 8)] {
         let check = api.get(path).await;
         assert_eq!(
             json!([

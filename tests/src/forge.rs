@@ -25,7 +25,7 @@ use tenzro_store::{DecidedBlock, Store};
 
 use crate::harness::Case;
 
-const KEYS: [&str; 3] = ["root", "node", "other"];
+const KEYS: [&str; 4] = ["root", "node", "other", "other root"];
 pub const START: Timestamp = Timestamp::from_millis(1_800_000_000_000);
 
 /// Each reading is one millisecond later.
@@ -39,6 +39,8 @@ pub struct Forge {
     pub node: SoftwareKey,
     /// Registered, and named by no Terms.
     pub other_node: SoftwareKey,
+    /// The chain has not heard of it.
+    pub other_root: SoftwareKey,
     pub session_key: SecretKey,
     pub terms: Terms,
     pub generation: u32,
@@ -79,7 +81,7 @@ impl Forge {
             )
             .unwrap()
         });
-        Self::in_directory(directory, self.validators.clone(), |_| {})
+        Self::in_directory(directory, self.validators.clone(), |genesis| genesis.rules.fee_per_byte = self.get(keys::Rules {}).fee_per_byte)
     }
 
     fn in_directory(
@@ -87,7 +89,7 @@ impl Forge {
         validators: Vec<SecretKey>,
         edit: impl FnOnce(&mut Genesis),
     ) -> Self {
-        let [root, node, other_node] =
+        let [root, node, other_node, other_root] =
             KEYS.map(|name| SoftwareKey::load_or_create(&directory.path().join(name)).unwrap());
         let members = validators
             .iter()
@@ -135,6 +137,7 @@ impl Forge {
             root,
             node,
             other_node,
+            other_root,
             terms,
             directory,
         };

@@ -1,4 +1,4 @@
-//! What users have stored keeps opening. `tests/golden/1` is a node's directory in format 1, with its
+//! What users have stored keeps opening. `tests/golden/N` is a node's directory in format N, with its
 //! database as text, and the files that it handed out. Its keys guard nothing else.
 
 mod writing;
@@ -43,11 +43,35 @@ const KEPT: [&str; 4] = [
     "data/consensus.wal",
 ];
 
-fn golden(name: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR"))
-        .join("golden/1")
-        .join(name)
+const NEWEST: u32 = 2;
+
+/// Where a format's files are.
+pub fn files_of(format: u32) -> impl Fn(&str) -> PathBuf + Copy {
+    move |name| Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("golden/{format}/{name}"))
 }
+
+macro_rules! in_each_format {
+    ($($test:ident),*) => {$(
+        mod $test {
+            #[tokio::test]
+            async fn in_format_1() {
+                super::$test(super::files_of(1)).await;
+            }
+
+            #[tokio::test]
+            async fn in_format_2() {
+                super::$test(super::files_of(2)).await;
+            }
+        }
+    )*};
+}
+
+in_each_format!(
+    the_files_that_were_handed_out_still_verify,
+    the_blocks_replay_to_the_same_headers_and_give_the_same_pack,
+    the_node_starts_on_its_directory_and_the_session_goes_on,
+    a_backup_of_the_directory_is_restored_with_its_legal_hold
+);
 
 fn copy_files(from: impl Fn(&str) -> PathBuf, to: impl Fn(&str) -> PathBuf) {
     let inside = |directory: String| {
@@ -64,7 +88,7 @@ fn copy_files(from: impl Fn(&str) -> PathBuf, to: impl Fn(&str) -> PathBuf) {
 }
 
 /// The golden node, not started yet.
-fn restored() -> Node {
+pub fn restored(golden: impl Fn(&str) -> PathBuf + Copy) -> Node {
     let mut node = Node::new();
     copy_files(golden, |name| node.path(name));
     let mut options = Options::default();
@@ -75,7 +99,7 @@ fn restored() -> Node {
             panic!("a row")
         };
         if database.cf_handle(column).is_none() {
-            database.create_cf(column, &options).unwrap();
+            database.create_cf(column, &options_of(column)).unwrap();
         }
         database
             .put_cf(
@@ -92,17 +116,20 @@ fn restored() -> Node {
     node
 }
 
-#[test]
-fn the_files_that_were_handed_out_still_verify() {
-    let node = restored();
+async fn the_files_that_were_handed_out_still_verify(golden: impl Fn(&str) -> PathBuf + Copy) {
+    let node = restored(golden);
     assert_eq!(
         node.json("genesis anchor"),
         read_json(&golden("pack.json"))["anchor"]
     );
     let (code, report) = node.verify(&golden("pack.json"), &[]);
+    let findings = match read_json(&golden("pack.json"))["version"].as_u64() {
+        Some(1) => json!({}),
+        _ => json!({"unrecorded_calls": 1}),
+    };
     assert_eq!(
-        (code, &report["tool_calls"], &report["findings"]),
-        (0, &json!(7), &json!([])),
+        (code, &report["tool_calls"], &report["finding_counts"]),
+        (0, &json!(7), &findings),
         "{report}"
     );
     let anchor = node.anchor_flags();
@@ -135,9 +162,10 @@ fn the_files_that_were_handed_out_still_verify() {
     );
 }
 
-#[test]
-fn the_blocks_replay_to_the_same_headers_and_give_the_same_pack() {
-    let node = restored();
+async fn the_blocks_replay_to_the_same_headers_and_give_the_same_pack(
+    golden: impl Fn(&str) -> PathBuf + Copy,
+) {
+    let node = restored(golden);
     let (stored, replayed) = (
         node.store(),
         Arc::new(Store::open(&node.path("replayed"), &node.genesis()).unwrap()),
@@ -167,12 +195,21 @@ fn the_blocks_replay_to_the_same_headers_and_give_the_same_pack() {
     .unwrap()
     .write(&stored, &mut text)
     .unwrap();
-    assert!(text == expected);
+    let newest = format!("\"version\":{NEWEST}");
+    assert!(
+        String::from_utf8(text).unwrap()
+            == String::from_utf8(expected).unwrap().replacen(
+                "pack\",\"version\":1",
+                &format!("pack\",{newest}"),
+                1
+            )
+    );
 }
 
-#[tokio::test]
-async fn the_node_starts_on_its_directory_and_the_session_goes_on() {
-    let node = restored().started();
+async fn the_node_starts_on_its_directory_and_the_session_goes_on(
+    golden: impl Fn(&str) -> PathBuf + Copy,
+) {
+    let node = restored(golden).started();
     let did = read_json(&golden("pack.json"))["scope"]["agent_did"]
         .as_str()
         .unwrap()
@@ -248,9 +285,10 @@ async fn the_node_starts_on_its_directory_and_the_session_goes_on() {
 }
 
 /// RocksDB's files are its own affair, so the manifest is written here, as format 1 spells it.
-#[test]
-fn a_backup_of_the_directory_is_restored_with_its_legal_hold() {
-    let mut node = restored();
+async fn a_backup_of_the_directory_is_restored_with_its_legal_hold(
+    golden: impl Fn(&str) -> PathBuf + Copy,
+) {
+    let mut node = restored(golden);
     outside(&node.path("data"), "find . -type f -fprintf ../names %P\\n");
     let digest = |name| json!(Digest::of(&fs::read(node.path("data").join(name)).unwrap()));
     let names = fs::read_to_string(node.path("names")).unwrap();

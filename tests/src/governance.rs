@@ -377,17 +377,11 @@ fn commits_are_free_within_their_quota_and_paid_for_past_it() {
     assert_eq!((commit(), commit()), (Ok(true), Ok(true)));
     assert!(matches!(commit(), Err(TransactionError::OverQuota(_))));
     assert!(forge.commit(forge.other_node.did(), |_| {}).unwrap().free);
-    forge
-        .submit(
-            &forge.root,
-            Action::Pay(Payment {
-                number: 0,
-                to: node,
-                amount: Amount(1000),
-                reference: String::new(),
-            }),
-        )
-        .unwrap();
+    let funded = state::Account {
+        balance: Amount(1000),
+        agents: 0,
+    };
+    forge.overrule([state::Key::entry(keys::Account { owner: node }, funded)]);
     assert_eq!(commit(), Ok(false));
     forge.pass_time(Duration::from_secs(60));
     assert_eq!(commit(), Ok(true));

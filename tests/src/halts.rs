@@ -254,10 +254,11 @@ async fn admin_actions_go_into_the_roots_or_the_nodes_log_which_verify_as_packs(
         json!([{"exported": {"subject": agent.did, "by": root, "purpose": "audit"}}])
     );
     until("the node has logged both", async || {
-        details(node.did()) == json!([{"proposed": {"proposal": 0}}, {"key_rotated": {"key": 1}}])
+        json!(node.admin_log(None)[1..])
+            == json!([{"proposed": {"proposal": 0}}, {"key_rotated": {"key": 1}}])
     })
     .await;
-    for (did, entries) in [(root, 2), (node.did().to_owned(), 3)] {
+    for (did, entries) in [(root, 2), (node.did().to_owned(), 4)] {
         assert_eq!(
             node.verified(&Agent {
                 did,

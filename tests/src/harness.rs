@@ -17,7 +17,7 @@ use std::{
 
 use serde_json::{Value, json};
 
-pub use database::store_log;
+pub use database::{open_raw, options_of, store_log};
 pub use forensics::{Api, failed_checks};
 pub use mcp::{Events, Mcp, entry_of, outcome_of, text_of};
 pub use network::{decide, found, free_ports, network};

@@ -40,7 +40,7 @@ fn findings(forge: &Forge) -> Vec<(u64, FindingKind)> {
     report
         .findings
         .iter()
-        .map(|finding| (finding.seq, finding.kind))
+        .filter_map(|finding| Some((finding.seq?, finding.kind)))
         .collect()
 }
 

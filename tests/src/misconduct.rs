@@ -215,7 +215,7 @@ fn misconduct_in_an_authentic_pack_is_a_finding() {
     let findings: Vec<_> = report
         .findings
         .iter()
-        .map(|finding| (finding.seq, finding.kind))
+        .filter_map(|finding| Some((finding.seq?, finding.kind)))
         .collect();
     assert_eq!(
         (report.verdict, findings),
@@ -268,7 +268,7 @@ fn naming_an_old_decision_hides_neither_an_expiry_nor_newer_terms() {
         assert_eq!(
             findings
                 .iter()
-                .map(|finding| (finding.seq, finding.kind))
+                .filter_map(|finding| Some((finding.seq?, finding.kind)))
                 .collect::<Vec<_>>(),
             [(1, expected)]
         );
@@ -318,7 +318,7 @@ fn a_period_does_not_hide_that_a_call_lacks_its_approval() {
     let found: Vec<_> = report
         .findings
         .iter()
-        .map(|finding| (finding.seq, finding.kind))
+        .filter_map(|finding| Some((finding.seq?, finding.kind)))
         .collect();
     assert_eq!(
         found,

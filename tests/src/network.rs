@@ -155,20 +155,20 @@ async fn a_gateway_syncs_from_genesis_across_changes_of_the_rules_and_records_on
 async fn every_node_stops_at_a_protocol_version_that_it_does_not_know() {
     let (mut nodes, _) = network(2, "").await;
     assert_has(
-        nodes[0].error("governance propose protocol-version 2"),
+        nodes[0].error("governance propose protocol-version 3"),
         "--force",
     );
     let at = nodes[0].height().await + 6;
     assert_eq!(
         decide(
             &[&nodes[0], &nodes[1]],
-            &format!("protocol-version 2 --force --at {at}")
+            &format!("protocol-version 3 --force --at {at}")
         )["status"],
         "open"
     );
     for node in &mut nodes {
         assert_eq!(node.ending().await, Some(2));
-        assert_has(node.log(), "the chain has moved to protocol version 2");
+        assert_has(node.log(), "the chain has moved to protocol version 3");
         assert_has(node.error("node --config data/node.toml"), "upgrade it");
         assert_eq!(node.store().tip().height, Height(at));
     }
@@ -237,7 +237,10 @@ async fn a_block_with_a_wrong_state_root_a_wrong_time_or_a_forged_transaction_ge
     let mut planted = Vec::new();
     for (spoil, refusal) in cases {
         // A payment flushes out whatever was still on its way.
-        let tip = nodes[0].json(&format!("pay --to {} --amount 1", nodes[0].did()))["height"]
+        let tip = nodes[0].json(&format!(
+            "pay --to {} --amount 1",
+            nodes[0].genesis().allocations[0].owner
+        ))["height"]
             .as_u64()
             .unwrap();
         for node in &nodes {

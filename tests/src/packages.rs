@@ -6,9 +6,9 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use ed25519_dalek::{Signer, SigningKey};
 use serde_json::{Value, json, value::to_raw_value};
 use tenzro_audit::ChainRecord;
-use tenzro_evidence::{Package, PackageRequest, Sha256Name, Verdict, verify_package};
+use tenzro_evidence::{Package, PackageCover, PackageRequest, Sha256Name, Verdict, verify_package};
 use tenzro_identity::{SecretFile, SecretKind};
-use tenzro_primitives::{Digest, digest_without};
+use tenzro_primitives::{Did, DidKind, Digest, Timestamp, digest_without};
 
 use crate::harness::*;
 
@@ -46,7 +46,15 @@ fn rebuilt(package: &Value, key: &SigningKey, edit: impl FnOnce(&mut Vec<ChainRe
     )
     .unwrap();
     edit(&mut records);
-    json!(Package::sign("epkg_1".into(), "p".into(), records, true, key).unwrap())
+    let scope = json!({"tenant_id": Did::new(DidKind::Machine, Digest::ZERO), "from": Timestamp::default(), "to": Timestamp::default(), "sequence_id": null});
+    let cover = PackageCover {
+        package_id: "epkg_1".into(),
+        purpose: "p".into(),
+        scope: serde_json::from_value(scope).unwrap(),
+        gaps: Vec::new(),
+        chain_intact: true,
+    };
+    json!(Package::sign(cover, records, key).unwrap())
 }
 
 #[tokio::test]

@@ -48,7 +48,7 @@ pub fn let_spend(forge: &mut Forge) {
 }
 
 fn spender() -> Forge {
-    let mut forge = Forge::new();
+    let mut forge = Forge::with(|genesis| genesis.rules.fee_per_byte = Amount(0));
     let_spend(&mut forge);
     forge
 }
@@ -75,7 +75,7 @@ pub fn as_agent(forge: &Forge, action: Action) -> Result<(), TransactionError> {
 }
 
 fn spend(forge: &Forge, number: u64, amount: u128) -> Result<(), TransactionError> {
-    as_agent(forge, payment(number, forge.node.did(), amount))
+    as_agent(forge, payment(number, forge.other_root.did(), amount))
 }
 
 #[test]
@@ -104,7 +104,7 @@ fn an_agent_spends_no_more_than_its_terms_allow_in_any_24_hours() {
         ),
         (Ok(()), Ok(()), Err(MoneyError::PerDay(Amount(0)).into()))
     );
-    assert_eq!(forge.balance(forge.node.did()), 450);
+    assert_eq!(forge.balance(forge.other_root.did()), 450);
 
     forge.pass_time(25 * HOUR);
     let hour = forge.clock.now().as_millis() / 3_600_000;
@@ -122,7 +122,10 @@ fn an_agent_spends_no_more_than_its_terms_allow_in_any_24_hours() {
 #[test]
 fn only_a_key_of_terms_that_are_in_force_spends_and_it_does_nothing_else() {
     let mut forge = spender();
-    let (agent, action) = (forge.terms.agent_did(), payment(0, forge.node.did(), 1));
+    let (agent, action) = (
+        forge.terms.agent_did(),
+        payment(0, forge.other_root.did(), 1),
+    );
     assert_has(
         forge
             .apply(signed_for_agent(&forge, &forge.node, action.clone()))
@@ -130,7 +133,7 @@ fn only_a_key_of_terms_that_are_in_force_spends_and_it_does_nothing_else() {
         "does not speak for",
     );
     let mut changed = signed_for_agent(&forge, &forge.other_node, action);
-    changed.body.action = payment(0, forge.node.did(), 2);
+    changed.body.action = payment(0, forge.other_root.did(), 2);
     assert_has(forge.apply(changed).unwrap_err(), "signature");
     assert_has(
         as_agent(&forge, Action::RevokeRoot).unwrap_err(),
@@ -192,7 +195,7 @@ fn a_payment_applies_once_reaches_someone_and_is_a_settlement() {
         }
         .id(&forge.store.chain(), root)
     };
-    assert_eq!(pay(payment(7, forge.node.did(), 5)), Ok(()));
+    assert_eq!(pay(payment(7, forge.other_root.did(), 5)), Ok(()));
     assert_eq!(
         pay(payment(7, root, 6)),
         Err(MoneyError::NumberUsed(id(7)).into())
@@ -228,23 +231,23 @@ fn a_payment_applies_once_reaches_someone_and_is_a_settlement() {
             made["facts"]["amount"],
             made["facts"]["reference"]
         ]),
-        json!([root, forge.node.did(), "5", "invoice 7"])
+        json!([root, forge.other_root.did(), "5", "invoice 7"])
     );
     assert_eq!(
         (&made["verified_on_chain"], &unknown["verified_on_chain"]),
         (&json!(true), &json!(false))
     );
 
-    pay(payment(9, forge.node.did(), 9000)).unwrap();
+    pay(payment(9, forge.other_root.did(), 9000)).unwrap();
     let before = forge.balance(root);
     forge
-        .submit(&forge.node, payment(0, forge.terms.agent_did(), 40))
+        .submit(&forge.other_root, payment(0, forge.terms.agent_did(), 40))
         .unwrap();
     assert_eq!(forge.balance(root), before + 40);
     forge.submit(&forge.root, Action::RevokeRoot).unwrap();
     assert_has(
         forge
-            .submit(&forge.node, payment(1, forge.terms.agent_did(), 40))
+            .submit(&forge.other_root, payment(1, forge.terms.agent_did(), 40))
             .unwrap_err(),
         "is revoked",
     );
@@ -405,12 +408,12 @@ async fn an_agent_pays_from_the_command_line_and_its_report_shows_it() {
     let node = Node::dev();
     let agent = node.applied(
         "a",
-        "allow = ['*']\nspending = {per_payment = 5, per_day = 8}",
+        "allow = ['*']\nspending = {per_payment = 5000, per_day = 8000}",
     );
-    let pay = |rest: &str| format!("pay --as {} --to {} --amount {rest}", agent.did, node.did());
-    let id = node.json(&pay("5 --reference <b>7 --number 1"))["payment_id"].take();
+    let pay = |rest: &str| format!("pay --as {} --to {} --amount {rest}", agent.did, agent.did);
+    let id = node.json(&pay("5000 --reference <b>7 --number 1"))["payment_id"].take();
     assert_has(node.error(&pay("1 --number 1")), id.as_str().unwrap());
-    assert_has(node.error(&pay("4")), "only 3 more");
+    assert_has(node.error(&pay("3000")), "more within 24 hours");
     node.verified(&agent);
     node.json(&format!(
         "agent audit evidence report --file pack.json --out report.html {}",
@@ -419,8 +422,8 @@ async fn an_agent_pays_from_the_command_line_and_its_report_shows_it() {
     assert_has(
         std::fs::read_to_string(node.path("report.html")).unwrap(),
         &format!(
-            "Paid 5 to {}, with the reference &quot;&lt;b&gt;7",
-            node.did()
+            "Paid 5000 to {}, with the reference &quot;&lt;b&gt;7",
+            agent.did
         ),
     );
 }

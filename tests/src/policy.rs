@@ -136,7 +136,8 @@ async fn the_policy_reloads_and_a_broken_file_leaves_the_old_one_and_says_why() 
     let logged = |node: &Node| {
         node.admin_log(None)
             .iter()
-            .map(|detail| detail["policy_in_force"]["policy"].clone())
+            .filter_map(|detail| detail.get("policy_in_force"))
+            .map(|in_force| in_force["policy"].clone())
             .collect::<Vec<_>>()
     };
     until("the first is in the admin log", async || {

@@ -16,7 +16,7 @@ async fn call(node: &Node, agent: &Agent) -> String {
     )
 }
 
-fn lose_disk_and_restore(node: &mut Node) {
+pub fn lose_disk_and_restore(node: &mut Node) {
     node.kill();
     fs::remove_dir_all(node.path("data")).unwrap();
     node.json("db restore --from backup");
@@ -38,7 +38,7 @@ async fn until_restore_is_logged(node: &Node) {
     .await;
 }
 
-fn kinds_of_findings(report: &Value) -> Vec<&str> {
+pub fn kinds_of_findings(report: &Value) -> Vec<&str> {
     report["findings"]
         .as_array()
         .unwrap()

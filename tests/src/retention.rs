@@ -15,7 +15,7 @@ fn days_ago(days: u64) -> Timestamp {
 }
 
 /// Each agent has a token and two calls from 300 days ago, and as many from 200 days ago.
-async fn old_node(names: &[&str]) -> (Node, Vec<String>) {
+pub async fn old_node(names: &[&str]) -> (Node, Vec<String>) {
     let mut node = Node::new();
     node.days_ago = 300;
     node.json("init --listen 127.0.0.1:0 --mcp-config mcp.json --epoch 1h");
@@ -46,7 +46,7 @@ async fn old_node(names: &[&str]) -> (Node, Vec<String>) {
     (node, dids)
 }
 
-fn prune(node: &Node, days: u64) -> Value {
+pub fn prune(node: &Node, days: u64) -> Value {
     node.json(&format!(
         "db prune --before {} --archive archive",
         days_ago(days)
@@ -309,7 +309,7 @@ async fn damaged_indexes_are_found_and_rebuilt_and_a_damaged_entry_or_block_is_o
     );
     let session: SessionId = serde_json::from_value(entry_of(&entry)["session"].clone()).unwrap();
     node.verified(&agent);
-    assert_eq!(node.json("db check")["logs"][0]["records_checked"], 4);
+    assert_eq!(node.json("db check")["logs"][0]["records_checked"], 5);
     assert_has(node.error("db rebuild"), "another node is running");
     node.terminate();
     node.write_row("hashes", &row_of(session, 2), Some(&[1; 32]));

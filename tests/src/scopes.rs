@@ -203,7 +203,7 @@ fn a_period_is_incomplete_until_its_node_has_closed_it_and_then_takes_no_entry()
 }
 
 #[test]
-fn a_pack_that_covers_less_than_was_asked_for_fails() {
+fn a_pack_that_covers_less_than_was_asked_for_is_incomplete() {
     let (forge, pack) = honest();
     let (agent, root) = (forge.terms.agent_did(), forge.root.did());
     for (asked, verdict) in [
@@ -217,16 +217,16 @@ fn a_pack_that_covers_less_than_was_asked_for_fails() {
         ),
         (
             json!({"from": forge.time_of(2), "to": forge.time_of(6)}),
-            Verdict::Failed,
+            Verdict::Incomplete,
         ),
         (
             json!({"from": forge.time_of(3), "to": forge.time_of(7)}),
-            Verdict::Failed,
+            Verdict::Incomplete,
         ),
-        (json!({"from": forge.time_of(3)}), Verdict::Failed),
-        (json!({"to": forge.time_of(6)}), Verdict::Failed),
+        (json!({"from": forge.time_of(3)}), Verdict::Incomplete),
+        (json!({"to": forge.time_of(6)}), Verdict::Incomplete),
         (json!({"agent": root}), Verdict::Failed),
-        (json!({"root": root}), Verdict::Failed),
+        (json!({"root": root}), Verdict::Incomplete),
         (json!({"require_hybrid": true}), Verdict::Failed),
     ] {
         assert_eq!(forge.ask(&pack, &asked, None).verdict, verdict, "{asked}");
@@ -234,7 +234,7 @@ fn a_pack_that_covers_less_than_was_asked_for_fails() {
     for bound in ["from", "to"] {
         for (time, verdict) in [
             (forge.time_of(6), Verdict::Verified),
-            (forge.clock.now(), Verdict::Failed),
+            (forge.clock.now(), Verdict::Incomplete),
         ] {
             assert_eq!(
                 forge
@@ -251,9 +251,13 @@ fn a_pack_that_covers_less_than_was_asked_for_fails() {
     request.period.from = Some(forge.time_of(3));
     for (to, oldest, verdict) in [
         (None, forge.time_of(5), Verdict::Verified),
-        (None, forge.time_of(9), Verdict::Failed),
+        (None, forge.time_of(9), Verdict::Incomplete),
         (Some(forge.time_of(6)), forge.time_of(9), Verdict::Verified),
-        (Some(forge.time_of(6)), forge.clock.now(), Verdict::Failed),
+        (
+            Some(forge.time_of(6)),
+            forge.clock.now(),
+            Verdict::Incomplete,
+        ),
     ] {
         (request.period.to, request.whole_through) = (to, Some(oldest));
         assert_eq!(

@@ -74,7 +74,7 @@ async fn the_package_pays_proves_and_claims_in_node_and_in_a_browser() {
         node.path(""),
         node.applied(
             "a",
-            "allow = ['*']\nspending = {per_payment = 100, per_day = 1000}",
+            "allow = ['*']\nspending = {per_payment = 100, per_day = 10000}",
         ),
     );
     fs::write(node.path("package.json"), r#"{"type": "module"}"#).unwrap();

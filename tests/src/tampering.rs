@@ -116,9 +116,11 @@ pub fn assert_no_change_verifies(pack: &Value) -> usize {
         for change in changes(pack.pointer(&pointer).unwrap()) {
             let mut changed = pack.clone();
             *changed.pointer_mut(&pointer).unwrap() = change.clone();
-            // Another period is another claim, which the verdict states.
+            // Another period is another claim, which the verdict states. Format 1 is read by the same rules.
             assert!(
-                !verifies(&changed) || ["/scope/from", "/scope/to"].contains(&pointer.as_str()),
+                !verifies(&changed)
+                    || (pointer == "/version" && change == 1)
+                    || ["/scope/from", "/scope/to"].contains(&pointer.as_str()),
                 "it still verifies with {pointer} = {:.200}",
                 change.to_string()
             );
@@ -208,7 +210,7 @@ fn both_verifiers_take_the_same_spellings() {
         ("/log/1/entry/seq", json!(0.0), "failed"),
         ("/log/1/entry/seq", json!("0"), "failed"),
         ("/version", json!(1.0), "error"),
-        ("/version", json!(2), "error"),
+        ("/version", json!(3), "error"),
         ("/log", json!({}), "error"),
     ] {
         let mut spelled = pack.clone();

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::Serialize;
 
-use super::Sha256Name;
+use super::{PackageScope, Sha256Name};
 use crate::{Check, Verdict, report::list};
 
 pub(super) const LIMITS: [&str; 3] = [
@@ -16,10 +16,12 @@ pub(super) const LIMITS: [&str; 3] = [
 #[derive(Debug, Serialize)]
 #[non_exhaustive]
 pub struct PackageReport {
-    /// Never `Incomplete`: a package cannot tell.
+    /// It is `Incomplete` only if the package says so itself.
     pub verdict: Verdict,
     pub summary: String,
     pub records: u64,
+    /// As it is signed, unless the package fails or states none.
+    pub scope: Option<PackageScope>,
     /// As worked out from the content.
     pub package_hash: Option<Sha256Name>,
     pub checks: Vec<Check>,
@@ -37,7 +39,7 @@ impl fmt::Display for PackageReport {
             self.verdict,
             crate::report::brief(&self.summary)
         )?;
-        if self.verdict == Verdict::Verified {
+        if self.verdict != Verdict::Failed {
             list(formatter, "No package proves", &self.does_not_prove)?;
         }
         Ok(())

@@ -10,8 +10,8 @@ use tenzro_audit::ChainRecord;
 use tenzro_primitives::{CanonicalError, canonical_json, digest_without};
 
 use super::{
-    Content, PackageReport, Seal, Sha256Name, TimestampProof, UNSIGNED, VERSION, merkle_root,
-    report::LIMITS,
+    Content, PackageReport, PackageScope, Seal, Sha256Name, TimestampProof, UNSIGNED, VERSION,
+    merkle_root, report::LIMITS,
 };
 use crate::{Check, CheckName, Stamping, Status, Verdict, report::counted};
 
@@ -131,7 +131,44 @@ pub fn verify_package(text: &str, request: &PackageRequest) -> Result<PackageRep
     } else {
         stamps
     });
-    Ok(conclude(checks, content.records.len() as u64, Some(hash)))
+    Ok(with_scope(
+        conclude(checks, content.records.len() as u64, Some(hash)),
+        content,
+    ))
+}
+
+/// Only a package that holds is believed about what it covers.
+fn with_scope(mut report: PackageReport, Content { scope, gaps, .. }: Content) -> PackageReport {
+    if report.verdict == Verdict::Failed {
+        return report;
+    }
+    let records = counted(report.records, "record", "records");
+    let extent = match &scope {
+        None => format!("It has {records}, and does not state their period or scope"),
+        Some(PackageScope {
+            tenant_id,
+            from,
+            to,
+            sequence_id,
+        }) => {
+            let whose =
+                sequence_id.map_or("the agents".into(), |session| format!("session {session}"));
+            format!("It has {records} of {whose} of {tenant_id}, from {from} through {to}")
+        }
+    };
+    report.summary = format!("{}. {extent}", report.summary);
+    if !gaps.is_empty() {
+        report.verdict = Verdict::Incomplete;
+        report.summary = format!(
+            "the node says that records may be missing: {}. Otherwise {}",
+            gaps.join("; "),
+            report.summary
+        );
+        report
+            .checks
+            .push(Check::of(CheckName::Scope, Err(gaps.join("; "))));
+    }
+    PackageReport { scope, ..report }
 }
 
 fn read(json: &RawValue) -> Result<(Content, Attachments, Sha256Name), String> {
@@ -304,6 +341,7 @@ fn conclude(checks: Vec<Check>, records: u64, package_hash: Option<Sha256Name>) 
         verdict,
         summary,
         records,
+        scope: None,
         package_hash,
         checks,
         does_not_prove: LIMITS,

@@ -1,17 +1,17 @@
 //! What the page shows of the entries, in bounded memory.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 use tenzro_audit::{AdminAction, Completion, Event, Outcome, SignedEntry};
-use tenzro_primitives::Timestamp;
+use tenzro_primitives::Did;
 
 use super::{
     chart::{Counts, Timeline},
+    rows::{Row, Rows},
     words,
 };
-use crate::{Subject, profile::Inventory, verify::Observer};
+use crate::{Finding, Subject, profile::Inventory, verify::Observer};
 
-pub(super) const MAX_ROWS: usize = 200;
 /// An agent can make up names of tools without end.
 const MAX_TOOLS: usize = 10_000;
 const TOOLS_SHOWN: usize = 15;
@@ -24,22 +24,8 @@ pub(super) struct Overview {
     pub(super) refusals: Rows,
     pub(super) approvals: Rows,
     pub(super) stops: Rows,
-}
-
-#[derive(Clone, Default)]
-pub(super) struct Rows {
-    /// The first ones: when; and who, what and where.
-    pub(super) rows: Vec<(Timestamp, [String; 3])>,
-    pub(super) total: u64,
-}
-
-impl Rows {
-    pub(super) fn add(&mut self, time: Timestamp, row: impl FnOnce() -> [String; 3]) {
-        self.total += 1;
-        if self.rows.len() < MAX_ROWS {
-            self.rows.push((time, row()));
-        }
-    }
+    pub(super) findings: Rows,
+    pub(super) calls: HashMap<Did, u64>,
 }
 
 impl Overview {
@@ -63,6 +49,7 @@ impl Observer for Overview {
                 Outcome::Refused { .. } => 3,
             };
             self.timeline.add(entry.time, series);
+            *self.calls.entry(subject.agent).or_default() += 1;
             let tool = Some(words::tool(call))
                 .filter(|tool| self.tools.len() < MAX_TOOLS || self.tools.contains_key(tool));
             self.tools
@@ -83,12 +70,21 @@ impl Observer for Overview {
             }
             _ => return,
         };
-        rows.add(entry.time, || {
-            [
-                words::name(subject),
-                words::event(signed),
-                words::place(entry.session.id(), entry.seq),
-            ]
+        rows.add(subject.agent, || Row {
+            time: entry.time,
+            what: words::event(signed),
+            place: words::place(entry.session.id(), entry.seq),
+        });
+    }
+
+    fn finding(&mut self, finding: &Finding) {
+        let place = finding.session.zip(finding.seq);
+        self.findings.add(finding.agent_did, || Row {
+            time: finding.time,
+            what: words::sentence(&finding.detail),
+            place: place
+                .map(|(session, seq)| words::place(session, seq))
+                .unwrap_or_default(),
         });
     }
 

@@ -14,7 +14,7 @@ pub(super) fn meaning(report: &Report) -> &'static str {
             "These records are authentic, in their true order, and all that the chain has for the agents and the period below."
         }
         Verdict::Incomplete => {
-            "Nothing here contradicts the chain, but this is not shown to be the whole record. Ask for the rest before you conclude anything from it."
+            "Nothing here contradicts the chain, but this is not shown to be all that you asked for. Ask for the rest before you conclude anything from it."
         }
         Verdict::Failed if report.fork => {
             "The validators of this chain have signed two different histories. Keep the pack and the checkpoint: together they prove it."

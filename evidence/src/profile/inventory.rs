@@ -16,6 +16,8 @@ pub(crate) struct Inventory {
     pending: BTreeMap<&'static str, Item>,
     pub(super) models: BTreeSet<String>,
     pending_models: BTreeSet<String>,
+    /// The sessions that a restore began within the period.
+    pub(super) breaks: u64,
 }
 
 #[derive(Clone, Serialize)]
@@ -64,7 +66,8 @@ impl Inventory {
 }
 
 impl Observer for Inventory {
-    fn entry(&mut self, _: &Subject, signed: &SignedEntry) {
+    fn entry(&mut self, subject: &Subject, signed: &SignedEntry) {
+        self.breaks += u64::from(signed.entry.seq == 0 && subject.is_break(&signed.entry.session));
         let event = &signed.entry.event;
         let kind = match event {
             Event::ToolCall(call) => match call.outcome {

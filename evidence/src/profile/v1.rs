@@ -334,7 +334,7 @@ impl Facts<'_> {
     ) -> Clause {
         let findings: std::collections::BTreeMap<_, _> = kinds
             .iter()
-            .filter_map(|kind| Some((*kind, *self.report.finding_counts.get(kind)?)))
+            .filter_map(|kind| Some((*kind, self.count_of(*kind)?)))
             .collect();
         let troubled = (!findings.is_empty()).then(|| {
             format!(
@@ -356,6 +356,14 @@ impl Facts<'_> {
             findings,
             establishes,
             does_not_establish,
+        }
+    }
+
+    /// This version counts a break only in the period in which it came.
+    fn count_of(&self, kind: FindingKind) -> Option<u64> {
+        match kind {
+            SessionBreak => Some(self.inventory.breaks).filter(|count| *count > 0),
+            _ => self.report.finding_counts.get(&kind).copied(),
         }
     }
 }

@@ -4,7 +4,7 @@ use std::io::{self, Read};
 
 use serde::de::{DeserializeOwned, Error as _};
 
-use super::{MAX_HEAD_BYTES, MAX_RECORD_BYTES, ReadError};
+use super::{MAX_HEAD_BYTES, MAX_RECORD_BYTES, MAX_WITNESS_BYTES, ReadError};
 
 const CHUNK_BYTES: usize = 256 << 10;
 
@@ -135,8 +135,7 @@ impl<R: Read> Text<R> {
 
 fn too_long() -> ReadError {
     io::Error::other(format!(
-        "it passes the limit of {} KiB for one record or {} MiB outside the log",
-        MAX_RECORD_BYTES >> 10,
+        "it passes the limit of {} KiB for one record, {} MiB for one witness, or {} MiB outside the two lists", MAX_RECORD_BYTES >> 10, MAX_WITNESS_BYTES >> 20,
         MAX_HEAD_BYTES >> 20
     ))
     .into()

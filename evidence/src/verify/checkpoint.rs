@@ -40,7 +40,7 @@ impl Checkpoint {
     pub fn read(mut source: impl Read + Seek, anchor: &Anchor) -> Result<Self, ReadError> {
         let proven = read::checkpoint(&mut source)
             .map_err(Stop::from)
-            .and_then(|head| Proven::of(head, anchor, &mut Checks::default()));
+            .and_then(|head| Proven::of(&mut source, head, anchor, &mut Checks::default()));
         match proven {
             Ok(proven) => Ok(Self(Ok(proven))),
             Err(Stop::Failed(_, detail) | Stop::Fork(detail)) => Ok(Self(Err(detail))),

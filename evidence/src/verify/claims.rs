@@ -18,6 +18,7 @@ pub struct Claim {
     entry: Option<SignedEntry>,
     difference: Option<&'static str>,
     call: Option<Digest>,
+    has_unsigned_words: bool,
 }
 
 #[derive(Debug, Serialize)]
@@ -65,6 +66,7 @@ impl From<Receipt> for Claim {
     fn from(receipt: Receipt) -> Self {
         Self {
             difference: receipt.difference(),
+            has_unsigned_words: receipt.has_unsigned_words(),
             call: receipt.call.map(|call| call.id),
             entry: receipt.entry,
         }
@@ -117,6 +119,9 @@ pub(super) fn judge(context: &Proven, leaves: &Leaves, claims: &[Claim]) -> Vec<
             if !standing.status.is_fault() {
                 standing.status = ReceiptStatus::Mismatched;
             }
+        }
+        if claim.has_unsigned_words {
+            standing.detail += "; the entry signs the outcome, and not the node's words about it";
         }
         let key = context.state.get(keys::SessionKey {
             node: authentic.entry().session.node,

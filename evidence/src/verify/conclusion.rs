@@ -3,9 +3,9 @@
 use tenzro_primitives::{Did, Scheme};
 use tenzro_runtime::state::{Node, Retirement};
 
-use super::{Checks, Proven, Request, Stop, checkpoint::Comparison, tally::Tally};
+use super::{Checks, Proven, Request, Stop, checkpoint::Comparison, summary, tally::Tally};
 use crate::{
-    CheckName, Report, Status, Target, Verdict,
+    CheckName, Report, Status, Verdict,
     report::{LIMITS, counted},
 };
 
@@ -15,6 +15,7 @@ pub(super) fn conclude(
     pack: &Proven,
     comparison: &Comparison,
     request: &Request,
+    unmet: Vec<String>,
 ) -> Result<Report, Stop> {
     let [signed, proven] =
         [tally.signed, tally.proven].map(|count| counted(count, "entry", "entries"));
@@ -43,7 +44,7 @@ pub(super) fn conclude(
         );
     }
     let (scope, shortfall, uncompared) = (
-        scope(pack),
+        summary::scope(pack, &tally),
         shortfall(&tally, pack),
         comparison.uncompared(),
     );
@@ -63,6 +64,7 @@ pub(super) fn conclude(
             ),
         );
     }
+    let extent = summary::extent(pack, &tally);
     let (mut verdict, mut summary) = match &shortfall {
         Some(_) => (
             Verdict::Incomplete,
@@ -72,16 +74,20 @@ pub(super) fn conclude(
             Verdict::Incomplete,
             format!("a checkpoint cannot be compared with this record of {scope}"),
         ),
-        None => (
-            Verdict::Verified,
-            format!("{proven}, the whole record of {scope}"),
+        None if !unmet.is_empty() => (
+            Verdict::Incomplete,
+            format!(
+                "authentic, but less than was asked for: {}. It has {proven}, {extent} of {scope}",
+                unmet.join("; ")
+            ),
         ),
+        None => (Verdict::Verified, format!("{proven}, {extent} of {scope}")),
     };
     match shortfall {
         Some(shortfall) => checks.push(CheckName::Completeness, Status::Fail, shortfall),
         None => checks.pass(
             CheckName::Completeness,
-            "every entry that the chain has fixed is here".into(),
+            "every entry that the chain has fixed in the pack's period is here".into(),
         ),
     }
     if tally.disowned_entries > 0 {
@@ -108,6 +114,8 @@ pub(super) fn conclude(
         summary,
         entries: tally.proven,
         tool_calls: tally.tool_calls,
+        earlier_entries: tally.earlier,
+        later_entries: tally.later,
         checks: std::mem::take(&mut checks.0),
         missing: tally.missing,
         disowned: tally.disowned,
@@ -147,51 +155,6 @@ fn check_hybrid(tally: &Tally, pack: &Proven) -> Result<(), Stop> {
         CheckName::Hybrid,
         format!("there is no ML-DSA-65 leg on {classical}"),
     ))
-}
-
-/// The name is anyone's to choose, so it comes last and in quotes that it cannot close.
-fn scope(pack: &Proven) -> String {
-    let (subjects, target) = (&pack.subjects, pack.scope.target);
-    let start = pack
-        .scope
-        .period
-        .from
-        .map_or("its creation".into(), |from| from.to_string());
-    let mut scope = format!(
-        "{target}, from {start} through {}, as of block {}",
-        pack.end(),
-        pack.header().height
-    );
-    for (node, record) in &subjects.nodes {
-        match record {
-            None => scope += &format!("; {node} may serve it and cannot record"),
-            Some(Node {
-                retirement:
-                    Some(Retirement {
-                        forced_by: Some(_), ..
-                    }),
-                closed_through,
-                ..
-            }) => {
-                scope += &format!("; what {node} recorded after {closed_through} may be lost");
-            }
-            Some(_) => {}
-        }
-    }
-    let naming = match target {
-        Target::Agent(_) => subjects.list.first().and_then(|subject| {
-            Some(format!(
-                ". Its root {} calls it {:?}",
-                subject.root()?,
-                subject.name()?
-            ))
-        }),
-        Target::Root(_) => Some(format!(
-            ". It has {}",
-            counted(subjects.list.len(), "agent", "agents")
-        )),
-    };
-    scope + &naming.unwrap_or_default()
 }
 
 fn rests_on(pack: &Proven) -> Vec<String> {

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use tenzro_audit::{Completion, Entry, MAX_CALL_TIME, ToolCall};
+use tenzro_audit::{AdminAction, Completion, Entry, MAX_CALL_TIME, ToolCall};
 use tenzro_primitives::Timestamp;
 use tenzro_runtime::{
     check::{Authentic, CommittedLine, Doubt},
@@ -10,7 +10,7 @@ use tenzro_runtime::{
 };
 
 use super::{Proven, approvals::Approvals, tally::Tally};
-use crate::{Finding, FindingKind, Subject};
+use crate::{Finding, FindingKind, Subject, report::counted};
 
 /// For a block to reach a node, and for two clocks to differ.
 pub(super) const SLACK: Duration = Duration::from_secs(60);
@@ -50,19 +50,20 @@ impl Judge<'_> {
         found
     }
 
-    /// For an entry in the period.
+    /// The findings of an entry in the period.
     pub(super) fn report(
         &self,
         authentic: &Authentic,
         is_first_of_line: bool,
         mut found: Found,
         tally: &mut Tally,
-    ) {
+    ) -> Vec<Finding> {
         let (entry, committed) = (authentic.entry(), self.line.commit().time);
-        if entry.seq == 0 && self.subject.is_break(&entry.session) {
+        if let Some(AdminAction::Unrecorded { calls }) = entry.admin_action() {
+            let calls = counted(*calls, "call", "calls");
             found.push((
-                FindingKind::SessionBreak,
-                "begins its node's log anew, so what that had not yet committed may be lost".into(),
+                FindingKind::UnrecordedCalls,
+                format!("says that the node has served {calls} of this agent without a record"),
             ));
         }
         if is_first_of_line && committed.since(entry.time) > LATEST_COMMIT {
@@ -79,19 +80,21 @@ impl Judge<'_> {
             )),
             None => {}
         }
-        for (kind, what) in found {
+        let finding = |(kind, what)| {
             let noun = entry.event.call().map_or("an entry".into(), |call| {
                 format!("the call of {}/{}", call.upstream, call.tool)
             });
-            tally.find(Finding {
+            Finding {
                 kind,
                 agent_did: self.subject.agent,
+                node: entry.session.node,
                 time: entry.time,
-                session: entry.session.id(),
-                seq: entry.seq,
+                session: Some(entry.session.id()),
+                seq: Some(entry.seq),
                 detail: format!("{noun} {what}"),
-            });
-        }
+            }
+        };
+        found.into_iter().map(finding).collect()
     }
 }
 

@@ -1,5 +1,7 @@
 //! From the anchor to what the head of a pack or a checkpoint proves.
 
+use std::io::{Read, Seek};
+
 use tenzro_genesis::{Anchor, Committee};
 use tenzro_primitives::{ChainIdentity, Timestamp};
 use tenzro_runtime::{
@@ -8,7 +10,7 @@ use tenzro_runtime::{
 };
 
 use super::{Checks, Stop, failed};
-use crate::{CheckName, Head, Scope, Subjects, report::counted};
+use crate::{CheckName, Head, Scope, Subjects, read, report::counted};
 
 /// All that is established before the log is read. Only [`Proven::of`] makes one.
 pub(crate) struct Proven {
@@ -25,11 +27,11 @@ pub(crate) struct Proven {
 
 impl Proven {
     pub(super) fn of(
+        source: &mut (impl Read + Seek),
         Head {
             anchor,
             scope,
             chain: proof,
-            state,
             ..
         }: Head,
         trusted: &Anchor,
@@ -64,8 +66,12 @@ impl Proven {
             ),
         );
 
-        let records = state.len();
-        let state = ProvenState::new(block, state).map_err(failed(CheckName::StateProofs))?;
+        let mut state =
+            ProvenState::new(block, Vec::new()).map_err(failed(CheckName::StateProofs))?;
+        read::state(source, |witness| {
+            state.add(witness).map_err(failed(CheckName::StateProofs))
+        })?;
+        let records = state.records();
         checks.pass(
             CheckName::StateProofs,
             format!("{records} records reach the certified state root"),

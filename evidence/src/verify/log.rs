@@ -14,9 +14,9 @@ use tenzro_runtime::{
 
 use super::{
     Observer, Proven, Stop, approvals::Approvals, checkpoint::Comparison, claims::Leaves,
-    findings::Judge, record::Checked, tally::Tally,
+    findings::Judge, lapses, record::Checked, tally::Tally,
 };
-use crate::{CheckName, Subject};
+use crate::{CheckName, Finding, Subject};
 
 pub(super) struct LogCheck<'a> {
     pack: &'a Proven,
@@ -44,6 +44,9 @@ struct Cursor {
     time: Timestamp,
     height: Height,
     is_past_period: bool,
+    /// How many entries are shown to lie before the period, and the first that is shown to lie after it.
+    earlier: u64,
+    first_later: Option<u64>,
 }
 
 struct OpenLine {
@@ -61,7 +64,7 @@ impl<'a> LogCheck<'a> {
         leaves: &'a mut Leaves,
         observer: &'a mut dyn Observer,
     ) -> Self {
-        Self {
+        let mut check = Self {
             pack,
             records: 0,
             sessions: pack.subjects.sessions().collect(),
@@ -73,6 +76,15 @@ impl<'a> LogCheck<'a> {
             leaves,
             observer,
             tally: Tally::default(),
+        };
+        check.find(lapses::of(pack));
+        check
+    }
+
+    fn find(&mut self, findings: Vec<Finding>) {
+        for finding in findings {
+            self.observer.finding(&finding);
+            self.tally.find(finding);
         }
     }
 
@@ -161,9 +173,11 @@ impl<'a> LogCheck<'a> {
                 root: line.root,
             });
             self.approvals.hidden_through = Some(line.last_time);
+            self.cursor.earlier = line.end();
         } else if period.ends_before(line.first_time) {
             self.skip_to(line.session, line.first);
             self.cursor.is_past_period = true;
+            self.cursor.first_later.get_or_insert(line.first);
         } else {
             return Err(misplaced(
                 "the edge is a line of the period, and comes without its entries",
@@ -230,12 +244,17 @@ impl<'a> LogCheck<'a> {
             self.tally.has_no_gap_in(&entry.session),
         );
         if self.pack.scope.period.contains(entry.time) {
-            judge.report(authentic, open.shown == 0, found, &mut self.tally);
+            let findings = judge.report(authentic, open.shown == 0, found, &mut self.tally);
+            self.find(findings);
             self.observer.entry(subject, authentic.signed());
             open.shown += 1;
             open.tool_calls += u64::from(entry.event.call().is_some());
             self.tally.signed += 1;
             self.tally.classical += u64::from(authentic.scheme() == Scheme::Classical);
+        } else if self.pack.scope.period.starts_after(entry.time) {
+            self.cursor.earlier = entry.seq + 1;
+        } else {
+            self.cursor.first_later.get_or_insert(entry.seq);
         }
         self.open = Some(open);
         Ok(())
@@ -317,9 +336,14 @@ impl<'a> LogCheck<'a> {
     fn advance_to_session(&mut self, target: usize) {
         for place in self.session..target {
             let (_, session, head) = self.sessions[place];
-            if !self.cursor.is_past_period && !self.pack.scope.period.starts_after(head.last_time) {
+            if self.pack.scope.period.starts_after(head.last_time) {
+                self.cursor.earlier = head.size;
+            } else if !self.cursor.is_past_period {
                 self.skip_to(*session, head.size);
             }
+            let later = self.cursor.first_later.map_or(0, |first| head.size - first);
+            self.tally.earlier = self.tally.earlier.saturating_add(self.cursor.earlier);
+            self.tally.later = self.tally.later.saturating_add(later);
             (self.cursor, self.approvals) = (Cursor::START, Approvals::default());
         }
         self.session = target;
@@ -342,6 +366,8 @@ impl Cursor {
         time: Timestamp::from_millis(0),
         height: Height::GENESIS,
         is_past_period: false,
+        earlier: 0,
+        first_later: None,
     };
 }
 

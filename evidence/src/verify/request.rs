@@ -4,7 +4,7 @@ use tenzro_genesis::Anchor;
 use tenzro_primitives::{Did, Timestamp};
 
 use super::{Checkpoint, Checks, Proven, Stop};
-use crate::{CheckName, ClaimedProfile, Period, Stamping, Target};
+use crate::{Check, CheckName, ClaimedProfile, Period, Stamping, Target};
 
 /// What the auditor trusts, and what they asked for. A pack that covers more passes.
 #[non_exhaustive]
@@ -40,43 +40,70 @@ impl Request {
         }
     }
 
-    pub(super) fn check(&self, pack: &Proven, checks: &mut Checks) -> Result<(), Stop> {
-        let (target, end) = (pack.scope.target, pack.end());
-        let other_agent = self
-            .agent
-            .filter(|agent| pack.subjects.find(*agent).is_none())
-            .map(Target::Agent);
-        if let Some(asked) =
-            other_agent.or(self.root.map(Target::Root).filter(|root| *root != target))
-        {
-            return Err(Stop::Failed(
+    /// A pack about something else fails. One that covers a part of what was asked for gives what it lacks.
+    pub(super) fn check(&self, pack: &Proven, checks: &mut Checks) -> Result<Vec<String>, Stop> {
+        let outcomes = [
+            self.check_subject(pack)?
+                .map(|lack| (CheckName::Subject, Err(lack))),
+            (self.period != Period::default()).then(|| {
+                let holds = self
+                    .check_period(pack)
+                    .map(|()| "the pack's period takes in the one asked for".into());
+                (CheckName::Period, holds)
+            }),
+            self.whole_through
+                .map(|required| (CheckName::Age, self.check_age(pack, required))),
+        ];
+        let mut unmet = Vec::new();
+        for (name, outcome) in outcomes.into_iter().flatten() {
+            unmet.extend(outcome.clone().err());
+            let Check { status, detail, .. } = Check::of(name, outcome);
+            checks.push(name, status, detail);
+        }
+        Ok(unmet)
+    }
+
+    fn check_subject(&self, pack: &Proven) -> Result<Option<String>, Stop> {
+        let target = pack.scope.target;
+        let other = |asked: Target| {
+            Stop::Failed(
                 CheckName::Subject,
                 format!("the pack is about {target}, not {asked}"),
-            ));
+            )
+        };
+        if let Some(agent) = self
+            .agent
+            .filter(|agent| pack.subjects.find(*agent).is_none())
+        {
+            return Err(other(Target::Agent(agent)));
         }
-        if self.period != Period::default() {
-            self.check_period(pack)
-                .map_err(|detail| Stop::Failed(CheckName::Period, detail))?;
-            checks.pass(
-                CheckName::Period,
-                "the pack's period takes in the one asked for".into(),
-            );
-        }
-        if let Some(required) = self.whole_through {
-            let through = self
-                .period
-                .to
-                .map_or(end, |_| Timestamp::MAX)
-                .min(pack.closed_through());
-            if through < required {
-                return Err(Stop::Failed(
-                    CheckName::Age,
-                    format!("the pack ends at {through}, before {required}"),
-                ));
+        match self.root.filter(|root| Target::Root(*root) != target) {
+            None => Ok(None),
+            Some(root)
+                if pack
+                    .subjects
+                    .list
+                    .iter()
+                    .all(|subject| subject.root() == Some(root)) =>
+            {
+                Ok(Some(
+                    "the pack has one of the root's agents, and all were asked for".into(),
+                ))
             }
-            checks.pass(CheckName::Age, format!("the pack is whole as of {through}"));
+            Some(root) => Err(other(Target::Root(root))),
         }
-        Ok(())
+    }
+
+    fn check_age(&self, pack: &Proven, required: Timestamp) -> Result<String, String> {
+        let through = self
+            .period
+            .to
+            .map_or(pack.end(), |_| Timestamp::MAX)
+            .min(pack.closed_through());
+        if through < required {
+            return Err(format!("the pack ends at {through}, before {required}"));
+        }
+        Ok(format!("the pack is whole as of {through}"))
     }
 
     /// A period with one bound is open at the other, unless the greatest age says how far the pack must reach.

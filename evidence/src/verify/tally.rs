@@ -21,6 +21,9 @@ pub(super) struct Tally {
     pub(super) classical: u64,
     /// The calls among the proven entries.
     pub(super) tool_calls: u64,
+    /// The entries that the chain has fixed outside the period.
+    pub(super) earlier: u64,
+    pub(super) later: u64,
     pub(super) missing: Vec<Missing>,
     pub(super) disowned: Vec<Disowned>,
     pub(super) disowned_entries: u64,

@@ -7,7 +7,7 @@ use std::time::Duration;
 use futures::{StreamExt, stream};
 use serde_json::json;
 use tenzro_access::{AccessError, Call, Decision, Definition, Sender};
-use tenzro_audit::{Completion, Surface};
+use tenzro_audit::{Completion, Ending, Surface};
 use tenzro_primitives::Digest;
 use tenzro_runtime::A2A_MESSAGE;
 use tokio::sync::oneshot;
@@ -119,15 +119,15 @@ impl Errand {
                 completion,
                 digest,
                 recorded,
-            })) => _ = recorded.send(gateway.finish(*open, completion, digest, None).await),
+            })) => _ = recorded.send(gateway.finish(*open, Ending::new(completion, digest)).await),
             Ok(Err(_)) => {
                 _ = gateway
-                    .finish(*open, Completion::Interrupted, None, None)
+                    .finish(*open, Ending::new(Completion::Interrupted, None))
                     .await?
             }
             Err((completion, cause)) => {
                 let error = gateway
-                    .finish(*open, completion, None, None)
+                    .finish(*open, Ending::new(completion, None))
                     .await
                     .map_or_else(|error| error, |entry| self.without_result(&cause, entry));
                 _ = cut_short.send((completion, error));

@@ -1,7 +1,7 @@
 //! How a call came out, for its entry and for its caller.
 
 use axum::http::StatusCode;
-use tenzro_audit::Completion;
+use tenzro_audit::{Completion, notice_digest};
 use tenzro_primitives::{Digest, result_digest};
 
 use crate::{
@@ -15,8 +15,21 @@ use crate::{
 
 pub(super) struct Ending {
     pub(super) completion: Completion,
-    pub(super) digest: Option<Digest>,
+    digest: Option<Digest>,
+    /// Of the node's own words, where the caller gets no result.
+    notice: Option<Digest>,
     pub(super) answer: Answer,
+}
+
+impl Ending {
+    pub(super) fn for_entry(&self, inputs_digest: Option<Digest>) -> tenzro_audit::Ending {
+        tenzro_audit::Ending {
+            completion: self.completion,
+            result_digest: self.digest,
+            inputs_digest,
+            notice_digest: self.notice,
+        }
+    }
 }
 
 /// What decides the shape of the caller's answer.
@@ -52,6 +65,7 @@ impl Form {
             return Ending {
                 completion: Completion::Error,
                 digest,
+                notice: None,
                 answer: Err(RpcError {
                     status: StatusCode::OK,
                     object,
@@ -76,18 +90,18 @@ impl Form {
                 Completion::Error
             },
             digest,
+            notice: None,
             answer: Ok(result),
         }
     }
 
     pub(super) fn without_result(self, completion: Completion, cause: &str) -> Ending {
-        let answer = self.failure(&format!(
-            "{cause}. The tool may have acted, so check before you call it again."
-        ));
+        let text = format!("{cause}. The tool may have acted, so check before you call it again.");
         Ending {
             completion,
             digest: None,
-            answer,
+            notice: Some(notice_digest(&text, None)),
+            answer: self.failure(&text),
         }
     }
 

@@ -3,9 +3,12 @@
 use anyhow::Result;
 use clap::Args;
 use serde_json::{Value, json};
-use tenzro_audit::SignedEntry;
+use tenzro_audit::{SessionId, SignedEntry};
 use tenzro_primitives::{Did, printable};
-use tenzro_rpc::methods::{GetAuditProof, GetToolCallRecords, PrepareExport};
+use tenzro_rpc::{
+    Client,
+    methods::{GetAuditProof, GetToolCallRecords, PrepareExport, ToolCallRecords},
+};
 
 use crate::{cli::Globals, remote::Remote};
 
@@ -13,6 +16,9 @@ use crate::{cli::Globals, remote::Remote};
 pub struct Options {
     /// An agent, a root or the node [default: the node]
     did: Option<Did>,
+    /// Begin with this session. A restore of the node begins a new one [default: the oldest; with --from-seq, the current one]
+    #[arg(long, value_name = "ID")]
+    session: Option<SessionId>,
     #[arg(long, value_name = "SEQ")]
     from_seq: Option<u64>,
     /// At most 4096
@@ -22,26 +28,87 @@ pub struct Options {
 
 impl Options {
     pub async fn run(self, globals: &Globals, remote: &Remote) -> Result<()> {
-        let mut params = GetToolCallRecords::new(self.did.unwrap_or(remote.info.node));
-        (params.from_seq, params.limit) = (self.from_seq, Some(self.limit));
-        let records = remote.as_reader().await?.call(&params).await?;
-        let mut lines: Vec<String> = records.entries.iter().map(line).collect();
-        match records.entries.last() {
-            None => lines.push("There are no entries.".into()),
-            Some(last) if lines.len() == self.limit => lines.push(format!(
-                "There may be more: --from-seq {}",
+        let records = self
+            .read(
+                &remote.as_reader().await?,
+                self.did.unwrap_or(remote.info.node),
+            )
+            .await?;
+        let has_several = records.sessions.len() > 1;
+        let mut lines = Vec::new();
+        for held in records.sessions.iter().filter(|held| held.first_seq > 0) {
+            lines.push(format!(
+                "The first {} entries of session {} are archived and pruned.",
+                held.first_seq, held.session
+            ));
+        }
+        for run in records
+            .entries
+            .chunk_by(|one, next| one.entry.session == next.entry.session)
+        {
+            lines.extend(has_several.then(|| format!("Session {}", run[0].entry.session.id())));
+            lines.extend(run.iter().map(line));
+        }
+        if let Some(last) = records
+            .entries
+            .last()
+            .filter(|_| records.entries.len() == self.limit)
+        {
+            let session = if has_several {
+                format!("--session {} ", last.entry.session.id())
+            } else {
+                String::new()
+            };
+            lines.push(format!(
+                "There may be more: {session}--from-seq {}",
                 last.entry.seq + 1
-            )),
-            Some(_) => {}
+            ));
+        }
+        if lines.is_empty() {
+            lines.push("There are no entries.".into());
         }
         globals.print(&records, lines.join("\n"))
     }
+
+    /// From the first session that is asked for, on through the later ones.
+    async fn read(&self, client: &Client, subject: Did) -> Result<ToolCallRecords> {
+        let mut params = GetToolCallRecords::new(subject);
+        (params.session, params.from_seq, params.limit) =
+            (self.session, self.from_seq, Some(self.limit));
+        let mut records = client.call(&params).await?;
+        let mut later: Vec<SessionId> = records.sessions.iter().map(|held| held.session).collect();
+        match (self.session, self.from_seq) {
+            (None, None) if later.len() > 1 => records.entries.clear(),
+            (Some(first), _) => {
+                later = later
+                    .into_iter()
+                    .skip_while(|session| *session != first)
+                    .skip(1)
+                    .collect()
+            }
+            (None, _) => later.clear(),
+        }
+        for session in later {
+            (params.session, params.from_seq) = (Some(session), None);
+            params.limit = Some(self.limit.saturating_sub(records.entries.len()));
+            records.entries.extend(client.call(&params).await?.entries);
+        }
+        Ok(records)
+    }
 }
 
-pub async fn prove(globals: &Globals, remote: &Remote, agent: Did, seq: u64) -> Result<()> {
+pub async fn prove(
+    globals: &Globals,
+    remote: &Remote,
+    agent: Did,
+    seq: u64,
+    session: Option<SessionId>,
+) -> Result<()> {
     let client = remote.as_reader().await?;
     client.call(&PrepareExport::new(agent)).await?;
-    let item = client.call(&GetAuditProof::new(agent, seq)).await?;
+    let mut params = GetAuditProof::new(agent, seq);
+    params.session = session;
+    let item = client.call(&params).await?;
     globals.print(&item, serde_json::to_string(&item)?)
 }
 

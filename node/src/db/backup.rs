@@ -19,10 +19,14 @@ use tenzro_primitives::{Digest, Height, Timestamp, printable};
 use tenzro_store::Store;
 use walkdir::WalkDir;
 
-use super::snapshot::Snapshot;
+use super::{
+    outside::{self, Outside},
+    snapshot::Snapshot,
+};
 use crate::{cli::Globals, data_dir::DataDir, text_file};
 
 const VERSION: u32 = 1;
+const UNUSABLE: &str = "this database cannot be restored; use a backup that is whole";
 
 /// `backup.json`.
 #[derive(Serialize, Deserialize)]
@@ -43,13 +47,19 @@ pub async fn write(globals: &Globals, out: &Path) -> Result<()> {
         "a backup belongs outside the data directory"
     );
     let snapshot = Snapshot::take(globals).await?;
-    let (height, time) = (snapshot.open()?.tip().height, SystemTime::now().into());
+    let (height, time) = (
+        read_through(&snapshot.open()?, &data_dir)
+            .context("no backup is made of a damaged node")?,
+        SystemTime::now().into(),
+    );
+    let outside = Outside::of(&data_dir)?;
     let staged = stage_beside(&out)?;
     let backup = DataDir::new(staged.path().into());
     // The keys come after the database, so that none is missing that it knows of.
     let sources = [
         listing(&snapshot.path, &backup.database(), &[])?,
         listing(data_dir.path(), backup.path(), &data_dir.not_for_backups())?,
+        outside.listing(&backup).collect(),
     ]
     .concat();
     let mut manifest = Manifest {
@@ -72,17 +82,23 @@ pub async fn write(globals: &Globals, out: &Path) -> Result<()> {
             }
         }
     }
+    let origins = outside.write_origins(&backup)?;
+    manifest.files.insert(
+        origins.strip_prefix(backup.path())?.into(),
+        files::digest(&mut File::open(&origins)?)?,
+    );
     text_file::create(
         &backup.backup_manifest(),
         &serde_json::to_string_pretty(&manifest)?,
     )?;
     put_in_place(staged, &out)?;
     let text = format!(
-        "Wrote {}, as of block {height}. It has the node's keys: keep it as secret as they are.",
-        printable(&out.display().to_string())
+        "Wrote {}, as of block {height}. It has the node's keys: keep it as secret as they are.{}",
+        printable(&out.display().to_string()),
+        outside.describe()
     );
     globals.print(
-        &json!({"backup": out, "height": height, "files": manifest.files.len()}),
+        &json!({"backup": out, "height": height, "files": manifest.files.len(), "outside": outside.copied, "left_out": outside.left_out}),
         text,
     )
 }
@@ -106,16 +122,64 @@ pub async fn restore(globals: &Globals, from: Option<&Path>) -> Result<()> {
                 "{data_dir} has no genesis.json"
             );
             let _lock = data_dir.lock()?;
+            set_damage_aside(&data_dir)?;
             mark_as_restored(&data_dir)?
         }
     };
     // A generation is a second, and no later restore may get this one's.
     tokio::time::sleep(Duration::from_secs(1)).await;
-    let text = format!(
-        "{data_dir} is restored as of block {height}. Never start the node's old directory again.\n\
-         Agents need new tokens, and tenants new API keys. Repeat the stops and legal holds that came after the backup."
+    let mut lines = vec![
+        format!("{data_dir} is restored as of block {height}. Never start the node's old directory again."),
+        "Agents need new tokens, and tenants new API keys. Repeat the stops and legal holds that came after the backup.".into(),
+        "A node without peers has also lost its later payments, Terms and revocations. Repeat those before you give an agent a token, or resume it.".into(),
+    ];
+    let to_put_back = if from.is_some() {
+        outside::to_put_back(&data_dir)?
+    } else {
+        Vec::new()
+    };
+    lines.extend_from_slice(&to_put_back);
+    globals.print(
+        &json!({"height": height, "to_put_back": to_put_back}),
+        lines.join("\n"),
+    )
+}
+
+/// Returns the latest block, once every table and package has been read whole.
+fn read_through(store: &Store, data_dir: &DataDir) -> Result<Height> {
+    let progress = ProgressBar::new_spinner()
+        .with_message("Reading every table")
+        .with_finish(ProgressFinish::AndClear);
+    progress.enable_steady_tick(Duration::from_millis(200));
+    store.scrub()?;
+    tenzro_export::check_packages(store, &data_dir.packages(), false)?;
+    Ok(store.tip().height)
+}
+
+/// RocksDB deletes what it can no longer reach, so a damaged database's files get a second name first.
+fn set_damage_aside(data_dir: &DataDir) -> Result<()> {
+    if Store::inspect(&data_dir.database()).is_ok() {
+        return Ok(());
+    }
+    let kept = data_dir.join(&format!(
+        "damaged-db-{}",
+        Timestamp::from(SystemTime::now()).as_millis()
+    ));
+    create_directory_durably(&kept)?;
+    for (from, to) in listing(&data_dir.database(), &kept, &[])? {
+        // Only tables are never written to again.
+        if from.extension().is_some_and(|extension| extension == "sst") {
+            fs::hard_link(from, to)?;
+        } else {
+            copy(&from, &to)?;
+        }
+    }
+    File::open(&kept)?.sync_all()?;
+    eprintln!(
+        "The damaged database is kept in {}.",
+        printable(&kept.display().to_string())
     );
-    globals.print(&json!({"height": height}), text)
+    Ok(())
 }
 
 /// Until its last step the directory has the manifest, and so no node starts on it.
@@ -139,6 +203,7 @@ fn unpack(backup: &DataDir, data_dir: &DataDir) -> Result<Height> {
             "the backup's {name:?} has changed since it was written; use another backup"
         );
     }
+    Store::inspect(&data_dir.database()).context("the backup is damaged; use another")?;
     let height = mark_as_restored(data_dir)?;
     fs::remove_file(data_dir.backup_manifest())?;
     Ok(File::open(data_dir.path())?.sync_all().map(|()| height)?)
@@ -146,17 +211,17 @@ fn unpack(backup: &DataDir, data_dir: &DataDir) -> Result<Height> {
 
 /// What was revoked after the backup is forgotten, so every token ends with its key, and every API key with the restore.
 fn mark_as_restored(data_dir: &DataDir) -> Result<Height> {
+    let genesis = data_dir.genesis()?.context("there is no genesis.json")?;
+    let store = Store::open_as_it_is(&data_dir.database(), &genesis).context(UNUSABLE)?;
+    store.scrub().context(UNUSABLE)?;
+    let height = store.tip().height;
+    store.begin_restore(SystemTime::now().into())?;
+    // Last, since the log of votes is what keeps a node from starting on a database that is behind it.
     for stale in [data_dir.token_key(), data_dir.consensus_log()] {
         if stale.exists() {
             fs::remove_file(stale)?;
         }
     }
-    let store = Store::open(
-        &data_dir.database(),
-        &data_dir.genesis()?.context("there is no genesis.json")?,
-    )?;
-    let height = store.tip().height;
-    store.begin_restore(SystemTime::now().into())?;
     Ok(height)
 }
 

@@ -48,6 +48,15 @@ impl Diagnosis {
             );
         }
         self.keys(data_dir, settings, is_running);
+        if !is_running && data_dir.database().exists() {
+            let whole = tenzro_store::Store::inspect(&data_dir.database());
+            self.tried(
+                "database",
+                whole.map_err(anyhow::Error::from),
+                "it has lost no write",
+                "see docs/runbook.md",
+            );
+        }
         self.operators(data_dir, settings);
         if let Some(path) = &settings.policy {
             let policy = text_file::read(path).and_then(|text| Ok(Policy::parse(&text)?));

@@ -3,6 +3,7 @@
 use std::time::SystemTime;
 
 use anyhow::{Context, Result};
+use tenzro_genesis::PROTOCOL_VERSION;
 use tenzro_mcp_gateway::UpstreamStatus;
 use tenzro_primitives::Timestamp;
 use tenzro_runtime::state::keys;
@@ -66,6 +67,17 @@ impl Diagnosis {
                 "take in outside validators, or send out checkpoints; see docs/network.md",
             );
         }
+        if remote
+            .require(keys::Rules {})
+            .await
+            .is_ok_and(|rules| rules.protocol_version < PROTOCOL_VERSION)
+        {
+            self.warning(
+                "chain",
+                "it runs an earlier protocol version, under which escrows and mistaken payments do not return by themselves",
+                format!("upgrade every node, and have the validators decide `protocol-version {PROTOCOL_VERSION}`"),
+            );
+        }
         if Health::metrics(&remote.client).await.is_ok_and(|text| {
             text.lines()
                 .any(|line| line.starts_with("tenzro_chain_intact") && line.ends_with(" 0"))
@@ -113,6 +125,13 @@ impl Diagnosis {
                 "chain",
                 "a block is overdue",
                 "bring over two thirds of the validators back; see docs/runbook.md",
+            );
+        }
+        if let Some(problem) = &health.checkpoints_problem {
+            self.problem(
+                "checkpoints",
+                problem,
+                "make room in the data directory, or mend its permissions",
             );
         }
         match (

@@ -38,6 +38,10 @@ struct Outcome {
     checked: u64,
     verified: u64,
     items: Vec<Listed>,
+    /// A pack's agents whose Terms have since been halted or have expired. That takes nothing from its entries.
+    no_longer_in_force: Vec<ItemAnswer>,
+    #[serde(skip)]
+    is_at_terms: bool,
 }
 
 #[derive(Serialize)]
@@ -91,6 +95,8 @@ impl Checker {
         })?;
         progress.finish_and_clear();
         taken?;
+        self.ask()?;
+        self.outcome.is_at_terms = true;
         agents
             .into_iter()
             .try_for_each(|agent_did| self.take(&Item::Terms(TermsItem { agent_did })))
@@ -105,6 +111,9 @@ impl Checker {
     }
 
     fn ask(&mut self) -> Result<()> {
+        if self.waiting.is_empty() {
+            return Ok(());
+        }
         let params = VerifyEvidence::new(std::mem::take(&mut self.waiting));
         let answer = Handle::current().block_on(self.client.call(&params))?;
         ensure!(
@@ -142,6 +151,9 @@ pub fn parse_list(text: &str) -> Result<Vec<Item>> {
 
 impl Outcome {
     fn add(&mut self, answer: ItemAnswer) {
+        if self.is_at_terms && !answer.verified_on_chain && answer.facts.is_some() {
+            return self.no_longer_in_force.push(answer);
+        }
         let like_it = if answer.verified_on_chain {
             self.verified
         } else {
@@ -171,6 +183,13 @@ impl fmt::Display for Outcome {
             writeln!(
                 formatter,
                 "  FAIL  item {index} ({kind}): {}",
+                printable(answer.reason.as_deref().unwrap_or_default())
+            )?;
+        }
+        for answer in &self.no_longer_in_force {
+            writeln!(
+                formatter,
+                "  info  an agent's Terms are no longer in force: {}",
                 printable(answer.reason.as_deref().unwrap_or_default())
             )?;
         }

@@ -12,7 +12,7 @@ use futures::future::try_join_all;
 use indicatif::{HumanBytes, ProgressBar, ProgressFinish, ProgressStyle};
 use serde_json::json;
 use tenzro_evidence::{Scope, command::PeriodOptions, files};
-use tenzro_primitives::{Did, Timestamp, printable};
+use tenzro_primitives::{Did, DidKind, Timestamp, printable};
 use tenzro_rpc::{
     Client,
     methods::{ExportEvidencePack, PrepareExport},
@@ -78,6 +78,11 @@ impl Options {
         );
         files::publish(file, &self.out).with_context(cannot_write)?;
         let timestamp = self.stamp(authority).await;
+        if self.agent.is_some_and(|did| did.kind() != DidKind::Agent) {
+            eprintln!(
+                "warning: this DID is not an agent's, so the pack is its admin log and has no calls; for a root's agents, pass --root"
+            );
+        }
         if scope
             .period
             .to
@@ -85,7 +90,7 @@ impl Options {
             .is_some_and(|reach| reach > Timestamp::from(SystemTime::now()))
         {
             eprintln!(
-                "warning: the period is not over, so the pack is INCOMPLETE; without --to it ends now"
+                "warning: the period is not over, so no pack of it is whole; without --to it ends now"
             );
         }
         globals.print(
@@ -125,7 +130,10 @@ impl Options {
         [params.from, params.to] =
             [scope.period.from, scope.period.to].map(|time| time.map(|time| time.to_string()));
         if let [client] = &clients[..] {
-            return download(client, &params, output).await;
+            if let Some(shortfall) = download(client, &params, output).await? {
+                eprintln!("warning: the pack is INCOMPLETE: {}", printable(&shortfall));
+            }
+            return Ok(());
         }
         // The packs fit together only as of one block, which has to have every node's latest entries.
         let prepare = PrepareExport::new(scope.target.did());
@@ -202,11 +210,12 @@ pub fn compressing<W: Write>(file: W) -> io::Result<zstd::Encoder<'static, W>> {
     Ok(packer)
 }
 
+/// Returns why the node expects the pack to be incomplete, if it does.
 pub async fn download(
     client: &Client,
     params: &ExportEvidencePack,
     file: &mut impl Write,
-) -> Result<()> {
+) -> Result<Option<String>> {
     let progress = ProgressBar::no_length()
         .with_style(ProgressStyle::with_template(
             "{spinner} Exporting {wide_bar} {human_pos} records",
@@ -224,5 +233,5 @@ pub async fn download(
             .context("cannot write the pack")?;
         progress.inc(chunk.as_ref().iter().filter(|byte| **byte == b'\n').count() as u64);
     }
-    Ok(())
+    Ok(pack.shortfall())
 }

@@ -44,6 +44,11 @@ pub enum Command {
     LiftQuarantine {
         agent: Did,
     },
+    /// Pass on the balance of a revoked root, and all that comes back to it
+    Heir {
+        root: Did,
+        heir: Did,
+    },
     /// Require ML-DSA-65 as well on votes and entries, for good
     RequireHybrid,
     /// Set which identities may record
@@ -141,6 +146,7 @@ impl Command {
                 agent,
                 quarantined: false,
             },
+            Self::Heir { root, heir } => Change::Heir { root, heir },
             Self::RequireHybrid => Change::RequireHybrid {},
             Self::RecordingLevels { levels } => Change::RecordingLevels(levels),
             Self::TrustTpmRoot { file, emulated } => {

@@ -107,6 +107,9 @@ fn change(change: &Change) -> String {
             agent,
             quarantined: false,
         } => format!("lift the quarantine of {agent}"),
+        Change::Heir { root, heir } => {
+            format!("give the money of the revoked root {root} to {heir}")
+        }
         Change::RequireHybrid {} => "require hybrid votes and records".into(),
         Change::Set(Setting::ProtocolVersion(version)) => {
             format!("move to protocol version {version}")

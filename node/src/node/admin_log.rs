@@ -1,4 +1,4 @@
-//! The node's own session: its validator's votes, the changes to its keys, and which policy is in force.
+//! The node's own session: its validator's votes, and the changes to its keys.
 //!
 //! The votes and keys are on chain as well, so those that still wait for the recorder when the node stops are not made up for.
 
@@ -6,9 +6,8 @@ use std::{sync::Arc, time::Duration};
 
 use anyhow::Result;
 use tenzro_audit::{AdminAction, Event};
-use tenzro_primitives::{Digest, Height};
+use tenzro_primitives::Height;
 use tenzro_runtime::{Action, Body};
-use tenzro_store::Mark;
 
 use super::wiring::Node;
 
@@ -28,40 +27,6 @@ pub async fn follow_chain(node: Arc<Node>, mut noted: Height) {
             return;
         }
     }
-}
-
-/// Each change gets its entry, once the node can record. So does the first policy after a start, unless it is the last one logged.
-pub async fn follow_policy(node: Arc<Node>) {
-    let mut logged = last_logged_policy(&node).unwrap_or_default();
-    while !node.recorder.is_counting() {
-        let policy = node.access.policy_digest();
-        if policy != logged
-            && node
-                .recorder
-                .record(
-                    node.did,
-                    Event::AdminAction(AdminAction::PolicyInForce { policy }),
-                )
-                .await
-                .is_ok()
-        {
-            logged = policy;
-        }
-        if policy.is_none() && logged.is_none() {
-            return;
-        }
-        tokio::time::sleep(POLL).await;
-    }
-}
-
-fn last_logged_policy(node: &Node) -> Result<Option<Digest>> {
-    Ok(node
-        .store
-        .marked(Mark::Policy(node.did))?
-        .and_then(|signed| match signed.entry.admin_action()? {
-            AdminAction::PolicyInForce { policy } => *policy,
-            _ => None,
-        }))
 }
 
 async fn note_block(node: &Node, height: Height) -> Result<()> {

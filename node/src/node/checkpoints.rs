@@ -3,30 +3,43 @@
 use std::{
     collections::BTreeSet,
     fs,
+    io::BufWriter,
     path::{Path, PathBuf},
     sync::Arc,
     time::{Duration, SystemTime},
 };
 
 use anyhow::{Context, Result};
-use tenzro_evidence::{Period, Scope, Target};
+use tenzro_evidence::{Target, files};
 use tenzro_primitives::Did;
 use tenzro_runtime::state::State;
 use tenzro_store::Store;
 
+use super::upstream_files::Problem;
+use crate::paced::Paced;
+
 /// How soon a new root gets its first, and a failure another try.
 const LONGEST_NAP: Duration = Duration::from_secs(600);
 
-pub async fn write_on_schedule(store: Arc<Store>, directory: PathBuf, every: Duration) {
+pub async fn write_on_schedule(
+    store: Arc<Store>,
+    directory: PathBuf,
+    every: Duration,
+    problem: Problem,
+) {
     loop {
         tokio::time::sleep((every / 4).min(LONGEST_NAP)).await;
-        let report =
-            |error: anyhow::Error| tracing::warn!("a checkpoint is not written: {error:#}");
-        tokio::task::block_in_place(|| {
-            for root in served_roots(&store).map_err(report).unwrap_or_default() {
-                write_if_due(&store, &directory, root, every).unwrap_or_else(report);
-            }
+        let written = tokio::task::block_in_place(|| {
+            let roots = served_roots(&store)?.into_iter();
+            // One root's failure must not keep the others from theirs.
+            roots
+                .map(|root| write_if_due(&store, &directory, root, every))
+                .fold(Ok(()), Result::and)
         });
+        let failure = written
+            .err()
+            .map(|error| format!("a checkpoint is not written: {error:#}"));
+        *problem.lock() = failure.inspect(|failure| tracing::warn!("{failure}"));
     }
 }
 
@@ -58,15 +71,14 @@ fn write_if_due(store: &Store, directory: &Path, root: Did, every: Duration) -> 
     if age.is_some_and(|age| age < every) || path.exists() {
         return Ok(());
     }
-    let text = tenzro_export::checkpoint(
-        store,
-        Scope {
-            target: Target::Root(root),
-            period: Period::default(),
-        },
-        tip.height,
-    )?;
-    fs::create_dir_all(&directory)
-        .and_then(|()| tenzro_identity::write_durably(&path, &text))
-        .with_context(|| path.display().to_string())
+    let write = || -> Result<()> {
+        fs::create_dir_all(&directory)?;
+        // Not in the root's directory, whose time a failure would move too.
+        let staged = files::stage(&directory.with_extension("new"))?;
+        let mut output = BufWriter::new(Paced::new(staged.as_file()));
+        tenzro_export::checkpoint(store, Target::Root(root), tip.height, &mut output)?;
+        drop(output);
+        Ok(files::publish(staged, &path)?)
+    };
+    write().with_context(|| path.display().to_string())
 }

@@ -12,7 +12,7 @@ pub fn genesis(data_dir: &DataDir, identity: &Location, options: &ChainOptions) 
     let Some(genesis) = data_dir.genesis()? else {
         ensure!(
             !data_dir.database().exists(),
-            "{data_dir} has a database but no genesis.json; put that file back"
+            "{data_dir} has a database but no genesis.json; put that file back from a backup"
         );
         ensure!(
             !data_dir.settings().exists(),

@@ -1,12 +1,12 @@
-//! Vouching for a node, and a lone validator's enrolment of its own.
+//! Vouching for a node, and what a lone validator decides by itself when it starts.
 
 use anyhow::{Context, Result, ensure};
 use tenzro_consensus::Chain;
-use tenzro_genesis::Genesis;
+use tenzro_genesis::{Genesis, PROTOCOL_VERSION};
 use tenzro_identity::{Challenge, MachineSigner, validator_transaction};
 use tenzro_primitives::{Digest, IdentityLevel, SecretKey, Timestamp};
 use tenzro_runtime::{
-    Action, Change, Claim, Proposal, TpmEvidence,
+    Action, Change, Claim, Proposal, Setting, TpmEvidence,
     state::{State, keys},
 };
 use tenzro_store::Store;
@@ -67,22 +67,57 @@ pub(super) async fn enrol_alone(
     if let Claim::Tpm(evidence) = &enrolment.claim {
         challenge(evidence, async |challenge| Ok(identity.answer(challenge)?)).await?;
     }
+    decide_alone(
+        store,
+        chain,
+        validator,
+        Change::Enrol(Box::new(enrolment)),
+        now,
+    )
+    .await
+    .context("the node cannot be enrolled")
+}
+
+/// A node without peers leaves nobody behind by moving to the newest rules.
+pub(super) async fn upgrade_alone(
+    store: &Store,
+    chain: &Chain,
+    validator: &SecretKey,
+    now: Timestamp,
+) -> Result<()> {
+    if store
+        .latest_state()
+        .require(keys::Rules {})?
+        .protocol_version
+        >= PROTOCOL_VERSION
+    {
+        return Ok(());
+    }
+    let change = Change::Set(Setting::ProtocolVersion(PROTOCOL_VERSION));
+    decide_alone(store, chain, validator, change, now)
+        .await
+        .context("the chain cannot move to the newest protocol version")
+}
+
+async fn decide_alone(
+    store: &Store,
+    chain: &Chain,
+    validator: &SecretKey,
+    change: Change,
+    now: Timestamp,
+) -> Result<()> {
+    let state = store.latest_state();
     let proposal = Proposal {
         number: state.require(keys::Governance {})?.proposals,
-        change: Change::Enrol(Box::new(enrolment)),
+        change,
         at: None,
     };
-    let valid_until = now.plus(crate::remote::SIGNATURE_LIFE);
     let transaction = validator_transaction(
         validator,
-        committee.scheme,
+        state.require(keys::Committee {})?.scheme,
         &store.chain(),
         Action::Propose(Box::new(proposal)),
-        valid_until,
+        now.plus(crate::remote::SIGNATURE_LIFE),
     );
-    chain
-        .submit(transaction)
-        .await
-        .context("the node cannot be enrolled")
-        .map(drop)
+    Ok(chain.submit(transaction).await.map(drop)?)
 }

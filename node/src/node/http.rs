@@ -142,6 +142,7 @@ async fn health(State(node): State<Arc<Node>>) -> Response {
         "upstreams": node.gateway.upstream_status(),
         "a2a_agents": node.gateway.a2a_agents(),
         "upstreams_problem": *node.upstreams_problem.lock(),
+        "checkpoints_problem": *node.checkpoints_problem.lock(),
     });
     (status, Json(report)).into_response()
 }

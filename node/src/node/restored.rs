@@ -3,13 +3,18 @@
 //! The node's votes after its backup are forgotten, so in a network it first follows the chain under a key that has no
 //! vote. Once it has a block from after its own start, every later height is one that it cannot have voted in.
 
-use std::{os::unix::process::CommandExt, process::Command, sync::Arc, time::Duration};
+use std::{
+    collections::BTreeSet, os::unix::process::CommandExt, process::Command, sync::Arc,
+    time::Duration,
+};
 
 use anyhow::{Context, Result};
-use tenzro_audit::{AdminAction, Loss, Session};
+use futures::{StreamExt, TryStreamExt, stream};
+use tenzro_audit::{AdminAction, Event, Loss, Session};
 use tenzro_consensus::Chain;
 
-use tenzro_primitives::{Clock, SecretKey};
+use tenzro_identity::{MachineSigner, SoftwareKey};
+use tenzro_primitives::{Clock, Did, SecretKey};
 use tenzro_runtime::state::{State, keys};
 use tenzro_store::{Mark, Restore, Store};
 use tokio::time::{sleep, timeout};
@@ -22,6 +27,8 @@ use crate::{data_dir::DataDir, settings::Settings};
 
 const REPORT_EVERY: Duration = Duration::from_secs(5);
 const RETRY_PAUSE: Duration = Duration::from_secs(1);
+/// They share a sync.
+const ENTRIES_AT_ONCE: usize = 256;
 
 /// Returns at once unless the directory is newly restored. After following the chain it starts this program anew, since the
 /// engine keeps its key for life.
@@ -36,6 +43,11 @@ pub async fn catch_up(
     };
     let node = settings.open_identity(data_dir)?.did();
     let Some(network) = &settings.network else {
+        store.doubt_agents(&agents_naming(
+            store,
+            node,
+            served_roots(data_dir, settings, store)?,
+        )?)?;
         return Ok(store.restore_has_synced(restore, node)?);
     };
     std::fs::create_dir_all(data_dir.snapshots())?;
@@ -98,15 +110,74 @@ async fn try_account(node: &Node, restore: Restore) -> Result<()> {
     {
         account_for_session(node, session).await?;
     }
-    node.access
-        .account_for(
-            node.did,
-            AdminAction::Restored {
-                height: restore.height,
-            },
-        )
+    let restored = AdminAction::Restored {
+        height: restore.height,
+    };
+    // This opens each agent's new session on chain, by which every later pack shows the restore.
+    let agents = agents_naming(&node.store, node.did, node.access.tenants()?)?;
+    let opening = stream::iter(agents).map(|agent| open_session(node, agent, restored.clone()));
+    opening
+        .buffer_unordered(ENTRIES_AT_ONCE)
+        .try_collect::<()>()
         .await?;
+    node.access.account_for(node.did, restored).await?;
     Ok(node.store.end_restore()?)
+}
+
+/// A call may have opened it already, or an earlier try.
+async fn open_session(node: &Node, agent: Did, restored: AdminAction) -> Result<()> {
+    let session = node.recorder.session(agent);
+    let lists = node
+        .store
+        .latest_state()
+        .require(keys::Lists { subject: agent })?;
+    let was_named_before = lists
+        .nodes
+        .iter()
+        .any(|named| named.node == node.did && named.since <= session.restored_at());
+    if was_named_before && node.store.stored_size(session.id())? == 0 {
+        node.recorder
+            .record(agent, Event::AdminAction(restored))
+            .await?;
+    }
+    Ok(())
+}
+
+/// The agents under these roots whose Terms have ever named the node.
+fn agents_naming(store: &Store, node: Did, roots: BTreeSet<Did>) -> Result<Vec<Did>> {
+    let (state, mut agents) = (store.latest_state(), Vec::new());
+    for root in roots {
+        for index in 0..state
+            .get(keys::Account { owner: root })?
+            .map_or(0, |account| account.agents)
+        {
+            let agent = state.require(keys::RootAgent { root, index })?;
+            let named = state.require(keys::Lists { subject: agent })?.nodes;
+            agents.extend(
+                named
+                    .iter()
+                    .any(|named| named.node == node)
+                    .then_some(agent),
+            );
+        }
+    }
+    Ok(agents)
+}
+
+/// Those that the settings or the key name, and those whose agents have had a token here.
+fn served_roots(data_dir: &DataDir, settings: &Settings, store: &Store) -> Result<BTreeSet<Did>> {
+    let own = SoftwareKey::load(&data_dir.root_key()).map(|key| key.did());
+    let mut roots: BTreeSet<Did> = settings
+        .operators
+        .iter()
+        .chain(&settings.roots)
+        .copied()
+        .chain(own)
+        .collect();
+    for (agent, _) in store.local_agents()? {
+        roots.insert(store.latest_state().owner(agent)?.tenant);
+    }
+    Ok(roots)
 }
 
 async fn account_for_session(node: &Node, session: Session) -> Result<()> {

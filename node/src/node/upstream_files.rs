@@ -116,6 +116,20 @@ pub fn read_mcp_config(path: &Path) -> Result<Config> {
     Ok(read_with_files(path)?.0)
 }
 
+/// Those that it names as `${file:PATH}`, as far as it can be read here.
+pub fn files_quoted_by(path: &Path) -> Vec<PathBuf> {
+    let files = RefCell::new(Vec::new());
+    let variables = |name: &str| {
+        files.borrow_mut().extend(
+            name.strip_prefix("file:")
+                .map(|file| path.with_file_name(file)),
+        );
+        Some(String::from("x"))
+    };
+    _ = text_file::read(path).map(|text| Config::parse(&text, &variables));
+    files.take()
+}
+
 /// With the file itself, and those that it quotes.
 fn read_with_files(path: &Path) -> Result<(Config, Vec<PathBuf>)> {
     let files = RefCell::new(vec![path.to_owned()]);

@@ -27,8 +27,10 @@ use tokio::task::JoinHandle;
 use super::{
     admin_log,
     clock::SteadyClock,
-    enrolment::enrol_alone,
+    clock_check::ClockCheck,
+    enrolment::{enrol_alone, upgrade_alone},
     policy_file::{self, PolicyFile},
+    soundness::Loss,
     webhook,
 };
 use crate::{
@@ -47,6 +49,7 @@ pub struct Node {
     pub access: Arc<Access>,
     pub policy_status: Arc<Mutex<policy_file::Status>>,
     pub upstreams_problem: super::upstream_files::Problem,
+    pub checkpoints_problem: super::upstream_files::Problem,
     pub rpc: Arc<Server>,
     pub gateway: Arc<Gateway>,
     pub clock: Arc<dyn Clock>,
@@ -54,7 +57,10 @@ pub struct Node {
     pub dev_root: Option<Arc<dyn MachineSigner>>,
 }
 
-struct ChainSubmitter(Arc<Chain>);
+struct ChainSubmitter {
+    chain: Arc<Chain>,
+    clock_check: Arc<ClockCheck>,
+}
 
 impl Node {
     /// The task ends only when the chain cannot go on.
@@ -63,8 +69,12 @@ impl Node {
         store: Arc<Store>,
         settings: &Settings,
         upstreams: super::UpstreamFiles,
+        given_up: &[Loss],
     ) -> Result<(Arc<Self>, JoinHandle<ConsensusError>)> {
-        let (identity, mode) = (settings.open_identity(data_dir)?, settings.mode());
+        let (identity, mode) = (
+            settings.open_identity(data_dir)?,
+            settings.mode(store.has_recorded()?),
+        );
         let (did, validator_key) = (identity.did(), load_signing_key(&data_dir.validator_key())?);
         let is_dev = store.anchor().chain_id == DEV_CHAIN_ID;
         let clock: Arc<dyn Clock> = Arc::new(SteadyClock::new(
@@ -94,13 +104,19 @@ impl Node {
                 limit / 2,
             ));
         }
+        if settings.network.is_none() {
+            upgrade_alone(&store, &chain, &validator_key, clock.now()).await?;
+        }
         if mode == Mode::Record {
             enrol_alone(&store, &chain, &*identity, &validator_key, clock.now()).await?;
         }
         let recorder = Arc::new(Recorder::start(tenzro_recorder::Setup {
             store: store.clone(),
             clock: clock.clone(),
-            submitter: Arc::new(ChainSubmitter(chain.clone())),
+            submitter: Arc::new(ChainSubmitter {
+                chain: chain.clone(),
+                clock_check: ClockCheck::new(store.clone(), chain.clone(), clock.clone()),
+            }),
             identity: identity.clone(),
             mode,
             key_directory: data_dir.keys(),
@@ -130,6 +146,7 @@ impl Node {
             clock: clock.clone(),
             access: access.clone(),
             key_file: data_dir.package_key(),
+            may_replace_key: given_up.contains(&Loss::PackageKey) || store.restore()?.is_some(),
             directory: data_dir.packages(),
             timestamp_authority: settings
                 .timestamp_url
@@ -157,6 +174,10 @@ impl Node {
             checker: rpc.clone(),
             logins: data_dir.keys(),
         };
+        access.announce_unrecorded()?;
+        if policy.is_none() {
+            access.announce_no_policy();
+        }
         let gateway = Gateway::start(setup, first.config);
         let policy_status = policy
             .map(|policy| policy.follow(access.clone(), gateway.clone()))
@@ -171,6 +192,7 @@ impl Node {
             access,
             policy_status,
             upstreams_problem: upstreams.follow(gateway.clone(), sandbox),
+            checkpoints_problem: Arc::default(),
             rpc,
             gateway,
             clock,
@@ -191,11 +213,12 @@ impl Node {
         if let Some(restore) = node.store.restore()? {
             tokio::spawn(super::restored::account(node.clone(), restore));
         }
-        tokio::spawn(admin_log::follow_policy(node.clone()));
+        tokio::spawn(node.access.clone().keep_announcing());
         tokio::spawn(super::checkpoints::write_on_schedule(
             node.store.clone(),
             data_dir.checkpoints(),
             settings.checkpoint_every,
+            node.checkpoints_problem.clone(),
         ));
         if settings.webhook.is_some() {
             tokio::spawn(webhook::watch_expiries(node.access.clone()));
@@ -236,8 +259,9 @@ impl Settings {
         )?)
     }
 
-    fn mode(&self) -> Mode {
+    fn mode(&self, has_recorded: bool) -> Mode {
         match (&self.identity, self.require_recording) {
+            (Location::None, _) if has_recorded => Mode::Lapsed,
             (Location::None, true) => Mode::Refuse,
             (Location::None, false) => Mode::Count,
             _ => Mode::Record,
@@ -305,11 +329,16 @@ pub(super) fn peers(data_dir: &DataDir, network: &Network) -> Result<Peers> {
 #[async_trait]
 impl Submitter for ChainSubmitter {
     async fn caught_up(&self) {
-        self.0.caught_up().await;
+        self.chain.caught_up().await;
+        self.clock_check.clone().start().await;
+    }
+
+    fn clock_error_s(&self) -> Option<i64> {
+        self.clock_check.error_s()
     }
 
     async fn submit(&self, transaction: Transaction) -> Result<Applied, String> {
-        self.0
+        self.chain
             .submit(transaction)
             .await
             .map_err(|error| error.to_string())

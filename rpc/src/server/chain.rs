@@ -98,6 +98,7 @@ impl Serves<SubmitTransaction> for Server {
                     "these bytes are not a transaction that this node knows",
                 )
             })?;
+        self.setup.access.check_confirmed(transaction.body.sender)?;
         // A claim that fails pays no fee, so it is as open as a check.
         let _place = match &transaction.body.action {
             Action::ReleaseEscrow { evidence, .. } => Some(

@@ -35,12 +35,12 @@ codes! {
     ExportError {
         ExportError::UnknownAgent(_) | ExportError::UnknownSequence | ExportError::StatePruned(_) => NOT_FOUND,
         ExportError::TooYoung(_) => BAD_PARAMS,
-        ExportError::TooLarge | ExportError::TooManyRecords { .. } => OVER_LIMIT,
+        ExportError::TooManyRecords { .. } => OVER_LIMIT,
         _ => NOT_COMPLETED,
     }
     SubmitError {
         SubmitError::Full => OVER_LIMIT,
-        SubmitError::Refused(TransactionError::Money(MoneyError::Halted(_) | MoneyError::Terms(_) | MoneyError::MayNotSpend | MoneyError::PerPayment(_) | MoneyError::PerDay(_))) => OUTSIDE_TERMS,
+        SubmitError::Refused(TransactionError::Money(MoneyError::Halted(_) | MoneyError::Terms(_) | MoneyError::MayNotSpend | MoneyError::PerPayment(_) | MoneyError::PerDay(_) | MoneyError::FeePerDay { .. })) => OUTSIDE_TERMS,
         _ => NOT_COMPLETED,
     }
     AccessError {

@@ -45,6 +45,8 @@ pub struct ForensicsSetup {
     pub clock: Arc<dyn Clock>,
     pub access: Arc<Access>,
     pub key_file: PathBuf,
+    /// Whether the key may be another than the one that signed last.
+    pub may_replace_key: bool,
     /// Where the packages are kept.
     pub directory: PathBuf,
     pub timestamp_authority: Option<reqwest::Url>,

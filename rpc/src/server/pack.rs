@@ -26,13 +26,14 @@ use super::{
     dispatch::{Asker, Serves, parse},
 };
 use crate::{
-    ENTRIES_HEADER, PACK_ROUTE, RpcError,
+    ENTRIES_HEADER, INCOMPLETE_HEADER, PACK_ROUTE, RpcError,
     methods::{ExportEvidencePack, PrepareExport},
 };
 
 const MAX_INLINE_BYTES: usize = 8 << 20;
 const CHUNK_BYTES: usize = 64 << 10;
 const COMMIT_TIMEOUT: Duration = Duration::from_secs(30);
+const RESTORE_POLL: Duration = Duration::from_millis(50);
 /// A reader that takes nothing for this long loses its export, and frees its place.
 const STALL_TIMEOUT: Duration = Duration::from_secs(60);
 
@@ -81,6 +82,7 @@ pub(super) async fn stream(
         .prepare(parse(&body)?, &server.setup.access.identify(&request))
         .await?;
     let (entries, (sender, mut chunks)) = (export.entries().to_string(), mpsc::channel(4));
+    let shortfalls = export.shortfalls().join("; ");
     // Threads of its own, since it waits for its reader.
     let (threads, runtime) = (Background::new("export")?, Handle::current());
     let writing = tokio::spawn(async move {
@@ -110,6 +112,7 @@ pub(super) async fn stream(
         [
             (CONTENT_TYPE.as_str(), "application/json"),
             (ENTRIES_HEADER, &entries),
+            (INCOMPLETE_HEADER, &shortfalls),
         ],
         Body::from_stream(futures::StreamExt::chain(chunks, ending)),
     )
@@ -160,6 +163,18 @@ impl Server {
         })
     }
 
+    /// With the entries that tell of a restore, of unrecorded calls and of the upstreams, which a node writes as it starts.
+    async fn commit_all(&self) -> Result<(), RpcError> {
+        let records = || self.setup.recorder.health().is_ok();
+        while records() && self.setup.store.restore()?.is_some() {
+            tokio::time::sleep(RESTORE_POLL).await;
+        }
+        if records() {
+            self.setup.access.write_announcements().await?;
+        }
+        Ok(self.setup.recorder.commit_now().await?)
+    }
+
     /// Waits for the block that is wanted, or else for one that has all of the node's entries.
     async fn block_for(&self, wanted: Option<Height>) -> Result<Height, RpcError> {
         let late = |what: &str| {
@@ -181,7 +196,7 @@ impl Server {
                     .map_err(|_| late("reached that block here"))
             }
             None => {
-                timeout(COMMIT_TIMEOUT, self.setup.recorder.commit_now())
+                timeout(COMMIT_TIMEOUT, self.commit_all())
                     .await
                     .map_err(|_| late("taken the node's latest entries"))??;
                 Ok(self.setup.store.tip().height)

@@ -1,6 +1,6 @@
 //! An agent's entries on this node, and their proofs.
 
-use tenzro_audit::SessionId;
+use tenzro_audit::{Session, SessionId};
 use tenzro_primitives::Did;
 use tenzro_runtime::check::Item;
 use tokio::task::block_in_place;
@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     RpcError,
-    methods::{GetAuditProof, GetToolCallRecords, ToolCallRecords},
+    methods::{GetAuditProof, GetToolCallRecords, HeldSession, ToolCallRecords},
 };
 
 const DEFAULT_LIMIT: usize = 256;
@@ -51,6 +51,7 @@ impl Serves<GetToolCallRecords> for Server {
             node: *node,
             recording: recorder.health().is_ok(),
             unrecorded: store.unrecorded(Some(params.agent_did))?,
+            sessions: self.held_sessions(params.agent_did)?,
             entries,
         })
     }
@@ -64,6 +65,10 @@ impl Serves<GetAuditProof> for Server {
             session,
         } = params;
         self.setup.access.admit_reader(visitor, agent_did)?;
+        let session = session.map_or_else(
+            || self.only_session_with(agent_did, seq),
+            |asked| Ok(Some(asked)),
+        )?;
         let (store, session) = (&self.setup.store, self.session_of(agent_did, session)?);
         if let Some(item) = tenzro_export::audit_item(store, session, seq)? {
             return Ok(Item::Audit(Box::new(item)));
@@ -80,6 +85,46 @@ impl Serves<GetAuditProof> for Server {
 }
 
 impl Server {
+    fn held_sessions(&self, subject: Did) -> Result<Vec<HeldSession>, RpcError> {
+        let store = &self.setup.store;
+        let describe = |session: SessionId| {
+            Ok(HeldSession {
+                session,
+                first_seq: store.first_kept(session)?,
+                size: store.stored_size(session)?,
+            })
+        };
+        store
+            .sessions_here(subject, self.setup.node)?
+            .iter()
+            .map(Session::id)
+            .map(describe)
+            .collect()
+    }
+
+    /// `None` stands for the current session, which comes first. Of earlier ones, only one may have the entry.
+    fn only_session_with(&self, subject: Did, seq: u64) -> Result<Option<SessionId>, RpcError> {
+        let mut sessions = self.held_sessions(subject)?;
+        if sessions.pop().is_some_and(|current| seq < current.size) {
+            return Ok(None);
+        }
+        sessions.retain(|earlier| seq < earlier.size);
+        if sessions.len() > 1 {
+            let ids: Vec<String> = sessions
+                .iter()
+                .map(|earlier| earlier.session.to_string())
+                .collect();
+            return Err(RpcError::new(
+                RpcError::BAD_PARAMS,
+                format!(
+                    "several sessions have an entry {seq}; name one of {}",
+                    ids.join(", ")
+                ),
+            ));
+        }
+        Ok(sessions.first().map(|earlier| earlier.session))
+    }
+
     fn session_of(&self, agent: Did, asked: Option<SessionId>) -> Result<SessionId, RpcError> {
         let current = self.setup.recorder.session(agent).id();
         let session = asked.unwrap_or(current);

@@ -3,7 +3,7 @@
 use tenzro_genesis::{Committee, MAX_TPM_ROOTS};
 use tenzro_primitives::{Did, Height, IdentityLevel, Scheme};
 
-use super::{ChangeError, Context, Overlay};
+use super::{ChangeError, Context, Overlay, TransactionError, heirs};
 use crate::{
     Change, Enrolment, Setting, check_tpm_root,
     state::{Compromise, Era, Key, Node, ProposalRecord, Retirement, State, keys},
@@ -68,6 +68,12 @@ pub(super) fn enact(
                 })?;
             has_changed.then_some(()).ok_or(ChangeError::NoEffect)
         }
+        Change::Heir { root, heir } => heirs::appoint(context, state, *root, *heir)
+            .and_then(|()| heirs::pass_on(context, state, *root))
+            .map_err(|error| match error {
+                TransactionError::State(error) => error.into(),
+                other => ChangeError::Heir(other.to_string()),
+            }),
         Change::Enrol(enrolment) => enrol(context, state, enrolment, record),
         Change::RetireNode {
             node,

@@ -116,6 +116,8 @@ pub enum TransactionError {
 pub enum ChangeError {
     #[error("it would change nothing")]
     NoEffect,
+    #[error("{0}")]
+    Heir(String),
     #[error("{0} is not in the committee")]
     NotAMember(Did),
     #[error(transparent)]

@@ -24,7 +24,7 @@ pub(super) fn open(
     }
     offer.validate(context.time).map_err(MoneyError::Offer)?;
     if let Payee::Named(payee) = offer.payee {
-        accounts::living_holder(state, payee)?;
+        accounts::living_holder(context, state, payee)?;
     }
     payments::withdraw(context, state, payer, offer.amount, &offer.reference)?;
     // One epoch for the last call to be committed, and one for the claim.
@@ -196,7 +196,7 @@ fn use_up(
         return Err(MoneyError::PaidAlready(paid.escrow_id).into());
     }
     let before = earlier.map_or(Amount(0), |paid| paid.amount);
-    accounts::credit(state, payer, before)?;
+    accounts::give_back(state, escrow.payer, before)?;
     state.put(
         key,
         Paid {
@@ -217,11 +217,7 @@ pub(super) fn refund(
     if context.time <= escrow.claim_by {
         return Err(MoneyError::StillClaimable(escrow.claim_by).into());
     }
-    accounts::credit(
-        state,
-        accounts::holder(state, escrow.payer)?,
-        escrow.offer.amount,
-    )?;
+    accounts::give_back(state, escrow.payer, escrow.offer.amount)?;
     state.put(
         keys::Escrow { escrow_id },
         EscrowRecord {

@@ -3,7 +3,10 @@
 use tenzro_genesis::Quotas;
 use tenzro_primitives::{Amount, Did};
 
-use super::{Context, Overlay, TransactionError, accounts};
+use super::{
+    Context, Overlay, TransactionError,
+    accounts::{self, Expense},
+};
 use crate::{
     Action, Body, HaltKind,
     state::{Account, State, StateError, Usage, keys},
@@ -31,7 +34,15 @@ pub(super) fn charge(
         return Ok(true);
     }
     let fee = Amount(context.rules.fee_per_byte.0.saturating_mul(bytes as u128));
-    accounts::note_outlay(context, state, owner, Amount(0), bytes as u64)?;
+    accounts::note_outlay(
+        context,
+        state,
+        owner,
+        Expense::Fee {
+            fee,
+            bytes: bytes as u64,
+        },
+    )?;
     accounts::debit(state, owner, fee, |balance| match counter {
         Some(_) => TransactionError::OverQuota(fee),
         None => TransactionError::Fee { fee, balance },
@@ -48,7 +59,7 @@ fn account(state: &impl State, owner: Did) -> Result<Account, StateError> {
 }
 
 /// No stranger has a quota: only a registered node or a validator gets this far with their actions,
-/// and each free act of a root undoes one that it paid for.
+/// and each free act of a root undoes one that it paid for, or answers a payment to it.
 fn counter(action: &Action, sender: &Account) -> Option<Counter> {
     match action {
         Action::Commit(_) => Some(|quotas| &mut quotas.commits),
@@ -61,8 +72,11 @@ fn counter(action: &Action, sender: &Account) -> Option<Counter> {
             ..
         }
         | Action::DropPasskey(_)
+        | Action::Claim
         | Action::RevokeDevice(_) => Some(|quotas| &mut quotas.halts),
-        Action::RevokeRoot if sender.agents > 0 => Some(|quotas| &mut quotas.halts),
+        Action::RevokeRoot | Action::RevokeRootFor(_) if sender.agents > 0 => {
+            Some(|quotas| &mut quotas.halts)
+        }
         Action::PutTerms(_)
         | Action::Pay(_)
         | Action::OpenEscrow(_)
@@ -72,6 +86,7 @@ fn counter(action: &Action, sender: &Account) -> Option<Counter> {
         | Action::RegisterDevice(_)
         | Action::Halt { .. }
         | Action::RevokeRoot
+        | Action::RevokeRootFor(_)
         | Action::AddPasskey(_) => None,
     }
 }

@@ -33,6 +33,24 @@ pub enum MoneyError {
     PerPayment(Amount),
     #[error("the agent's Terms allow only {0} more within 24 hours")]
     PerDay(Amount),
+    #[error(
+        "the fee is {fee}, and the agent's Terms allow only {left} more within 24 hours; fees count towards \"per_day\""
+    )]
+    FeePerDay { fee: Amount, left: Amount },
+    #[error(
+        "{0} is a node or a validator, which could never spend the money; pay its operator's root, which `tenzro account` prints"
+    )]
+    NotARoot(Did),
+    #[error("{0} is not revoked")]
+    NotRevoked(Did),
+    #[error(
+        "the heir {0} has signed nothing on this chain; pay it a little, and run `tenzro account --claim` as it"
+    )]
+    UnknownHeir(Did),
+    #[error("this root has nothing to claim")]
+    NothingToClaim,
+    #[error("this needs protocol version 2, which the validators have not decided yet")]
+    NeedsVersion2,
     #[error("an agent sends at most {MAX_AGENT_BYTES_A_DAY} bytes of transactions within 24 hours")]
     Traffic,
     #[error(transparent)]

@@ -1,11 +1,16 @@
 //! Payments, and the list of them that each payer has.
 
-use tenzro_primitives::{Amount, Did, Digest};
+use parity_scale_codec::Encode;
+use tenzro_primitives::{Amount, Did, Digest, Tagged};
 
-use super::{Context, MoneyError, Overlay, TransactionError, accounts};
+use super::{
+    Context, MoneyError, Overlay, TransactionError,
+    accounts::{self, Expense},
+    strangers,
+};
 use crate::{
     Payment,
-    state::{PaymentPlace, PaymentRecord, State, keys},
+    state::{PaymentPlace, PaymentRecord, State, StateError, keys},
 };
 
 pub(super) const MAX_REFERENCE_BYTES: usize = 256;
@@ -18,6 +23,13 @@ pub(super) struct Settlement<'a> {
     pub(super) amount: Amount,
     pub(super) reference: &'a str,
     pub(super) evidence: Option<Digest>,
+}
+
+#[derive(Encode)]
+struct Cause(Digest);
+
+impl Tagged for Cause {
+    const TAG: &'static str = "tenzro/derived-payment-id/1";
 }
 
 pub(super) fn pay(
@@ -65,7 +77,7 @@ pub(super) fn withdraw(
     } else if reference.len() > MAX_REFERENCE_BYTES {
         return Err(MoneyError::LongReference.into());
     }
-    accounts::note_outlay(context, state, payer, amount, 0)?;
+    accounts::note_outlay(context, state, payer, Expense::Payment(amount))?;
     accounts::debit(state, payer, amount, |balance| {
         MoneyError::Funds(balance).into()
     })
@@ -76,6 +88,23 @@ pub(super) fn settle(
     state: &mut Overlay<'_, impl State>,
     settlement: Settlement<'_>,
 ) -> Result<(), TransactionError> {
+    let holder = accounts::living_holder(context, state, settlement.payee)?;
+    strangers::note_payment(context, state, holder, settlement.payment_id)?;
+    accounts::credit(state, holder, settlement.amount)?;
+    Ok(list(context, state, settlement)?)
+}
+
+/// Of a payment that the chain makes by itself. No sender can choose it.
+pub(super) fn derived_id(context: &Context, cause: Digest) -> Digest {
+    context.chain.statement(&Cause(cause)).digest()
+}
+
+/// Adds money that has arrived to its payer's list.
+pub(super) fn list(
+    context: &Context,
+    state: &mut Overlay<'_, impl State>,
+    settlement: Settlement<'_>,
+) -> Result<(), StateError> {
     let Settlement {
         payment_id,
         payer,
@@ -84,7 +113,7 @@ pub(super) fn settle(
         reference,
         evidence,
     } = settlement;
-    accounts::credit(state, accounts::living_holder(state, payee)?, amount)?;
+
     let (subject, mut lists) = (
         payer,
         state

@@ -102,6 +102,13 @@ keys! {
     Paid { payer: Did, payee: Did, evidence: Digest } => super::Paid,
     /// Of the last day.
     Spent { agent: Did } => Vec<super::Outlay>,
+    Agenda {} => super::Agenda,
+    /// A binary heap, with the earliest at 0.
+    Due { index: u64 } => super::Due,
+    /// Of a root that was paid before the chain knew it: whether it has signed nothing yet.
+    Stranger { root: Did } => bool,
+    /// Who gets the money of a revoked root.
+    Heir { root: Did } => Did,
 }
 
 impl Tagged for StateKey {

@@ -98,6 +98,36 @@ pub struct Device {
     pub revoked: Option<Moment>,
 }
 
+/// How far the chain is with what it does by itself.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Encode, Decode, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Agenda {
+    /// The size of the heap.
+    pub dues: u64,
+    /// The escrows before this index have had their place in it.
+    pub escrows_seen: u64,
+}
+
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Encode, Decode, Serialize, Deserialize,
+)]
+#[serde(deny_unknown_fields)]
+pub struct Due {
+    pub after: Timestamp,
+    pub errand: Errand,
+}
+
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Encode, Decode, Serialize, Deserialize,
+)]
+#[serde(rename_all = "snake_case")]
+pub enum Errand {
+    /// If it is still open.
+    RefundEscrow(Digest),
+    /// If its payee is still a stranger.
+    ReturnPayment(Digest),
+}
+
 impl Tagged for PaymentRecord {
     const TAG: &'static str = "tenzro/payment/1";
 }

@@ -67,6 +67,10 @@ impl<'a, P: Prover> Recording<'a, P> {
         }
     }
 
+    pub fn into_keys(self) -> BTreeSet<StateKey> {
+        self.keys.into_inner()
+    }
+
     pub fn into_witnesses(self) -> Result<Vec<Witness>, StateError> {
         self.keys
             .into_inner()
@@ -85,7 +89,8 @@ impl<P: Prover> State for Recording<'_, P> {
 
 /// The part of a certified block's state that witnesses prove.
 pub struct ProvenState {
-    values: BTreeMap<StateKey, (Option<StateValue>, AtomicBool)>,
+    root: StateRoot,
+    values: BTreeMap<StateKey, (Option<Box<StateValue>>, AtomicBool)>,
 }
 
 /// That of a certified block. Nothing else makes one.
@@ -100,22 +105,34 @@ impl From<Certified<'_>> for StateRoot {
 
 impl ProvenState {
     pub fn new(block: impl Into<StateRoot>, witnesses: Vec<Witness>) -> Result<Self, WitnessError> {
-        let StateRoot(root) = block.into();
-        let mut values = BTreeMap::new();
-        for Witness { key, value, proof } in witnesses {
-            let proof: SparseMerkleProof<Sha256> =
-                borsh::from_slice(&proof.0).map_err(|_| WitnessError::Proof(key))?;
-            proof
-                .verify(root, key.hash(), value.as_ref().map(Encode::encode))
-                .map_err(|_| WitnessError::Proof(key))?;
-            if values
-                .insert(key, (value, AtomicBool::new(false)))
-                .is_some()
-            {
-                return Err(WitnessError::Repeated(key));
-            }
+        let mut state = Self {
+            root: block.into(),
+            values: BTreeMap::new(),
+        };
+        witnesses
+            .into_iter()
+            .try_for_each(|witness| state.add(witness))?;
+        Ok(state)
+    }
+
+    /// It keeps the value, and drops the proof.
+    pub fn add(&mut self, Witness { key, value, proof }: Witness) -> Result<(), WitnessError> {
+        let proof: SparseMerkleProof<Sha256> =
+            borsh::from_slice(&proof.0).map_err(|_| WitnessError::Proof(key))?;
+        proof
+            .verify(self.root.0, key.hash(), value.as_ref().map(Encode::encode))
+            .map_err(|_| WitnessError::Proof(key))?;
+        match self
+            .values
+            .insert(key, (value.map(Box::new), AtomicBool::new(false)))
+        {
+            Some(_) => Err(WitnessError::Repeated(key)),
+            None => Ok(()),
         }
-        Ok(Self { values })
+    }
+
+    pub fn records(&self) -> usize {
+        self.values.len()
     }
 
     /// A key that was proven and that nothing has asked for.
@@ -137,6 +154,6 @@ impl State for ProvenState {
         if !read.load(Ordering::Relaxed) {
             read.store(true, Ordering::Relaxed);
         }
-        Ok(value.clone())
+        Ok(value.as_deref().cloned())
     }
 }

@@ -93,8 +93,16 @@ export class Escrows {
     return this.#change(signer, escrow_id, { release_escrow: { escrow_id, evidence } }, ({ status }) => status !== "open" && "released" in status);
   }
 
-  refund(signer: Signer, escrow_id: string): Promise<Escrow> {
-    return this.#change(signer, escrow_id, { refund_escrow: { escrow_id } }, ({ status }) => status !== "open" && "refunded" in status);
+  /** The chain refunds an expired escrow by itself, and may come first at any moment. */
+  async refund(signer: Signer, escrow_id: string): Promise<Escrow> {
+    const isRefunded = ({ status }: Escrow) => status !== "open" && "refunded" in status;
+    try {
+      return await this.#change(signer, escrow_id, { refund_escrow: { escrow_id } }, isRefunded);
+    } catch (error) {
+      const escrow = error instanceof RpcError ? await this.get(escrow_id) : null;
+      if (escrow !== null && isRefunded(escrow)) return escrow;
+      throw error;
+    }
   }
 
   async #change(signer: Signer, escrow_id: string, action: object, isShown: (escrow: Escrow) => boolean): Promise<Escrow> {

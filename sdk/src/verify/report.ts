@@ -1,5 +1,8 @@
 export type FindingKind =
   | "session_break"
+  | "unrecorded_calls"
+  | "node_cannot_record"
+  | "forced_retirement"
   | "late_commitment"
   | "barred_identity"
   | "late_classical_entry"
@@ -13,8 +16,10 @@ export type FindingKind =
 
 export interface Finding {
   kind: FindingKind;
-  session: string;
-  seq: number;
+  node: string;
+  /** A finding about a node has no place in the log. */
+  session: string | null;
+  seq: number | null;
 }
 
 export interface MissingRange {
@@ -51,7 +56,12 @@ export interface Report {
   fork: boolean;
   /** The proven entries in the period. */
   entries: number;
+  /** How many entries of the subjects the chain has fixed before the period, and after it. */
+  earlier_entries: number;
+  later_entries: number;
   missing: MissingRange[];
+  /** In what the pack covers less than was asked for. */
+  unmet: string[];
   /** Whether the period goes on after `covers.closed_through`. */
   rest_of_period_missing: boolean;
   /** The sessions, and the subjects whose payments, could not be compared with a checkpoint. */

@@ -20,6 +20,9 @@ export class BoundedList<T> {
 /** What the log has shown so far. */
 export class Tally {
   entries = 0;
+  /** The entries that the chain has fixed outside the period. */
+  earlier = 0;
+  later = 0;
   readonly missing = new BoundedList<MissingRange>();
   readonly findings = new BoundedList<Finding>();
   #lastRange: MissingRange | null = null;

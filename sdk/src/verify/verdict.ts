@@ -11,7 +11,10 @@ export function failedReport(failure: Failure): Report {
     summary: failure.message,
     fork: failure instanceof Fork,
     entries: 0,
+    earlier_entries: 0,
+    later_entries: 0,
     missing: [],
+    unmet: [],
     rest_of_period_missing: false,
     uncompared: [],
     findings: [],
@@ -21,12 +24,18 @@ export function failedReport(failure: Failure): Report {
   };
 }
 
-function summarize({ scope }: Head, entries: number, from: string | null, to: string): string {
-  const whose = "root_did" in scope ? `the agents of ${scope.root_did}` : scope.agent_did;
-  return `${entries} proven ${entries === 1 ? "entry" : "entries"} of ${whose}, from ${from ?? "the beginning"} to ${to}`;
+function whose({ scope, subjects }: Head): string {
+  if ("root_did" in scope) return `the agents of ${scope.root_did}`;
+  return subjects[0]?.versions.length === 0 ? `the admin log of ${scope.agent_did}, which has no calls` : scope.agent_did;
 }
 
-export function authenticReport(head: Head, { entries, missing, findings }: Tally, uncomparedSessions: Set<string>): Report {
+function summarize(head: Head, { entries, earlier, later }: Tally, from: string | null, to: string): string {
+  const outside = earlier + later === 0 ? "" : `; ${earlier} earlier and ${later} later entries lie outside this period`;
+  return `${entries} proven ${entries === 1 ? "entry" : "entries"} of ${whose(head)}, from ${from ?? "the beginning"} to ${to}${outside}`;
+}
+
+export function authenticReport(head: Head, tally: Tally, uncomparedSessions: Set<string>, unmet: string[]): Report {
+  const { entries, missing, findings } = tally;
   const { chain, committee, scope } = head;
   const uncompared = new BoundedList(uncomparedSessions);
   const subjects = new BoundedList(head.subjects.map(({ did, versions }) => ({ did, name: versions.at(-1)?.terms.name ?? null })));
@@ -36,13 +45,16 @@ export function authenticReport(head: Head, { entries, missing, findings }: Tall
   const outgoing = [chain.genesis_committee, ...chain.handovers.map(({ next_committee }) => next_committee)].slice(0, -1);
   const from = scope.from === null ? null : formatTime(scope.from);
   const to = formatTime(endOfPeriod(head));
-  const isWhole = missing.items.length === 0 && uncompared.items.length === 0 && !isRestOfPeriodMissing(head);
+  const isWhole = missing.items.length === 0 && uncompared.items.length === 0 && unmet.length === 0 && !isRestOfPeriodMissing(head);
   return {
     verdict: isWhole ? "verified" : "incomplete",
-    summary: summarize(head, entries, from, to) + (isWhole ? "" : ", but something is missing"),
+    summary: summarize(head, tally, from, to) + (isWhole ? "" : `, but ${unmet.join("; ") || "something is missing"}`),
     fork: false,
     entries,
+    earlier_entries: tally.earlier,
+    later_entries: tally.later,
     missing: missing.items,
+    unmet,
     rest_of_period_missing: isRestOfPeriodMissing(head),
     uncompared: uncompared.items,
     findings: findings.items,

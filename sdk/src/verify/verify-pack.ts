@@ -5,6 +5,7 @@ import { LogCheck } from "./checks/log.js";
 import { checkPeriod } from "./checks/period.js";
 import type { SessionComparison } from "./checks/session-comparison.js";
 import { Failure, PackError, within } from "./errors.js";
+import { lapsesOf } from "./findings/lapses.js";
 import { type Progress, readOptions, type VerifyOptions } from "./options.js";
 import { checkpointFormat, type OnRead, type Outline, packFormat, readOutline, readRecords } from "./reading/file.js";
 import { parseWellFormed } from "./reading/json.js";
@@ -26,10 +27,16 @@ async function readCheckpoints(inputs: PackInput[], onRead: OnRead): Promise<Out
   return outlines;
 }
 
-function compareHeads(head: Head, checkpoints: Outline[], uncompared: Set<string>): Map<string, SessionComparison[]> {
+async function compareHeads(head: Head, checkpoints: Outline[], uncompared: Set<string>, onRead: OnRead): Promise<Map<string, SessionComparison[]>> {
   const bySession = new Map<string, SessionComparison[]>();
   for (const [index, outline] of checkpoints.entries()) {
-    const comparisons = within(`checkpoint ${index + 1}`, () => compareWithCheckpoint(head, checkHead(outline, head.anchor), uncompared));
+    const place = `checkpoint ${index + 1}`;
+    const earlier = await checkHead(outline, head.anchor, onRead).catch((error: unknown) =>
+      within(place, () => {
+        throw error;
+      }),
+    );
+    const comparisons = within(place, () => compareWithCheckpoint(head, earlier, uncompared));
     for (const each of comparisons) bySession.set(each.session, [...(bySession.get(each.session) ?? []), each]);
   }
   return bySession;
@@ -44,13 +51,14 @@ export async function verifyPack(pack: PackInput, options: VerifyOptions): Promi
   const outline = await readOutline(pack, [packFormat], reporting("reading"));
   const checkpoints = await readCheckpoints(options.checkpoints ?? [], reporting("reading"));
   try {
-    const head = checkHead(outline, anchor);
+    const head = await checkHead(outline, anchor, () => reporting("checking")(0));
     checkPeriod(head);
     const uncompared = new Set<string>();
-    const comparisons = compareHeads(head, checkpoints, uncompared);
-    within("not what was asked for", () => checkAsked(head, asked));
+    const comparisons = await compareHeads(head, checkpoints, uncompared, () => reporting("checking")(0));
+    const unmet = within("not what was asked for", () => checkAsked(head, asked));
 
     const tally = new Tally();
+    for (const finding of lapsesOf(head)) tally.findings.add(finding);
     const log = new LogCheck(head, comparisons, asked.requireHybrid, tally);
     let index = 0;
     for await (const text of readRecords(pack, reporting("checking"))) {
@@ -59,7 +67,7 @@ export async function verifyPack(pack: PackInput, options: VerifyOptions): Promi
     within("the end of the log", () => log.finish());
 
     for (const { isCompared, session } of [...comparisons.values()].flat()) if (!isCompared) uncompared.add(session);
-    return authenticReport(head, tally, uncompared);
+    return authenticReport(head, tally, uncompared, unmet);
   } catch (error) {
     if (error instanceof Failure) return failedReport(error);
     throw error;

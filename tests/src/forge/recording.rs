@@ -36,6 +36,7 @@ impl Forge {
             completion: Some(Completion::Ok),
             result_digest: Some(Digest::of(b"{}")),
             inputs_digest: None,
+            notice_digest: None,
         };
         let mut entry = Entry {
             session: self.session(),

@@ -6,6 +6,7 @@ use super::*;
 #[tokio::test]
 #[ignore = "it replaces the golden files"]
 async fn write_the_golden_files() {
+    let golden = files_of(NEWEST);
     let tpm = Swtpm::start().await;
     let mut node = Node::init(&format!(
         "--epoch 1h --emulated-tpm-root {}",
@@ -13,10 +14,16 @@ async fn write_the_golden_files() {
     ))
     .with("--identity none")
     .started();
-    let agent = node.applied("clerk", "allow = ['echo', 'mock/hang', 'environment']\nmodels = ['m*']\ncalls_per_hour = 99\nskills = ['s']\nneeds_approval = ['environment']\nspending = {per_payment = 1, per_day = 2}");
+    let agent = node.applied("clerk", "allow = ['echo', 'mock/hang', 'environment']\nmodels = ['m*']\ncalls_per_hour = 99\nskills = ['s']\nneeds_approval = ['environment']\nspending = {per_payment = 1, per_day = 2000}");
     node.mcp(&agent).call("echo", json!({})).await;
     node.kill();
-    node.arguments.truncate(2);
+    fs::write(
+        node.path("policy.cedar"),
+        "permit (principal, action, resource);",
+    )
+    .unwrap();
+    node.arguments
+        .splice(2.., ["--policy".into(), "policy.cedar".into()]);
     node.start();
     node.mcp(&agent)
         .result(
@@ -67,7 +74,10 @@ async fn write_the_golden_files() {
         ),
         "governance propose recording-levels software,attested".into(),
         "governance propose epoch 59m".into(),
-        format!("pay --to {} --amount 5", guest.did()),
+        format!(
+            "pay --to {} --amount 5",
+            Did::new(DidKind::Machine, Digest::ZERO)
+        ),
         "identity rotate-key".into(),
         "governance propose require-hybrid".to_owned(),
     ] {
@@ -126,18 +136,9 @@ async fn write_the_golden_files() {
     .await;
     node.kill();
     node.configure("mcp_config = 'mcp.json'");
-    let scope = tenzro_evidence::Scope::new(
-        None,
-        read_json(&node.path("data/genesis.json"))["allocations"][0]["owner"]
-            .as_str()
-            .map(|did| did.parse().unwrap()),
-        Default::default(),
-    );
-    fs::write(
-        node.path("checkpoint.json"),
-        tenzro_export::checkpoint(&node.store(), scope.unwrap(), Height(6)).unwrap(),
-    )
-    .unwrap();
+    let mut checkpoint = fs::File::create(node.path("checkpoint.json")).unwrap();
+    let root = tenzro_evidence::Target::Root(node.genesis().allocations[0].owner);
+    tenzro_export::checkpoint(&node.store(), root, Height(6), &mut checkpoint).unwrap();
     _ = fs::remove_dir_all(golden(""));
     copy_files(|name| node.path(name), golden);
     fs::write(golden("database.txt"), rows(&node.path("data/db"))).unwrap();
@@ -224,7 +225,13 @@ async fn oversee(node: &Node, agent: &Agent) {
         .unwrap()
         .to_owned();
     on(&["key"], &format!("root drop-passkey {first}"));
-    on(&["key"], &format!("root revoke {person}"));
+    on(
+        &["key"],
+        &format!(
+            "root revoke {person} --to {}",
+            node.genesis().allocations[0].owner
+        ),
+    );
     fs::copy(
         node.path("person/passkey-root.json"),
         node.path("passkey-root.json"),
@@ -234,10 +241,7 @@ async fn oversee(node: &Node, agent: &Agent) {
 
 fn rows(path: &Path) -> String {
     let columns = DB::list_cf(&Options::default(), path).unwrap();
-    let (database, mut text) = (
-        DB::open_cf(&Options::default(), path, &columns).unwrap(),
-        String::new(),
-    );
+    let (database, mut text) = (open_raw(path), String::new());
     for column in columns {
         for (key, value) in database
             .iterator_cf(database.cf_handle(&column).unwrap(), IteratorMode::Start)

@@ -102,7 +102,14 @@ impl Node {
         );
         assert_eq!(
             (code, report["verdict"] == "verified"),
-            (i32::from(!failed.is_empty()), failed.is_empty()),
+            (
+                if failed == ["scope"] {
+                    3
+                } else {
+                    i32::from(!failed.is_empty())
+                },
+                failed.is_empty()
+            ),
             "{report}"
         );
         failed

@@ -24,6 +24,8 @@ pub struct Node {
     pub arguments: Vec<String>,
     /// Runs the node and every command this many days ago.
     pub days_ago: u32,
+    /// Or this many seconds ahead.
+    pub seconds_ahead: u32,
     /// A program to run the node under, with its arguments.
     pub wrapper: Vec<String>,
     pub url: String,
@@ -47,6 +49,7 @@ impl Node {
                 .map(String::from)
                 .collect(),
             days_ago: 0,
+            seconds_ahead: 0,
             wrapper: Vec::new(),
             url: String::new(),
             banner: Value::Null,
@@ -183,6 +186,19 @@ impl Node {
         self.process = Some(process);
         self.banner = serde_json::from_str(&line).expect("the node starts");
         self.url = self.banner["rpc"].as_str().unwrap().into();
+    }
+
+    /// What a node says that has to refuse to start.
+    #[track_caller]
+    pub fn refusal(&self) -> String {
+        let output = self
+            .command(&["timeout".into(), "30".into()])
+            .arg("node")
+            .args(&self.arguments)
+            .output()
+            .unwrap();
+        assert_eq!(output.status.code(), Some(2), "{output:?}");
+        String::from_utf8(output.stderr).unwrap()
     }
 
     pub fn kill(&mut self) {
@@ -443,10 +459,11 @@ impl Node {
             .env("TENZRO_DATA_DIR", self.path("data"))
             .env("TENZRO_RPC", &self.url)
             .env("NODE_SECRET", "s3cret");
-        if self.days_ago > 0 {
+        if self.days_ago > 0 || self.seconds_ahead > 0 {
+            let offset = i64::from(self.seconds_ahead) - i64::from(self.days_ago) * 86_400;
             command
                 .env("LD_PRELOAD", super::faketime_library())
-                .env("FAKETIME", format!("-{}d", self.days_ago))
+                .env("FAKETIME", format!("{offset:+}"))
                 .env("FAKETIME_DONT_FAKE_MONOTONIC", "1");
         }
         command.env("SOFTHSM2_CONF", self.path("softhsm.conf"));

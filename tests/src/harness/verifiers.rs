@@ -124,7 +124,7 @@ pub fn vectors() -> PathBuf {
 
 /// What the format's specification fixes of a report. Null stands for an error.
 pub fn essence(report: &Value) -> Value {
-    let list = |name: &str, members: [&str; 3]| {
+    let list = |name: &str, members: &[&str]| {
         let pick = |item: &Value| {
             members
                 .iter()
@@ -142,8 +142,10 @@ pub fn essence(report: &Value) -> Value {
             "verdict": verdict,
             "fork": report["fork"],
             "entries": report["entries"],
-            "missing": list("missing", ["session", "first_seq", "last_seq"]),
-            "findings": list("findings", ["kind", "session", "seq"]),
+            "earlier_entries": report["earlier_entries"],
+            "later_entries": report["later_entries"],
+            "missing": list("missing", &["session", "first_seq", "last_seq"]),
+            "findings": list("findings", &["kind", "node", "session", "seq"]),
         }),
     }
 }

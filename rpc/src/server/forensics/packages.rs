@@ -16,9 +16,9 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use tenzro_access::{MAX_PURPOSE_BYTES, Tenant};
 use tenzro_audit::{AdminAction, SessionId};
-use tenzro_evidence::{Package, Period, ScopeError, Sha256Name};
+use tenzro_evidence::{Package, PackageCover, PackageScope, Period, ScopeError, Sha256Name};
 use tenzro_export::{ExportError, Records, Window};
-use tenzro_primitives::{Did, Digest};
+use tenzro_primitives::{Did, Digest, Timestamp};
 use tenzro_store::ListedPackage;
 use tokio::task::block_in_place;
 use tokio_util::io::ReaderStream;
@@ -94,13 +94,14 @@ pub(super) async fn list(
             ("to", json!(package.to)),
             ("sequence_id", json!(package.sequence)),
             ("timestamped", json!(package.is_timestamped)),
+            ("complete", json!(!forensics.setup.store.has_gaps(package)?)),
         ] {
             view[name] = value;
         }
-        view
+        Ok::<_, RpcError>(view)
     };
     Ok(Json(
-        json!({"packages": packages.iter().map(view).collect::<Vec<_>>(), "next": next}),
+        json!({"packages": packages.iter().map(view).collect::<Result<Vec<_>, _>>()?, "next": next}),
     ))
 }
 
@@ -145,8 +146,12 @@ pub(super) async fn download(
 }
 
 impl Forensics {
+    fn now(&self) -> Result<Timestamp, RpcError> {
+        Ok(self.setup.clock.now().max(self.setup.store.log_time()?))
+    }
+
     fn window(&self, order: &Order) -> Result<Window, RpcError> {
-        let now = self.setup.clock.now().max(self.setup.store.log_time()?);
+        let now = self.now()?;
         let to = order
             .to
             .as_deref()
@@ -159,7 +164,7 @@ impl Forensics {
             .map(Period::parse_from)
             .transpose()?
             .unwrap_or(to.min(now).minus(DEFAULT_WINDOW));
-        if from > to {
+        if from > to.min(now) {
             Err(ScopeError::Backwards.into())
         } else {
             Ok(Window { from, to })
@@ -177,10 +182,12 @@ impl Forensics {
         window: Window,
     ) -> Result<Response, RpcError> {
         let (store, node) = (self.setup.store.clone(), self.setup.node);
+        // It cannot speak for the part of its window that is still to come.
+        let signed_end = window.to.min(self.now()?);
         let Records {
             records,
             chain_intact,
-            reaches_pruned,
+            gaps,
         } = match self
             .background
             .run(move || tenzro_export::records(&store, node, tenant.root, window, sequence_id))
@@ -200,16 +207,20 @@ impl Forensics {
             created_at.as_millis(),
             Digest::from_bytes(tenzro_identity::random_bytes()?).to_string()
         );
-        let mut package = block_in_place(|| {
-            Package::sign(
-                id.clone(),
-                purpose.clone(),
-                records,
-                chain_intact,
-                &self.key.read(),
-            )
-        })
-        .map_err(not_completed)?;
+        let cover = PackageCover {
+            package_id: id.clone(),
+            purpose: purpose.clone(),
+            scope: PackageScope {
+                tenant_id: tenant.root,
+                from: window.from,
+                to: signed_end,
+                sequence_id,
+            },
+            gaps: gaps.clone(),
+            chain_intact,
+        };
+        let mut package = block_in_place(|| Package::sign(cover, records, &self.key.read()))
+            .map_err(not_completed)?;
         let stamped = self.stamp(&mut package).await;
         let listed = ListedPackage {
             id,
@@ -224,10 +235,11 @@ impl Forensics {
             fingerprint: package.fingerprint().0,
             is_timestamped: stamped == Ok(true),
         };
-        self.keep(tenant, &package, &listed).await?;
+        self.keep(tenant, &package, &listed, !gaps.is_empty())
+            .await?;
         let mut answer = summary(&listed);
-        if reaches_pruned {
-            answer["warning"] = "the window reaches back to entries that are pruned; the operator's archives have them".into();
+        if !gaps.is_empty() {
+            answer["warning"] = gaps.join("; ").into();
         }
         if let Err(error) = stamped {
             tracing::warn!(package = listed.id, error, "the package has no timestamp");
@@ -264,13 +276,18 @@ impl Forensics {
         tenant: Tenant,
         package: &Package,
         listed: &ListedPackage,
+        has_gaps: bool,
     ) -> Result<(), RpcError> {
         let path = self.path_of(tenant.root, &listed.id);
         block_in_place(|| {
             let text = package.to_json().map_err(io::Error::other)?;
             path.parent()
                 .map_or(Ok(()), tenzro_identity::create_directory_durably)?;
-            tenzro_identity::write_durably(&path, text.get().as_bytes())
+            tenzro_identity::write_durably(&path, text.get().as_bytes())?;
+            self.setup
+                .store
+                .put_fingerprint(&listed.id, Digest::of(text.get().as_bytes()))
+                .map_err(io::Error::other)
         })
         .map_err(|error| not_completed(format!("the package cannot be kept: {error}")))?;
         let action = AdminAction::PackageExported {
@@ -282,15 +299,12 @@ impl Forensics {
         };
         self.setup.access.note_for_root(tenant.root, action).await?;
         Ok(block_in_place(|| {
-            self.setup.store.list_package(tenant.root, listed)
+            self.setup.store.list_package(tenant.root, listed, has_gaps)
         })?)
     }
 
     fn path_of(&self, tenant: Did, id: &str) -> PathBuf {
-        self.setup
-            .directory
-            .join(tenant.digest().to_string())
-            .join(format!("{id}.json"))
+        tenzro_export::package_path(&self.setup.directory, tenant, id)
     }
 }
 

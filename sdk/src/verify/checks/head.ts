@@ -1,9 +1,10 @@
 import { ensure, within } from "../errors.js";
 import { checkChain } from "../proofs/chain.js";
-import { headMembers, type Outline } from "../reading/file.js";
+import { headMembers, type OnRead, type Outline, readWitnesses } from "../reading/file.js";
+import { parseWellFormed } from "../reading/json.js";
 import { Anchor, type ChainProof, type Committee } from "../types/chain.js";
 import { PackHead, type Scope } from "../types/pack.js";
-import type { Values } from "../types/state.js";
+import { type Values, Witness } from "../types/state.js";
 import { State } from "./state.js";
 import { type ProvenNode, readSubjects, type Subject } from "./subjects.js";
 
@@ -19,11 +20,13 @@ export interface Head {
   closedThrough: number;
 }
 
-export function checkHead(outline: Outline, anchor: Anchor): Head {
-  const { anchor: named, scope, chain, state } = PackHead.read(headMembers(outline));
+export async function checkHead(outline: Outline, anchor: Anchor, onRead: OnRead): Promise<Head> {
+  const { anchor: named, scope, chain } = PackHead.read(headMembers(outline));
   ensure(Anchor.write(named) === Anchor.write(anchor), "anchor: the file is of another chain than the anchor that was given");
   const committee = within("chain", () => checkChain(anchor, chain));
-  const { subjects, eras } = within("state", () => readSubjects(new State(state, chain.header.state_root), scope));
+  const state = new State([], chain.header.state_root);
+  for await (const text of readWitnesses(outline, onRead)) within("state", () => state.add(Witness.read(parseWellFormed(text))));
+  const { subjects, eras } = within("state", () => readSubjects(state, scope));
   const nodes = new Map<string, ProvenNode>();
   let closedThrough = chain.header.time;
   for (const { did, since, proven } of subjects.flatMap((subject) => subject.nodes)) {

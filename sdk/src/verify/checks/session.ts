@@ -18,6 +18,9 @@ export class SessionCheck {
   readonly #findings: SessionFindings;
   #expected = 0;
   #hasLateEdge = false;
+  /** How many entries are shown to lie before the period, and the first that is shown to lie after it. */
+  #earlier = 0;
+  #firstLater: number | null = null;
   #open: OpenLine | null = null;
   #lineBefore: Line | null = null;
   #entryBefore = { time: 0, height: 0 };
@@ -38,12 +41,14 @@ export class SessionCheck {
       ensure(before === null, "an edge before the period is not its session's first record");
       ensure(endOf(line) < this.proven.head.size, "an edge before the period ends its session");
       this.#expected = endOf(line);
+      this.#earlier = endOf(line);
       this.#findings.noteEarlyEdge(line.last_time);
       return "early";
     }
     ensure(isAfterPeriod(this.head, line.first_time), "the edge is neither before nor after the period");
     this.#skipTo(line.first);
     this.#hasLateEdge = true;
+    this.#firstLater ??= line.first;
     return "late";
   }
 
@@ -71,10 +76,12 @@ export class SessionCheck {
     this.#expected += 1;
 
     const kinds = this.#findings.follow(entry, open.commit, open.entriesInPeriod === 0);
+    if (isBeforePeriod(this.head, entry.time)) this.#earlier = entry.seq + 1;
+    if (isAfterPeriod(this.head, entry.time)) this.#firstLater ??= entry.seq;
     if (!isInPeriod(this.head, entry.time)) return;
     checkNotDisowned(this.head, entry, open.commit);
     open.entriesInPeriod += 1;
-    for (const kind of kinds) this.tally.findings.add({ kind, session: this.proven.id, seq: entry.seq });
+    for (const kind of kinds) this.tally.findings.add({ kind, node: entry.session.node, session: this.proven.id, seq: entry.seq });
   }
 
   withheld(hash: string): void {
@@ -88,6 +95,8 @@ export class SessionCheck {
     this.#closeLine();
     const { size, last_time } = this.proven.head;
     if (!this.#hasLateEdge && !isBeforePeriod(this.head, last_time)) this.#skipTo(size);
+    this.tally.earlier += isBeforePeriod(this.head, last_time) ? size : this.#earlier;
+    this.tally.later += size - (this.#firstLater ?? size);
   }
 
   /** Checks what holds for any edge or line, and returns the one before it. */

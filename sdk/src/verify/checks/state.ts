@@ -13,14 +13,19 @@ export class State {
   readonly #values = new Map<string, Witness["value"]>();
   readonly #unread = new Set<string>();
 
-  constructor(witnesses: Witness[], stateRoot: string) {
-    for (const witness of witnesses) {
-      const name = nameOf(witness.key);
-      ensure(!this.#values.has(name), `${name} has two witnesses`);
-      within(`the witness of ${name}`, () => checkWitness(witness, stateRoot));
-      this.#values.set(name, witness.value);
-      this.#unread.add(name);
-    }
+  constructor(
+    witnesses: Witness[],
+    private readonly stateRoot: string,
+  ) {
+    for (const witness of witnesses) this.add(witness);
+  }
+
+  add(witness: Witness): void {
+    const name = nameOf(witness.key);
+    ensure(!this.#values.has(name), `${name} has two witnesses`);
+    within(`the witness of ${name}`, () => checkWitness(witness, this.stateRoot));
+    this.#values.set(name, witness.value);
+    this.#unread.add(name);
   }
 
   readOrNull<Kind extends keyof Keys>(kind: Kind, content: Keys[Kind]): Values[Kind] | null {

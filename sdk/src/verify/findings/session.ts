@@ -48,16 +48,10 @@ export class SessionFindings {
     return entry.event.kind === "tool_call" ? [...kinds, ...this.#ofCall(entry, entry.event.content)] : kinds;
   }
 
-  #isBreak({ node, generation }: SignedEntry["session"]): boolean {
-    const cameLater = this.subject.nodes.some(({ did, since }) => did === node && since > generation * 1000);
-    const hasAnother = this.subject.sessions.some(({ session }) => session.node === node && session.generation !== generation);
-    return generation > 0 && (hasAnother || !cameLater);
-  }
-
   *#ofRecording(entry: SignedEntry, commit: Values["commit"], isFirstOfLine: boolean): Generator<FindingKind> {
     const { genesis, later } = this.head.eras;
     const era = later.findLast(({ from, time }) => from <= entry.height || commit.time > time + day) ?? genesis;
-    if (entry.seq === 0 && this.#isBreak(entry.session)) yield "session_break";
+    if (entry.event.kind === "admin_action" && entry.event.content.kind === "unrecorded") yield "unrecorded_calls";
     if (isFirstOfLine && commit.time > entry.time + 65 * minute) yield "late_commitment";
     if (!era.levels.includes(entry.identity)) yield "barred_identity";
     else if (era.scheme === "hybrid" && entry.signature.ml_dsa_65 === null) yield "late_classical_entry";

@@ -1,8 +1,9 @@
 import { sha256 } from "@noble/hashes/sha2.js";
 import { utf8ToBytes } from "@noble/hashes/utils.js";
 import type { Reader } from "../encoding/codec.js";
-import { asObject, member, oneOf, optional, struct } from "../encoding/composites.js";
-import { bool, string, u32, u64 } from "../encoding/scalars.js";
+import { asObject, list, member, oneOf, optional, struct } from "../encoding/composites.js";
+import { bool, did, digest, string, u32, u64 } from "../encoding/scalars.js";
+import { time } from "../encoding/time.js";
 import { ensure, PackError, within } from "../errors.js";
 import { checkpointFormat, packFormat } from "../reading/file.js";
 import { type JsonObject, parseWellFormed } from "../reading/json.js";
@@ -17,6 +18,8 @@ const largestFile = 64 * 1024 * 1024;
 const Signature = struct({ algorithm: string, package_hash: string, public_key: string, public_key_fingerprint: string, value: string });
 // Nothing signs this member, so an unknown one inside it could say anything.
 const TimestampProof = optional(struct({ type: oneOf("rfc3161"), token: string }));
+
+const Scope = optional(struct({ tenant_id: did, from: time, to: time, sequence_id: optional(digest) }));
 
 const signature = {
   read: (json) => Signature.read(new Map([["algorithm", "ed25519"], ...asObject(json)])),
@@ -67,6 +70,8 @@ export function parsePackage(text: string) {
     version: member(members, "version", u32),
     id: member(members, "package_id", string),
     purpose: member(members, "purpose", string),
+    scope: members.has("scope") ? member(members, "scope", Scope) : null,
+    gaps: members.has("gaps") ? member(members, "gaps", list(string)) : [],
     recordCount: member(members, "record_count", u64),
     isChainIntact: member(members, "chain_intact", bool),
     records: member(members, "records", records),

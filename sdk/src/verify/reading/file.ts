@@ -8,19 +8,23 @@ export const packFormat = "tenzro-evidence-pack";
 export const checkpointFormat = "tenzro-checkpoint";
 
 const largestRecord = 256 * 1024;
+const largestWitness = 16 * 1024 * 1024;
+const mostWitnesses = 10_000_000;
 const largestHead = 64 * 1024 * 1024;
 
 export type OnRead = (fraction: number) => void | Promise<void>;
 
 export type Kind = "pack" | "package";
 
-type Part = { kind: "member"; name: string; text: string } | { kind: "log" } | { kind: "record"; text: string };
+type Part = { kind: "member"; name: string; text: string } | { kind: "log" | "state" | "end of state" } | { kind: "record" | "witness"; text: string };
 
-/** A well-formed file of a known format, without its log. */
+/** A well-formed file of a known format, without its two lists. */
 export interface Outline {
+  input: PackInput;
   format: string;
   members: { name: string; text: string }[];
   logs: number;
+  states: number;
 }
 
 async function* reportingChunks(source: Source, onRead: OnRead): AsyncGenerator<string> {
@@ -30,11 +34,24 @@ async function* reportingChunks(source: Source, onRead: OnRead): AsyncGenerator<
   }
 }
 
+async function* witnesses(stream: JsonStream): AsyncGenerator<Part> {
+  yield { kind: "state" };
+  let count = 0;
+  if ((await stream.peek()) !== "]") {
+    do {
+      if (++count > mostWitnesses) throw new PackError("the state has over ten million witnesses");
+      yield { kind: "witness", text: await stream.value(largestWitness, "a witness is over 16 MiB") };
+    } while (await stream.accept(","));
+  }
+  await stream.expect("]");
+  yield { kind: "end of state" };
+}
+
 async function* parts(input: PackInput, onRead: OnRead): AsyncGenerator<Part> {
   const stream = new JsonStream(reportingChunks(new Source(input), onRead));
   let allowance = largestHead;
   async function headValue(): Promise<string> {
-    const text = await stream.value(allowance, "the text outside the log is over 64 MiB");
+    const text = await stream.value(allowance, "the text outside the two lists is over 64 MiB");
     allowance -= text.length;
     return text;
   }
@@ -52,6 +69,8 @@ async function* parts(input: PackInput, onRead: OnRead): AsyncGenerator<Part> {
           while (await stream.accept(","));
         }
         await stream.expect("]");
+      } else if (name === "state" && (await stream.accept("["))) {
+        yield* witnesses(stream);
       } else {
         yield { kind: "member", name, text: await headValue() };
       }
@@ -77,9 +96,10 @@ export async function kindOf(input: PackInput): Promise<Kind | null> {
 /** The first pass, which finds everything that is an error. */
 export async function readOutline(input: PackInput, formats: string[], onRead: OnRead): Promise<Outline> {
   const members: Outline["members"] = [];
-  let logs = 0;
+  let [logs, states] = [0, 0];
   for await (const part of parts(input, onRead)) {
     if (part.kind === "log") logs += 1;
+    if (part.kind === "state") states += 1;
     if (part.kind === "member" && members.push(part) > 1000) throw new PackError("the file has too many members for a pack");
   }
   const texts = (name: string) => members.filter((member) => member.name === name).map(({ text }) => text);
@@ -89,15 +109,16 @@ export async function readOutline(input: PackInput, formats: string[], onRead: O
     throw new PackError("the file is a signed package, which needs the operator's public key or its fingerprint, and no anchor");
   }
   if (format === undefined) throw new PackError(`the file's format is not ${formats.join(" or ")}`);
-  if (texts("version").length === 0 || texts("version").some((text) => text !== "1")) {
-    throw new PackError("the file's version is not 1, so it may need a newer verifier");
+  if (texts("version").length === 0 || texts("version").some((text) => text !== "1" && text !== "2")) {
+    throw new PackError("the file's version is not 1 or 2, so it may need a newer verifier");
   }
   if (texts("log").length > 0 || (format === packFormat && logs === 0)) throw new PackError("the file's log is not a list");
-  return { format, members, logs };
+  return { input, format, members, logs, states };
 }
 
-/** The members other than `format`, `version` and `log`. */
-export function headMembers({ format, members, logs }: Outline): JsonObject {
+/** The members other than `format`, `version` and the two lists. */
+export function headMembers({ format, members, logs, states }: Outline): JsonObject {
+  ensure(states === 1, 'the member "state" is missing, repeated or not a list');
   ensure(logs <= 1, 'the member "log" is repeated');
   ensure(format === packFormat || logs === 0, "a checkpoint has no log");
   const head: JsonObject = new Map();
@@ -111,6 +132,14 @@ export function headMembers({ format, members, logs }: Outline): JsonObject {
 }
 
 /** The second pass. */
+export async function* readWitnesses({ input }: Outline, onRead: OnRead): AsyncGenerator<string> {
+  for await (const part of parts(input, onRead)) {
+    if (part.kind === "witness") yield part.text;
+    if (part.kind === "end of state") return;
+  }
+}
+
+/** The third pass. */
 export async function* readRecords(input: PackInput, onRead: OnRead): AsyncGenerator<string> {
   for await (const part of parts(input, onRead)) if (part.kind === "record") yield part.text;
 }

@@ -7,6 +7,9 @@ const frameMagic = 0xfd2fb528;
 const skippableMagic = 0x184d2a5;
 const largestWindow = 2 ** 27;
 const largestBlock = 2 ** 17;
+/** Hashes and signatures do not compress, so a pack shrinks to about a fifth. Padding shrinks without end. */
+const largestRatio = 100;
+const freeBytes = 16 * 1024 * 1024;
 
 interface FrameHeader {
   bytes: Uint8Array;
@@ -29,9 +32,14 @@ export async function isZstandard(source: Source): Promise<boolean> {
 
 /** fzstd takes any window and expands all that it is given at once, so it gets checked frames, block by block. */
 export async function* decompress(source: Source): AsyncGenerator<Uint8Array> {
+  let left = source.size * largestRatio + freeBytes;
   while (source.remaining > 0) {
     if (await isZstandard(source)) {
-      yield* decompressFrame(source);
+      for await (const bytes of decompressFrame(source)) {
+        left -= bytes.length;
+        if (left < 0) throw damaged(`it unpacks to over ${largestRatio} times its size, which no pack does`);
+        yield bytes;
+      }
     } else {
       if (littleEndian(await source.take(4)) >>> 4 !== skippableMagic) throw damaged("other data follows it");
       source.skip(littleEndian(await source.take(4)));

@@ -14,7 +14,7 @@ const Outcome: Codec<Value<typeof Refusal> | Value<typeof OtherOutcome>> = {
   write: (value) => ("reason" in value ? Refusal.write(value) : OtherOutcome.write(value)),
 };
 
-const Call = struct({
+const CallStart = struct({
   decided_at: time,
   decided_height: u64,
   upstream: string,
@@ -27,9 +27,23 @@ const Call = struct({
   outcome: Outcome,
   completion: optional(oneOf("ok", "error", "cancelled", "interrupted", "unfinished")),
   result_digest: optional(digest),
-  inputs_digest: optional(digest),
 });
-export type Call = Value<typeof Call>;
+
+export type Call = Value<typeof CallStart> & { inputs_digest: string | null; notice_digest?: string };
+
+/** In SCALE, one byte has a bit for each of the last two digests. In JSON, a notice that is absent is left out. */
+const Call: Codec<Call> = {
+  read(json) {
+    const members = asObject(json);
+    const start = new Map([...members].filter(([name]) => name !== "inputs_digest" && name !== "notice_digest"));
+    const notice = members.has("notice_digest") && { notice_digest: member(members, "notice_digest", digest) };
+    return { ...CallStart.read(start), inputs_digest: member(members, "inputs_digest", optional(digest)), ...notice };
+  },
+  write(call) {
+    const present = (call.inputs_digest === null ? 0 : 1) + (call.notice_digest === undefined ? 0 : 2);
+    return `${CallStart.write(call)}0${present}${call.inputs_digest ?? ""}${call.notice_digest ?? ""}`;
+  },
+};
 
 export const Ruling = struct({ held: digest, approver: did, granted: bool, expires_at: time });
 
@@ -78,6 +92,9 @@ const Admin = variants({
   lost: struct({ session: digest, first: u64, count: u64 }),
   pruned: struct({ session: digest, entries: u64, last_hash: digest, frontier: list(digest), archive: digest, by: did }),
   legal_hold: struct({ subject: did, reason: optional(string), by: did }),
+  unrecorded: struct({ calls: u64 }),
+  upstream_in_force: struct({ name: string, upstream: optional(struct({ transport: string, target: string, digest })) }),
+  policy_text: struct({ policy: digest, part: u32, parts: u32, text: string }),
 });
 
 export const Event = variants({

@@ -36,7 +36,7 @@ const Scope: Codec<Scope> = {
   write: (value) => ("root_did" in value ? RootScope.write(value) : AgentScope.write(value)),
 };
 
-export const PackHead = struct({ anchor: Anchor, scope: Scope, chain: ChainProof, state: list(Witness) });
+export const PackHead = struct({ anchor: Anchor, scope: Scope, chain: ChainProof });
 
 export function endOf(line: Line): number {
   return line.first + line.count;

@@ -12,7 +12,10 @@ export const verdictMeanings: Record<Report["verdict"], string> = {
 };
 
 const findingMeanings: Record<FindingKind, string> = {
-  session_break: "The node began a new session instead of continuing the one before",
+  session_break: "A node was restored from a backup, and what it had done since that backup may be lost",
+  unrecorded_calls: "A node says that it has served calls without a record",
+  node_cannot_record: "A node may serve the agent, and cannot record",
+  forced_retirement: "The validators retired a node, and what it had not committed may be lost",
   late_commitment: "An entry was fixed on the chain over 65 minutes after its time",
   barred_identity: "The node's level of identity was not allowed to record",
   late_classical_entry: "An entry has no post-quantum signature, though it was fixed over a day after they were required",
@@ -40,18 +43,20 @@ function more(unlisted: number): string[] {
   return unlisted === 0 ? [] : [`And ${unlisted} more`];
 }
 
-function coverageLines({ entries, unlisted }: Report, { root, subjects, from, to }: Coverage): string[] {
+function coverageLines({ entries, earlier_entries, later_entries, unlisted }: Report, { root, subjects, from, to }: Coverage): string[] {
   return [
     ...(root === null ? [] : [`All agents of the root ${root}`]),
-    ...subjects.map(({ did, name }) => (name === null ? did : `${did}, named ${JSON.stringify(name)}`)),
+    ...subjects.map(({ did, name }) => (name === null ? `The admin log of ${did}, which has no calls` : `${did}, named ${JSON.stringify(name)}`)),
     ...more(unlisted.subjects),
     `From ${from ?? "the beginning"} to ${to} (UTC)`,
     `Proven entries in this period: ${entries}`,
+    ...(earlier_entries + later_entries === 0 ? [] : [`Not in this pack: ${earlier_entries} from before the period, and ${later_entries} from after it`]),
   ];
 }
 
-function missingLines({ missing, rest_of_period_missing, uncompared, unlisted }: Report, covers: Coverage): string[] {
+function missingLines({ missing, rest_of_period_missing, uncompared, unlisted, unmet }: Report, covers: Coverage): string[] {
   return [
+    ...unmet.map((lack) => `A part of what you asked for: ${lack}`),
     ...(rest_of_period_missing ? [`The period after ${covers.closed_through}, for which the nodes could still add entries`] : []),
     ...missing.map(({ session, first_seq, last_seq, reasons = [] }) =>
       [`${first_seq === last_seq ? `Entry ${first_seq}` : `Entries ${first_seq} to ${last_seq}`} of session ${session}`, ...reasons].join("; "),
@@ -64,7 +69,7 @@ function missingLines({ missing, rest_of_period_missing, uncompared, unlisted }:
 
 function findingLines({ findings, unlisted }: Report): string[] {
   return [
-    ...findings.map(({ kind, session, seq }) => `${findingMeanings[kind]} (${kind}): entry ${seq} of session ${session}`),
+    ...findings.map(({ kind, node, session, seq }) => `${findingMeanings[kind]} (${kind}): ${session === null ? node : `entry ${seq} of session ${session}`}`),
     ...more(unlisted.findings),
   ];
 }
@@ -96,5 +101,5 @@ export function sectionsOf(report: Report): Section[] {
 /** Findings change no verdict, so a reader who stops at the verdict has to learn of them there. */
 export function findingsNotice({ findings, unlisted }: Report): string | null {
   const count = findings.length + unlisted.findings;
-  return count === 0 ? null : `Its entries show ${counted(count, "finding")}: read on.`;
+  return count === 0 ? null : `It shows ${counted(count, "finding")}: read on.`;
 }
