@@ -32,7 +32,7 @@ test("every demand is passed on", () => {
   for (const flags of [["--to", "2099-01-01T00:00:00Z"], ["--max-age", "1s"]]) assert.equal(runForged(...flags).status, 3, flags[0]);
   const late = join(directory, "late.json");
   writeFileSync(late, JSON.stringify(forgePack({ scope: { from: "2026-01-01T00:00:00Z" } })));
-  assert.equal(run(late, ...anchorFlags(anchor), "--from", "2025-01-01T00:00:00Z").status, 1);
+  assert.equal(run(late, ...anchorFlags(anchor), "--from", "2025-01-01T00:00:00Z").status, 3);
   const fork = cases.find(({ expect }) => expect.fork);
   const { stdout } = run(vectorPath(fork.pack), ...anchorFlags(fork.anchor), "--checkpoint", vectorPath(fork.checkpoint), "--json");
   assert.equal(JSON.parse(stdout).fork, true);

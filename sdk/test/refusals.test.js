@@ -102,15 +102,15 @@ for (const [reason, plan] of refusals) {
 }
 
 const tooOld = [
-  ["it is closed through", { asked: { maxAgeMs: ageOf(200), to: at(0) } }],
-  ["it ends", { scope: { to: at(2) }, asked: { maxAgeMs: ageOf(3) } }],
+  ["it ends at 2026-01-01T00:01:39", { asked: { maxAgeMs: ageOf(200), to: at(0) } }],
+  ["it ends at 2026-01-01T00:00:02", { scope: { to: at(2) }, asked: { maxAgeMs: ageOf(3) } }],
 ];
 
 for (const [reason, plan] of tooOld) {
   test(`is incomplete, since it is too old: ${reason}`, async () => {
     const report = await verify(plan);
     assert.equal(report.verdict, "incomplete");
-    assert.ok(JSON.stringify(report).includes(`too old: ${reason}`), JSON.stringify(report));
+    assert.ok(report.summary.includes(`too old: ${reason}`), report.summary);
   });
 }
 

@@ -250,7 +250,8 @@ fn only_the_call_that_was_asked_for_releases_an_escrow() {
 }
 
 #[test]
-fn a_payer_and_its_agents_pay_for_a_piece_of_evidence_once_and_another_payer_may_too() { let mut forge = Forge::with(|genesis| genesis.rules.fee_per_byte = Amount(0));
+fn a_payer_and_its_agents_pay_for_a_piece_of_evidence_once_and_another_payer_may_too() {
+    let mut forge = Forge::with(|genesis| genesis.rules.fee_per_byte = Amount(0));
     let_spend(&mut forge);
     fund(&forge, forge.other_root.did());
     let wanted = || {

@@ -81,7 +81,9 @@ impl Forge {
             )
             .unwrap()
         });
-        Self::in_directory(directory, self.validators.clone(), |genesis| genesis.rules.fee_per_byte = self.get(keys::Rules {}).fee_per_byte)
+        Self::in_directory(directory, self.validators.clone(), |genesis| {
+            genesis.rules.fee_per_byte = self.get(keys::Rules {}).fee_per_byte
+        })
     }
 
     fn in_directory(
