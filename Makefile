@@ -8,7 +8,7 @@ PEERS := tests/peers
 PYTHON := $(PEERS) tests/faults tests/limits bench/peers
 PYTEST := TENZRO_BIN=$(abspath $(dir $(TENZRO))) $(PEERS)/.venv/bin/pytest
 
-.PHONY: build demo test soak bench figures lint audit install dist setup-build setup-test
+.PHONY: build demo test applications soak bench figures lint audit install dist setup-build setup-test
 
 build: setup-build
 	cargo build --locked --workspace --all-features
@@ -21,6 +21,10 @@ test: setup-test
 	npm --prefix sdk test
 	$(PYTEST) tests/faults
 	$(PYTEST) tests/limits
+
+applications: setup-test build
+	npm --prefix tests/applications install --no-package-lock
+	cargo test --locked --workspace --all-features --test end_to_end applications:: -- --ignored
 
 soak: setup-test build
 	$(PYTEST) tests/faults --soak

@@ -54,6 +54,31 @@ impl Access {
         })
     }
 
+    /// The RSA passkeys on chain that have this credential id.
+    pub fn rsa_passkeys(&self, credential_id: &[u8]) -> Result<Vec<Passkey>, AccessError> {
+        let state = self.setup.store.latest_state();
+        let mut found = Vec::new();
+        for root in self
+            .setup
+            .store
+            .roots_of_passkey(Digest::of(credential_id))?
+        {
+            let held = state
+                .root(root?)?
+                .passkeys
+                .into_iter()
+                .map(|held| held.passkey);
+            found.extend(
+                held.filter(|passkey| {
+                    passkey.key.is_rsa() && passkey.credential_id == credential_id
+                }),
+            );
+        }
+        found.sort_by_cached_key(Passkey::id);
+        found.dedup();
+        Ok(found)
+    }
+
     /// An assertion does not carry its key, so `candidates` are the passkeys that it could be from.
     pub fn sign_in(
         &self,

@@ -25,7 +25,8 @@ struct Proof {
     jti: String,
     htm: String,
     htu: String,
-    iat: u64,
+    /// In seconds, which may have a fraction.
+    iat: f64,
     ath: Option<String>,
 }
 
@@ -63,7 +64,7 @@ impl Access {
             return Err(AccessError::Proof("it is for another token"));
         }
         let (time, id) = (
-            Timestamp::from_millis(proof.iat.saturating_mul(1000)),
+            Timestamp::from_millis((proof.iat * 1000.0) as u64),
             Digest::of((thumbprint.clone() + &proof.jti).as_bytes()),
         );
         self.proofs.use_once(time, id, self.now()).map_err(|_| {

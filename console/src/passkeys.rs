@@ -67,7 +67,7 @@ pub(crate) async fn add(
     Ok(Json(json!({})))
 }
 
-/// The keys under which the assertion's signature holds. A browser tells a passkey's key only when it makes it.
+/// The ES256 keys under which the assertion's signature holds. A browser tells a passkey's key only when it makes it.
 pub(crate) fn recover(site: &Site, credential_id: &[u8], assertion: &Assertion) -> Vec<Passkey> {
     let Ok(signature) = Signature::from_der(&assertion.signature) else {
         return Vec::new();
@@ -92,6 +92,6 @@ pub(crate) fn recover(site: &Site, credential_id: &[u8], assertion: &Assertion) 
 impl Created {
     fn on(self, site: &Site) -> Result<Passkey, RpcError> {
         Passkey::of_public_key(site.0.clone(), self.credential_id, &self.public_key)
-            .ok_or_else(|| bad("the authenticator made no ES256 passkey"))
+            .ok_or_else(|| bad("the authenticator made neither an ES256 nor an RS256 passkey"))
     }
 }

@@ -42,6 +42,9 @@ pub(crate) enum Credentials {
         #[serde(with = "const_hex::serde::no_prefix")]
         credential_id: Vec<u8>,
         assertion: Assertion,
+        /// As the browser has kept it, if it made the passkey.
+        #[serde(default, with = "const_hex::serde::no_prefix")]
+        public_key: Vec<u8>,
         root_did: Option<Did>,
     },
 }
@@ -64,16 +67,21 @@ pub(crate) async fn begin(
             ticket,
             credential_id,
             assertion,
+            public_key,
             root_did,
         } => {
             let request = from_hex(&ticket).ok_or_else(|| bad("this is no ticket of this node"))?;
             tokio::task::block_in_place(|| {
-                console.access.sign_in(
-                    &request,
-                    passkeys::recover(&site, &credential_id, &assertion),
-                    &assertion,
-                    root_did,
-                )
+                let mut candidates = passkeys::recover(&site, &credential_id, &assertion);
+                candidates.extend(console.access.rsa_passkeys(&credential_id)?);
+                candidates.extend(Passkey::of_public_key(
+                    site.0.clone(),
+                    credential_id,
+                    &public_key,
+                ));
+                console
+                    .access
+                    .sign_in(&request, candidates, &assertion, root_did)
             })?
         }
     };

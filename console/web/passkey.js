@@ -25,6 +25,12 @@ async function ceremony(ask) {
   }
 }
 
+/**
+ * The node cannot work an RSA key out of a signature, and a root's first passkey is not on chain until the root has signed there.
+ * @param {string} credentialId
+ */
+export const keptPublicKey = (credentialId) => localStorage.getItem(`passkey/${credentialId}`) ?? "";
+
 /** @param {string[]} known */
 export async function createPasskey(known) {
   const name = `Tenzro console, ${new Date().toISOString().slice(0, 16).replace("T", " ")}`;
@@ -35,14 +41,20 @@ export async function createPasskey(known) {
         rp: { name: "Tenzro Evidence" },
         user: { id: random(), name, displayName: name },
         challenge: random(),
-        pubKeyCredParams: [{ type: "public-key", alg: -7 }],
+        // ES256, or else RS256.
+        pubKeyCredParams: [
+          { type: "public-key", alg: -7 },
+          { type: "public-key", alg: -257 },
+        ],
         excludeCredentials: described(known),
         authenticatorSelection: { residentKey: "required", userVerification: "required" },
       },
     }),
   );
   const response = /** @type {AuthenticatorAttestationResponse} */ (credential.response);
-  return { credential_id: toHex(credential.rawId), public_key: toHex(response.getPublicKey()) };
+  const made = { credential_id: toHex(credential.rawId), public_key: toHex(response.getPublicKey()) };
+  localStorage.setItem(`passkey/${made.credential_id}`, made.public_key);
+  return made;
 }
 
 /**

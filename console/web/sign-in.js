@@ -7,7 +7,7 @@ import { get, keepToken, post } from "./api.js";
 import { copyable, snippet } from "./copy.js";
 import { element, nodesOf } from "./dom.js";
 import { icon } from "./icons.js";
-import { createPasskey, signWithPasskey } from "./passkey.js";
+import { createPasskey, keptPublicKey, signWithPasskey } from "./passkey.js";
 import { brand } from "./shell.js";
 import { task } from "./task.js";
 import { button, code, note, paragraph, problem, stack } from "./widgets.js";
@@ -61,7 +61,8 @@ export function signInPage(enter, reason) {
   async function signIn(progress) {
     progress("Follow your browser's prompt…");
     const { challenge, ticket } = await get("challenge");
-    await openSession({ ticket, ...(await signWithPasskey(challenge, [])) });
+    const signed = await signWithPasskey(challenge, []);
+    await openSession({ ticket, ...signed, public_key: keptPublicKey(signed.credential_id) });
   }
 
   /** @param {Progress} progress */

@@ -53,8 +53,21 @@ fn has_large_number(value: &Value) -> bool {
     }
 }
 
+struct OneVariable;
+
+impl tenzro_mcp_gateway::Surroundings for OneVariable {
+    fn variable(&self, name: &str) -> Option<String> {
+        (name == "SET").then(|| "${SET}".into())
+    }
+
+    fn file(&self, path: &std::path::Path) -> Option<String> {
+        Some(path.display().to_string())
+    }
+}
+
 fn config(text: &str) -> Option<()> {
-    let config = Config::parse(text, &|name| (name == "SET").then(|| "${SET}".into())).ok()?;
+    let read = |path: &str| Config::parse(text, path.as_ref(), &OneVariable).ok();
+let config = read("mcp.json").or_else(|| read("config.toml"))?;
     for name in config.names() {
         let listed = config.prefix(name) + "tool";
         assert_eq!(config.route(&listed), Some((name, "tool")));

@@ -3,6 +3,7 @@
 //! A caller's version goes upstream as it is. Nothing is translated from one to the other.
 
 mod card;
+mod discovery;
 #[cfg(fuzzing)]
 pub(crate) mod fuzzing;
 mod ledger;
@@ -35,9 +36,10 @@ use tenzro_runtime::NODE_UPSTREAM;
 use crate::{
     Gateway,
     allowance::Allowance,
-    message::{Answer, Message, RpcError},
+    message::{Answer, Id, Message, RpcError},
     object::Object,
-    serve::{event_stream, read_body, respond, text_of},
+    quiet::{MAX_SILENCE, event_stream, late_event_stream, late_json},
+    serve::{read_body, respond, text_of},
 };
 pub(crate) use ledger::Ledger;
 pub(crate) use peer::Peer;
@@ -122,20 +124,28 @@ async fn serve(
     let response = match received.await {
         Err(error) => respond(RawValue::NULL, Err(error)),
         Ok((id, Err(error))) => respond(&id, Err(error)),
-        Ok((id, Ok((method, mut answers)))) => match answers
-            .next()
-            .await
-            .unwrap_or_else(|| Err(RpcError::internal("the node is stopping")))
-        {
-            first @ Ok(_) if method.streams() => event_stream(
-                stream::iter([first])
-                    .chain(answers)
-                    .map(move |answer| text_of(&id, answer)),
-            ),
-            only => respond(&id, only),
-        },
+        Ok((id, Ok((method, answers)))) => deliver(id, method, answers).await,
     };
     gateway.challenged(&parts, response)
+}
+
+async fn deliver(id: Id, method: Method, mut answers: Answers) -> Response {
+    let or_stopping = |first: Option<Answer>| {
+        first.unwrap_or_else(|| Err(RpcError::internal("the node is stopping")))
+    };
+    let first = tokio::time::timeout(MAX_SILENCE, answers.next()).await;
+    match first.map(or_stopping) {
+        Ok(first @ Ok(_)) if method.streams() => event_stream(
+            stream::iter([first])
+                .chain(answers)
+                .map(move |answer| text_of(&id, answer)),
+        ),
+        Ok(only) => respond(&id, only),
+        Err(_) if method.streams() => {
+            late_event_stream(answers.map(move |answer| text_of(&id, answer)))
+        }
+        Err(_) => late_json(async move { text_of(&id, or_stopping(answers.next().await)) }),
+    }
 }
 
 impl Gateway {

@@ -179,8 +179,7 @@ impl Bridge {
 
     /// Writes out a stream's messages up to its reply.
     async fn relay(&self, response: Response) -> Option<Reply> {
-        let mut texts = web::events(response, MAX_REPLY_BYTES, None)
-            .filter_map(|event| std::future::ready(event.data));
+        let mut texts = web::Events::new(response, MAX_REPLY_BYTES, None).into_texts();
         let mut has_asked = false;
         loop {
             // Once the client has gone, nobody is left to answer.

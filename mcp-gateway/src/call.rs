@@ -8,7 +8,7 @@ mod request;
 use std::sync::Arc;
 
 use tenzro_access::{AccessError, Call, Caller, Decision, Definition};
-use tenzro_audit::Completion;
+use tenzro_audit::{Completion, Surface};
 use tenzro_primitives::{Did, Digest};
 use tokio::task::JoinHandle;
 use tokio_util::sync::{CancellationToken, DropGuard};
@@ -345,9 +345,9 @@ async fn check_param_headers(
     } else {
         Box::pin(lane.tool(key)).await
     };
-    // In this era only the bridge has a session, and stdio has no headers.
-    let contradicted = tool.and_then(|tool| {
-        param_headers::contradicted(given, visit.session.is_some(), &tool, &request.params)
-    });
+    // In this era only the bridge has a session, and stdio has no headers. The schema of `call` marks no parameter.
+    let may_lack = visit.session.is_some() || visit.surface == Surface::McpCompact;
+    let contradicted =
+        tool.and_then(|tool| param_headers::contradicted(given, may_lack, &tool, &request.params));
     contradicted.map_or(Ok(()), |header| Err(mismatch(header.as_str())))
 }

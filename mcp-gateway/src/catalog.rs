@@ -12,7 +12,8 @@ use crate::{
     message::RpcError,
     object::{Object, raw},
     offer::Offer,
-    open_tool,
+    open_tool, output_schema,
+    revision::Era,
     upstream::{Lane, Listing},
     visit::Visit,
 };
@@ -139,7 +140,11 @@ impl Gateway {
                 }
             }
             let prefix = if offer.is_named() { prefix } else { "" };
-            allowed.push(item.clone().with(offer.key(), &format!("{prefix}{key}")));
+            let mut item = item.clone().with(offer.key(), &format!("{prefix}{key}"));
+            if offer == Offer::Tools && visit.era == Era::Handshake {
+                output_schema::wrap_tool(&mut item);
+            }
+            allowed.push(item);
         }
         allowed
     }

@@ -1,35 +1,42 @@
 //! The MCP configuration file that people already have for their clients.
 //!
-//! The comments and trailing commas that editors allow are passed over. No error quotes a value, which may be a secret.
+//! One reader serves `--mcp-config` and `tenzro mcp wrap`. No error quotes a value, which may be a secret.
 
+mod client_file;
 mod command;
+mod entry;
+mod env_file;
+mod json_file;
+mod origin;
 mod outline;
 mod spelling;
+mod switches;
+mod toml_file;
+mod variables;
 
-use std::{collections::BTreeMap, path::PathBuf, time::Duration};
+use std::{collections::BTreeMap, path::Path, time::Duration};
 
-use reqwest::{
-    Url,
-    header::{HeaderMap, HeaderName, HeaderValue},
-};
-use serde::Deserialize;
+use reqwest::{Url, header::HeaderMap};
 use tenzro_runtime::NODE_UPSTREAM;
 
-use crate::{object::Members, upstream::MAX_PROCESSES};
+pub use client_file::{ClientFile, Listed, Replacement};
 pub use command::Command;
+use switches::ToolSwitches;
+pub use variables::Surroundings;
 
 /// Between an upstream's name and its tool's, where `/mcp` serves several.
 const SEPARATOR: &str = "__";
 const MAX_SERVERS: usize = 256;
 const MAX_SERVER_NAME_BYTES: usize = 64;
-const DEFAULT_MAX_PROCESSES: usize = 512;
-const DEFAULT_MAX_SESSIONS: usize = 1024;
-const DEFAULT_IDLE_TIME: Duration = Duration::from_secs(600);
+/// It leaves room for a number.
+const MAX_STEM_BYTES: usize = 56;
 
 #[derive(Clone, Default, PartialEq)]
 pub struct Config {
     servers: BTreeMap<String, Server>,
     agents: BTreeMap<String, Endpoint>,
+    /// The servers of the file that the node does not serve, and why.
+    left_out: BTreeMap<String, String>,
 }
 
 #[derive(Clone, PartialEq)]
@@ -43,6 +50,7 @@ pub(crate) struct Server {
     pub(crate) max_lanes: usize,
     /// One of those ends after this long without use.
     pub(crate) idle_time: Duration,
+    pub(crate) tools: ToolSwitches,
 }
 
 #[derive(Clone, PartialEq)]
@@ -55,19 +63,21 @@ pub(crate) enum Transport {
 pub(crate) struct Endpoint {
     pub(crate) url: Url,
     pub(crate) headers: HeaderMap,
+    /// The file says that it speaks HTTP+SSE.
+    pub(crate) is_legacy: bool,
 }
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum ConfigError {
     #[error("it is not an MCP configuration: {0}")]
     Malformed(String),
-    #[error("it needs one of the members \"mcpServers\" and \"servers\", and not both")]
+    #[error(
+        "it needs one list of servers: \"mcpServers\", \"servers\", \"mcp.servers\", or Codex's [mcp_servers]"
+    )]
     NoServers,
     #[error("it has more than {MAX_SERVERS} servers")]
     TooMany,
-    #[error(
-        "rename the server {0:?}: a name has 1 to {MAX_SERVER_NAME_BYTES} ASCII letters, digits, '_', '-' or '.', and is neither \"{NODE_UPSTREAM}\" nor \"compact\""
-    )]
+    #[error("rename the server {0:?}: the node keeps that name for itself")]
     Name(String),
     #[error("rename the server {0:?} or {1:?}: their tools could get the same name")]
     Clash(String, String),
@@ -75,88 +85,68 @@ pub enum ConfigError {
     Server { name: String, problem: String },
 }
 
-#[derive(Deserialize)]
-struct File {
-    #[serde(rename = "mcpServers")]
-    mcp_servers: Option<Members<Entry>>,
-    servers: Option<Members<Entry>>,
-    #[serde(rename = "a2aAgents")]
-    agents: Option<Members<Entry>>,
-    #[serde(flatten)]
-    others: spelling::Others,
-}
-
-#[derive(Default, Deserialize)]
-struct Entry {
-    #[serde(rename = "type")]
-    transport: Option<String>,
-    command: Option<String>,
-    args: Option<Vec<Scalar>>,
-    env: Option<Members<Scalar>>,
-    cwd: Option<String>,
-    #[serde(alias = "serverUrl", alias = "httpUrl")]
-    url: Option<String>,
-    headers: Option<Members<Scalar>>,
-    disabled: Option<bool>,
-    shared: Option<bool>,
-    roots: Option<bool>,
-    sandbox: Option<serde_json::Value>,
-    #[serde(rename = "maxProcesses")]
-    max_processes: Option<usize>,
-    #[serde(rename = "endIdleAfter")]
-    end_idle_after: Option<String>,
-    #[serde(flatten)]
-    others: spelling::Others,
-}
-
-/// People write `"PORT": 8080` as readily as `"PORT": "8080"`.
-#[derive(Deserialize)]
-#[serde(untagged, expecting = "expected text, a whole number or a boolean")]
-enum Scalar {
-    Text(String),
-    Number(i64),
-    Flag(bool),
-}
-
-type Variables<'a> = &'a dyn Fn(&str) -> Option<String>;
-
 impl Config {
     pub const RESERVED_NAMES: [&str; 4] = [NODE_UPSTREAM, "compact", ".", ".."];
-    /// `variables` gives the values for `${NAME}` and `${env:NAME}`, and is asked `file:PATH` for `${file:PATH}`.
-    pub fn parse(text: &str, variables: Variables<'_>) -> Result<Self, ConfigError> {
-        let file: File = serde_json_lenient::from_str_lenient(text)
-            .map_err(|error| ConfigError::Malformed(without_values(&error.to_string())))?;
-        spelling::check(&file.others, &spelling::OF_THE_FILE).map_err(ConfigError::Malformed)?;
-        let entries = match (file.mcp_servers, file.servers, &file.agents) {
-            (None, None, Some(_)) => Members::default(),
-            (first, second, _) => first.xor(second).ok_or(ConfigError::NoServers)?,
-        };
-        let enabled = |entries: Members<Entry>| {
-            entries
-                .into_iter()
-                .filter(|(_, entry)| entry.disabled != Some(true))
-        };
+
+    /// `path` tells which client the file is for, and which project.
+    pub fn parse(
+        text: &str,
+        path: &Path,
+        surroundings: &dyn Surroundings,
+    ) -> Result<Self, ConfigError> {
+        let file = ClientFile::parse(text.into(), path)?;
         let mut config = Self::default();
-        for (name, entry) in enabled(entries) {
-            config.add_server(&name, entry.resolve(&name, variables)?)?;
+        for listed in &file.servers {
+            if let Some(why) = listed.off_because {
+                config.left_out.insert(listed.label(), why.into());
+            } else if listed.of_one_project.is_some() {
+                let why = "it is for one project only; `tenzro mcp wrap` takes such servers";
+                config.left_out.insert(listed.label(), why.into());
+            } else {
+                config.add_server(&plain_name(&listed.name), listed.server(surroundings)?)?;
+            }
         }
-        for (name, entry) in enabled(file.agents.unwrap_or_default()) {
-            config.add_agent(&name, entry.resolve(&name, variables)?.transport)?;
+        for listed in file
+            .agents
+            .iter()
+            .filter(|listed| listed.off_because.is_none())
+        {
+            config.add_agent(
+                &plain_name(&listed.name),
+                listed.server(surroundings)?.transport,
+            )?;
         }
         Ok(config)
     }
 
     /// With one more A2A agent, which needs no headers.
     pub fn with_agent(mut self, name: &str, url: &str) -> Result<Self, ConfigError> {
-        let entry = Entry {
-            url: Some(url.into()),
-            ..Entry::default()
-        };
-        self.add_agent(name, entry.resolve(name, &|_| None)?.transport)
-            .map(|()| self)
+        let url = entry::web_url(url).map_err(|problem| ConfigError::Server {
+            name: name.into(),
+            problem: problem.into(),
+        })?;
+        self.add_agent(&plain_name(name), Transport::Http(Endpoint::at(url).into()))?;
+        Ok(self)
+    }
+
+    /// The words of a client's name for a server, joined by hyphens. Clients allow any name.
+    pub fn stem(name: &str) -> String {
+        let words: Vec<&str> = name
+            .split(|letter: char| !letter.is_ascii_alphanumeric())
+            .filter(|word| !word.is_empty())
+            .collect();
+        if words.is_empty() {
+            return "server".into();
+        }
+        words.join("-").chars().take(MAX_STEM_BYTES).collect()
+    }
+
+    pub fn left_out(&self) -> &BTreeMap<String, String> {
+        &self.left_out
     }
 
     pub fn merged(mut self, other: Self) -> Result<Self, ConfigError> {
+        self.left_out.extend(other.left_out);
         for (name, server) in other.servers {
             self.add_server(&name, server)?;
         }
@@ -225,13 +215,7 @@ impl Config {
     }
 
     fn check_name(&self, name: &str) -> Result<(), ConfigError> {
-        let is_plain = name
-            .bytes()
-            .all(|byte| byte.is_ascii_alphanumeric() || b"_-.".contains(&byte));
-        if !is_plain
-            || !(1..=MAX_SERVER_NAME_BYTES).contains(&name.len())
-            || Self::RESERVED_NAMES.contains(&name)
-        {
+        if Self::RESERVED_NAMES.contains(&name) {
             return Err(ConfigError::Name(name.into()));
         }
         (self.servers.len() + self.agents.len() < MAX_SERVERS)
@@ -267,153 +251,36 @@ impl Server {
     }
 }
 
-impl Entry {
-    fn resolve(self, name: &str, variables: Variables<'_>) -> Result<Server, ConfigError> {
-        self.server(variables)
-            .map_err(|problem| ConfigError::Server {
-                name: name.into(),
-                problem,
-            })
-    }
-
-    fn server(self, variables: Variables<'_>) -> Result<Server, String> {
-        spelling::check(&self.others, &spelling::OF_A_SERVER)?;
-        if self
-            .transport
-            .is_some_and(|transport| transport.eq_ignore_ascii_case("sse"))
-        {
-            return Err(
-                "the HTTP+SSE transport is not supported; use the server's Streamable HTTP URL"
-                    .into(),
-            );
-        }
-        let transport = match (self.command, self.url) {
-            (Some(command), None) => Ok(Transport::Stdio(Command {
-                sandbox: command::sandbox(self.sandbox, variables)?,
-                name: expand(&command, variables)?,
-                args: self
-                    .args
-                    .into_iter()
-                    .flatten()
-                    .map(|arg| arg.expand(variables))
-                    .collect::<Result<_, _>>()?,
-                env: expand_values(self.env, variables)?,
-                cwd: self
-                    .cwd
-                    .map(|cwd| expand(&cwd, variables).map(PathBuf::from))
-                    .transpose()?,
-            })),
-            (None, Some(_)) if self.sandbox.is_some_and(|sandbox| sandbox != false) => {
-                Err("the node can confine only a server that it starts; remove its \"sandbox\"")
-            }
-            (None, Some(url)) => {
-                let url = Url::parse(&expand(&url, variables)?)
-                    .ok()
-                    .filter(|url| ["http", "https"].contains(&url.scheme()));
-                Ok(Transport::Http(Box::new(Endpoint {
-                    url: url.ok_or("its \"url\" is not an http or https URL")?,
-                    headers: expand_values(self.headers, variables)?
-                        .into_iter()
-                        .map(header)
-                        .collect::<Result<_, _>>()?,
-                })))
-            }
-            _ => Err("it needs one of \"command\" and \"url\", and not both"),
-        }?;
-        let default_max_lanes = match transport {
-            Transport::Stdio(_) => DEFAULT_MAX_PROCESSES,
-            Transport::Http(_) => DEFAULT_MAX_SESSIONS,
-        };
-        Ok(Server {
-            max_lanes: self
-                .max_processes
-                .map_or(Ok(default_max_lanes), max_lanes)?,
-            idle_time: self
-                .end_idle_after
-                .as_deref()
-                .map_or(Ok(DEFAULT_IDLE_TIME), idle_time)?,
-            transport,
-            is_shared: self.shared == Some(true),
-            roots: self.roots,
-        })
-    }
-}
-
-impl Scalar {
-    fn expand(self, variables: Variables<'_>) -> Result<String, String> {
-        match self {
-            Self::Text(text) => expand(&text, variables),
-            Self::Number(number) => Ok(number.to_string()),
-            Self::Flag(flag) => Ok(flag.to_string()),
+impl Endpoint {
+    pub(crate) fn at(url: Url) -> Self {
+        Self {
+            url,
+            headers: HeaderMap::new(),
+            is_legacy: false,
         }
     }
-}
 
-fn max_lanes(written: usize) -> Result<usize, String> {
-    let is_in_range = (1..=MAX_PROCESSES).contains(&written);
-    is_in_range
-        .then_some(written)
-        .ok_or_else(|| format!("its \"maxProcesses\" is from 1 to {MAX_PROCESSES}"))
-}
-
-fn idle_time(written: &str) -> Result<Duration, &'static str> {
-    let time = humantime::parse_duration(written)
-        .ok()
-        .filter(|time| time.as_secs() >= 1);
-    time.ok_or("write its \"endIdleAfter\" as a time of a second or more, such as \"30m\"")
-}
-
-fn expand_values(
-    members: Option<Members<Scalar>>,
-    variables: Variables<'_>,
-) -> Result<Vec<(String, String)>, String> {
-    members
-        .into_iter()
-        .flatten()
-        .map(|(name, value)| Ok((name, value.expand(variables)?)))
-        .collect()
-}
-
-/// Takes `${NAME}`, `${env:NAME}` and `${NAME:-default}`.
-fn expand(mut text: &str, variables: Variables<'_>) -> Result<String, String> {
-    let mut expanded = String::new();
-    while let Some((before, after)) = text.split_once("${")
-        && let Some((reference, rest)) = after.split_once('}')
-    {
-        let (name, default) = reference
-            .split_once(":-")
-            .map_or((reference, None), |(name, default)| {
-                (name, Some(default.into()))
-            });
-        let value = variables(name.strip_prefix("env:").unwrap_or(name)).or(default);
-        expanded.extend([
-            before,
-            &value.ok_or_else(|| match name.strip_prefix("file:") {
-                Some(path) => format!("the node cannot read {path:?} as text"),
-                None => format!("${{{name}}} is not set in the node's environment"),
-            })?,
-        ]);
-        text = rest;
+    /// Another place at the same origin. The endpoint's query may hold a key, and stays unless `path` has its own.
+    pub(crate) fn with_path(&self, path: &str) -> Url {
+        let (path, query) = path
+            .split_once('?')
+            .map_or((path, None), |(path, query)| (path, Some(query)));
+        let mut url = self.url.clone();
+        url.set_path(path);
+        url.set_query(query.or(self.url.query()));
+        url
     }
-    Ok(expanded + text)
 }
 
-fn header((name, value): (String, String)) -> Result<(HeaderName, HeaderValue), String> {
-    let (Ok(parsed), Ok(mut value)) = (name.parse(), HeaderValue::try_from(value)) else {
-        return Err(format!("its header {name:?} is not valid in HTTP"));
-    };
-    value.set_sensitive(true);
-    Ok((parsed, value))
-}
-
-/// serde quotes a string that it did not expect.
-fn without_values(message: &str) -> String {
-    match (
-        message.split_once("string \""),
-        message.rsplit_once("\", expected"),
-    ) {
-        (Some((before, _)), Some((_, after))) => format!("{before}string, expected{after}"),
-        _ => message.into(),
+/// One that can stand in a path and in Terms.
+fn plain_name(name: &str) -> String {
+    let has_plain_letters = name
+        .bytes()
+        .all(|byte| byte.is_ascii_alphanumeric() || b"_-.".contains(&byte));
+    if has_plain_letters && (1..=MAX_SERVER_NAME_BYTES).contains(&name.len()) {
+        name.into()
+    } else {
+        Config::stem(name)
     }
 }
 

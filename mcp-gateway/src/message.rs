@@ -15,6 +15,7 @@ pub(crate) type Reply = Result<Box<RawValue>, Box<RawValue>>;
 pub(crate) type Answer = Result<Object, RpcError>;
 
 pub(crate) const REFUSED: i32 = -32003;
+const INTERNAL_ERROR: i32 = -32603;
 const MAX_ID_BYTES: usize = 1024;
 
 pub(crate) enum Message {
@@ -49,6 +50,14 @@ pub(crate) struct RpcError {
 }
 
 impl Message {
+    /// As the official clients read a server: a byte order mark is passed over, and a byte that is no UTF-8 becomes U+FFFD.
+    pub(crate) fn of_server(bytes: &[u8]) -> Result<Self, RpcError> {
+        Self::parse(bytes).or_else(|_| {
+            let text = String::from_utf8_lossy(bytes);
+            Self::parse(text.trim_start_matches('\u{feff}').as_bytes())
+        })
+    }
+
     pub(crate) fn parse(bytes: &[u8]) -> Result<Self, RpcError> {
         let mut object: Object = serde_json::from_slice(bytes).map_err(|error| {
             if error.is_data() {
@@ -173,6 +182,11 @@ pub(crate) fn code_of(error: &RawValue) -> Option<i32> {
     Object::parse(error)?.read("code")
 }
 
+/// Such an error says nothing of the request, which may succeed later.
+pub(crate) fn is_internal_error(error: &RawValue) -> bool {
+    code_of(error) == Some(INTERNAL_ERROR)
+}
+
 pub(crate) fn response(id: &RawValue, reply: &Reply) -> String {
     let (member, value) = match reply {
         Ok(result) => (",\"result\":", result),
@@ -231,7 +245,7 @@ impl RpcError {
     }
 
     pub(crate) fn internal(message: impl Display) -> Self {
-        Self::new(StatusCode::OK, -32603, message)
+        Self::new(StatusCode::OK, INTERNAL_ERROR, message)
     }
 
     pub(crate) fn unauthorized(message: impl Display) -> Self {

@@ -2,7 +2,7 @@
 //!
 //! A server gets them made anew from the arguments that were decided on, never the caller's own.
 
-use axum::http::{HeaderMap, HeaderName};
+use axum::http::{HeaderMap, HeaderName, HeaderValue};
 use serde_json::Value;
 
 use crate::{
@@ -23,8 +23,8 @@ pub(crate) fn among(headers: &HeaderMap) -> HeaderMap {
 }
 
 pub(crate) fn of_call(tool: &Object, params: &Object) -> HeaderMap {
-    let header = |(name, value): (HeaderName, Option<String>)| {
-        Some((name, encode_header(&value?).try_into().ok()?))
+    let header = |(name, argument): (HeaderName, Value)| {
+        Some((name, encode_header(&text_of(&argument)).try_into().ok()?))
     };
     marked(tool, params)
         .into_iter()
@@ -40,11 +40,13 @@ pub(crate) fn contradicted(
     tool: &Object,
     params: &Object,
 ) -> Option<HeaderName> {
-    let differs = |(name, value): &(HeaderName, Option<String>)| {
-        (value.is_some() && !may_lack && !given.contains_key(name))
-            || given.get_all(name).iter().any(|header| {
-                value.is_none() || header.to_str().ok().and_then(decode_header) != *value
-            })
+    let differs = |(name, argument): &(HeaderName, Value)| {
+        let is_missing = !may_lack && !given.contains_key(name);
+        is_missing
+            || given
+                .get_all(name)
+                .iter()
+                .any(|header| !says(header, argument))
     };
     marked(tool, params)
         .into_iter()
@@ -52,7 +54,25 @@ pub(crate) fn contradicted(
         .map(|(name, _)| name)
 }
 
-fn marked(tool: &Object, params: &Object) -> Vec<(HeaderName, Option<String>)> {
+/// Numbers are compared as numbers, so that `42.0` is `42`.
+fn says(header: &HeaderValue, argument: &Value) -> bool {
+    let Some(text) = header.to_str().ok().and_then(decode_header) else {
+        return false;
+    };
+    text == text_of(argument) || (argument.is_number() && text.parse().ok() == argument.as_f64())
+}
+
+/// A whole number has no fraction, however it was written.
+fn text_of(argument: &Value) -> String {
+    match (argument, argument.as_f64()) {
+        (Value::String(text), _) => text.clone(),
+        (_, Some(number)) if argument.is_f64() => number.to_string(),
+        _ => argument.to_string(),
+    }
+}
+
+/// The arguments that have a header: those that are marked, and are a text, a number or a boolean.
+fn marked(tool: &Object, params: &Object) -> Vec<(HeaderName, Value)> {
     let mut found = Vec::new();
     if tool
         .get("inputSchema")
@@ -67,18 +87,20 @@ fn marked(tool: &Object, params: &Object) -> Vec<(HeaderName, Option<String>)> {
     found
 }
 
-fn collect(schema: &Value, value: &Value, found: &mut Vec<(HeaderName, Option<String>)>) {
-    let text = match value {
-        Value::String(text) => Some(text.clone()),
-        Value::Number(_) | Value::Bool(_) => Some(value.to_string()),
-        _ => None,
-    };
+fn collect(schema: &Value, argument: &Value, found: &mut Vec<(HeaderName, Value)>) {
+    let is_plain = matches!(
+        argument,
+        Value::String(_) | Value::Number(_) | Value::Bool(_)
+    );
     let name = schema["x-mcp-header"]
         .as_str()
         .and_then(|name| format!("{PREFIX}{name}").parse().ok());
-    found.extend(name.map(|name| (name, text)));
+    found.extend(
+        name.filter(|_| is_plain)
+            .map(|name| (name, argument.clone())),
+    );
     for (member, schema) in schema["properties"].as_object().into_iter().flatten() {
-        collect(schema, &value[member], found);
+        collect(schema, &argument[member], found);
     }
 }
 

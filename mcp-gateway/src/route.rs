@@ -64,10 +64,10 @@ impl Gateway {
                 )
             }
         };
-        let upstream = Some(servers.upstreams.get(name)?.clone());
-        (!offer.is_reserved(key)).then(|| Route {
+        let upstream = servers.upstreams.get(name)?;
+        upstream.site.serves(offer, key).then(|| Route {
             name: name.into(),
-            upstream,
+            upstream: Some(upstream.clone()),
             key: key.into(),
         })
     }

@@ -1,16 +1,13 @@
 //! Streamable HTTP towards agents.
 
-use std::{convert::Infallible, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use axum::{
     Router,
     body::{Body, Bytes},
     extract::{Path, Request, State},
     http::{HeaderMap, HeaderValue, Method, StatusCode, header, request::Parts},
-    response::{
-        IntoResponse, Response, Sse,
-        sse::{Event, KeepAlive},
-    },
+    response::{IntoResponse, Response},
     routing::post,
 };
 use futures::{Stream, StreamExt, stream};
@@ -23,8 +20,9 @@ use crate::{
     catalog::NO_SUCH_SERVER,
     dialogue::{Dialogue, Turn},
     in_flight::CallKey,
-    message::{self, Answer, Id, Message, Note, RpcError, one_line},
+    message::{self, Answer, Id, Message, Note, RpcError},
     object::{Object, raw},
+    quiet::{MAX_SILENCE, event_stream, late_event_stream, late_json},
     revision::SESSION_HEADER,
     visit::{Visit, new_session},
 };
@@ -64,10 +62,8 @@ async fn serve(
                     && visit.caller.is_some()
                     && visit.surface == Surface::Mcp =>
             {
-                Ok(converse(
-                    RawValue::NULL.to_owned(),
-                    gateway.listen_in_session(visit)?,
-                ))
+                let dialogue = gateway.listen_in_session(visit)?;
+                Ok(event_stream(texts(RawValue::NULL.to_owned(), dialogue)))
             }
             _ => Ok((StatusCode::METHOD_NOT_ALLOWED, [(header::ALLOW, "POST")]).into_response()),
         }
@@ -142,6 +138,14 @@ impl Gateway {
         ))
     }
 
+    fn dialogue(self: Arc<Self>, visit: Visit, id: Id, method: String, params: Object) -> Dialogue {
+        let begun = async move {
+            let dialogue = self.answer(visit, &id, &method, params).await;
+            dialogue.unwrap_or_else(|error| stream::iter([Turn::End(Err(error))]).boxed())
+        };
+        stream::once(begun).flatten().boxed()
+    }
+
     async fn receive(
         self: &Arc<Self>,
         mut visit: Visit,
@@ -156,14 +160,9 @@ impl Gateway {
                 let session = (method == "initialize")
                     .then(|| new_session(params.read::<Object>("capabilities").unwrap_or_default()))
                     .flatten();
-                let mut response = match self.answer(visit, &id, &method, params).await {
-                    Ok(mut dialogue) => match dialogue.next().await {
-                        // Most calls have nothing to say before their end, and plain JSON suits every client.
-                        Some(Turn::End(answer)) => respond(&id, answer),
-                        first => converse(id, stream::iter(first).chain(dialogue).boxed()),
-                    },
-                    Err(error) => return respond(&id, Err(error)),
-                };
+                let takes_stream = visit.takes_stream;
+                let dialogue = self.clone().dialogue(visit, id.clone(), method, params);
+                let mut response = converse(id, dialogue, takes_stream).await;
                 response.headers_mut().extend(
                     session
                         .map(|session| (header::HeaderName::from_static(SESSION_HEADER), session)),
@@ -245,19 +244,20 @@ pub(crate) fn text_of(id: &RawValue, answer: Answer) -> String {
     )
 }
 
-pub(crate) fn event_stream(messages: impl Stream<Item = String> + Send + 'static) -> Response {
-    let events = messages.map(|text| Ok::<_, Infallible>(Event::default().data(one_line(&text))));
-    // Without it, nginx holds events back.
-    (
-        [("x-accel-buffering", "no")],
-        Sse::new(events).keep_alive(KeepAlive::default()),
-    )
-        .into_response()
+/// `takes_stream` is what the caller's `Accept` says.
+async fn converse(id: Id, mut dialogue: Dialogue, takes_stream: bool) -> Response {
+    match tokio::time::timeout(MAX_SILENCE, dialogue.next()).await {
+        // Most calls have nothing to say before their end, and plain JSON suits every client.
+        Ok(Some(Turn::End(answer))) => respond(&id, answer),
+        Ok(first) => event_stream(texts(id, stream::iter(first).chain(dialogue).boxed())),
+        Err(_) if takes_stream => late_event_stream(texts(id, dialogue)),
+        Err(_) => late_json(async move { texts(id, dialogue).next().await.unwrap_or_default() }),
+    }
 }
 
-fn converse(id: Id, dialogue: Dialogue) -> Response {
-    event_stream(dialogue.map(move |turn| match turn {
+fn texts(id: Id, dialogue: Dialogue) -> impl Stream<Item = String> + Send + Unpin {
+    dialogue.map(move |turn| match turn {
         Turn::Message(text) => text,
         Turn::End(answer) => text_of(&id, answer),
-    }))
+    })
 }

@@ -23,6 +23,13 @@ impl Gateway {
         if servers.config == config {
             return;
         }
+        for (server, why) in config.left_out() {
+            tracing::warn!(
+                server,
+                why,
+                "a server of the MCP configuration is not served"
+            );
+        }
         started.retain(|upstream| upstream.strong_count() > 0);
         let upstreams = config.servers().map(|(name, server)| {
             let kept = servers

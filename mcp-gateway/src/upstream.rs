@@ -8,10 +8,10 @@ mod connection;
 mod conversation;
 mod host;
 mod http;
+mod inbox;
 mod lane;
 mod lanes;
 mod listing;
-mod rejection;
 mod stdio;
 mod switchboard;
 mod watching;
@@ -23,12 +23,15 @@ use std::{
 
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
 use tokio::sync::Semaphore;
 
 use crate::{
     Login, capabilities,
-    config::Server,
+    config::{Server, Transport},
     object::Object,
+    offer::Offer,
+    quoting::{self, Secrets},
     revision::Era,
     visit::{ASKS, Visit},
 };
@@ -50,7 +53,7 @@ pub(crate) enum UpstreamError {
     NotSent(String),
     /// The same, and another attempt may succeed: the server has refused its session or its token.
     #[error("{0}")]
-    TurnedAway(&'static str),
+    TurnedAway(String),
     /// The request may have reached the tool.
     #[error("{0}")]
     Lost(String),
@@ -141,6 +144,23 @@ impl Upstream {
 }
 
 impl Site {
+    /// Not a tool that the configuration switches off, nor one whose name the node keeps for itself.
+    pub(crate) fn serves(&self, offer: Offer, key: &str) -> bool {
+        !offer.is_reserved(key) && (offer != Offer::Tools || self.server.tools.is_on(key))
+    }
+
+    /// The message of a JSON-RPC error, for an error of the node's own.
+    fn quote(&self, error: &RawValue) -> String {
+        let token = self.login.as_ref().and_then(Login::recent_token);
+        let secrets = match &self.server.transport {
+            Transport::Http(endpoint) => Secrets::of(endpoint, token.as_deref()),
+            Transport::Stdio(command) => {
+                Secrets::among(command.env.iter().map(|(_, value)| value.clone()))
+            }
+        };
+        secrets.quote(&quoting::message_in(error.get().as_bytes()).unwrap_or_default())
+    }
+
     /// What the server is told of a client's capabilities.
     fn offered(&self, capabilities: &Object) -> Object {
         let mut offered = capabilities.clone();

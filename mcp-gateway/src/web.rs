@@ -1,34 +1,72 @@
 //! Reading what another HTTP server answers, within limits. No error here names a URL, which may hold a key.
 
-use std::{
-    error::Error,
-    sync::{
-        Arc,
-        atomic::{AtomicUsize, Ordering},
-    },
-    time::Duration,
-};
+use std::{error::Error, num::NonZeroUsize, time::Duration};
 
-use futures::{Stream, StreamExt};
-use reqwest::{Client, Response, StatusCode, Url, header::CONTENT_TYPE};
-use sse_stream::{Sse, SseStream};
+use bytes::Bytes;
+use futures::Stream;
+use reqwest::{
+    Client, Response, StatusCode, Url,
+    header::{ACCEPT_ENCODING, CONTENT_TYPE, HeaderMap, HeaderValue},
+    redirect::{Action, Attempt, Policy},
+};
+use sse_core::{MessageEvent, SseDecoder, SseEvent};
 use tenzro_primitives::is_this_machine;
 
 use crate::{
-    MAX_MESSAGE_BYTES,
     allowance::{Allowance, Held},
-    message::{Message, Reply},
     upstream::UpstreamError,
 };
 
 pub(crate) const SHORT_TIMEOUT: Duration = Duration::from_secs(10);
+pub(crate) const MAX_REDIRECTS: usize = 10;
+const USER_AGENT: &str = concat!("tenzro/", env!("CARGO_PKG_VERSION"));
 
-/// For requests to this URL's host.
+/// A stream of server-sent events, read by the WHATWG rules.
+pub(crate) struct Events {
+    response: Response,
+    decoder: SseDecoder,
+    unread: Bytes,
+    /// Since the last event.
+    received_bytes: usize,
+    held: Option<Held>,
+    /// How long the server wants a client to wait before it opens the stream again.
+    pub(crate) retry: Option<Duration>,
+}
+
+/// For requests to this URL's origin.
 pub(crate) fn client(url: &Url) -> Result<Client, UpstreamError> {
-    // A redirect would take the credentials elsewhere, and a retry could repeat a call.
+    client_with(url, Policy::custom(follow_within_origin))
+}
+
+/// Only 307 and 308 say that the request has not been acted on, and the credentials stay with their origin.
+fn follow_within_origin(attempt: Attempt<'_>) -> Action {
+    let asks_again = [
+        StatusCode::TEMPORARY_REDIRECT,
+        StatusCode::PERMANENT_REDIRECT,
+    ]
+    .contains(&attempt.status());
+    let first_origin = attempt.previous().first().map(Url::origin);
+    if asks_again
+        && first_origin == Some(attempt.url().origin())
+        && attempt.previous().len() <= MAX_REDIRECTS
+    {
+        attempt.follow()
+    } else {
+        attempt.stop()
+    }
+}
+
+pub(crate) fn client_with(url: &Url, redirects: Policy) -> Result<Client, UpstreamError> {
+    // A proxy that compresses holds events back. A reply that is compressed anyway is read too.
+    let uncompressed =
+        HeaderMap::from_iter([(ACCEPT_ENCODING, HeaderValue::from_static("identity"))]);
     let mut builder = Client::builder()
+        .user_agent(USER_AGENT)
+        .default_headers(uncompressed)
         .connect_timeout(SHORT_TIMEOUT)
-        .redirect(reqwest::redirect::Policy::none())
+        .redirect(redirects)
+        .referer(false)
+        // A retry could repeat a call.
         .retry(reqwest::retry::never());
     if url.host_str().is_some_and(is_this_machine) {
         builder = builder.no_proxy();
@@ -65,38 +103,68 @@ pub(crate) async fn body(
     Ok(body)
 }
 
-/// It ends at the first event that breaks off, has over `limit` bytes, or finds no room in the allowance.
-pub(crate) fn events(
-    response: Response,
-    limit: usize,
-    allowance: Option<&Allowance>,
-) -> impl Stream<Item = Sse> + Unpin + Send + use<> {
-    let size = Arc::new(AtomicUsize::new(0));
-    let chunks = limited(
-        response,
-        limit,
-        size.clone(),
-        allowance.map(Allowance::begin),
-    );
-    Box::pin(
-        SseStream::from_bytes_stream(chunks).scan(size, |size, event| {
-            size.store(0, Ordering::Relaxed);
-            std::future::ready(event.ok())
-        }),
-    )
-}
+impl Events {
+    pub(crate) fn new(response: Response, limit: usize, allowance: Option<&Allowance>) -> Self {
+        Self {
+            response,
+            decoder: SseDecoder::with_limit(NonZeroUsize::MIN.saturating_add(limit)),
+            unread: Bytes::new(),
+            received_bytes: 0,
+            held: allowance.map(Allowance::begin),
+            retry: None,
+        }
+    }
 
-fn limited(
-    response: Response,
-    limit: usize,
-    size: Arc<AtomicUsize>,
-    mut held: Option<Held>,
-) -> impl Stream<Item = Result<bytes::Bytes, UpstreamError>> {
-    response.bytes_stream().map(move |chunk| {
-        let chunk = chunk.map_err(lost)?;
-        let before = size.fetch_add(chunk.len(), Ordering::Relaxed);
-        check_size(before + chunk.len(), limit, &mut held).map(|()| chunk)
-    })
+    /// `None` when the stream ends or breaks. An event that is too large, or finds no room in the allowance, is an error.
+    pub(crate) async fn next(&mut self) -> Result<Option<MessageEvent>, UpstreamError> {
+        loop {
+            match self.decoder.next(&mut self.unread) {
+                Some(Ok(SseEvent::Message(event))) => {
+                    self.received_bytes = self.unread.len();
+                    return Ok(Some(event));
+                }
+                Some(Ok(SseEvent::Retry(millis))) => {
+                    self.retry = Some(Duration::from_millis(millis.into()))
+                }
+                Some(Err(_)) => {
+                    return Err(UpstreamError::Lost(
+                        "an event of its stream is too large".into(),
+                    ));
+                }
+                None => {
+                    let Ok(Some(chunk)) = self.response.chunk().await else {
+                        return Ok(None);
+                    };
+                    self.received_bytes += chunk.len();
+                    self.unread = chunk;
+                    if let Some(held) = &mut self.held {
+                        held.resize(self.received_bytes.min(crate::MAX_MESSAGE_BYTES))?;
+                    }
+                }
+            }
+        }
+    }
+
+    pub(crate) fn last_id(&self) -> Option<&str> {
+        self.decoder
+            .last_event_id()
+            .map(AsRef::as_ref)
+            .filter(|id| !id.is_empty())
+    }
+
+    /// Goes on with the response to a request that resumed the stream.
+    pub(crate) fn resume(&mut self, response: Response) {
+        self.decoder.reconnect();
+        self.response = response;
+        self.received_bytes = 0;
+    }
+
+    /// The events' data, up to the end or the first error.
+    pub(crate) fn into_texts(self) -> impl Stream<Item = String> + Send + Unpin {
+        Box::pin(futures::stream::unfold(self, async |mut events| {
+            Some((events.next().await.ok()??.data, events))
+        }))
+    }
 }
 
 fn check_size(size: usize, limit: usize, held: &mut Option<Held>) -> Result<(), UpstreamError> {
@@ -130,21 +198,14 @@ fn describe(error: reqwest::Error) -> String {
     causes.last().map(ToString::to_string).unwrap_or_default()
 }
 
-/// The JSON-RPC reply that is the whole body.
-pub(crate) async fn reply(
-    response: Response,
-    allowance: Option<&Allowance>,
-) -> Result<Reply, UpstreamError> {
-    let status = response.status();
-    reply_in(status, &body(response, MAX_MESSAGE_BYTES, allowance).await?)
-}
-
-/// No status shows that a request has not run: a server can answer with any of them afterwards.
-pub(crate) fn reply_in(status: StatusCode, body: &[u8]) -> Result<Reply, UpstreamError> {
-    match Message::parse(body) {
-        Ok(Message::Response { reply, .. }) if status.is_success() || reply.is_err() => Ok(reply),
-        _ => Err(UpstreamError::Lost(format!(
-            "it answered with HTTP {status} and no JSON-RPC reply"
-        ))),
-    }
+/// Whether the status says that the same request may succeed a little later.
+pub(crate) fn is_transient(status: StatusCode) -> bool {
+    [
+        StatusCode::REQUEST_TIMEOUT,
+        StatusCode::TOO_MANY_REQUESTS,
+        StatusCode::BAD_GATEWAY,
+        StatusCode::SERVICE_UNAVAILABLE,
+        StatusCode::GATEWAY_TIMEOUT,
+    ]
+    .contains(&status)
 }

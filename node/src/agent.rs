@@ -23,7 +23,7 @@ pub use terms::Create;
 pub enum Command {
     /// Put a new agent's Terms on chain, and print its DID
     Create(terms::Create),
-    /// Make the Terms of some agents those in a directory's TOML files, with one signature
+    /// Make the Terms of some agents those in their TOML files, with one signature
     Apply(terms::Apply),
     /// Print the root's agents
     List,

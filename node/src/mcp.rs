@@ -1,7 +1,6 @@
 //! `tenzro mcp`.
 
 mod client_file;
-mod movable;
 mod receipts;
 mod wrap;
 mod wrapping;

@@ -47,7 +47,7 @@ pub use banner::Banner;
 pub use http::parse_origins;
 pub use listener::max_connections;
 pub use tls::load as load_tls;
-pub use upstream_files::{UpstreamFiles, files_quoted_by, read_mcp_config};
+pub use upstream_files::{Machine, UpstreamFiles, files_quoted_by, read_mcp_config};
 use wiring::Node;
 
 #[derive(Args)]

@@ -1,16 +1,14 @@
 //! A person's passkey, and the WebAuthn assertions that it makes.
 
-use aws_lc_rs::signature::{ECDSA_P256_SHA256_ASN1, UnparsedPublicKey};
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
 use parity_scale_codec::{Decode, Encode};
 use serde::{Deserialize, Serialize};
 
-use crate::{Did, DidKind, Digest, MachineKey, MachineSignature, Statement, Tagged};
+use crate::{Did, DidKind, Digest, MachineKey, MachineSignature, PasskeyKey, Statement, Tagged};
 
 const MAX_PART_BYTES: usize = 1024;
 const USER_PRESENT_AND_VERIFIED: u8 = 0b101;
 
-/// An ES256 credential.
 #[derive(Clone, Debug, PartialEq, Eq, Encode, Decode, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Passkey {
@@ -18,9 +16,7 @@ pub struct Passkey {
     pub rp_id: String,
     #[serde(with = "const_hex::serde::no_prefix")]
     pub credential_id: Vec<u8>,
-    /// An uncompressed SEC 1 point.
-    #[serde(with = "const_hex::serde::no_prefix")]
-    pub key: [u8; 65],
+    pub key: PasskeyKey,
 }
 
 /// What a browser returns from `navigator.credentials.get`, with a statement as the challenge.
@@ -31,7 +27,6 @@ pub struct Assertion {
     pub authenticator_data: Vec<u8>,
     #[serde(with = "const_hex::serde::no_prefix")]
     pub client_data_json: Vec<u8>,
-    /// In DER.
     #[serde(with = "const_hex::serde::no_prefix")]
     pub signature: Vec<u8>,
 }
@@ -88,7 +83,7 @@ impl Passkey {
         Some(Self {
             rp_id,
             credential_id,
-            key: *public_key.last_chunk()?,
+            key: PasskeyKey::of_public_key(public_key)?,
         })
         .filter(Self::is_well_formed)
     }
@@ -109,7 +104,7 @@ impl Passkey {
         is_host
             && (1..=253).contains(&self.rp_id.len())
             && (1..=MAX_PART_BYTES).contains(&self.credential_id.len())
-            && self.key[0] == 4
+            && self.key.is_well_formed()
     }
 
     /// The signature counter is not checked: a synced passkey has none, and each statement holds once.
@@ -134,9 +129,9 @@ impl Passkey {
             Digest::of(client_data_json).as_bytes(),
         ]
         .concat();
-        UnparsedPublicKey::new(&ECDSA_P256_SHA256_ASN1, &self.key)
-            .verify(&signed, signature)
-            .map_err(|_| Signature)?;
+        if !self.key.has_signed(&signed, signature) {
+            return Err(Signature);
+        }
         let client: ClientData = serde_json::from_slice(client_data_json).map_err(|_| Malformed)?;
         let Some((site, [flags, _, _, _, _, ..])) = authenticator_data.split_first_chunk() else {
             return Err(Malformed);
@@ -203,7 +198,7 @@ mod tests {
         let passkey = Passkey {
             rp_id: "localhost".into(),
             credential_id: vec![1],
-            key: pair.public_key().as_ref().try_into().unwrap(),
+            key: PasskeyKey::of_public_key(pair.public_key().as_ref()).unwrap(),
         };
         let on_chain = |chain_id| {
             ChainIdentity {

@@ -99,7 +99,7 @@ impl Context {
         self.rules.protocol_version >= 2
     }
 
-    fn require_money_guards(&self) -> Result<(), MoneyError> {
+    fn require_version_2(&self) -> Result<(), MoneyError> {
         self.guards_money()
             .then_some(())
             .ok_or(MoneyError::NeedsVersion2)

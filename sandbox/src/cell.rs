@@ -1,7 +1,7 @@
 //! The node's hold on one confined program.
 //!
-//! Over a socket the node sends the program's input as a descriptor, then a [`Launch`], and later each
-//! new [`Plan`]. These are lines of JSON, and each gets an [`Answer`].
+//! Over a socket the node sends the program's input as a descriptor, then a [`Launch`], and later
+//! [`Order`]s. These are lines of JSON, and each gets an [`Answer`].
 
 use std::{
     io::{self, IoSlice},
@@ -46,6 +46,12 @@ pub(crate) struct Launch<P> {
     pub(crate) plan: P,
     pub(crate) program: Program,
     pub(crate) reach: Option<Reach>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) enum Order<P> {
+    Cover(P),
+    Terminate,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -104,10 +110,15 @@ impl Cell {
         let mut init = self.init.lock().await;
         let plan = self.sandbox.current_plan();
         if !Arc::ptr_eq(&plan, &init.applied) {
-            init.order(&*plan).await?;
+            init.order(&Order::Cover(&*plan)).await?;
             init.applied = plan;
         }
         Ok(())
+    }
+
+    /// Sends SIGTERM to the program and to what it has started. The sandbox ends when all of them have.
+    pub async fn terminate(&self) {
+        _ = self.init.lock().await.order(&Order::<()>::Terminate).await;
     }
 
     /// Catches up whenever more is to be protected, until that fails.

@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { constants } from "node:crypto";
 import { test } from "node:test";
 import { ed25519, ED25519_TORSION_SUBGROUP } from "@noble/curves/ed25519.js";
 import { p256 } from "@noble/curves/nist.js";
@@ -7,7 +8,7 @@ import { sha512 } from "@noble/hashes/sha2.js";
 import { ed25519Holds } from "../dist/verify/proofs/ed25519.js";
 import { rootSignatureHolds } from "../dist/verify/proofs/root-signature.js";
 import { RootSignature } from "../dist/verify/types/keys.js";
-import { signAsMachine, signAsPerson } from "./forge/roots.js";
+import { signAsMachine, signAsPerson, signWithRsa } from "./forge/roots.js";
 import { bytes, filled, typed } from "./forge/values.js";
 
 const { BASE, ZERO, Fn } = ed25519.Point;
@@ -93,4 +94,15 @@ test("a passkey's assertion does not hold with any rule broken", () => {
   const signature = signAsPerson(statement);
   signature.passkey.assertion.signature += "00";
   assert.ok(!holds(signature));
+});
+
+test("an RSA passkey's assertion holds only as RS256, under a whole modulus", () => {
+  const good = signWithRsa(statement);
+  assert.ok(holds(good));
+  for (const plan of [{ digest: "sha384" }, { padding: constants.RSA_PKCS1_PSS_PADDING }, { bits: 1024 }]) {
+    assert.ok(!holds(signWithRsa(statement, plan)), JSON.stringify(plan));
+  }
+  const changed = (change) => ({ passkey: { ...good.passkey, assertion: { ...good.passkey.assertion, ...change } } });
+  assert.ok(!holds(changed({ signature: "00" + good.passkey.assertion.signature })));
+  assert.ok(!holds(changed({ authenticator_data: good.passkey.assertion.authenticator_data + "00" })));
 });

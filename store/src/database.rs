@@ -66,7 +66,7 @@ pub(crate) enum Column {
     Packages,
     /// Number → a public key that has signed packages.
     PackageKeys,
-    /// Passkey id, root → that root.
+    /// Passkey id or digest of an RSA passkey's credential id, root → that root.
     Passkeys,
     /// Height → the rows of the state that this block replaced.
     Stale,

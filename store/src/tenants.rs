@@ -159,7 +159,7 @@ impl Store {
         self.put_durably(Column::PackageKeys, &numbered(&[], keys.len() as u64), &key)
     }
 
-    /// The roots that have ever listed the passkey with this id.
+    /// The roots that have ever listed the passkey with this id, or an RSA passkey whose credential id has this digest.
     pub fn roots_of_passkey(
         &self,
         id: Digest,
@@ -181,6 +181,11 @@ pub(crate) fn stage_passkeys(batch: &mut Batch<'_>, changes: &Changes) -> Result
                     &(held.passkey.id(), key.root).encode(),
                     &key.root,
                 )?;
+                // The key of an RSA passkey cannot be had from its signature, so it is also found by its credential.
+                if held.passkey.key.is_rsa() {
+                    let row = (Digest::of(&held.passkey.credential_id), key.root).encode();
+                    batch.put(Column::Passkeys, &row, &key.root)?;
+                }
             }
         }
     }

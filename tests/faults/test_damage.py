@@ -57,8 +57,8 @@ def identity(node):
 
 
 def names_of(path):
-    """Nothing is left to say what a deleted write-ahead log was called."""
-    return [path.name, ".log file is missing"] if path.suffix == ".log" else [path.name]
+    """RocksDB names neither a deleted write-ahead log nor a table with a damaged index."""
+    return [path.name, *{".log": [".log file is missing"], ".sst": ["db is damaged"]}.get(path.suffix, [])]
 
 
 def assert_nothing_is_lost(node, kept, damaged):

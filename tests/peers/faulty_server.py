@@ -7,8 +7,10 @@ list of tools in FILE.tools, if these exist.
 
 import json
 import os
+import signal
 import subprocess
 import sys
+import time
 import uuid
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -17,9 +19,10 @@ from pathlib import Path
 PAGES = {None: ("echo", "b"), "b": ("hang", "c"), "c": ("exit", "b")}
 sessions = set()
 notes = []
+lingering = []
 
 
-def call(name, arguments):
+def call(name, arguments, request_id):
     if name == "exit":
         os._exit(1)
     if name == "forget":
@@ -28,6 +31,12 @@ def call(name, arguments):
         return None
     if name == "say":
         print("\n".join(json.dumps({"jsonrpc": "2.0", **message}) for message in arguments["messages"]), flush=True)
+    if name == "raw":
+        sys.stdout.buffer.write(arguments["line"].replace("ID", str(request_id)).encode("latin-1") + b"\n")
+        return sys.stdout.flush()
+    if name == "linger":
+        signal.signal(signal.SIGTERM, lambda *_: answer('{"method":"SIGTERM"}'))
+        lingering.append(True)
     if name == "cut":
         return {"result": {"content": [{"type": "text", "text": "\ud83d 😀 \\ud83d \ude00\ud83d"}]}}
     if name == "reply":
@@ -62,7 +71,7 @@ def answer(line):
             {"error": {}} if description == "refuse to list" else {"result": {"tools": [tool], "nextCursor": cursor}}
         )
     elif method == "tools/call":
-        reply = call(params["name"], params.get("arguments", {}))
+        reply = call(params["name"], params.get("arguments", {}), message["id"])
     else:
         reply = {"error": {"code": -32601, "message": "Method not found"}}
     return reply and json.dumps({"jsonrpc": "2.0", "id": message["id"], **reply})
@@ -110,3 +119,5 @@ print("a stray line", flush=True)
 for line in sys.stdin:
     if reply := answer(line):
         print(reply, flush=True)
+while lingering:
+    time.sleep(1)

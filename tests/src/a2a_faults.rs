@@ -15,14 +15,20 @@ struct Stage {
 
 impl Stage {
     fn new() -> Self {
+        Self::with_card("", None)
+    }
+
+    /// The agent's URL has this path, and its card is only at `card`.
+    fn with_card(path: &str, card: Option<&str>) -> Self {
         let node = Node::new();
         let (process, port) = Process::start(
             Command::new(python())
                 .arg(peer("faulty_agent.py"))
                 .arg(node.path("seen"))
+                .args(card)
                 .current_dir(node.path("")),
         );
-        let agents = json!({"mock": {"url": format!("http://127.0.0.1:{port}"), "headers": {"Authorization": "Bearer ${NODE_SECRET}"}}});
+        let agents = json!({"mock": {"url": format!("http://127.0.0.1:{port}{path}"), "headers": {"Authorization": "Bearer ${NODE_SECRET}"}}});
         fs::write(
             node.path("mcp.json"),
             json!({"a2aAgents": agents}).to_string(),
@@ -282,4 +288,60 @@ async fn an_answer_to_a_task_does_not_end_on_the_question_that_its_stream_begins
         stage.entries().await,
         ["a2a:message unfinished", "a2a:message ok"]
     );
+}
+
+#[tokio::test]
+async fn a_stream_goes_on_after_auth_required_and_its_end_is_recorded() {
+    let stage = Stage::new();
+    let steps = json!([{"task": task("AUTH_REQUIRED")}, "signed-in", {"task": task("COMPLETED")}]);
+    let mut stream = stage
+        .a2a()
+        .stream("SendStreamingMessage", script(steps))
+        .await;
+    assert_has(stream.next().await, "AUTH_REQUIRED");
+    fs::write(stage.node.path("signed-in"), "").unwrap();
+    assert_has(stream.next().await, "COMPLETED");
+    assert_eq!(
+        stage.entries().await,
+        ["a2a:message unfinished", "a2a:result ok"]
+    );
+}
+
+#[tokio::test]
+async fn an_internal_error_about_a_task_does_not_end_it() {
+    let stage = Stage::new();
+    stage.set_task(&json!({"code": -32603, "message": "Not now"}));
+    stage
+        .a2a()
+        .ask("SendMessage", script(json!([{"task": task("WORKING")}])))
+        .await;
+    until("the node has asked twice", async || {
+        stage.node.seen("GetTask").len() >= 2
+    })
+    .await;
+    stage.set_task(&task("COMPLETED"));
+    until("the task is recorded", async || {
+        stage.entries().await == ["a2a:message ok"]
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn a_card_is_found_wherever_the_official_clients_find_it() {
+    for (path, card) in [
+        ("/team/agent", "/team/agent/.well-known/agent-card.json"),
+        ("/team/agent", "/team/.well-known/agent-card.json"),
+        ("/team/agent", "/.well-known/agent.json"),
+        ("/cards/7", "/cards/7"),
+        ("/moved", "/cards/7"),
+    ] {
+        let stage = Stage::with_card(path, Some(card));
+        assert_has(
+            stage
+                .a2a()
+                .ask("SendMessage", script(json!([{"task": task("COMPLETED")}])))
+                .await,
+            "COMPLETED",
+        );
+    }
 }

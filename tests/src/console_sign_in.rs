@@ -1,8 +1,10 @@
 //! The console's routes on a node for real use, with assertions that no browser would make.
 
 use aws_lc_rs::{
+    encoding::AsDer,
     rand::SystemRandom,
-    signature::{ECDSA_P256_SHA256_ASN1_SIGNING, EcdsaKeyPair, KeyPair},
+    rsa,
+    signature::{ECDSA_P256_SHA256_ASN1_SIGNING, EcdsaKeyPair, KeyPair, RSA_PKCS1_SHA256},
 };
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
 use serde_json::{Value, json};
@@ -14,11 +16,34 @@ use crate::harness::*;
 
 const SITE: &str = "evidence.example";
 
-struct Authenticator(EcdsaKeyPair);
+enum Authenticator {
+    Es256(EcdsaKeyPair),
+    Rs256(rsa::KeyPair),
+}
 
 impl Authenticator {
     fn new() -> Self {
-        Self(EcdsaKeyPair::generate(&ECDSA_P256_SHA256_ASN1_SIGNING).unwrap())
+        Self::Es256(EcdsaKeyPair::generate(&ECDSA_P256_SHA256_ASN1_SIGNING).unwrap())
+    }
+
+    fn public_key(&self) -> Vec<u8> {
+        match self {
+            Self::Es256(pair) => pair.public_key().as_der().unwrap().as_ref().into(),
+            Self::Rs256(pair) => pair.public_key().as_der().unwrap().as_ref().into(),
+        }
+    }
+
+    fn sign(&self, message: &[u8]) -> Vec<u8> {
+        let random = SystemRandom::new();
+        match self {
+            Self::Es256(pair) => pair.sign(&random, message).unwrap().as_ref().into(),
+            Self::Rs256(pair) => {
+                let mut signature = vec![0; pair.public_modulus_len()];
+                pair.sign(&RSA_PKCS1_SHA256, &random, message, &mut signature)
+                    .unwrap();
+                signature
+            }
+        }
     }
 
     fn assert(&self, site: &str, challenge: &Value) -> Assertion {
@@ -38,18 +63,13 @@ impl Authenticator {
         Assertion {
             authenticator_data,
             client_data_json: client.into(),
-            signature: self
-                .0
-                .sign(&SystemRandom::new(), &signed)
-                .unwrap()
-                .as_ref()
-                .into(),
+            signature: self.sign(&signed),
         }
     }
 
     async fn code(&self, node: &Node) -> Value {
         let created =
-            json!({"credential_id": "01", "public_key": const_hex::encode(self.0.public_key())});
+            json!({"credential_id": "01", "public_key": const_hex::encode(self.public_key())});
         visitor(node, "")
             .post("/console/api/passkey-code", created)
             .await
@@ -258,12 +278,9 @@ async fn a_nodes_identity_hands_none_of_its_powers_to_a_passkey() {
         SoftwareKey::load(&node.path("data/keys/identity.key")).unwrap(),
         node.genesis().anchor().chain(),
     );
-    let passkey = tenzro_primitives::Passkey::of_public_key(
-        SITE.into(),
-        vec![1],
-        phone.0.public_key().as_ref(),
-    )
-    .unwrap();
+    let passkey =
+        tenzro_primitives::Passkey::of_public_key(SITE.into(), vec![1], &phone.public_key())
+            .unwrap();
     node.json("governance propose fee-per-byte 0");
     node.submit(
         &identity
@@ -356,4 +373,47 @@ async fn the_timeline_pages_through_every_entry_once_and_the_chart_counts_the_ca
             .sum::<u64>()
     };
     assert_eq!(["allowed", "refused", "held"].map(sum), [2, 1, 0]);
+}
+
+#[tokio::test]
+async fn an_authenticator_that_has_only_rs256_signs_in_and_approves_into_a_verified_pack() {
+    let node = behind_a_proxy();
+    let laptop = Authenticator::Rs256(rsa::KeyPair::generate(rsa::KeySize::Rsa2048).unwrap());
+    let agent = node.agent("a", "* --needs-approval echo");
+    node.json(&format!(
+        "root add-passkey --code {}",
+        laptop.code(&node).await["code"].as_str().unwrap()
+    ));
+    let session = laptop.sign_in(&node).await;
+    let mcp = node.mcp(&agent);
+    let reference = mcp.held("echo", &json!({})).await;
+    assert_eq!(
+        laptop
+            .act(
+                &session,
+                json!({"rule": {"reference": reference, "granted": true}})
+            )
+            .await
+            .0,
+        200
+    );
+    assert_eq!(
+        mcp.outcome_with("echo", &json!({}), &reference).await,
+        "allowed"
+    );
+    assert_eq!(node.verified(&agent)["findings"], json!([]));
+}
+
+#[tokio::test]
+async fn a_new_root_with_an_rsa_passkey_signs_in_with_the_key_that_its_browser_kept() {
+    let mut node = behind_a_proxy();
+    let laptop = Authenticator::Rs256(rsa::KeyPair::generate(rsa::KeySize::Rsa2048).unwrap());
+    node.configure(&format!(
+        "roots = [{}]",
+        laptop.code(&node).await["root_did"]
+    ));
+    node.restart();
+    let mut credentials = laptop.credentials(&node, SITE).await;
+    credentials["public_key"] = json!(const_hex::encode(laptop.public_key()));
+    assert_eq!(begin(&node, credentials).await.0, 200);
 }

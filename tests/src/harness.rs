@@ -99,6 +99,16 @@ pub fn fixture(eras: &str) -> (Process, Value) {
     )
 }
 
+/// A Python peer that prints its port, and its origin.
+pub fn web_peer(script: &str, arguments: &[&Path]) -> (Process, String) {
+    let (process, port) = Process::start(
+        std::process::Command::new(python())
+            .arg(peer(script))
+            .args(arguments),
+    );
+    (process, format!("http://127.0.0.1:{port}"))
+}
+
 pub fn faulty_server(seen: &Path) -> Value {
     json!({"command": python(), "args": [peer("faulty_server.py"), seen]})
 }

@@ -3,6 +3,7 @@
 mod a2a;
 mod a2a_faults;
 mod apart;
+mod applications;
 mod approvals;
 mod auditing;
 mod checkpoints;
@@ -19,6 +20,9 @@ mod dialogues;
 mod durability;
 mod escrow_commands;
 mod escrows;
+mod field_files;
+mod field_http;
+mod field_mcp;
 mod figures;
 mod finality;
 mod forensics;

@@ -336,6 +336,9 @@ async fn a_bound_token_works_only_with_a_fresh_proof_by_its_key_for_that_request
         claims[name] = value;
         proof(&key, &key, &claims)
     };
+    let mut fractional = good.clone();
+    fractional["jti"] = json!("2");
+    fractional["iat"] = json!(now as f64 + 0.25);
     for (proof, expected) in [
         (proof(&thief, &thief, &good), 401),
         (proof(&key, &thief, &good), 401),
@@ -345,6 +348,7 @@ async fn a_bound_token_works_only_with_a_fresh_proof_by_its_key_for_that_request
         (with("ath", json!("x")), 401),
         (proof(&key, &key, &good), 200),
         (proof(&key, &key, &good), 401),
+        (proof(&key, &key, &fractional), 200),
     ] {
         let request = node
             .anonymous()

@@ -102,7 +102,7 @@ fn a_file_that_cannot_be_wrapped_is_left_as_it_was() {
             r#"{"mcpServers": {"gone": {"command": "./no-such-program"}}}"#,
             "no server that can move",
         ),
-        (r#"{"mcpServers": {"a": {}, "a": {}}}"#, "same name"),
+        (r#"{"mcpServers": {"a": {}, "a": {}}}"#, "twice"),
         ("{", "not JSON"),
     ] {
         fs::write(node.path("client.json"), text).unwrap();

@@ -8,7 +8,7 @@
 //! can sign any time within its certificate's validity. The token's policy, its stated accuracy
 //! and the name it gives its authority are not read either; the name reported is the certificate's.
 //!
-//! Refused here, though `openssl ts -verify` accepts them: BER, the status `grantedWithMods`, SHA-1
+//! Refused here, though `openssl ts -verify` accepts them: BER, SHA-1
 //! signatures, RSA keys under 2048 bits, critical extensions in the token, and chains that
 //! `rustls-webpki` refuses, such as one with a critical certificate policy.
 

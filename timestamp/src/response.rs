@@ -8,7 +8,8 @@ use tenzro_primitives::printable;
 
 use crate::{TimestampError, error::malformed};
 
-const GRANTED: u32 = 0;
+/// With or without modifications. Either way, the token itself is checked against what was asked for.
+const GRANTED: [u32; 2] = [0, 1];
 
 #[derive(Sequence)]
 struct TimeStampResp<'a> {
@@ -30,7 +31,7 @@ pub(crate) fn bare_token(der: &[u8]) -> Result<Vec<u8>, TimestampError> {
         return Ok(der.to_vec());
     }
     let response = TimeStampResp::from_der(der).map_err(malformed("status"))?;
-    if response.status.status != GRANTED {
+    if !GRANTED.contains(&response.status.status) {
         let reason = response.status.reason();
         return Err(TimestampError::NotGranted { reason });
     }
@@ -59,7 +60,6 @@ impl StatusInfo<'_> {
 
 fn status_name(status: u32) -> String {
     match status {
-        1 => "granted only with modifications".into(),
         2 => "rejected".into(),
         3 => "waiting".into(),
         4 => "its certificate is about to be revoked".into(),

@@ -24,7 +24,7 @@ pub struct Stamp {
 }
 
 impl Token {
-    /// Reads a DER TimeStampResp (a `.tsr` file) or a bare token. A status other than granted is
+    /// Reads a DER TimeStampResp (a `.tsr` file) or a bare token. A status that grants nothing is
     /// an error that gives the authority's reason.
     pub fn parse(der: &[u8]) -> Result<Self, TimestampError> {
         if der.len() > MAX_TOKEN_BYTES {

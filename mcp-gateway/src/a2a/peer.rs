@@ -7,15 +7,16 @@ use futures::{
     stream::{self, BoxStream},
 };
 use reqwest::{
-    Client, Url,
+    Client,
     header::{ACCEPT, CONTENT_TYPE},
 };
 use tenzro_access::Definition;
 use tokio::time::Instant;
 
 use super::{
-    CARD_PATH, Errand,
-    card::{Card, MAX_INTERFACES},
+    Errand,
+    card::Card,
+    discovery,
     wire::{Fault, Method, VERSION_HEADER},
 };
 use crate::{
@@ -23,14 +24,15 @@ use crate::{
     config::Endpoint,
     message::{Message, Note, Reply, RpcError},
     object::Object,
+    quoting::Secrets,
+    rejection::Rejection,
     upstream::UpstreamError,
-    web::{self, SHORT_TIMEOUT},
+    web,
 };
 
 const CARD_LIFE: Duration = Duration::from_secs(60);
 /// Anyone may ask for a card, and must not have the node hammer an agent that is down.
 const FAILURE_LIFE: Duration = Duration::from_secs(1);
-const MAX_CARD_BYTES: usize = 1 << 20;
 const REPLY_TIMEOUT: Duration = Duration::from_secs(60);
 
 type Fetched = Result<Arc<Card>, UpstreamError>;
@@ -58,8 +60,7 @@ impl Peer {
         if let Some((_, card)) = kept.as_ref().filter(|(stale, _)| Instant::now() < *stale) {
             return card.clone();
         }
-        let card = self
-            .fetch_card()
+        let card = discovery::fetch_card(&self.endpoint)
             .await
             .map(Arc::new)
             .map_err(|error| UpstreamError::NotSent(error.to_string()));
@@ -108,7 +109,7 @@ impl Peer {
         let request = self
             .client
             .clone()?
-            .post(self.at(&interface.path))
+            .post(self.endpoint.with_path(&interface.path))
             .headers(headers)
             .headers(self.endpoint.headers.clone());
         let request = request
@@ -126,20 +127,23 @@ impl Peer {
             .body(Note::new(version.name_of(method), params).text(Some(1)))
             .send()
             .await?;
-        if !web::is_stream(&response) {
-            return Ok(
-                stream::iter([web::reply(response, Some(&errand.allowance())).await?]).boxed(),
-            );
+        let allowance = errand.allowance();
+        if web::is_stream(&response) {
+            let texts =
+                web::Events::new(response, MAX_MESSAGE_BYTES, Some(&allowance)).into_texts();
+            return Ok(texts
+                .filter_map(|text| std::future::ready(reply_in(text.as_bytes())))
+                .boxed());
         }
-        let reply = |data: String| match Message::parse(data.as_bytes()) {
-            Ok(Message::Response { reply, .. }) => Some(reply),
-            _ => None,
+        let reply = if response.status().is_success() {
+            let body = web::body(response, MAX_MESSAGE_BYTES, Some(&allowance)).await?;
+            reply_in(&body)
+                .ok_or_else(|| UpstreamError::Lost("its answer is no JSON-RPC reply".into()))?
+        } else {
+            let rejection = Rejection::read(response, Some(&allowance)).await;
+            rejection.into_reply(&Secrets::of(&self.endpoint, None))?
         };
-        Ok(
-            web::events(response, MAX_MESSAGE_BYTES, Some(&errand.allowance()))
-                .filter_map(move |event| std::future::ready(event.data.and_then(reply)))
-                .boxed(),
-        )
+        Ok(stream::iter([reply]).boxed())
     }
 
     /// The one reply to a request that sends no message.
@@ -157,52 +161,11 @@ impl Peer {
             .unwrap_or(Ok(None))?
             .ok_or_else(|| UpstreamError::Lost("it gave no answer within a minute".into()))
     }
+}
 
-    /// The URL may be that of the card, of the agent, or of any endpoint of an agent that has its host to itself.
-    async fn fetch_card(&self) -> Result<Card, UpstreamError> {
-        let (url, mut status) = (&self.endpoint.url, reqwest::StatusCode::NOT_FOUND);
-        let mut places = vec![
-            self.at(&format!("{}/{CARD_PATH}", url.path().trim_end_matches('/'))),
-            self.at(&format!("/{CARD_PATH}")),
-        ];
-        places.dedup();
-        if url.path().ends_with(".json") {
-            places = vec![url.clone()];
-        }
-        for place in places {
-            let request = self
-                .client
-                .clone()?
-                .get(place.clone())
-                .headers(self.endpoint.headers.clone())
-                .header(VERSION_HEADER, "1.0");
-            let response = request.timeout(SHORT_TIMEOUT).send().await?;
-            status = response.status();
-            if status.is_success() {
-                let card =
-                    serde_json::from_slice(&web::body(response, MAX_CARD_BYTES, None).await?)
-                        .ok()
-                        .and_then(|card| Card::read(&card, &place));
-                return card.ok_or_else(|| {
-                    UpstreamError::NotSent(format!(
-                        "its card names no JSON-RPC interface for A2A 1.0 or 0.3, or lists more than {MAX_INTERFACES} interfaces"
-                    ))
-                });
-            }
-        }
-        Err(UpstreamError::NotSent(format!(
-            "it answered HTTP {status} for its card"
-        )))
-    }
-
-    fn at(&self, path: &str) -> Url {
-        let (mut url, (path, query)) = (
-            self.endpoint.url.clone(),
-            path.split_once('?')
-                .map_or((path, None), |(path, query)| (path, Some(query))),
-        );
-        url.set_path(path);
-        url.set_query(query.or(self.endpoint.url.query()));
-        url
+fn reply_in(bytes: &[u8]) -> Option<Reply> {
+    match Message::of_server(bytes) {
+        Ok(Message::Response { reply, .. }) => Some(reply),
+        _ => None,
     }
 }

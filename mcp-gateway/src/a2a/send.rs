@@ -18,12 +18,12 @@ use super::{
     letter::{Letter, OWN_ID_PREFIX},
     outlet::{Outlet, outlet},
     own,
-    viewer::{Reached, Viewer},
+    viewer::{Reached, Replies, Viewer},
     wire::{Fault, Item, Kind, Method, by_id},
 };
 use crate::{
     in_flight::Place,
-    message::{Answer, RpcError},
+    message::{Answer, RpcError, is_internal_error},
     object::{Object, raw},
     open_tool,
     record::{APPROVAL_KEY, Stamp, unrecorded},
@@ -212,7 +212,7 @@ impl Viewer {
             tokio::time::sleep(LAST_WORDS).await;
             None
         });
-        let error = tokio::select! {
+        let outcome = tokio::select! {
             biased;
             end = end => {
                 let Some((completion, error)) = end else { return };
@@ -221,22 +221,35 @@ impl Viewer {
                     let errand = self.errand.clone();
                     tokio::spawn(async move { peer.ask(&errand, Method::Cancel, by_id(&task)).await });
                 }
-                Some(error)
+                Err(error)
             }
-            outcome = self.see_through(method, letter, &mut out) => outcome.err(),
+            outcome = self.see_through(method, letter, &mut out) => outcome,
         };
-        if let (Some(error), Some(out)) = (error, out) {
-            out.send(Err(error));
+        match (outcome, out) {
+            (Err(error), Some(out)) => out.send(Err(error)),
+            (Ok(Some(replies)), Some(out)) => self.await_authorization(replies, &out).await,
+            _ => {}
         }
     }
 
-    /// It takes `out` once the caller has all that this request gives.
+    /// From here the stream is as good as a subscription.
+    async fn await_authorization(&mut self, mut replies: Replies, out: &Outlet) {
+        let errand = self.errand.clone();
+        let relaying = async {
+            let _place = errand.gateway.streams.enter(errand.caller, None)?;
+            let is_last = |item: &Item| item.settled().is_some() && !item.awaits_authorization();
+            self.relay(&mut replies, out, is_last).await.map(drop)
+        };
+        errand.while_wanted(out, relaying).await;
+    }
+
+    /// It takes `out` once the caller has all that this request gives, and returns a stream that goes on after the entry.
     async fn see_through(
         &mut self,
         method: Method,
         letter: Letter,
         out: &mut Option<Outlet>,
-    ) -> Result<(), RpcError> {
+    ) -> Result<Option<Replies>, RpcError> {
         let errand = self.errand.clone();
         let replies = match &errand.peer {
             None => Ok(stream::iter([own::answer(
@@ -263,10 +276,13 @@ impl Viewer {
             },
         };
         let reached = match (replies, out.as_ref()) {
-            (Ok(replies), Some(out)) => {
-                self.relay(replies, out, |item| item.settled().is_some())
-                    .await
-            }
+            (Ok(mut replies), Some(out)) => match self
+                .relay(&mut replies, out, |item| item.settled().is_some())
+                .await
+            {
+                Ok(Reached::Authorization) if method.streams() => return Ok(Some(replies)),
+                reached => reached,
+            },
             (Err(UpstreamError::NotSent(cause)), _) => Err(RpcError::internal(format!(
                 "The message was not sent, because {} is unavailable: {cause}",
                 errand.upstream()
@@ -284,13 +300,13 @@ impl Viewer {
         };
         match reached {
             Err(error) => Err(self.fail(error).await),
-            Ok(Reached::Rest) => Ok(()),
+            Ok(Reached::Rest | Reached::Authorization) => Ok(None),
             Ok(Reached::Silence) if self.task.is_none() => {
                 Err(self.interrupt("its stream ended without an event").await)
             }
             Ok(Reached::Silence) => {
                 out.take();
-                self.poll().await
+                self.poll().await.map(|()| None)
             }
         }
     }
@@ -311,9 +327,11 @@ impl Viewer {
         {
             tokio::time::sleep(pause).await;
             pause = MAX_POLL.min(pause * 2);
-            // An agent that cannot be reached may come back with its task.
-            let Ok(reply) = peer.ask(&self.errand, Method::Get, by_id(task)).await else {
-                continue;
+            // An agent that cannot be reached, or fails for a moment, may come back with its task.
+            let reply = match peer.ask(&self.errand, Method::Get, by_id(task)).await {
+                Ok(Err(error)) if is_internal_error(&error) => continue,
+                Ok(reply) => reply,
+                Err(_) => continue,
             };
             let is_open = !self.page.lock().await.open.is_empty();
             match self.task_in(reply) {

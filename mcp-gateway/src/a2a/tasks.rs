@@ -65,18 +65,28 @@ impl Errand {
             outlet(self.allowance()),
         );
         tokio::spawn(async move {
-            let outcome = tokio::select! {
-                outcome = self.watch(&peer, &mut viewer, &out) => outcome,
-                error = self.withdrawn() => Err(error),
-                () = self.gateway.draining.cancelled() => Ok(()),
-                () = out.closed() => Ok(()),
-            };
-            if let Err(error) = outcome {
-                out.send(Err(error));
-            }
+            self.while_wanted(&out, self.watch(&peer, &mut viewer, &out))
+                .await;
             drop(place);
         });
         Ok(answers)
+    }
+
+    /// Relays a stream that no entry waits on, while the caller listens and has its standing.
+    pub(super) async fn while_wanted(
+        &self,
+        out: &Outlet,
+        relaying: impl Future<Output = Result<(), RpcError>>,
+    ) {
+        let outcome = tokio::select! {
+            outcome = relaying => outcome,
+            error = self.withdrawn() => Err(error),
+            () = self.gateway.draining.cancelled() => Ok(()),
+            () = out.closed() => Ok(()),
+        };
+        if let Err(error) = outcome {
+            out.send(Err(error));
+        }
     }
 
     /// The page's token counts the caller's own tasks, so it tells nothing of others'.
@@ -185,7 +195,7 @@ impl Errand {
             .exchange(self, Method::Subscribe, request.clone())
             .await
         {
-            Ok(replies) => viewer.relay(replies, out, Item::is_terminal).await,
+            Ok(mut replies) => viewer.relay(&mut replies, out, Item::is_terminal).await,
             Err(error) => Err(RpcError::internal(format!("{}: {error}", peer.name))),
         };
         if reached

@@ -24,6 +24,8 @@ use crate::{
 /// Results that stream in are gathered this long, and share an entry.
 const GATHER: Duration = Duration::from_millis(500);
 
+pub(super) type Replies = BoxStream<'static, Reply>;
+
 pub(super) struct Viewer {
     pub(super) errand: Errand,
     /// Until the task is known, a page of this viewer's own.
@@ -39,6 +41,8 @@ pub(super) enum Reached {
     /// The upstream said no more, or the stream broke.
     Silence,
     Rest,
+    /// The task is at rest until somebody signs in, and the stream may say more then.
+    Authorization,
 }
 
 impl Viewer {
@@ -55,7 +59,7 @@ impl Viewer {
     /// Passes on replies until `is_last` says so of one. An error of the upstream ends it as an error.
     pub(super) async fn relay(
         &mut self,
-        mut replies: BoxStream<'static, Reply>,
+        replies: &mut Replies,
         out: &Outlet,
         is_last: impl Fn(&Item) -> bool,
     ) -> Result<Reached, RpcError> {
@@ -103,10 +107,12 @@ impl Viewer {
                 }
             };
             let is_at_rest = held.last().is_some_and(&is_last);
+            let awaits_authorization = held.last().is_some_and(Item::awaits_authorization);
             for item in self.reveal(std::mem::take(&mut held), true).await? {
                 out.send(Ok(item.wrapped(self.errand.version)));
             }
             match end {
+                None if is_at_rest && awaits_authorization => return Ok(Reached::Authorization),
                 _ if is_at_rest => return Ok(Reached::Rest),
                 Some(end) => return end,
                 None => {}

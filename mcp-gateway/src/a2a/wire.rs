@@ -219,19 +219,28 @@ impl Item {
             .filter(|id| !id.is_empty())
     }
 
-    /// How the task has come to rest, if it has.
-    pub(super) fn settled(&self) -> Option<Completion> {
+    /// In the spelling of 0.3. Protobuf's JSON may give an enum by its number.
+    fn state(&self) -> Option<String> {
         let state = self.body.read::<Object>("status")?.read::<Value>("state")?;
-        // Protobuf's JSON may give an enum by its number.
-        let name = state.as_str().map_or_else(
+        Some(state.as_str().map_or_else(
             || state.to_string(),
             |name| {
                 name.trim_start_matches("TASK_STATE_")
                     .to_ascii_lowercase()
                     .replace('_', "-")
             },
-        );
-        match name.as_str() {
+        ))
+    }
+
+    /// Such a task goes on by itself once somebody has signed in, and its stream stays open.
+    pub(super) fn awaits_authorization(&self) -> bool {
+        self.state()
+            .is_some_and(|state| state == "auth-required" || state == "8")
+    }
+
+    /// How the task has come to rest, if it has.
+    pub(super) fn settled(&self) -> Option<Completion> {
+        match self.state()?.as_str() {
             "completed" | "3" => Some(Completion::Ok),
             "failed" | "rejected" | "4" | "7" => Some(Completion::Error),
             "canceled" | "5" => Some(Completion::Cancelled),

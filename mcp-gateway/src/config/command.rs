@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use tenzro_sandbox::{Narrowing, Program};
 
-use super::{Variables, expand};
+use super::variables::Variables;
 
 /// Of the node's environment, a server gets only these.
 const INHERITED: [&str; 15] = [
@@ -84,7 +84,7 @@ pub(super) fn sandbox(
     };
     let paths = |texts: Option<Vec<String>>| {
         texts
-            .map(|texts| texts.iter().map(|text| path(text, variables)).collect())
+            .map(|texts| texts.iter().map(|text| variables.path(text)).collect())
             .transpose()
     };
     Ok(Some(Narrowing {
@@ -92,14 +92,4 @@ pub(super) fn sandbox(
         write: paths(written.write)?,
         has_network: written.network != Some(false),
     }))
-}
-
-fn path(text: &str, variables: Variables<'_>) -> Result<PathBuf, String> {
-    match text.strip_prefix('~') {
-        Some(rest) if rest.is_empty() || rest.starts_with('/') => {
-            expand(&format!("${{HOME}}{rest}"), variables)
-        }
-        _ => expand(text, variables),
-    }
-    .map(PathBuf::from)
 }

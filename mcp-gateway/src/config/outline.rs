@@ -68,7 +68,7 @@ fn of_command(command: &Command) -> UpstreamOutline {
 }
 
 /// Some services put the key into the path.
-fn of_endpoint(transport: &str, Endpoint { url, headers }: &Endpoint) -> UpstreamOutline {
+fn of_endpoint(transport: &str, Endpoint { url, headers, .. }: &Endpoint) -> UpstreamOutline {
     let is_plain = |segment: &&str| {
         segment.len() <= 8 && segment.chars().all(|letter| letter.is_ascii_lowercase())
             || *segment == "v1"
@@ -118,7 +118,7 @@ mod tests {
 
     fn outline_of(server: Value) -> UpstreamOutline {
         let config =
-            Config::parse(&json!({"mcpServers": {"a": server}}).to_string(), &|_| None).unwrap();
+            crate::config::tests::parse(&json!({"mcpServers": {"a": server}}).to_string()).unwrap();
         config.outlines().remove("a").unwrap()
     }
 

@@ -10,12 +10,12 @@ use std::{
 
 use axum::http::HeaderMap;
 use parking_lot::Mutex;
-use serde_json::value::RawValue;
+
 use tokio::time::timeout;
 
-use super::{UpstreamError, http::Http, stdio::Stdio, switchboard::Switchboard};
+use super::{UpstreamError, http::Http, inbox::Inbox, stdio::Stdio, switchboard::Switchboard};
 use crate::{
-    config,
+    config::{self, Endpoint},
     line::Line,
     message::{Note, Reply},
     object::{Object, raw},
@@ -85,17 +85,16 @@ impl<'a> Request<'a> {
 impl Connection {
     pub(super) async fn open(board: &Arc<Switchboard>) -> Result<Self, UpstreamError> {
         let _turn = board.site.starts.acquire().await;
-        let mut connection = Self::new(board).await?;
-        if board.profile.prefers_handshake || !connection.discover().await {
-            // Some older servers exit at a first message that is not `initialize`.
-            if connection.closed_because().is_some() {
-                connection = Self::new(board).await?;
+        let connection = match &board.site.server.transport {
+            config::Transport::Http(endpoint) => {
+                Self::over_either_transport(endpoint, board).await?
             }
-            if let Err(error) = connection.shake_hands().await {
-                // A server that was slow to start may have taken the probe after all, and hold us to its era.
-                connection.discover().await.then_some(()).ok_or(error)?;
+            config::Transport::Stdio(_) => {
+                let mut connection = Self::new(board).await?;
+                connection.introduce().await?;
+                connection
             }
-        }
+        };
         if connection.is_this_node {
             return Err(UpstreamError::NotSent("it is this node itself".into()));
         }
@@ -103,6 +102,49 @@ impl Connection {
             stdio.started();
         }
         Ok(connection)
+    }
+
+    /// Files often name the wrong transport, or none. If both fail, the error is that of the one that was named.
+    async fn over_either_transport(
+        endpoint: &Endpoint,
+        board: &Arc<Switchboard>,
+    ) -> Result<Self, UpstreamError> {
+        let mut named = Self::new(board).await?;
+        let error = match named.introduce_over_http(endpoint.is_legacy).await {
+            Ok(()) => return Ok(named),
+            Err(error) => error,
+        };
+        if !matches!(&named.transport, Transport::Http(http) if http.is_other_transport()) {
+            return Err(error);
+        }
+        let mut other = Self::new(board).await?;
+        let introduced = other.introduce_over_http(!endpoint.is_legacy).await;
+        introduced.map(|()| other).map_err(|_| error)
+    }
+
+    async fn introduce_over_http(&mut self, is_legacy: bool) -> Result<(), UpstreamError> {
+        match &self.transport {
+            Transport::Http(http) if is_legacy => {
+                http.open_legacy_stream().await?;
+                self.shake_hands().await
+            }
+            _ => self.introduce().await,
+        }
+    }
+
+    async fn introduce(&mut self) -> Result<(), UpstreamError> {
+        if !self.board.profile.prefers_handshake && self.discover().await {
+            return Ok(());
+        }
+        // Some older servers exit at a first message that is not `initialize`.
+        if self.closed_because().is_some() {
+            *self = Self::new(&self.board).await?;
+        }
+        let Err(error) = self.shake_hands().await else {
+            return Ok(());
+        };
+        // A server that was slow to start may have taken the probe after all, and hold us to its era.
+        self.discover().await.then_some(()).ok_or(error)
     }
 
     /// Dropping the future tells the server to cancel.
@@ -118,10 +160,7 @@ impl Connection {
     }
 
     pub(super) fn notify(&self, note: &Note) {
-        match &self.transport {
-            Transport::Stdio(stdio) => stdio.tell(note.text(None)),
-            Transport::Http(http) => http.tell(note.text(None)),
-        }
+        self.inbox().tell(note.text(None));
     }
 
     pub(super) fn promises(&self, capability: &str, feature: &str) -> bool {
@@ -159,8 +198,27 @@ impl Connection {
 
     pub(super) fn closed_because(&self) -> Option<String> {
         match &self.transport {
-            Transport::Stdio(stdio) => stdio.closed_because(),
+            Transport::Stdio(stdio) => stdio.inbox().closed_because(),
             Transport::Http(http) => http.closed_because(),
+        }
+    }
+
+    pub(super) fn down_because(&self) -> Option<String> {
+        self.closed_because().or_else(|| match &self.transport {
+            Transport::Stdio(_) => None,
+            Transport::Http(http) => http.health.down_because(),
+        })
+    }
+
+    /// Whether a request that has failed may succeed later. A server whose output or stream has ended says no more.
+    pub(super) fn may_recover(&self) -> bool {
+        self.inbox().closed_because().is_none()
+    }
+
+    fn inbox(&self) -> &Inbox {
+        match &self.transport {
+            Transport::Stdio(stdio) => stdio.inbox(),
+            Transport::Http(http) => &http.inbox,
         }
     }
 
@@ -233,7 +291,7 @@ impl Connection {
         })?;
         let initialized = Note::new("notifications/initialized", Object::default()).text(None);
         match &self.transport {
-            Transport::Stdio(stdio) => stdio.tell(initialized),
+            Transport::Stdio(stdio) => stdio.inbox().tell(initialized),
             Transport::Http(http) => http.agree_on(version, initialized).await,
         }
         // Some servers ask for roots at once, and open whatever these name. That request must not pass for part of the first call.
@@ -247,7 +305,7 @@ impl Connection {
         Ok(())
     }
 
-    /// Notes what the server says of itself. An error says nothing.
+    /// Notes what the server says of itself.
     async fn introduction(
         &mut self,
         method: &str,
@@ -261,10 +319,11 @@ impl Connection {
             }
             reply => reply,
         }?;
-        let result = reply
-            .ok()
-            .and_then(|result| Object::parse(&result))
-            .unwrap_or_default();
+        let refused = |error: Box<_>| {
+            let words = self.board.site.quote(&error);
+            UpstreamError::NotSent(format!("it answered {method} with an error ({words})"))
+        };
+        let result = Object::parse(&reply.map_err(refused)?).unwrap_or_default();
         (self.capabilities, self.instructions) = (
             result.read("capabilities").unwrap_or_default(),
             result.read("instructions"),
@@ -321,15 +380,9 @@ impl Drop for CancelOnDrop<'_> {
         )
         .text(None);
         match (&self.connection.transport, self.connection.era) {
-            (Transport::Stdio(stdio), _) => stdio.abandon(self.id, notice),
-            (Transport::Http(http), Era::Handshake) => http.tell(notice),
             // Closing the stream has said it.
             (Transport::Http(_), Era::Stateless) => {}
+            _ => self.connection.inbox().tell(notice),
         }
     }
-}
-
-/// The gateway numbers its own requests, so any other id answers none of them.
-pub(super) fn request_number(id: Option<&RawValue>) -> Option<u64> {
-    id?.get().parse().ok()
 }

@@ -2,7 +2,8 @@
 
 use std::{sync::Arc, time::Duration};
 
-use serde_json::json;
+use backon::{BackoffBuilder, ExponentialBuilder};
+use serde_json::{json, value::RawValue};
 use tokio::time::{sleep, timeout};
 
 use super::{
@@ -11,10 +12,10 @@ use super::{
 };
 use crate::{
     line::{Event, Line, MAX_OPEN_ASKS},
-    message::{Note, Reply, code_of},
+    message::{Note, Reply, code_of, is_internal_error},
     object::{Members, Object, raw},
     offer::Offer,
-    param_headers,
+    output_schema, param_headers,
     revision::{CAPABILITIES_KEY, Era, HEADER_MISMATCH, LOG_LEVEL_KEY, TASKS_EXTENSION},
     visit::Visit,
 };
@@ -23,6 +24,8 @@ const MAX_ROUNDS: usize = 256;
 const MIN_POLL: Duration = Duration::from_millis(100);
 const MAX_POLL: Duration = Duration::from_secs(5);
 const CANCEL_TIMEOUT: Duration = Duration::from_secs(10);
+/// How long a server may fail the requests about a task. It covers a redeployment.
+const MAX_OUTAGE: Duration = Duration::from_secs(120);
 
 pub(crate) struct Conversation<'a> {
     pub(crate) lane: Arc<Lane>,
@@ -44,7 +47,35 @@ struct Task {
 impl Conversation<'_> {
     /// Dropping the future tells the server to cancel.
     pub(crate) async fn run(&self) -> Result<Reply, UpstreamError> {
-        self.lane.attempt(|connection| self.over(connection)).await
+        let reply = self
+            .lane
+            .attempt(|connection| self.over(connection))
+            .await?;
+        match reply {
+            Ok(result) if self.may_need_wrapping(&result) => {
+                Ok(Ok(Box::pin(self.wrapped(result)).await))
+            }
+            reply => Ok(reply),
+        }
+    }
+
+    fn may_need_wrapping(&self, result: &RawValue) -> bool {
+        self.visit.era == Era::Handshake
+            && self.offer == Offer::Tools
+            && result.get().contains("\"structuredContent\"")
+    }
+
+    async fn wrapped(&self, result: Box<RawValue>) -> Box<RawValue> {
+        let tools = match self.lane.last_listing(Offer::Tools) {
+            None if self.lane.is_stateless() => self.lane.list(Offer::Tools).await.ok(),
+            known => known,
+        };
+        let has_wrapped_schema = tools.is_some_and(|tools| {
+            tools
+                .get(self.key)
+                .is_some_and(output_schema::needs_wrapping)
+        });
+        output_schema::wrap_result(&result, has_wrapped_schema).unwrap_or(result)
     }
 
     async fn over(&self, connection: Arc<Connection>) -> Result<Reply, UpstreamError> {
@@ -264,7 +295,7 @@ impl Conversation<'_> {
                     ..task.request("tasks/result")
                 };
                 tokio::select! {
-                    reply = task.connection.request(&request) => reply?,
+                    reply = task.persist(&request, |_| false) => reply?,
                     // Here polling only brings the status.
                     reply = async { _ = self.poll(&task, state).await; std::future::pending().await } => reply,
                 }
@@ -300,14 +331,17 @@ impl Conversation<'_> {
                 answered.extend(responses.keys().cloned());
                 let mut update = task.request("tasks/update");
                 update.params.set("inputResponses", &responses);
-                _ = task.connection.request(&update).await?;
+                _ = task.persist(&update, is_internal_error).await?;
             }
             let interval = state
                 .read("pollIntervalMs")
                 .or_else(|| state.read("pollInterval"))
                 .map_or(Duration::from_secs(1), Duration::from_millis);
             sleep(interval.clamp(MIN_POLL, MAX_POLL)).await;
-            (state, is_fresh) = match task.connection.request(&task.request("tasks/get")).await? {
+            (state, is_fresh) = match task
+                .persist(&task.request("tasks/get"), is_internal_error)
+                .await?
+            {
                 Ok(state) => (Object::parse(&state).unwrap_or_default(), true),
                 Err(_) => return Err(UpstreamError::Lost("it no longer knows its task".into())),
             };
@@ -316,6 +350,34 @@ impl Conversation<'_> {
 }
 
 impl Task {
+    /// A request about a task starts no work, so it is sent again after a failure that may pass.
+    async fn persist(
+        &self,
+        request: &Request<'_>,
+        may_pass: fn(&RawValue) -> bool,
+    ) -> Result<Reply, UpstreamError> {
+        let mut pauses = ExponentialBuilder::new()
+            .with_min_delay(MIN_POLL)
+            .with_max_delay(MAX_POLL)
+            .without_max_times()
+            .with_total_delay(Some(MAX_OUTAGE))
+            .build();
+        loop {
+            let outcome = self.connection.request(request).await;
+            let tries_again = match &outcome {
+                Ok(Ok(_)) => false,
+                Ok(Err(error)) => may_pass(error),
+                // Its token has been renewed, unless its session is gone.
+                Err(UpstreamError::TurnedAway(_)) => self.connection.closed_because().is_none(),
+                Err(_) => self.connection.may_recover(),
+            };
+            match pauses.next().filter(|_| tries_again) {
+                Some(pause) => sleep(pause).await,
+                None => return outcome,
+            }
+        }
+    }
+
     fn request(&self, method: &'static str) -> Request<'static> {
         let mut request = Request::new(method, Object::default().with("taskId", &self.id));
         let capabilities = json!({"extensions": {TASKS_EXTENSION: {}}});

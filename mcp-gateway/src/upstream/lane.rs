@@ -115,7 +115,7 @@ impl Lane {
     pub(crate) fn status(&self) -> UpstreamStatus {
         let reason = match self.link.lock().clone() {
             Link::Starting => return UpstreamStatus::Starting,
-            Link::Connected(connection) => connection.closed_because(),
+            Link::Connected(connection) => connection.down_because(),
             Link::Failed(reason) => Some(reason),
         };
         reason.map_or(UpstreamStatus::Up, |reason| UpstreamStatus::Down { reason })

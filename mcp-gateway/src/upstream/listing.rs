@@ -130,9 +130,12 @@ impl Lane {
                 Err(error) => {
                     let offers_none =
                         code_of(&error) == Some(METHOD_NOT_FOUND) && cursors.is_empty();
-                    return offers_none
-                        .then_some(items)
-                        .ok_or_else(|| format!("it answered {method} with an error"));
+                    return offers_none.then_some(items).ok_or_else(|| {
+                        format!(
+                            "it answered {method} with an error ({})",
+                            self.board.site.quote(&error)
+                        )
+                    });
                 }
             };
             bytes += page.get().len();
@@ -143,7 +146,7 @@ impl Lane {
             let keyed = listed
                 .into_iter()
                 .filter_map(|item| Some((item.read::<String>(offer.key())?, item)));
-            items.extend(keyed.filter(|(key, _)| !offer.is_reserved(key)));
+            items.extend(keyed.filter(|(key, _)| self.board.site.serves(offer, key)));
             if items.len() > MAX_ITEMS || bytes > MAX_LISTING_BYTES {
                 break;
             }

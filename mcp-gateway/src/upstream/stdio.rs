@@ -3,17 +3,17 @@
 //! It runs in the sandbox, unless its entry says otherwise. Its standard error is shown only if it
 //! fails to start: later it may quote a payload.
 
-use std::{collections::HashMap, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use futures::{StreamExt, future::OptionFuture};
 use parking_lot::Mutex;
-use rustix::process::{Pid, Signal, kill_process_group};
+use rustix::process::{Pid, Signal, kill_process_group, test_kill_process_group};
 use tenzro_sandbox::{Cell, Running, StartError};
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
     net::unix::pipe,
     process::{Child, ChildStderr, ChildStdout},
-    sync::{mpsc, oneshot},
+    sync::mpsc,
     time::timeout,
 };
 use tokio_util::{
@@ -21,21 +21,19 @@ use tokio_util::{
     sync::{CancellationToken, DropGuard},
 };
 
-use super::{
-    UpstreamError,
-    connection::{Outgoing, request_number},
-    switchboard::Switchboard,
-};
+use super::{UpstreamError, connection::Outgoing, inbox::Inbox, switchboard::Switchboard};
 use crate::{
     MAX_MESSAGE_BYTES,
     config::Command,
-    message::{Message, Note, Reply, one_line},
+    message::{Reply, one_line},
 };
 
-const MAX_QUEUED_MESSAGES: usize = 2048;
 const MAX_STARTUP_OUTPUT_BYTES: usize = 2048;
 /// How long a child has to exit by itself.
 const GRACE: Duration = Duration::from_secs(1);
+/// The same, after SIGTERM.
+const GRACE_AFTER_SIGNAL: Duration = Duration::from_secs(2);
+const POLL: Duration = Duration::from_millis(20);
 
 pub(super) struct Stdio {
     shared: Arc<Shared>,
@@ -43,11 +41,8 @@ pub(super) struct Stdio {
 }
 
 struct Shared {
-    board: Arc<Switchboard>,
+    inbox: Arc<Inbox>,
     cell: Option<Cell>,
-    outbox: mpsc::Sender<String>,
-    /// The requests that wait for a reply, or why none can come.
-    pending: Mutex<Result<HashMap<u64, oneshot::Sender<Reply>>, String>>,
     /// The end of the child's standard error, until the first call could reach it.
     startup_output: Mutex<Option<Vec<u8>>>,
     stop: CancellationToken,
@@ -80,12 +75,10 @@ impl Stdio {
         let (Some(output), Some(errors)) = (child.stdout.take(), child.stderr.take()) else {
             return Err(cannot_start(&"it has no pipes"));
         };
-        let (outbox, queue) = mpsc::channel(MAX_QUEUED_MESSAGES);
+        let (inbox, queue) = Inbox::new(board);
         let shared = Arc::new(Shared {
-            board,
+            inbox,
             cell,
-            outbox,
-            pending: Mutex::new(Ok(HashMap::new())),
             startup_output: Mutex::new(Some(Vec::new())),
             stop: CancellationToken::new(),
             gone: CancellationToken::new(),
@@ -108,37 +101,19 @@ impl Stdio {
     }
 
     pub(super) async fn exchange(&self, outgoing: Outgoing<'_>) -> Result<Reply, UpstreamError> {
-        let (sender, reply) = oneshot::channel();
-        self.shared
-            .pending
-            .lock()
-            .as_mut()
-            .map_err(|reason| UpstreamError::NotSent(reason.clone()))?
-            .insert(outgoing.id, sender);
+        let inbox = self.inbox();
+        let mut expected = inbox.expect(outgoing.id)?;
         // If nothing writes any more, the child is on its way out, and `watch` ends the wait.
-        _ = self.shared.outbox.send(outgoing.text).await;
-        reply
-            .await
-            .map_err(|_| UpstreamError::Lost(self.closed_because().unwrap_or_default()))
+        _ = inbox.outbox.send(outgoing.text).await;
+        expected.reply().await
     }
 
-    /// Sends a message that gets no reply.
-    pub(super) fn tell(&self, text: String) {
-        _ = self.shared.outbox.try_send(text);
-    }
-
-    pub(super) fn abandon(&self, id: u64, notice: String) {
-        if self.shared.take_pending(id).is_some() {
-            self.tell(notice);
-        }
+    pub(super) fn inbox(&self) -> &Inbox {
+        &self.shared.inbox
     }
 
     pub(super) fn started(&self) {
         *self.shared.startup_output.lock() = None;
-    }
-
-    pub(super) fn closed_because(&self) -> Option<String> {
-        self.shared.pending.lock().as_ref().err().cloned()
     }
 
     pub(super) async fn close(&self) {
@@ -159,7 +134,7 @@ impl Shared {
             fault = self.read(output) => fault,
             () = self.stop.cancelled() => Some("the node stopped it"),
             Some(error) = OptionFuture::from(self.cell.as_ref().map(Cell::keep_up)) => {
-                tracing::warn!(upstream = self.board.site.name, %error, "the server is stopped");
+                tracing::warn!(upstream = self.inbox.board.site.name, %error, "the server is stopped");
                 Some("its sandbox could not cover a file")
             }
             // Something that the child started may hold its output open.
@@ -168,6 +143,7 @@ impl Shared {
         let was_stopped = self.stop.is_cancelled();
         self.stop.cancel();
         let exit = timeout(GRACE, child.wait()).await.ok().and_then(Result::ok);
+        _ = timeout(GRACE_AFTER_SIGNAL, self.terminate(&mut child, &group)).await;
         drop(group);
         _ = child.wait().await;
         _ = timeout(GRACE, errors).await;
@@ -177,10 +153,23 @@ impl Shared {
         let reason = reason.unwrap_or_else(|| "it closed its output".into());
         if !was_stopped {
             let output = self.startup_output.lock().take().unwrap_or_default();
-            tracing::warn!(upstream = self.board.site.name, reason, output = ?String::from_utf8_lossy(&output).trim(), "the server has gone");
+            tracing::warn!(upstream = self.inbox.board.site.name, reason, output = ?String::from_utf8_lossy(&output).trim(), "the server has gone");
         }
-        *self.pending.lock() = Err(reason);
+        self.inbox.close(reason);
         self.gone.cancel();
+    }
+
+    /// Sends SIGTERM to what is left of the child and of all that it started, and waits for their end.
+    async fn terminate(&self, child: &mut Child, group: &KillGroupOnDrop) {
+        let Some(group) = group.0 else { return };
+        match &self.cell {
+            Some(cell) => cell.terminate().await,
+            None => _ = kill_process_group(group, Signal::TERM),
+        }
+        _ = child.wait().await;
+        while test_kill_process_group(group).is_ok() {
+            tokio::time::sleep(POLL).await;
+        }
     }
 
     async fn write(self: Arc<Self>, mut queue: mpsc::Receiver<String>, mut input: pipe::Sender) {
@@ -207,24 +196,7 @@ impl Shared {
             let Ok(line) = line else {
                 return Some("it sent a message of more than 16 MiB");
             };
-            match Message::parse(&line) {
-                Ok(Message::Response { id, reply }) => {
-                    if let Some(waiting) =
-                        request_number(id.as_deref()).and_then(|id| self.take_pending(id))
-                    {
-                        _ = waiting.send(reply);
-                    }
-                }
-                Ok(Message::Request { id, method, params }) => {
-                    self.board
-                        .ask(id, Note { method, params }, None, &self.outbox)
-                }
-                Ok(Message::Notification { method, params }) => {
-                    self.board.hear(Note { method, params }, None)
-                }
-                // Servers do print stray lines.
-                Err(_) => {}
-            }
+            self.inbox.receive(&line);
             // A server that floods its output must not keep a thread to itself.
             tokio::task::consume_budget().await;
         }
@@ -239,10 +211,6 @@ impl Shared {
                 kept.drain(..kept.len().saturating_sub(MAX_STARTUP_OUTPUT_BYTES));
             }
         }
-    }
-
-    fn take_pending(&self, id: u64) -> Option<oneshot::Sender<Reply>> {
-        self.pending.lock().as_mut().ok()?.remove(&id)
     }
 }
 

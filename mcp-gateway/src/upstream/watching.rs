@@ -14,7 +14,11 @@ use super::{
     Lane,
     connection::{Connection, Request},
 };
-use crate::{object::Object, revision::Era};
+use crate::{
+    message::{Reply, is_internal_error},
+    object::Object,
+    revision::Era,
+};
 
 const CONFIRM_TIMEOUT: Duration = Duration::from_secs(5);
 const FIRST_PAUSE: Duration = Duration::from_secs(1);
@@ -147,7 +151,9 @@ async fn listen(
             "subscriptions/listen",
             Object::default().with("notifications", &filter),
         );
-        again(|| async { !matches!(connection.request(&request).await, Ok(Err(_))) }).await;
+        let is_refused =
+            |reply: Result<Reply, _>| matches!(reply, Ok(Err(error)) if !is_internal_error(&error));
+        again(|| async { !is_refused(connection.request(&request).await) }).await;
     }));
     _ = timeout(CONFIRM_TIMEOUT, acknowledged).await;
     Some(stream)

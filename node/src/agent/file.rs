@@ -1,6 +1,11 @@
 //! Terms as people write them: one short TOML file an agent, named after it. `docs/terms.md` gives the members.
 
-use std::{collections::BTreeMap, fs, path::Path};
+use std::{
+    collections::BTreeMap,
+    ffi::OsStr,
+    fs,
+    path::{Path, PathBuf},
+};
 
 use anyhow::{Context, Result, bail, ensure};
 use serde::Deserialize;
@@ -46,44 +51,52 @@ enum Number {
 #[derive(Deserialize)]
 struct Key(#[serde(with = "const_hex::serde::no_prefix")] [u8; 65]);
 
-/// By the agents' names.
-pub fn read_directory(directory: &Path) -> Result<BTreeMap<String, TermsFile>> {
-    let mut files = BTreeMap::new();
-    for entry in fs::read_dir(directory)
-        .with_context(|| format!("cannot read the directory {}", directory.display()))?
-    {
-        let path = entry?.path();
-        let is_toml = path
-            .extension()
-            .is_some_and(|extension| extension.eq_ignore_ascii_case("toml"));
-        // Editors and archivers leave hidden files.
-        let Some(name) = path
-            .file_stem()
-            .filter(|name| is_toml && !name.as_encoded_bytes().starts_with(b"."))
-        else {
-            continue;
-        };
-        let name = name
-            .to_str()
-            .with_context(|| format!("the name of {} is not Unicode", path.display()))?;
-        ensure!(
-            files
-                .insert(name.to_owned(), text_file::read_toml(&path)?)
-                .is_none(),
-            "two files are for the agent {name:?}"
-        );
-        ensure!(
-            files.len() <= MAX_FILES,
-            "{} has more than {MAX_FILES} files",
-            directory.display()
-        );
-    }
+/// By the agents' names. Each path is a file, or a directory of them.
+pub fn read_all(paths: &[PathBuf]) -> Result<BTreeMap<String, TermsFile>> {
+    let listed = paths
+        .iter()
+        .map(|path| files_at(path))
+        .collect::<Result<Vec<_>>>()?
+        .concat();
     ensure!(
-        !files.is_empty(),
-        "{} has no .toml file",
-        directory.display()
+        listed.len() <= MAX_FILES,
+        "these are more than {MAX_FILES} files"
     );
+    let mut files = BTreeMap::new();
+    for path in listed {
+        let name = path.file_stem().and_then(OsStr::to_str);
+        let name =
+            name.with_context(|| format!("the name of {} is not Unicode", path.display()))?;
+        let earlier = files.insert(name.to_owned(), text_file::read_toml(&path)?);
+        ensure!(earlier.is_none(), "two files are for the agent {name:?}");
+    }
     Ok(files)
+}
+
+fn files_at(path: &Path) -> Result<Vec<PathBuf>> {
+    let cannot_read = || format!("cannot read {}", path.display());
+    if !fs::metadata(path).with_context(cannot_read)?.is_dir() {
+        ensure!(
+            is_toml(path),
+            "name {} after its agent, as NAME.toml",
+            path.display()
+        );
+        return Ok(vec![path.into()]);
+    }
+    let mut files = Vec::new();
+    for entry in fs::read_dir(path).with_context(cannot_read)? {
+        let entry = entry?;
+        // Editors and archivers leave hidden files.
+        let is_hidden = entry.file_name().as_encoded_bytes().starts_with(b".");
+        files.extend(Some(entry.path()).filter(|path| is_toml(path) && !is_hidden));
+    }
+    ensure!(!files.is_empty(), "{} has no .toml file", path.display());
+    Ok(files)
+}
+
+fn is_toml(path: &Path) -> bool {
+    path.extension()
+        .is_some_and(|extension| extension.eq_ignore_ascii_case("toml"))
 }
 
 impl TermsFile {

@@ -10,7 +10,7 @@ use tenzro_primitives::{Did, Height, MachineKey, printable};
 use tenzro_runtime::{Terms, state::keys};
 
 use super::{
-    file::read_directory,
+    file,
     revision::{Insistence, Revision, clauses},
 };
 use crate::{cli::Globals, consent::Consent, remote::Remote};
@@ -44,8 +44,9 @@ pub struct Created {
 
 #[derive(Args)]
 pub struct Apply {
-    /// It has NAME.toml for each agent. Agents without a file stay as they are
-    directory: PathBuf,
+    /// NAME.toml for each agent, or directories of such files. Agents without a file stay as they are
+    #[arg(required = true, value_name = "PATH")]
+    paths: Vec<PathBuf>,
     /// Only show what would change
     #[arg(long)]
     dry_run: bool,
@@ -122,7 +123,7 @@ impl Create {
 impl Apply {
     pub async fn run(self, globals: &Globals, remote: &Remote) -> Result<()> {
         let (files, root, mut revision) = (
-            read_directory(&self.directory)?,
+            file::read_all(&self.paths)?,
             remote.root().await?,
             Revision::default(),
         );

@@ -17,6 +17,13 @@ impl Diagnosis {
         let Some(upstreams) = self.tried("mcp config", read, "it is well formed", remedy) else {
             return;
         };
+        for (name, why) in upstreams.config.left_out() {
+            self.warning(
+                "mcp config",
+                format!("the server {name} is not served: {why}"),
+                "nothing, if that is meant",
+            );
+        }
         let sandbox = Sandbox::new(upstreams.protected);
         for (name, command) in upstreams.config.commands() {
             self.server(name, command, &sandbox, data_dir).await;

@@ -12,25 +12,23 @@ use anyhow::{Result, ensure};
 use clap::Args;
 use indicatif::ProgressBar;
 use serde_json::{Map, Value, json};
-use tenzro_mcp_gateway::{Config, UpstreamStatus};
+use tenzro_mcp_gateway::{ClientFile, Config, Listed, UpstreamStatus};
 use tenzro_primitives::{Digest, printable};
 use tenzro_runtime::Terms;
 
 use super::{
-    client_file::{self, ClientFile},
-    movable::{TRANSPORT, movable},
+    client_file,
     wrapping::{Record, VERSION, Wrapping},
 };
-use crate::{agent, cli::Globals, health::Health, remote::Remote};
+use crate::{agent, cli::Globals, health::Health, node::Machine, remote::Remote};
 
 const RELOAD_TIMEOUT: Duration = Duration::from_secs(10);
 const START_TIMEOUT: Duration = Duration::from_secs(130);
 const POLL: Duration = Duration::from_millis(100);
-const MAX_STEM_LETTERS: usize = 56;
 
 #[derive(Args)]
 pub struct Options {
-    /// The client's file, with "mcpServers" or "servers"
+    /// The client's file, such as .mcp.json or config.toml
     config: PathBuf,
     /// The agent that the client is to be. One that you name and that exists keeps its Terms [default: desktop-ID]
     #[arg(long)]
@@ -47,7 +45,7 @@ impl Options {
     pub async fn run(self, globals: &Globals) -> Result<()> {
         let wrapping = Wrapping::of(&self.config, &globals.data_dir()?)?;
         let (file, remote) = (
-            ClientFile::read(&wrapping.config)?,
+            client_file::read(&wrapping.config, &wrapping.config)?,
             Remote::connect(globals).await?,
         );
         ensure!(
@@ -114,14 +112,14 @@ impl Options {
             Left::new(),
         );
         for server in &file.servers {
-            match movable(server, &wrapping.config) {
+            match movable(server) {
                 Ok(entry) => {
                     let upstream = free_name(&server.name, &taken);
                     taken.push(upstream.clone());
-                    record.names.insert(upstream.clone(), server.name.clone());
+                    record.names.insert(upstream.clone(), server.label());
                     record.servers.insert(upstream, entry);
                 }
-                Err(why) => _ = left.insert(server.name.clone(), why),
+                Err(why) => _ = left.insert(server.label(), why),
             }
         }
         wrapping.save(&record)?;
@@ -149,28 +147,14 @@ impl Options {
             let (upstream, _) = record
                 .names
                 .iter()
-                .find(|(_, name)| **name == server.name)?;
-            let mut entry = server.entry.clone();
-            entry.retain(|member, _| !TRANSPORT.contains(&member.as_str()));
-            entry.extend(
-                server
-                    .entry
-                    .contains_key("type")
-                    .then(|| ("type".into(), "stdio".into())),
-            );
-            entry.insert("command".into(), program.display().to_string().into());
-            entry.insert(
-                "args".into(),
-                [&bridge[..], &["--upstream".into(), upstream.clone()]]
-                    .concat()
-                    .into(),
-            );
-            Some(Value::Object(entry).to_string())
-        });
+                .find(|(_, label)| **label == server.label())?;
+            let arguments = [&bridge[..], &["--upstream".into(), upstream.clone()]].concat();
+            Some(server.bridged(&program, arguments))
+        })?;
         record.written = Some(Digest::of(text.as_bytes()));
         wrapping.save(&record)?;
         ensure!(
-            ClientFile::read(&wrapping.config)?.text == file.text,
+            client_file::read(&wrapping.config, &wrapping.config)?.text == file.text,
             "the file changed meanwhile; close the client, and try again"
         );
         client_file::replace(&wrapping.config, text.as_bytes())?;
@@ -247,17 +231,23 @@ impl Options {
     }
 }
 
-/// Clients allow any name, and two clients often have the same one.
-fn free_name(wanted: &str, taken: &[String]) -> String {
-    let words: Vec<&str> = wanted
-        .split(|letter: char| !letter.is_ascii_alphanumeric())
-        .filter(|word| !word.is_empty())
-        .collect();
-    let stem: String = if words.is_empty() {
-        "server".into()
+/// The entry as the node is to have it, or why it cannot.
+fn movable(server: &Listed) -> Result<Value, String> {
+    let arguments = server.entry.get("args").and_then(Value::as_array);
+    if let Some(why) = server.off_because {
+        Err(why.into())
+    } else if arguments
+        .is_some_and(|arguments| arguments.starts_with(&[json!("mcp"), json!("connect")]))
+    {
+        Err("it goes through a node already".into())
     } else {
-        words.join("-").chars().take(MAX_STEM_LETTERS).collect()
-    };
+        server.moved(&Machine::default())
+    }
+}
+
+/// Two clients often have the same name for a server.
+fn free_name(wanted: &str, taken: &[String]) -> String {
+    let stem = Config::stem(wanted);
     let (mut name, mut number) = (stem.clone(), 1);
     while taken.contains(&name) || Config::RESERVED_NAMES.contains(&name.as_str()) {
         number += 1;

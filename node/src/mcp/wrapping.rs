@@ -11,9 +11,10 @@ use std::{
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
+use tenzro_mcp_gateway::{Listed, Replacement};
 use tenzro_primitives::{Did, Digest, printable};
 
-use super::client_file::{self, ClientFile, Server};
+use super::client_file;
 use crate::{cli::Globals, data_dir::DataDir, text_file};
 
 pub const VERSION: u32 = 1;
@@ -118,8 +119,9 @@ impl Wrapping {
         if record.written == Some(Digest::of(&fs::read(&self.config)?)) {
             return Ok(fs::read(&self.backup)?);
         }
-        let (before, agent) = (ClientFile::read(&self.backup)?, json!(record.agent_did));
-        let original = |server: &Server| {
+        let before = client_file::read(&self.backup, &self.config)?;
+        let agent = json!(record.agent_did);
+        let original = |server: &Listed| {
             let arguments = server
                 .entry
                 .get("args")?
@@ -129,15 +131,12 @@ impl Wrapping {
                 .iter()
                 .skip_while(|argument| *argument != "--upstream")
                 .nth(1)?;
-            let name = record.names.get(upstream.as_str()?)?;
-            Some(
-                before
-                    .text_of(before.servers.iter().find(|old| old.name == *name)?)
-                    .into(),
-            )
+            let label = record.names.get(upstream.as_str()?)?;
+            let original = before.servers.iter().find(|old| old.label() == *label)?;
+            Some(Replacement::Original(&before, original))
         };
-        Ok(ClientFile::read(&self.config)?
-            .edited(original)
+        Ok(client_file::read(&self.config, &self.config)?
+            .edited(original)?
             .into_bytes())
     }
 }

@@ -9,7 +9,7 @@ use std::{
 
 use anyhow::{Context, Result};
 use parking_lot::Mutex;
-use tenzro_mcp_gateway::{Config, Gateway};
+use tenzro_mcp_gateway::{Config, Gateway, Surroundings};
 use tenzro_sandbox::{Protected, Sandbox};
 use tokio::task::block_in_place;
 
@@ -34,6 +34,31 @@ pub struct UpstreamFiles {
 pub struct Upstreams {
     pub config: Config,
     pub protected: Protected,
+}
+
+/// This process's environment and files. It notes each file that is asked for.
+#[derive(Default)]
+pub struct Machine {
+    quoted: RefCell<Vec<PathBuf>>,
+    /// It gives a value for everything, so that a configuration is read to its end.
+    makes_up: bool,
+}
+
+impl Surroundings for Machine {
+    fn variable(&self, name: &str) -> Option<String> {
+        std::env::var(name).ok().or_else(|| self.made_up())
+    }
+
+    fn file(&self, path: &Path) -> Option<String> {
+        self.quoted.borrow_mut().push(path.into());
+        text_file::read(path).ok().or_else(|| self.made_up())
+    }
+}
+
+impl Machine {
+    fn made_up(&self) -> Option<String> {
+        self.makes_up.then(|| "x".into())
+    }
 }
 
 impl UpstreamFiles {
@@ -116,32 +141,23 @@ pub fn read_mcp_config(path: &Path) -> Result<Config> {
     Ok(read_with_files(path)?.0)
 }
 
-/// Those that it names as `${file:PATH}`, as far as it can be read here.
+/// Those that it names as `${file:PATH}` or `envFile`, as far as it can be read here.
 pub fn files_quoted_by(path: &Path) -> Vec<PathBuf> {
-    let files = RefCell::new(Vec::new());
-    let variables = |name: &str| {
-        files.borrow_mut().extend(
-            name.strip_prefix("file:")
-                .map(|file| path.with_file_name(file)),
-        );
-        Some(String::from("x"))
+    let machine = Machine {
+        makes_up: true,
+        ..Machine::default()
     };
-    _ = text_file::read(path).map(|text| Config::parse(&text, &variables));
-    files.take()
+    _ = text_file::read(path).map(|text| Config::parse(&text, path, &machine));
+    machine.quoted.take()
 }
 
 /// With the file itself, and those that it quotes.
 fn read_with_files(path: &Path) -> Result<(Config, Vec<PathBuf>)> {
-    let files = RefCell::new(vec![path.to_owned()]);
-    let variables = |name: &str| match name.strip_prefix("file:") {
-        Some(file) => {
-            let file = path.parent()?.join(file);
-            files.borrow_mut().push(file.clone());
-            Some(text_file::read(&file).ok()?.trim().into())
-        }
-        None => std::env::var(name).ok(),
-    };
-    let config = Config::parse(&text_file::read(path)?, &variables)
+    let machine = Machine::default();
+    let config = Config::parse(&text_file::read(path)?, path, &machine)
         .with_context(|| path.display().to_string())?;
-    Ok((config, files.take()))
+    Ok((
+        config,
+        [vec![path.to_owned()], machine.quoted.take()].concat(),
+    ))
 }

@@ -40,7 +40,7 @@ struct Signed {
 pub async fn create(others: &[Passkey], what: &str) -> Result<Passkey> {
     let created: Created = ask("create", Digest::from_bytes(random_bytes()?), others, what).await?;
     Passkey::of_public_key(SITE.into(), created.credential_id, &created.public_key)
-        .context("the authenticator made no ES256 passkey")
+        .context("the authenticator made neither an ES256 nor an RS256 passkey")
 }
 
 pub async fn sign(

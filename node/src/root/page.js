@@ -26,7 +26,11 @@ async function create(ceremony) {
         rp: { name: "Tenzro" },
         user: { id: fromHex(ceremony.challenge), name, displayName: name },
         challenge: fromHex(ceremony.challenge),
-        pubKeyCredParams: [{ type: "public-key", alg: -7 }],
+        // ES256, or else RS256.
+        pubKeyCredParams: [
+          { type: "public-key", alg: -7 },
+          { type: "public-key", alg: -257 },
+        ],
         excludeCredentials: known(ceremony),
         authenticatorSelection: { residentKey: "preferred", userVerification: "required" },
       },

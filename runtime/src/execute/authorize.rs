@@ -41,6 +41,7 @@ pub(super) fn authorize(
                 .root(sender)?
                 .check(sender, &statement, signature, context.height)?;
             if let RootSignature::Passkey { passkey, .. } = signature {
+                roots::check_kind(context, passkey)?;
                 roots::note_first_passkey(state, sender, passkey)?;
             }
         }

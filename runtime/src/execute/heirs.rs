@@ -16,7 +16,7 @@ pub(super) fn appoint(
     root: Did,
     heir: Did,
 ) -> Result<(), TransactionError> {
-    context.require_money_guards()?;
+    context.require_version_2()?;
     if state.root(root)?.revoked.is_none() {
         return Err(MoneyError::NotRevoked(root).into());
     }

@@ -84,6 +84,14 @@ pub(super) fn revoke(
     Ok(())
 }
 
+/// Validators of protocol version 1 cannot read an RSA key.
+pub(super) fn check_kind(context: &Context, passkey: &Passkey) -> Result<(), TransactionError> {
+    if passkey.key.is_rsa() {
+        context.require_version_2()?;
+    }
+    Ok(())
+}
+
 /// A root's first passkey is only in its DID until the root signs a transaction.
 pub(super) fn note_first_passkey(
     state: &mut Overlay<'_, impl State>,
@@ -109,6 +117,7 @@ pub(super) fn add_passkey(
     root: Did,
     passkey: &Passkey,
 ) -> Result<(), TransactionError> {
+    check_kind(context, passkey)?;
     let mut record = state.root(root)?;
     let is_new = record
         .passkeys

@@ -6,6 +6,7 @@ use std::{
     os::{fd::OwnedFd, unix::process::ExitStatusExt},
     path::{Path, PathBuf},
     process::{self, ExitStatus},
+    sync::atomic::{AtomicBool, Ordering},
     thread,
 };
 
@@ -13,8 +14,8 @@ use anyhow::{Context, Result, anyhow};
 use rustix::{
     net::{RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, recvmsg},
     process::{
-        DumpableBehavior, Pid, Signal, WaitOptions, set_dumpable_behavior,
-        set_parent_process_death_signal, setsid, wait,
+        DumpableBehavior, Pid, Signal, WaitOptions, kill_current_process_group,
+        set_dumpable_behavior, set_parent_process_death_signal, setsid, wait,
     },
 };
 use serde::de::DeserializeOwned;
@@ -22,13 +23,15 @@ use serde::de::DeserializeOwned;
 use super::{answer, mounts::Mounts, rights};
 use crate::{
     Program,
-    cell::{Answer, Launch},
+    cell::{Answer, Launch, Order},
     narrowing::Reach,
     plan::Plan,
 };
 
 /// In the data directory. It is the home of a program whose home would be hidden.
 const SPARE_HOME: &str = "home";
+
+static IS_TERMINATING: AtomicBool = AtomicBool::new(false);
 
 pub(super) fn run() -> Result<ExitStatus> {
     set_parent_process_death_signal(Some(Signal::KILL))?;
@@ -85,8 +88,12 @@ fn start(
 
 /// The socket closes when the node ends, however it does.
 fn follow_orders(mut mounts: Mounts) {
-    while let Ok(plan) = next_order() {
-        if let Err(error) = mounts.apply(&plan) {
+    while let Ok(order) = next_order() {
+        let outcome = match order {
+            Order::Cover(plan) => mounts.apply(&plan),
+            Order::Terminate => terminate(),
+        };
+        if let Err(error) = outcome {
             answer(&Answer::NotConfined(format!("{error:#}")));
             break;
         }
@@ -95,12 +102,20 @@ fn follow_orders(mut mounts: Mounts) {
     process::exit(1);
 }
 
+/// Process 1 is in the group too, and a signal that it has no handler for does not reach it.
+fn terminate() -> Result<()> {
+    IS_TERMINATING.store(true, Ordering::SeqCst);
+    Ok(kill_current_process_group(Signal::TERM)?)
+}
+
 /// Process 1 inherits every orphan.
 fn reap_until(program: Pid) -> Result<ExitStatus> {
     loop {
         if let Some((ended, status)) = wait(WaitOptions::empty())?
             && ended == program
         {
+            // A launcher such as `npx` may end before the server under it has cleaned up.
+            while IS_TERMINATING.load(Ordering::SeqCst) && wait(WaitOptions::empty()).is_ok() {}
             return Ok(ExitStatus::from_raw(status.as_raw()));
         }
     }

@@ -1,7 +1,10 @@
 //! Raw MCP and A2A requests, for what the official clients would not send.
 
+use std::num::NonZeroUsize;
+
 use futures::{StreamExt, stream::BoxStream};
 use serde_json::{Value, json};
+use sse_core::SseEvent;
 
 /// The messages of a reply, which may be a stream.
 pub struct Events(BoxStream<'static, Value>);
@@ -16,10 +19,15 @@ impl Events {
         if response.headers()["content-type"] == "application/json" {
             return Self(futures::stream::iter([response.json().await.unwrap()]).boxed());
         }
-        let events = sse_stream::SseStream::from_bytes_stream(response.bytes_stream());
+        let decoder = sse_core::SseDecoder::with_limit(NonZeroUsize::MAX);
+        let mut events = sse_core::SseStream::with_decoder(decoder);
+        events.attach(Box::pin(response.bytes_stream()));
         Self(
             events
-                .filter_map(async |event| serde_json::from_str(&event.unwrap().data?).ok())
+                .filter_map(async |event| match event.unwrap() {
+                    SseEvent::Message(message) => serde_json::from_str(&message.data).ok(),
+                    SseEvent::Retry(_) => None,
+                })
                 .boxed(),
         )
     }

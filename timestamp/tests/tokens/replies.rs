@@ -52,10 +52,21 @@ fn a_rejection_gives_the_reason_of_the_authority() {
 #[test]
 fn a_token_beside_any_other_status_is_refused() {
     let mut reply = Node::parse(&Authority::new(P256).reply(""));
-    for status in 1..=6 {
+    for status in 2..=6 {
         reply.at(&[0, 0]).bytes = vec![status];
         assert!(matches!(Token::parse(&reply.der()), Err(NotGranted { .. })));
     }
+}
+
+#[test]
+fn a_grant_with_modifications_is_a_grant() {
+    let granted = Authority::new(P256).reply("");
+    let mut reply = Node::parse(&granted);
+    reply.at(&[0, 0]).bytes = vec![1];
+    assert_eq!(
+        Token::parse(&reply.der()).unwrap(),
+        Token::parse(&granted).unwrap()
+    );
 }
 
 #[test]

@@ -25,7 +25,17 @@ export const Signature: Codec<Signature> = {
 
 export const MachineKey = variants({ p256: fixedBytes(65) });
 
-export const Passkey = struct({ rp_id: string, credential_id: bytes, key: fixedBytes(65) });
+/** The bytes of the modulus, if the key's first byte says that it is an RSA key. */
+export function modulusBytes(key: string): number | undefined {
+  return /^[234]0/.test(key) ? 8 * parseInt(key.slice(0, 2), 16) : undefined;
+}
+
+const PasskeyKey: Codec<string> = {
+  read: (json) => fixedBytes(1 + (modulusBytes(bytes.read(json)) ?? 64)).read(json),
+  write: (value) => value,
+};
+
+export const Passkey = struct({ rp_id: string, credential_id: bytes, key: PasskeyKey });
 export type Passkey = Value<typeof Passkey>;
 
 const Assertion = struct({ authenticator_data: bytes, client_data_json: bytes, signature: bytes });

@@ -1,0 +1,102 @@
+//! Finds out whether a server has turned a request away before it could run, and readies the next attempt.
+
+use reqwest::StatusCode;
+use serde_json::value::RawValue;
+use tokio::time::timeout;
+
+use super::{Answered, Http};
+use crate::{
+    message::Reply,
+    quoting,
+    rejection::Rejection,
+    upstream::{UpstreamError, connection::Outgoing},
+    web::{self, SHORT_TIMEOUT},
+};
+
+const FORGOTTEN: &str = "it has forgotten its session";
+
+impl Http {
+    pub(super) async fn rejected(
+        &self,
+        rejection: Rejection,
+        is_call: bool,
+        probe: Outgoing<'_>,
+        token: Option<String>,
+    ) -> Result<Reply, UpstreamError> {
+        let secrets = self.wire.secrets(token.as_deref());
+        let has_session = self.wire.has_session();
+        if web::is_transient(rejection.status) && !is_call {
+            return Err(UpstreamError::Lost(rejection.describe(&secrets)));
+        }
+        if !rejection.may_be_at_the_door(has_session) {
+            if has_session && !web::is_transient(rejection.status) {
+                self.check_session(probe, token).await;
+            }
+            return rejection.into_reply(&secrets);
+        }
+        match self.ask_again(probe, token.as_deref()).await {
+            Some(Answered::Rejected(of_probe)) if of_probe.may_be_at_the_door(has_session) => {
+                let cause = self.mend(&of_probe, token).await;
+                if rejection.is_like(&of_probe) {
+                    Err(cause)
+                } else {
+                    rejection.into_reply(&secrets)
+                }
+            }
+            _ => rejection.into_reply(&secrets),
+        }
+    }
+
+    /// Gives up a session in which even a harmless request fails, so that a later call gets a new one.
+    pub(super) async fn check_session(&self, probe: Outgoing<'_>, token: Option<String>) {
+        let is_forgotten = match self.ask_again(probe, token.as_deref()).await {
+            Some(Answered::Rejected(rejection)) => !web::is_transient(rejection.status),
+            Some(Answered::Reply(Err(error))) => blames_session(&error),
+            _ => false,
+        };
+        if is_forgotten {
+            self.close(UpstreamError::NotSent(FORGOTTEN.into()));
+        }
+    }
+
+    /// Gets a new token or gives up the session, and says why the server turns requests away.
+    pub(super) async fn mend(&self, rejection: &Rejection, token: Option<String>) -> UpstreamError {
+        let words = rejection.describe(&self.wire.secrets(token.as_deref()));
+        if rejection.status != StatusCode::UNAUTHORIZED {
+            return self.close(UpstreamError::TurnedAway(FORGOTTEN.into()));
+        }
+        let Some(login) = &self.wire.login else {
+            return self.close(UpstreamError::TurnedAway(format!(
+                "{words}; check the credentials in its \"headers\""
+            )));
+        };
+        if login.renew(token).await.is_some() {
+            return UpstreamError::TurnedAway(format!("{words} to the token of its login"));
+        }
+        let name = &self.inbox.board.site.name;
+        let advice = format!(
+            "{words}; if it wants a login, its operator can run `tenzro upstream login {name}`"
+        );
+        // A server that has restarted may refuse only the session.
+        self.close(if self.wire.has_session() {
+            UpstreamError::TurnedAway(advice)
+        } else {
+            UpstreamError::NotSent(advice)
+        })
+    }
+
+    async fn ask_again(&self, probe: Outgoing<'_>, token: Option<&str>) -> Option<Answered> {
+        timeout(SHORT_TIMEOUT, self.once(probe, token))
+            .await
+            .ok()?
+            .ok()
+    }
+}
+
+/// Some servers answer a session that they do not know with HTTP 200 and a JSON-RPC error.
+pub(super) fn blames_session(error: &RawValue) -> bool {
+    let message = quoting::message_in(error.get().as_bytes())
+        .unwrap_or_default()
+        .to_lowercase();
+    message.contains("session") || message.contains("initializ")
+}
