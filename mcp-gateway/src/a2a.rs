@@ -21,7 +21,7 @@ use std::sync::Arc;
 use axum::{
     Json, Router,
     extract::{Path, Request, State},
-    http::{HeaderMap, StatusCode, request::Parts},
+    http::{HeaderMap, StatusCode, header, request::Parts},
     response::{IntoResponse, Response},
     routing::{get, post},
 };
@@ -29,15 +29,17 @@ use futures::{
     StreamExt,
     stream::{self, BoxStream},
 };
+use serde::Serialize;
 use serde_json::{json, value::RawValue};
 use tenzro_access::Caller;
+use tenzro_primitives::Digest;
 use tenzro_runtime::NODE_UPSTREAM;
 
 use crate::{
     Gateway,
     allowance::Allowance,
     message::{Answer, Id, Message, RpcError},
-    object::Object,
+    object::{Object, raw},
     quiet::{MAX_SILENCE, event_stream, late_event_stream, late_json},
     serve::{read_body, respond, text_of},
 };
@@ -85,15 +87,40 @@ async fn serve_card(
     let base = gateway.setup.access.base_url(&request);
     match gateway.peer(name) {
         Err(error) => respond(RawValue::NULL, Err(error)),
-        Ok(None) => Json(own::card().at(&format!("{base}/a2a"), false)).into_response(),
+        Ok(None) => cacheable(&own::card().at(&format!("{base}/a2a"), false), &request),
         Ok(Some(peer)) => match peer.card().await {
-            Ok(card) => Json(card.at(&format!("{base}/a2a/{}", peer.name), true)).into_response(),
+            Ok(card) => cacheable(
+                &card.at(&format!("{base}/a2a/{}", peer.name), true),
+                &request,
+            ),
             Err(error) => (
                 StatusCode::BAD_GATEWAY,
                 Json(json!({"error": format!("the agent {} gives no card: {error}", peer.name)})),
             )
                 .into_response(),
         },
+    }
+}
+
+/// The card names the host that was asked, so no shared cache may keep it.
+fn cacheable(card: &impl Serialize, request: &Parts) -> Response {
+    let text = raw(card).to_string();
+    let tag = format!("\"{}\"", Digest::of(text.as_bytes()));
+    let is_known = request
+        .headers
+        .get(header::IF_NONE_MATCH)
+        .is_some_and(|known| *known == tag);
+    let headers = [
+        (header::ETAG, tag),
+        (
+            header::CACHE_CONTROL,
+            format!("private, max-age={}", peer::CARD_LIFE.as_secs()),
+        ),
+    ];
+    if is_known {
+        (StatusCode::NOT_MODIFIED, headers).into_response()
+    } else {
+        (headers, [(header::CONTENT_TYPE, "application/json")], text).into_response()
     }
 }
 

@@ -32,7 +32,7 @@ mod settings;
 mod text_file;
 mod upstream;
 
-use std::process::ExitCode;
+use std::{io::Write, process::ExitCode};
 
 use clap::Parser;
 use tenzro_primitives::printable;
@@ -43,8 +43,12 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 /// The verdicts of the verifier take 0, 1 and 3, so that a script cannot mistake an error for one.
 const ERROR: u8 = 2;
 
-fn main() -> ExitCode {
-    tenzro_sandbox::run_helper_if_asked().unwrap_or_else(run_command)
+fn main() {
+    let code = tenzro_sandbox::run_helper_if_asked().unwrap_or_else(run_command);
+    let status = (0..=u8::MAX).find(|status| ExitCode::from(*status) == code);
+    _ = std::io::stdout().flush();
+    // An ordinary exit runs RocksDB's destructors under its threads, which can abort the process.
+    signal_hook::low_level::exit(status.unwrap_or(ERROR).into())
 }
 
 #[tokio::main]

@@ -292,7 +292,7 @@ fn a_misspelt_key_of_mcp_json_is_named_and_another_programs_key_is_not() {
             named,
         );
     }
-    node.serve(json!({"a": {"command": "true", "autoApprove": [], "envFile": ".env", "timeout": 5, "enabled": true, "name": "a", "id": 1, "tools": [], "auth": {}}}));
+    node.serve(json!({"a": {"command": "true", "autoApprove": [], "timeout": 5, "enabled": true, "name": "a", "id": 1, "tools": [], "auth": {}}}));
     assert_eq!(node.started().banner["upstreams"], json!(["a"]));
 }
 

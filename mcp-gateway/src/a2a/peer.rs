@@ -30,7 +30,7 @@ use crate::{
     web,
 };
 
-const CARD_LIFE: Duration = Duration::from_secs(60);
+pub(super) const CARD_LIFE: Duration = Duration::from_secs(60);
 /// Anyone may ask for a card, and must not have the node hammer an agent that is down.
 const FAILURE_LIFE: Duration = Duration::from_secs(1);
 const REPLY_TIMEOUT: Duration = Duration::from_secs(60);

@@ -1,7 +1,7 @@
 //! Where the two versions of A2A differ.
 
 use axum::http::{HeaderMap, StatusCode, request::Parts};
-use serde_json::{Value, value::RawValue};
+use serde_json::{Value, json, value::RawValue};
 use tenzro_audit::Completion;
 
 use crate::{
@@ -77,7 +77,15 @@ pub(super) enum Fault {
 
 impl From<Fault> for RpcError {
     fn from(fault: Fault) -> Self {
-        Self::new(StatusCode::OK, fault as i32, fault)
+        let reason = match fault {
+            Fault::TaskNotFound => "TASK_NOT_FOUND",
+            Fault::Push => "PUSH_NOTIFICATION_NOT_SUPPORTED",
+            Fault::InvalidResponse => "INVALID_AGENT_RESPONSE",
+            Fault::NoExtendedCard => "EXTENDED_AGENT_CARD_NOT_CONFIGURED",
+            Fault::Version => "VERSION_NOT_SUPPORTED",
+        };
+        let details = json!([{"@type": "type.googleapis.com/google.rpc.ErrorInfo", "reason": reason, "domain": "a2a-protocol.org"}]);
+        Self::with_data(StatusCode::OK, fault as i32, fault, Some(details))
     }
 }
 
