@@ -1,11 +1,11 @@
-# A prebuilt RocksDB saves most of the first build. scripts/setup fetches it where micromamba is at hand.
+# A prebuilt RocksDB saves most of the first build. tools/scripts/setup fetches it where micromamba is at hand.
 ROCKSDB_PREFIX := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/tenzro-evidence/rocksdb-11.8.1
 ifneq ($(shell command -v micromamba),)
 export ROCKSDB_LIB_DIR ?= $(ROCKSDB_PREFIX)/lib
 endif
 TENZRO := $(or $(CARGO_TARGET_DIR),target)/debug/tenzro
 PEERS := tests/peers
-PYTHON := $(PEERS) tests/faults tests/limits bench/peers
+PYTHON := $(PEERS) tests/faults tests/limits tools/bench/peers
 PYTEST := TENZRO_BIN=$(abspath $(dir $(TENZRO))) $(PEERS)/.venv/bin/pytest
 
 .PHONY: build demo test applications soak bench figures lint audit install dist setup-build setup-test
@@ -29,10 +29,10 @@ applications: setup-test build
 soak: setup-test build
 	$(PYTEST) tests/faults --soak
 	$(PYTEST) tests/limits --soak
-	scripts/fuzz
+	tools/scripts/fuzz
 
 bench: setup-build
-	scripts/bench $(ARGS)
+	tools/scripts/bench $(ARGS)
 
 figures: setup-test
 	cargo build --locked --release --workspace --all-features --bins
@@ -49,23 +49,23 @@ lint: setup-test
 	$(PEERS)/node_modules/.bin/tsc -p console
 	npm --prefix sdk run lint
 	sdk/node_modules/.bin/tsc -p examples
-	shellcheck .ci/run scripts/*
+	shellcheck .ci/run tools/scripts/*
 
 audit:
 	command -v cargo-deny >/dev/null || cargo install --locked cargo-deny
 	cargo deny check advisories
 
 dist:
-	@scripts/setup dist "$(ROCKSDB_PREFIX)"
+	@tools/scripts/setup dist "$(ROCKSDB_PREFIX)"
 	cargo build --locked --release --workspace --all-features --bins
-	scripts/dist
+	tools/scripts/dist
 
 install: setup-build
 	cargo install --locked --path node --features tpm
 	cargo install --locked --path evidence
 
 setup-build:
-	@scripts/setup build "$(ROCKSDB_PREFIX)"
+	@tools/scripts/setup build "$(ROCKSDB_PREFIX)"
 
 setup-test:
-	@scripts/setup test "$(ROCKSDB_PREFIX)"
+	@tools/scripts/setup test "$(ROCKSDB_PREFIX)"

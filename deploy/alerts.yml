@@ -1,4 +1,4 @@
-# Prometheus rules for nodes that are scraped as the job "tenzro". docs/runbook.md says what to do about each.
+# Prometheus rules for nodes that are scraped as the job "tenzro". docs/guides/runbook.md says what to do about each.
 groups:
   - name: tenzro
     rules:

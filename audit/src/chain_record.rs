@@ -1,4 +1,4 @@
-//! An entry as a signed package shows it, and the BLAKE3 hash that links it to the one before. `docs/package-format.md` specifies both.
+//! An entry as a signed package shows it, and the BLAKE3 hash that links it to the one before. `docs/reference/package-format.md` specifies both.
 
 use std::fmt;
 

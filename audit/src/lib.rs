@@ -1,4 +1,4 @@
-//! Entries, sessions, epoch commitments and their proofs. `docs/formats.md` gives their bytes.
+//! Entries, sessions, epoch commitments and their proofs. `docs/reference/formats.md` gives their bytes.
 
 mod call;
 mod call_bytes;

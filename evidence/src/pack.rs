@@ -1,6 +1,6 @@
 //! The pack format: one JSON object with the members of [`Head`]; `state`, the witnesses of what
 //! [`crate::Subjects::read`] reads and of nothing else; and `log`, a list of [`Record`]s.
-//! A checkpoint has no log. `docs/pack-format.md` specifies both.
+//! A checkpoint has no log. `docs/reference/pack-format.md` specifies both.
 //!
 //! A pack has no signature of its own, and no member that goes unchecked.
 

@@ -1,4 +1,4 @@
-//! Signed packages, format version 2. `docs/package-format.md` specifies them.
+//! Signed packages, format version 2. `docs/reference/package-format.md` specifies them.
 //!
 //! A package rests on its signer's key alone. It proves neither what the chain holds nor that nothing was left out.
 

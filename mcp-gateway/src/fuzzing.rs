@@ -1,4 +1,4 @@
-//! The way in for `fuzz/`, since the parsers are private.
+//! The way in for `tools/fuzz/`, since the parsers are private.
 
 use axum::http::HeaderMap;
 use tenzro_primitives::{CanonicalError, result_digest};

@@ -1,4 +1,4 @@
-//! Where a node keeps what. `docs/formats.md` lists the files.
+//! Where a node keeps what. `docs/reference/formats.md` lists the files.
 
 use std::{
     fmt,

@@ -83,7 +83,7 @@ impl Diagnosis {
                 "settings",
                 Settings::read(&path),
                 &path.display().to_string(),
-                "correct the file; docs/operating.md lists every setting",
+                "correct the file; docs/guides/operating.md lists every setting",
             ),
             None => {
                 let mut settings = Settings::default();

@@ -67,7 +67,7 @@ pub struct Options {
     /// After a restore, vote as soon as the node is level with a peer. For a chain that cannot go on without it: it may then sign a second vote for the open height
     #[arg(long)]
     vote_now: bool,
-    /// Start although this is lost or damaged. docs/runbook.md says what each costs
+    /// Start although this is lost or damaged. docs/guides/runbook.md says what each costs
     #[arg(long, value_name = "FILE")]
     accept_loss: Vec<soundness::Loss>,
     #[command(flatten)]

@@ -1,4 +1,4 @@
-//! `node.toml`. `docs/operating.md` describes each setting.
+//! `node.toml`. `docs/guides/operating.md` describes each setting.
 
 use std::{
     collections::BTreeMap,
@@ -196,7 +196,7 @@ impl Settings {
         text_file::create(
             path,
             &format!(
-                "# A node reads this when it starts. docs/operating.md describes each setting.\n{}",
+                "# A node reads this when it starts. docs/guides/operating.md describes each setting.\n{}",
                 toml::to_string(self)?
             ),
         )

@@ -1,4 +1,4 @@
-//! Each method's params, with its name and the type of its result. `docs/api.md` describes them.
+//! Each method's params, with its name and the type of its result. `docs/reference/api.md` describes them.
 
 mod oversight;
 mod tenants;

@@ -1,4 +1,4 @@
-"""The system's clock steps, and the monotonic one does not. docs/runbook.md says what the node does then."""
+"""The system's clock steps, and the monotonic one does not. docs/guides/runbook.md says what the node does then."""
 
 import time
 from datetime import datetime

@@ -1,4 +1,4 @@
-//! The measurements of `docs/figures.md`. `make figures` runs them; they judge no speed.
+//! The measurements of `docs/reference/figures.md`. `make figures` runs them; they judge no speed.
 
 use std::{
     fs,

@@ -1,4 +1,4 @@
-//! The JSON-RPC methods, as `docs/api.md` gives them.
+//! The JSON-RPC methods, as `docs/reference/api.md` gives them.
 
 use futures::future::join_all;
 use serde_json::{Value, json};

@@ -1,4 +1,4 @@
-//! The way in for `fuzz/` to what callers and agents send.
+//! The way in for `tools/fuzz/` to what callers and agents send.
 
 use serde_json::value::RawValue;
 use tenzro_primitives::result_digest;

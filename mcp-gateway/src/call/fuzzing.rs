@@ -1,4 +1,4 @@
-//! The way in for `fuzz/` to the params of a call.
+//! The way in for `tools/fuzz/` to the params of a call.
 
 use tenzro_primitives::arguments_digest;
 

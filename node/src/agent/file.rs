@@ -1,4 +1,4 @@
-//! Terms as people write them: one short TOML file an agent, named after it. `docs/terms.md` gives the members.
+//! Terms as people write them: one short TOML file an agent, named after it. `docs/guides/terms.md` gives the members.
 
 use std::{
     collections::BTreeMap,

@@ -54,7 +54,7 @@ impl Diagnosis {
                 "database",
                 whole.map_err(anyhow::Error::from),
                 "it has lost no write",
-                "see docs/runbook.md",
+                "see docs/guides/runbook.md",
             );
         }
         self.operators(data_dir, settings);

@@ -64,7 +64,7 @@ impl Diagnosis {
             self.warning(
                 "chain",
                 "it has one validator, so its evidence is this operator's word",
-                "take in outside validators, or send out checkpoints; see docs/network.md",
+                "take in outside validators, or send out checkpoints; see docs/guides/network.md",
             );
         }
         if remote
@@ -118,13 +118,13 @@ impl Diagnosis {
     fn health(&mut self, health: &Health, settings: &Settings) {
         match &health.problem {
             None => self.ok("recording", "calls are recorded"),
-            Some(problem) => self.problem("recording", problem, "see docs/runbook.md"),
+            Some(problem) => self.problem("recording", problem, "see docs/guides/runbook.md"),
         }
         if health.chain_halted {
             self.problem(
                 "chain",
                 "a block is overdue",
-                "bring over two thirds of the validators back; see docs/runbook.md",
+                "bring over two thirds of the validators back; see docs/guides/runbook.md",
             );
         }
         if let Some(problem) = &health.checkpoints_problem {

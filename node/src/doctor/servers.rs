@@ -13,7 +13,8 @@ const TRIAL: &str = r#"[ ! -e "$1" ] && ! kill -0 "$2" 2>/dev/null && echo held"
 impl Diagnosis {
     pub(super) async fn servers(&mut self, data_dir: &DataDir, settings: &Settings) {
         let read = UpstreamFiles::new(settings, data_dir).and_then(|files| files.read());
-        let remedy = "correct it, or set the variables that it names; see docs/gateway.md";
+        let remedy =
+            "correct it, or set the variables that it names; see docs/reference/gateway.md";
         let Some(upstreams) = self.tried("mcp config", read, "it is well formed", remedy) else {
             return;
         };
@@ -69,7 +70,7 @@ impl Diagnosis {
             "{name} reaches neither the node's files nor its process; {}",
             describe(narrowing)
         );
-        self.tried("sandbox", trial, &detail, "see docs/sandbox.md");
+        self.tried("sandbox", trial, &detail, "see docs/reference/sandbox.md");
         if narrowing.write.is_none()
             && narrowing.read.is_none()
             && rustix::process::geteuid().is_root()

@@ -1,4 +1,4 @@
-//! `/metrics`, for Prometheus. Anyone may read it, so no label names a tenant or an agent. `docs/monitoring.md` describes each.
+//! `/metrics`, for Prometheus. Anyone may read it, so no label names a tenant or an agent. `docs/guides/monitoring.md` describes each.
 
 use std::{fmt::Write, sync::Arc, time::Duration};
 

@@ -1,4 +1,4 @@
-//! The forensics API: a tenant's log held against the chain, and its signed packages. `docs/forensics.md` describes it.
+//! The forensics API: a tenant's log held against the chain, and its signed packages. `docs/guides/forensics.md` describes it.
 
 mod checks;
 mod keys;

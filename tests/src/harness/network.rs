@@ -1,4 +1,4 @@
-//! Several nodes, set up as `docs/network.md` says.
+//! Several nodes, set up as `docs/guides/network.md` says.
 
 use std::{
     fs,

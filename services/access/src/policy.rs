@@ -1,0 +1,315 @@
+//! The operator's access policy, in Cedar. `docs/guides/policy.md` gives what it can speak of.
+//!
+//! Cedar passes over a rule that fails to evaluate, which would let a call with odd arguments slip past
+//! a `forbid`. Here such a rule refuses. Cedar's messages can quote arguments, so only a missing name is passed on.
+
+mod arguments;
+mod comparison;
+mod doubts;
+mod mentions;
+mod parties;
+mod syntax;
+#[cfg(test)]
+mod tests;
+mod tree;
+
+use std::sync::Arc;
+
+use cedar_policy::{
+    AuthorizationError, Authorizer, Context, Decision, Effect, EvaluationError, PolicyId,
+    PolicySet, Request, Response, RestrictedExpression,
+};
+use parity_scale_codec::Encode;
+use parking_lot::RwLock;
+use serde_json::value::RawValue;
+use tenzro_audit::{MAX_NAME_BYTES, Surface};
+use tenzro_primitives::{Did, Digest};
+use tenzro_runtime::Terms;
+use tenzro_store::Memo;
+
+use crate::Inventory;
+use comparison::{Comparison, Members};
+pub use doubts::Doubt;
+use mentions::Mention;
+use parties::Parties;
+use syntax::MAX_NESTING;
+
+const MAX_PARTIES_REMEMBERED: usize = 16_384;
+/// What an entry names when no rule permits.
+const NO_PERMIT: &str = "default";
+/// What it names when the arguments cannot be put to the policy.
+const UNREADABLE: &str = "arguments";
+/// Marks a rule whose names need not be served here.
+const ELSEWHERE: &str = "elsewhere";
+
+pub struct Policy {
+    rules: PolicySet,
+    comparisons: Vec<Comparison>,
+    /// By the rule's name.
+    mentions: Vec<(String, Vec<Mention>)>,
+    doubts: RwLock<Vec<Doubt>>,
+    text: String,
+    digest: Digest,
+    /// By the digest of all that they are made from.
+    parties: Memo<Digest, Arc<Parties>>,
+}
+
+pub(crate) struct Question<'a> {
+    pub(crate) terms: &'a Terms,
+    pub(crate) upstream: &'a str,
+    pub(crate) tool: &'a str,
+    pub(crate) surface: Surface,
+}
+
+pub(crate) struct Denial {
+    pub(crate) rule: String,
+    /// Why a rule could not be worked out, if that is the cause.
+    pub(crate) failure: Option<String>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum PolicyError {
+    #[error(
+        "a policy has at most 1 MiB, a rule 16 KiB and {MAX_NESTING} levels of brackets, and a rule's @id {MAX_NAME_BYTES} bytes"
+    )]
+    TooLarge,
+    #[error("line {line}: {message}")]
+    Syntax { line: usize, message: String },
+    #[error("a policy has no templates; nothing would fill their slots")]
+    Template,
+    #[error("rule {rule:?}: {advice}")]
+    NeverMatches { rule: String, advice: String },
+    #[error("rule {0:?} cannot be prepared; write it in another way")]
+    Unprepared(String),
+}
+
+impl Policy {
+    pub fn parse(text: &str) -> Result<Self, PolicyError> {
+        let text = text.replace("\r\n", "\n");
+        let mut policy = Self {
+            rules: PolicySet::new(),
+            comparisons: Vec::new(),
+            mentions: Vec::new(),
+            doubts: RwLock::default(),
+            digest: Digest::of(text.as_bytes()),
+            text: text.clone(),
+            parties: Memo::new(MAX_PARTIES_REMEMBERED),
+        };
+        syntax::with_rules(&text, |rules| {
+            rules.policies().try_for_each(|rule| policy.add(rule))
+        })?;
+        Ok(policy)
+    }
+
+    /// SHA-256 of its text, with Unix line ends.
+    pub(crate) fn text(&self) -> &str {
+        &self.text
+    }
+
+    pub fn digest(&self) -> Digest {
+        self.digest
+    }
+
+    /// The names that the node does not serve. Until the next review, the calls that they seem meant for are refused.
+    pub fn review(&self, inventory: &Inventory) -> Vec<Doubt> {
+        let doubts: Vec<Doubt> = self
+            .mentions
+            .iter()
+            .flat_map(|(rule, mentions)| doubts::of(rule, mentions, inventory))
+            .collect();
+        self.doubts.write().clone_from(&doubts);
+        doubts
+    }
+
+    /// Each agent that is named by its DID, with the rule.
+    pub fn agents(&self) -> impl Iterator<Item = (&str, Did)> {
+        self.mentions.iter().flat_map(|(rule, mentions)| {
+            mentions.iter().filter_map(move |mention| match mention {
+                Mention::Agent(agent) => Some((rule.as_str(), *agent)),
+                _ => None,
+            })
+        })
+    }
+
+    /// Whether it has any name that only a node can confirm.
+    pub fn has_names(&self) -> bool {
+        !self.mentions.is_empty()
+    }
+
+    pub(crate) fn permit(
+        &self,
+        question: &Question<'_>,
+        arguments: Option<&RawValue>,
+    ) -> Result<(), Denial> {
+        if let Some(doubt) = self
+            .doubts
+            .read()
+            .iter()
+            .find(|doubt| doubt.refuses(question))
+        {
+            return Err(Denial::new(&doubt.rule, Some(Doubt::FAILURE.into())));
+        }
+        let text = arguments.map_or("{}", RawValue::get);
+        let mut members = Members::new(text);
+        let outcomes: Vec<_> = self
+            .comparisons
+            .iter()
+            .map(|comparison| comparison.outcome(&mut members))
+            .collect();
+        let known = outcomes.iter().enumerate().filter_map(|(index, outcome)| {
+            let outcome = RestrictedExpression::new_bool(*outcome.as_ref().ok()?);
+            Some((comparison::attribute(index), outcome))
+        });
+        let response = arguments::record(text)
+            .and_then(|arguments| {
+                self.ask(question, known.chain([("arguments".into(), arguments)]))
+            })
+            .ok_or_else(|| Denial::new(UNREADABLE, None))?;
+        self.denial(&response, &outcomes).map_or(Ok(()), Err)
+    }
+
+    /// Whether some arguments might be permitted. Asked without any, a rule that reads them fails, and counts as open.
+    pub(crate) fn may_permit(&self, question: &Question<'_>) -> bool {
+        self.ask(question, []).is_some_and(|response| {
+            let is_forbidden = response.diagnostics().reason().next().is_some();
+            response.decision() == Decision::Allow
+                || (!is_forbidden && self.failed(&response, Effect::Permit).next().is_some())
+        })
+    }
+
+    fn add(&mut self, rule: &cedar_policy::Policy) -> Result<(), PolicyError> {
+        let name = name_of(rule);
+        let unprepared = || PolicyError::Unprepared(name.clone());
+        let mut tree = rule.to_json().map_err(|_| unprepared())?;
+        let mentions = mentions::of(&mut tree).map_err(|advice| PolicyError::NeverMatches {
+            rule: name.clone(),
+            advice,
+        })?;
+        if !mentions.is_empty() && rule.annotation(ELSEWHERE).is_none() {
+            self.mentions.push((name.clone(), mentions));
+        }
+        let changed = tree::conditions(&mut tree).filter_map(|condition| {
+            comparison::extract(condition, &mut self.comparisons).then_some(())
+        });
+        let prepared = match changed.count() {
+            0 => rule.clone(),
+            _ => cedar_policy::Policy::from_json(Some(rule.id().clone()), tree)
+                .map_err(|_| unprepared())?,
+        };
+        self.rules.add(prepared).map_err(|_| unprepared())
+    }
+
+    fn ask(
+        &self,
+        question: &Question<'_>,
+        context: impl IntoIterator<Item = (String, RestrictedExpression)>,
+    ) -> Option<Response> {
+        let Question {
+            terms,
+            upstream,
+            tool,
+            surface,
+        } = *question;
+        let key = Digest::of(&(terms.root_did, &terms.name, upstream, tool).encode());
+        let make = || Parties::of(terms, upstream, tool).map(Arc::new).ok_or(());
+        // Long names would fill the memory.
+        let parties = match tool.len() {
+            ..=MAX_NAME_BYTES => self.parties.get_or_make(key, make),
+            _ => make(),
+        }
+        .ok()?;
+
+        let surface = parties::text("surface", serde_json::to_value(surface).ok()?.as_str()?);
+        let context = context.into_iter().chain([surface]);
+        let request = Request::new(
+            parties.agent.clone(),
+            parties.action.clone(),
+            parties.tool.clone(),
+            Context::from_pairs(context).ok()?,
+            None,
+        );
+        Some(Authorizer::new().is_authorized(&request.ok()?, &self.rules, &parties.entities))
+    }
+
+    fn denial(&self, response: &Response, outcomes: &[Result<bool, String>]) -> Option<Denial> {
+        let is_denied = response.decision() == Decision::Deny;
+        let forbids = response
+            .diagnostics()
+            .reason()
+            .filter(|_| is_denied)
+            .map(|rule| Denial::new(&self.name(rule), None));
+        let failures = |effect| {
+            self.failed(response, effect)
+                .map(|(rule, error)| Denial::new(&self.name(rule), Some(failure(error, outcomes))))
+        };
+        let by_name = |one: &Denial, other: &Denial| one.rule.cmp(&other.rule);
+        forbids
+            .chain(failures(Effect::Forbid))
+            .min_by(by_name)
+            .or_else(|| {
+                let cause = failures(Effect::Permit).min_by(by_name).and_then(
+                    |Denial { rule, failure }| Some(format!("for the rule {rule:?} {}", failure?)),
+                );
+                is_denied.then(|| Denial::new(NO_PERMIT, cause))
+            })
+    }
+
+    /// The rules of one effect that could not be worked out.
+    fn failed<'a>(
+        &'a self,
+        response: &'a Response,
+        effect: Effect,
+    ) -> impl Iterator<Item = (&'a PolicyId, &'a EvaluationError)> {
+        let errors = response.diagnostics().errors();
+        errors
+            .map(|AuthorizationError::PolicyEvaluationError(error)| {
+                (error.policy_id(), error.inner())
+            })
+            .filter(move |(rule, _)| {
+                self.rules
+                    .policy(rule)
+                    .is_some_and(|rule| rule.effect() == effect)
+            })
+    }
+
+    fn name(&self, rule: &PolicyId) -> String {
+        self.rules
+            .policy(rule)
+            .map_or_else(|| rule.to_string(), name_of)
+    }
+}
+
+impl Denial {
+    fn new(rule: &str, failure: Option<String>) -> Self {
+        Self {
+            rule: rule.into(),
+            failure,
+        }
+    }
+}
+
+fn name_of(rule: &cedar_policy::Policy) -> String {
+    rule.annotation("id")
+        .map_or_else(|| rule.id().to_string(), String::from)
+}
+
+fn failure(error: &EvaluationError, outcomes: &[Result<bool, String>]) -> String {
+    match error {
+        EvaluationError::RecordAttrDoesNotExist(error) => {
+            // Cedar gives the name, which is the rule's own text, only inside its message.
+            let message = error.to_string();
+            let name = message.split('`').nth(1).unwrap_or_default();
+            let compared = outcomes
+                .iter()
+                .enumerate()
+                .find(|(index, _)| comparison::attribute(*index) == name);
+            compared
+                .and_then(|(_, outcome)| outcome.clone().err())
+                .unwrap_or_else(|| format!("the argument {name:?} is missing"))
+        }
+        EvaluationError::TypeError(_) => {
+            "an argument is not of the type that the rule needs".into()
+        }
+        _ => "the rule cannot be worked out for these arguments".into(),
+    }
+}
