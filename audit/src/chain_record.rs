@@ -75,11 +75,9 @@ impl ChainRecord {
         owner: &Owner,
         previous: Option<ChainHash>,
     ) -> Self {
-        let (call, report, session_id) = (
-            entry.event.call(),
-            entry.event.self_report(),
-            entry.session.id(),
-        );
+        let call = entry.event.call();
+        let report = entry.event.self_report();
+        let session_id = entry.session.id();
         let context = Context {
             agent_role: &owner.role,
             completion: call.and_then(|call| call.completion),

@@ -156,14 +156,12 @@ impl TryFrom<EntryView> for SignedEntry {
         if view.version != VERSION {
             return Err(ViewError::Version(view.version));
         }
-        let (session, event) = (
-            Session {
-                subject: view.subject,
-                node: view.node,
-                generation: view.generation,
-            },
-            view.take_event()?,
-        );
+        let session = Session {
+            subject: view.subject,
+            node: view.node,
+            generation: view.generation,
+        };
+        let event = view.take_event()?;
         if session.id() != view.session {
             return Err(ViewError::Session);
         }

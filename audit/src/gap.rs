@@ -48,7 +48,8 @@ impl Entry {
     }
 
     pub fn gap(&self) -> Option<Gap> {
-        let (node, time) = (self.session.node, self.time);
+        let node = self.session.node;
+        let time = self.time;
         match self.admin_action()? {
             AdminAction::Pruned(Pruning {
                 session,

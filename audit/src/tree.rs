@@ -76,7 +76,8 @@ impl TreeHead {
         if old.size == 0 {
             return self.admits(path) && path.is_empty();
         }
-        let (root, old_root) = (to_hash(&self.root), to_hash(&old.root));
+        let root = to_hash(&self.root);
+        let old_root = to_hash(&old.root);
         self.admits(path)
             && tlog::check_tree(&to_proof(path), self.size, root, old.size, old_root).is_ok()
     }

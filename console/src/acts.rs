@@ -61,10 +61,8 @@ pub(crate) struct Signed {
 }
 
 pub(crate) async fn draft(State(console): Shared, person: Person, Json(act): Json<Act>) -> Answer {
-    let ((draft, what), chain) = (
-        console.draft(person.root, act).await?,
-        console.store.chain(),
-    );
+    let (draft, what) = console.draft(person.root, act).await?;
+    let chain = console.store.chain();
     let statement = match &draft {
         Draft::Transaction(body, _) => chain.statement(&**body),
         Draft::Ruling(ruling) => chain.statement(ruling),
@@ -101,10 +99,8 @@ impl Console {
         Ok(match act {
             Act::CreateAgent(agent) => {
                 let terms = self.first_terms(root, agent).await?;
-                let (agent, what) = (
-                    terms.agent_did(),
-                    format!("Create the agent {}.", terms.name),
-                );
+                let what = format!("Create the agent {}.", terms.name);
+                let agent = terms.agent_did();
                 (
                     self.transaction(root, agent, Action::PutTerms(vec![terms])),
                     what,
@@ -139,10 +135,8 @@ impl Console {
                 agent_did,
                 expires_in,
             } => {
-                let (name, nonce) = (
-                    self.terms_under(root, agent_did)?.name,
-                    Digest::from_bytes(tenzro_identity::random_bytes()?),
-                );
+                let name = self.terms_under(root, agent_did)?.name;
+                let nonce = Digest::from_bytes(tenzro_identity::random_bytes()?);
                 let request = TokenRequest {
                     agent_did,
                     node: self.node,

@@ -31,11 +31,10 @@ pub(crate) async fn list(
     Query(filter): Query<Filter>,
 ) -> Answer {
     tokio::task::block_in_place(|| {
-        let (count, wanted) = (
-            console.count_agents(root)?,
-            filter.search.trim().to_lowercase(),
-        );
-        let (mut agents, mut next) = (Vec::new(), None);
+        let count = console.count_agents(root)?;
+        let wanted = filter.search.trim().to_lowercase();
+        let mut agents = Vec::new();
+        let mut next = None;
         for index in filter.from..count {
             let agent = console
                 .store
@@ -90,7 +89,8 @@ impl Console {
     fn view_agent(&self, terms: Terms) -> Result<Value, RpcError> {
         let agent = terms.agent_did();
         let session = self.recorder.session(agent).id();
-        let (mut entries, mut last) = (0, None);
+        let mut entries = 0;
+        let mut last = None;
         for held in self.store.sessions_here(agent, self.node)? {
             entries += self.store.stored_size(held.id())?;
             last = self

@@ -43,7 +43,8 @@ pub(crate) async fn show(
     Tenant(root): Tenant,
     Query(asked): Query<Asked>,
 ) -> Answer {
-    let (state, tip) = (console.store.latest_state(), console.store.tip());
+    let state = console.store.latest_state();
+    let tip = console.store.tip();
     let registration = state.get(keys::Node { node: console.node })?;
     let word = |status| match status {
         UpstreamStatus::Starting => "starting",

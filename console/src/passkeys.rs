@@ -56,10 +56,8 @@ pub(crate) async fn add(
             "the node signs for no such root; use `tenzro root add-passkey`",
         )
     })?;
-    let (action, valid_until) = (
-        Action::AddPasskey(created.on(&person.site)?),
-        console.clock.now().plus(SIGNATURE_LIFE),
-    );
+    let action = Action::AddPasskey(created.on(&person.site)?);
+    let valid_until = console.clock.now().plus(SIGNATURE_LIFE);
     console
         .chain
         .submit(root.transaction(&console.store.chain(), action, valid_until)?)

@@ -80,7 +80,10 @@ impl Console {
             .map(|agent| self.sessions_of(agent))
             .transpose()?;
         let tool = filter.tool.as_ref().map(|tool| tool.trim().to_lowercase());
-        let (mut rows, mut effort, mut last, mut next) = (Vec::new(), 0, None, None);
+        let mut rows = Vec::new();
+        let mut effort = 0;
+        let mut last = None;
+        let mut next = None;
         for row in self.store.timeline_backwards(root, to, filter.before)? {
             let (place, class) = row?;
             if place.time < from {
@@ -128,7 +131,8 @@ impl Console {
     }
 
     fn view_entry(&self, root: Did, signed: SignedEntry) -> Result<Value, RpcError> {
-        let (state, session) = (self.store.latest_state(), signed.entry.session);
+        let state = self.store.latest_state();
+        let session = signed.entry.session;
         let name = if session.subject == root {
             "root".into()
         } else {

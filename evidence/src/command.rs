@@ -126,13 +126,12 @@ impl VerifyOptions {
 impl PackOptions {
     /// The digest for a timestamp is of the very file that is then verified.
     fn open(&self, path: &Path) -> Result<(ProgressBarIter<File>, Request), Failure> {
-        let (anchor, mut pack) = (
-            self.anchor
-                .as_ref()
-                .ok_or(Failure(NO_TRUST.into()))?
-                .anchor(),
-            open(path)?,
-        );
+        let anchor = self
+            .anchor
+            .as_ref()
+            .ok_or(Failure(NO_TRUST.into()))?
+            .anchor();
+        let mut pack = open(path)?;
         let stamping = self
             .stamps
             .read(path, || files::digest(&mut pack).map_err(about(path)))?;

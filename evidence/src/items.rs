@@ -20,7 +20,9 @@ pub fn audit_items(
 ) -> Result<Vec<Did>, ReadError> {
     read::head(&mut source)?;
     let mut group = Group::default();
-    let (mut index, mut malformed, mut wanted) = (0_u64, None, true);
+    let mut index = 0_u64;
+    let mut malformed = None;
+    let mut wanted = true;
     read::log(&mut source, &mut |record| {
         match serde_json::from_str(record.get()) {
             Ok(Record::Line(line)) => {

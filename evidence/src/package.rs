@@ -114,10 +114,8 @@ impl Package {
             merkle_root: merkle_root(&records),
             records,
         };
-        let (hash, public) = (
-            digest_without(&to_raw_value(&content)?, &UNSIGNED)?,
-            key.verifying_key().to_bytes(),
-        );
+        let hash = digest_without(&to_raw_value(&content)?, &UNSIGNED)?;
+        let public = key.verifying_key().to_bytes();
         let signature = Seal {
             algorithm: Some("ed25519".into()),
             package_hash: Sha256Name(hash),

@@ -68,7 +68,8 @@ fn verdict(report: &Report) -> Markup {
 }
 
 fn scope(pack: &Proven, report: &Report) -> Markup {
-    let (subjects, target) = (&pack.subjects.list, pack.scope.target);
+    let subjects = &pack.subjects.list;
+    let target = pack.scope.target;
     html! {
         dl {
             dt { "About" }

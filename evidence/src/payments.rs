@@ -24,7 +24,8 @@ impl Payments {
         period: Period,
     ) -> Result<Self, StateError> {
         let read = |index| state.require(keys::SubjectPayment { subject, index });
-        let (mut low, mut high) = (0, period.from.map_or(0, |_| count));
+        let mut low = 0;
+        let mut high = period.from.map_or(0, |_| count);
         while low < high {
             let middle = low.midpoint(high);
             (low, high) = if period.starts_after(read(middle)?.time) {
@@ -33,7 +34,8 @@ impl Payments {
                 (low, middle)
             };
         }
-        let (first, mut run) = (low.saturating_sub(1), Vec::<PaymentRecord>::new());
+        let first = low.saturating_sub(1);
+        let mut run = Vec::<PaymentRecord>::new();
         for index in first..count {
             if run.last().is_some_and(|last| period.ends_before(last.time)) {
                 break;

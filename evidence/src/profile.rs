@@ -64,10 +64,8 @@ pub struct ClaimedProfile(Value);
 
 /// It holds the pack against its own anchor, so it does not say that the chain is the right one. A pack that fails has no profile.
 pub fn profile(mut source: impl Read + Seek) -> Result<(Report, Option<Profile>), ReadError> {
-    let (request, mut inventory) = (
-        Request::new(read::head(&mut source)?.anchor),
-        Inventory::default(),
-    );
+    let request = Request::new(read::head(&mut source)?.anchor);
+    let mut inventory = Inventory::default();
     let (report, pack) = inspect(&mut source, &request, &mut inventory)?;
     let profile = pack.map(|pack| Profile::new(&pack, &report, &inventory));
     Ok((report, profile))
@@ -75,7 +73,8 @@ pub fn profile(mut source: impl Read + Seek) -> Result<(Report, Option<Profile>)
 
 impl Profile {
     pub(crate) fn new(pack: &Proven, report: &Report, inventory: &Inventory) -> Self {
-        let (header, complete) = (pack.header(), report.is_whole());
+        let header = pack.header();
+        let complete = report.is_whole();
         Self {
             format: FORMAT,
             version: VERSION,

@@ -72,10 +72,8 @@ fn head_of(
     pass: Pass<'_>,
 ) -> Result<Head, ReadError> {
     let mut members = walk(source, pass)?.unwrap_or_default();
-    let (version, format) = (
-        members.take::<u64>("version").ok(),
-        members.take::<String>("format").ok(),
-    );
+    let version = members.take::<u64>("version").ok();
+    let format = members.take::<String>("format").ok();
     let format = *formats
         .iter()
         .find(|known| Some(**known) == format.as_deref())
@@ -194,7 +192,8 @@ fn walk(source: &mut (impl Read + Seek), mut pass: Pass<'_>) -> Result<Option<Me
         .utf8_passthru(true)
         .strip_bom(true)
         .build(reopen(source)?);
-    let (mut text, mut members) = (Text::new(decoded), Members::default());
+    let mut text = Text::new(decoded);
+    let mut members = Members::default();
     text.expect(b'{', "a JSON object")?;
     for count in 0..=MAX_MEMBERS {
         if !text.has_item(b'}', count == 0)? {

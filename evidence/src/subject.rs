@@ -56,7 +56,8 @@ impl Subjects {
             .into_iter()
             .map(|agent| Subject::read(state, agent, period))
             .collect::<Result<_, _>>()?;
-        let (eras, mut nodes) = (state.require(keys::Eras {})?, BTreeMap::new());
+        let eras = state.require(keys::Eras {})?;
+        let mut nodes = BTreeMap::new();
         for &NamedNode { node, .. } in list.iter().flat_map(|subject| &subject.nodes) {
             if let Entry::Vacant(place) = nodes.entry(node) {
                 // Also the keys that no entry names, or a node could disown a receipt by leaving out its key.

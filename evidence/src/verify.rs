@@ -230,7 +230,9 @@ fn check_log(
                 )
             })
         };
-        let (mut batch, mut bytes, mut outcome) = (Vec::new(), 0, Ok(()));
+        let mut batch = Vec::new();
+        let mut bytes = 0;
+        let mut outcome = Ok(());
         read::log(source, &mut |record| {
             // The constant stands for what a record costs besides its text.
             bytes += record.get().len() + 256;

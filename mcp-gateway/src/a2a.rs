@@ -199,10 +199,8 @@ impl Gateway {
         let version = Version::of_request(request)?;
         let method = version.method(method)?;
         let errand = |caller| {
-            let (wants_receipt, mut headers) = (
-                letter::asks_for_receipt(&params),
-                wire::extensions(&request.headers)?,
-            );
+            let wants_receipt = letter::asks_for_receipt(&params);
+            let mut headers = wire::extensions(&request.headers)?;
             headers.extend(crate::trace::among(&request.headers));
             Ok::<_, RpcError>(Errand {
                 gateway: self.clone(),

@@ -61,18 +61,14 @@ impl Bridge {
             ended: CancellationToken::new(),
             output: tokio::io::stdout().into(),
         });
-        let (tasks, codec) = (
-            TaskTracker::new(),
-            AnyDelimiterCodec::new_with_max_length(b"\n".into(), Vec::new(), MAX_MESSAGE_BYTES),
-        );
+        let tasks = TaskTracker::new();
+        let codec =
+            AnyDelimiterCodec::new_with_max_length(b"\n".into(), Vec::new(), MAX_MESSAGE_BYTES);
         let mut lines = FramedRead::new(tokio::io::stdin(), codec);
         while let Some(line) = lines.next().await {
-            let (bridge, line) = (
-                bridge.clone(),
-                line.map_err(|_| {
-                    io::Error::other("the client sent a message of more than 16 MiB")
-                })?,
-            );
+            let bridge = bridge.clone();
+            let line = line
+                .map_err(|_| io::Error::other("the client sent a message of more than 16 MiB"))?;
             tasks.spawn(async move { bridge.serve(&line).await });
         }
         bridge.ended.cancel();

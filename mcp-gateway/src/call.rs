@@ -137,7 +137,9 @@ impl Gateway {
             .in_flight
             .enter(caller, key.filter(|_| !is_task))?
             .holding(request.params.bytes())?;
-        let (cancel, gateway, own_visit) = (place.cancelled.clone(), self.clone(), visit.clone());
+        let cancel = place.cancelled.clone();
+        let gateway = self.clone();
+        let own_visit = visit.clone();
         let task = tokio::spawn(async move {
             gateway
                 .carry_out(caller, &own_visit, request, &own_line, place)
@@ -169,13 +171,11 @@ impl Gateway {
         line: &Arc<Line>,
         place: Place,
     ) -> Result<(Option<Completion>, Answer), RpcError> {
-        let (form, wants_receipt) = (
-            Form {
-                offer: request.offer,
-                era: visit.era,
-            },
-            request.wants_receipt,
-        );
+        let form = Form {
+            offer: request.offer,
+            era: visit.era,
+        };
+        let wants_receipt = request.wants_receipt;
         let route = self.route(visit, request.offer, &request.key).await;
         check_param_headers(visit, route.as_ref(), &request).await?;
         let open = match self
@@ -224,7 +224,8 @@ impl Gateway {
         let tool = request
             .offer
             .recorded_as(route.map_or(&request.key, |route| &route.key));
-        let (mut mandate, mut definition) = (access.mandate(&caller)?, Definition::Unknown);
+        let mut mandate = access.mandate(&caller)?;
+        let mut definition = Definition::Unknown;
         if let Some(route) = route.filter(|route| mandate.pins(&route.name, &tool)) {
             let lane = route
                 .upstream
@@ -338,7 +339,8 @@ async fn check_param_headers(
     else {
         return Ok(());
     };
-    let (lane, given) = (upstream.any_lane(), &visit.param_headers);
+    let lane = upstream.any_lane();
+    let given = &visit.param_headers;
     let tool = if given.is_empty() {
         lane.last_listing(Offer::Tools)
             .and_then(|tools| tools.get(key).cloned())

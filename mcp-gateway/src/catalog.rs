@@ -61,7 +61,8 @@ impl Gateway {
             .access
             .mandate(caller)
             .map_err(RpcError::internal)?;
-        let (servers, upstreams) = (self.servers(), self.reachable(visit));
+        let servers = self.servers();
+        let upstreams = self.reachable(visit);
         let is_alone = upstreams.len() == 1;
         let listings = upstreams.iter().map(async |upstream| {
             let lane = upstream.lane(visit).map_err(|error| error.to_string())?;

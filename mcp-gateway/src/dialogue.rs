@@ -78,7 +78,8 @@ impl Gateway {
     }
 
     fn park(self: &Arc<Self>, call: Running, asks: Vec<Ask>) -> Answer {
-        let (state, gateway) = (crate::random_id()?, self.clone());
+        let state = crate::random_id()?;
+        let gateway = self.clone();
         let result = Object::default()
             .with("resultType", &"input_required")
             .with("inputRequests", &input_requests(&asks))

@@ -106,9 +106,12 @@ impl Line {
         upstream: &str,
         requests: Vec<(Option<String>, Note)>,
     ) -> impl Future<Output = Vec<(String, Reply)>> + use<> {
-        let (mut asks, mut ids, mut answers) = (Vec::new(), Vec::new(), Vec::new());
+        let mut asks = Vec::new();
+        let mut ids = Vec::new();
+        let mut answers = Vec::new();
         for (key, request) in requests {
-            let (id, (answer, answered)) = (next_id(), oneshot::channel());
+            let id = next_id();
+            let (answer, answered) = oneshot::channel();
             let key = key.unwrap_or_else(|| id.to_string());
             asks.push(Ask {
                 id,

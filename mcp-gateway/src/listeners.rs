@@ -179,8 +179,9 @@ impl Gateway {
                 "a stream has at most {MAX_SUBSCRIPTIONS} subscriptions"
             )));
         }
-        let (mut granted, mut lists, interests) =
-            (Object::default(), Vec::new(), Arc::<Interests>::default());
+        let mut granted = Object::default();
+        let mut lists = Vec::new();
+        let interests = Arc::<Interests>::default();
         for (member, method) in LIST_FILTERS
             .into_iter()
             .zip(Note::LIST_CHANGES)
@@ -225,7 +226,8 @@ impl Gateway {
         events: Events,
         place: Place,
     ) -> Result<Dialogue, RpcError> {
-        let (caller, listener) = (listener.visit.caller()?, Arc::new(listener));
+        let caller = listener.visit.caller()?;
+        let listener = Arc::new(listener);
         let standing = self
             .setup
             .access
@@ -257,8 +259,10 @@ impl Open {
     fn with_entry(&self, mut ask: Ask) -> Ask {
         let (from_client, answered) = oneshot::channel();
         let to_server = std::mem::replace(&mut ask.answer, from_client);
-        let (gateway, upstream) = (self.gateway.clone(), ask.upstream.clone());
-        let (caller, surface) = (self.caller, self.listener.visit.surface);
+        let gateway = self.gateway.clone();
+        let upstream = ask.upstream.clone();
+        let caller = self.caller;
+        let surface = self.listener.visit.surface;
         tokio::spawn(async move {
             // For anything but roots, the server hears only that the client gave no answer.
             let Ok(Ok(roots)) = answered.await else {

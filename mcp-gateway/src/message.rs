@@ -106,7 +106,9 @@ impl Message {
 
 /// JavaScript cuts a text through an emoji readily. Half of a pair has no canonical form and so no digest, and becomes U+FFFD.
 fn mend_surrogates(json: Box<RawValue>) -> Box<RawValue> {
-    let (text, mut mended, mut at) = (json.get(), None::<String>, 0);
+    let text = json.get();
+    let mut mended = None::<String>;
+    let mut at = 0;
     let unit = |at: usize| u16::from_str_radix(text.get(at..at + 6)?.strip_prefix("\\u")?, 16).ok();
     while let Some(offset) = text.get(at..).and_then(|rest| rest.find('\\')) {
         at += offset;

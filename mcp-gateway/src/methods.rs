@@ -28,10 +28,8 @@ impl Gateway {
         method: &str,
         params: Object,
     ) -> Result<Dialogue, RpcError> {
-        let (key, is_compact) = (
-            CallKey::of(&visit, id),
-            visit.surface == Surface::McpCompact,
-        );
+        let key = CallKey::of(&visit, id);
+        let is_compact = visit.surface == Surface::McpCompact;
         // Boxes keep the other methods out of the future of a call, which is copied several times.
         match (method, visit.era, Offer::used_by(method)) {
             ("tools/call", ..) if is_compact => {
@@ -55,7 +53,8 @@ impl Gateway {
         method: &str,
         params: Object,
     ) -> Answer {
-        let (era, is_compact) = (visit.era, visit.surface == Surface::McpCompact);
+        let era = visit.era;
+        let is_compact = visit.surface == Surface::McpCompact;
         match (method, era) {
             ("initialize", Era::Handshake) => {
                 let asked = params

@@ -18,7 +18,8 @@ impl Gateway {
     /// Starts what is new in the background, and leaves alone what has not changed. A server that is
     /// changed or removed ends once its calls have.
     pub fn configure(&self, config: Config) {
-        let (mut servers, mut started) = (self.servers.write(), self.started.lock());
+        let mut servers = self.servers.write();
+        let mut started = self.started.lock();
         self.setup.access.announce_upstreams(config.outlines());
         if servers.config == config {
             return;
@@ -101,12 +102,10 @@ impl Gateway {
 
     /// The endpoint's servers that the caller's Terms have any use for.
     pub(crate) fn reachable(&self, visit: &Visit) -> Vec<Arc<Upstream>> {
-        let (servers, terms) = (
-            self.servers(),
-            visit
-                .caller
-                .and_then(|caller| self.setup.access.terms(caller.agent()).ok()),
-        );
+        let servers = self.servers();
+        let terms = visit
+            .caller
+            .and_then(|caller| self.setup.access.terms(caller.agent()).ok());
         let is_open = |name: &str| {
             visit.upstream.as_deref().is_none_or(|only| only == name)
                 && terms.as_ref().is_some_and(|terms| terms.may_reach(name))

@@ -103,7 +103,10 @@ impl Tasks {
 
     /// Drops the ended tasks that are too old or too many, the oldest first.
     fn prune(&self, agent: Did) {
-        let (mut tasks, mut count, mut own_bytes, mut bytes) = (self.0.lock(), 0, 0, 0);
+        let mut tasks = self.0.lock();
+        let mut count = 0;
+        let mut own_bytes = 0;
+        let mut bytes = 0;
         tasks.reverse();
         tasks.retain(|_, task| {
             let Some((_, answer)) = &task.state.borrow().end else {
@@ -182,19 +185,15 @@ impl Gateway {
         params: &Object,
     ) -> Result<Dialogue, RpcError> {
         let task = self.tasks.find(&visit, params)?;
-        let (place, mut changes, notes) = (
-            self.streams.enter(visit.caller()?, None)?,
-            task.state.subscribe(),
-            task.notes.subscribe(),
-        );
+        let place = self.streams.enter(visit.caller()?, None)?;
+        let mut changes = task.state.subscribe();
+        let notes = task.notes.subscribe();
         changes.mark_changed();
-        let (visit, put) = (
-            Visit {
-                progress_token: task.progress_token.clone(),
-                ..visit
-            },
-            HashSet::new(),
-        );
+        let visit = Visit {
+            progress_token: task.progress_token.clone(),
+            ..visit
+        };
+        let put = HashSet::new();
         let turns = stream::unfold(
             Some((self.clone(), visit, task, changes, notes, put, place)),
             async |state| {
@@ -268,8 +267,9 @@ impl Task {
         let state = self.state.borrow();
         put.retain(|id| state.asks.iter().any(|ask| ask.id == *id));
         let copy = |ask: &Ask| {
-            let (id, task, (answer, answered)) =
-                (ask.id, self.clone(), oneshot::channel::<Reply>());
+            let id = ask.id;
+            let task = self.clone();
+            let (answer, answered) = oneshot::channel::<Reply>();
             tokio::spawn(async move {
                 let mut changes = task.state.subscribe();
                 tokio::select! {

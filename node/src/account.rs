@@ -68,7 +68,8 @@ impl Sender {
 }
 
 pub async fn show(globals: &Globals, claims: bool) -> Result<()> {
-    let (remote, data_dir) = (Remote::connect(globals).await?, globals.data_dir()?);
+    let remote = Remote::connect(globals).await?;
+    let data_dir = globals.data_dir()?;
     if !data_dir.passkey_root().exists() {
         data_dir
             .create()
@@ -106,7 +107,8 @@ async fn is_stranger(remote: &Remote, root: Did) -> Result<bool> {
 impl Pay {
     pub async fn run(self, globals: &Globals) -> Result<()> {
         let remote = Remote::connect(globals).await?;
-        let (payer, number) = (self.money.sender.load(&remote).await?, self.money.number()?);
+        let payer = self.money.sender.load(&remote).await?;
+        let number = self.money.number()?;
         let payment = Payment {
             number,
             to: self.to,

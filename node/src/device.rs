@@ -52,7 +52,8 @@ pub enum Command {
 
 impl Command {
     pub async fn run(self, globals: &Globals) -> Result<()> {
-        let (remote, data_dir) = (Remote::connect(globals), globals.data_dir()?);
+        let remote = Remote::connect(globals);
+        let data_dir = globals.data_dir()?;
         match self {
             Self::Create {
                 owner,

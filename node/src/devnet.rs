@@ -208,10 +208,8 @@ async fn supervise(globals: &Globals, members: &mut [Member]) -> Result<()> {
 
 impl Member {
     async fn ready(&mut self) -> Result<()> {
-        let (client, anchor) = (
-            Client::new(&self.rpc)?,
-            self.data_dir.genesis()?.map(|genesis| genesis.anchor()),
-        );
+        let client = Client::new(&self.rpc)?;
+        let anchor = self.data_dir.genesis()?.map(|genesis| genesis.anchor());
         while !client
             .call(&GetNodeInfo {})
             .await

@@ -46,10 +46,8 @@ enum Status {
 
 impl Options {
     pub async fn run(self, globals: &Globals) -> Result<ExitCode> {
-        let (data_dir, mut diagnosis) = (
-            globals.data_dir_beside(self.config.as_deref())?,
-            Diagnosis::default(),
-        );
+        let data_dir = globals.data_dir_beside(self.config.as_deref())?;
+        let mut diagnosis = Diagnosis::default();
         if let Some(settings) = diagnosis.settings(&data_dir, self.config) {
             let is_running = data_dir.is_locked();
             diagnosis.files(&data_dir, &settings, is_running);

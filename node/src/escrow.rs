@@ -103,10 +103,8 @@ impl EscrowCommand {
             }
             Self::Claim(claim) => claim.run(globals, &remote).await,
             Self::Refund { id, sender } => {
-                let (action, what) = (
-                    Action::RefundEscrow { escrow_id: id },
-                    format!("Refund escrow {id} to its payer."),
-                );
+                let action = Action::RefundEscrow { escrow_id: id };
+                let what = format!("Refund escrow {id} to its payer.");
                 let is_refunded = async || {
                     let escrow = remote.get(keys::Escrow { escrow_id: id }).await;
                     escrow.is_ok_and(|escrow| {
@@ -153,13 +151,11 @@ impl TaskCommand {
             }
             Self::Deliver(claim) => claim.run(globals, &remote).await,
             Self::Take { id, worker, sender } => {
-                let (sender, count) = (
-                    sender.load(&remote).await?,
-                    record(&remote, id)
-                        .await?
-                        .taken
-                        .map_or(0, |taking| taking.count),
-                );
+                let sender = sender.load(&remote).await?;
+                let count = record(&remote, id)
+                    .await?
+                    .taken
+                    .map_or(0, |taking| taking.count);
                 let worker = worker.unwrap_or(sender.did());
                 remote
                     .submit(
@@ -199,7 +195,8 @@ impl List {
         remote: &Remote,
         is_wanted: fn(Payee) -> bool,
     ) -> Result<()> {
-        let (mut params, mut escrows) = (GetEscrows::default(), Vec::new());
+        let mut params = GetEscrows::default();
+        let mut escrows = Vec::new();
         (params.from, params.open) = (Some(0), Some(!self.all));
         while params.from.is_some() {
             let page = remote.client.call(&params).await?;

@@ -176,16 +176,12 @@ async fn status(globals: &Globals, remote: &Remote) -> Result<()> {
         keys::FinalityProgram {}.into(),
     ];
     let (state, proof) = remote.prove(wanted).await?;
-    let (committee, rules, height) = (
-        state.require(keys::Committee {})?,
-        state.require(keys::Rules {})?,
-        proof.chain.header.height,
-    );
-    let (eras, roots, program) = (
-        state.require(keys::Eras {})?,
-        state.require(keys::TpmRoots {})?,
-        state.require(keys::FinalityProgram {})?,
-    );
+    let committee = state.require(keys::Committee {})?;
+    let rules = state.require(keys::Rules {})?;
+    let height = proof.chain.header.height;
+    let eras = state.require(keys::Eras {})?;
+    let roots = state.require(keys::TpmRoots {})?;
+    let program = state.require(keys::FinalityProgram {})?;
     let levels = &eras.at(height).levels;
     let mut lines = vec![format!("Block       {height}")];
     lines.extend(describe_rules(&committee, &rules, levels, &roots));

@@ -49,12 +49,11 @@ pub struct Options {
 impl Options {
     /// The member file is written first and the settings last, so a run that fails can be told, and repeated.
     pub fn run(self, globals: &Globals) -> Result<()> {
-        let (data_dir, mut settings) = (globals.data_dir()?, self.settings()?);
+        let data_dir = globals.data_dir()?;
+        let mut settings = self.settings()?;
         let _lock = data_dir.lock()?;
-        let (member_file, has_genesis) = (
-            data_dir.join("member.json"),
-            data_dir.genesis_file().exists(),
-        );
+        let member_file = data_dir.join("member.json");
+        let has_genesis = data_dir.genesis_file().exists();
         let is_new = !data_dir.settings().exists()
             && !data_dir.database().exists()
             && (!has_genesis || member_file.exists());
@@ -64,7 +63,8 @@ impl Options {
         );
         let member = MemberFile::create(&data_dir, &settings.identity, self.root)?;
         let member_text = serde_json::to_string_pretty(&member)? + "\n";
-        let (validator, root_did) = (member.keys.validator.validator_did(), member.keys.root_did);
+        let validator = member.keys.validator.validator_did();
+        let root_did = member.keys.root_did;
         let identity = settings.open_identity(&data_dir)?;
         let genesis = match &self.genesis {
             Some(path) => Some(read_genesis(path)?),

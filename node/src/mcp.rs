@@ -67,10 +67,8 @@ impl Command {
                 key,
                 keep,
             } => {
-                let (client, path) = (
-                    globals.client()?,
-                    key.unwrap_or_else(|| data_dir.agent_key(did)),
-                );
+                let client = globals.client()?;
+                let path = key.unwrap_or_else(|| data_dir.agent_key(did));
                 let key = crate::data_dir::load_agent_key(&path)?;
                 let (http, url) =
                     client.route(&upstream.map_or("/mcp".into(), |name| format!("/mcp/{name}")))?;

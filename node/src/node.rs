@@ -162,13 +162,11 @@ impl Options {
         let (node, halt) =
             Node::start(&data_dir, store, &settings, upstreams, &self.accept_loss).await?;
         soundness::note_keys(&data_dir, &settings, &node.store)?;
-        let (stop, banner) = (
-            stop_signal()?,
-            Banner::new(
-                &node,
-                &format!("{}://{}", settings.scheme(), listener.local_addr()?),
-            )?,
-        );
+        let stop = stop_signal()?;
+        let banner = Banner::new(
+            &node,
+            &format!("{}://{}", settings.scheme(), listener.local_addr()?),
+        )?;
         globals.print(&banner, &banner)?;
         let front = http::Front {
             listener,
@@ -244,10 +242,8 @@ impl NodeOptions {
 
 /// Resolves at SIGTERM or SIGINT.
 pub fn stop_signal() -> Result<impl Future<Output = ()>> {
-    let (mut terminate, mut interrupt) = (
-        signal(SignalKind::terminate())?,
-        signal(SignalKind::interrupt())?,
-    );
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut interrupt = signal(SignalKind::interrupt())?;
     Ok(async move {
         tokio::select! {
             _ = terminate.recv() => {}

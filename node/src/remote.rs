@@ -98,7 +98,8 @@ impl Remote {
         &self,
         keys: impl IntoIterator<Item = K>,
     ) -> Result<Vec<Option<K::Value>>> {
-        let (keys, mut values): (Vec<K>, _) = (keys.into_iter().collect(), Vec::new());
+        let keys: Vec<K> = keys.into_iter().collect();
+        let mut values = Vec::new();
         for keys in keys.chunks(GetState::MAX_KEYS) {
             let (state, _) = self
                 .prove(keys.iter().map(|key| (*key).into()).collect())
@@ -172,10 +173,8 @@ impl Remote {
     }
 
     pub async fn submit_as_validator(&self, action: Action) -> Result<Applied> {
-        let (data_dir, scheme) = (
-            &self.data_dir,
-            self.require(keys::Committee {}).await?.scheme,
-        );
+        let data_dir = &self.data_dir;
+        let scheme = self.require(keys::Committee {}).await?.scheme;
         ensure!(
             data_dir.validator_key().exists(),
             "{data_dir} has no validator key; pass a validator's --data-dir"

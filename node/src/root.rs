@@ -121,7 +121,8 @@ impl Root {
 
 impl Command {
     pub async fn run(self, globals: &Globals) -> Result<()> {
-        let (data_dir, remote) = (globals.data_dir()?, Remote::connect(globals));
+        let data_dir = globals.data_dir()?;
+        let remote = Remote::connect(globals);
         match self {
             Self::Create => {
                 ensure!(

@@ -31,9 +31,8 @@ pub async fn request_timestamp(
     digest: Digest,
 ) -> Result<(Token, Vec<u8>), AuthorityError> {
     let random = tenzro_identity::random_bytes()?;
-    let (nonce, failed) = (std::array::from_fn(|index| random[index]), |error| {
-        AuthorityError::Unreachable(deepest_cause(error))
-    });
+    let nonce = std::array::from_fn(|index| random[index]);
+    let failed = |error| AuthorityError::Unreachable(deepest_cause(error));
     let request = builder(authority)
         .timeout(PATIENCE)
         .build()
@@ -42,14 +41,12 @@ pub async fn request_timestamp(
     let request = request
         .header(CONTENT_TYPE, "application/timestamp-query")
         .body(tenzro_timestamp::request(digest, nonce)?);
-    let (mut response, mut reply) = (
-        request
-            .send()
-            .await
-            .and_then(|response| response.error_for_status())
-            .map_err(failed)?,
-        Vec::new(),
-    );
+    let mut response = request
+        .send()
+        .await
+        .and_then(|response| response.error_for_status())
+        .map_err(failed)?;
+    let mut reply = Vec::new();
     while let Some(chunk) = response.chunk().await.map_err(failed)? {
         reply.extend(chunk);
         if reply.len() > MAX_TOKEN_BYTES {

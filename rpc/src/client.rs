@@ -170,7 +170,8 @@ impl Client {
         &self,
         mut response: Response,
     ) -> Result<M::Output, ClientError> {
-        let (status, mut body) = (response.status(), Vec::new());
+        let status = response.status();
+        let mut body = Vec::new();
         while let Some(chunk) = response
             .chunk()
             .await

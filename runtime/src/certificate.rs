@@ -173,7 +173,8 @@ impl Certificate {
             block: Some(header.hash(chain)),
         };
         let statement = chain.statement(&vote);
-        let (mut signed, mut previous) = (0, None);
+        let mut signed = 0;
+        let mut previous = None;
         for Signer { member, signature } in &self.signers {
             let member = *member;
             if previous.replace(member) >= Some(member) {

@@ -156,11 +156,13 @@ impl<'a, S: State> Execution<'a, S> {
         if transaction.body.valid_until < self.context.time {
             return Err(TransactionError::Expired);
         }
-        let (context, sender) = (&self.context, transaction.body.sender);
+        let context = &self.context;
+        let sender = transaction.body.sender;
         let mut state = Overlay::new(&self.state);
         let transaction_id = authorize::authorize(context, &mut state, transaction)?;
         let was_stranger = strangers::note_signature(&mut state, sender)?;
-        let (mut refused_lines, mut accepted) = (Vec::new(), None);
+        let mut refused_lines = Vec::new();
+        let mut accepted = None;
         match &transaction.body.action {
             Action::PutTerms(batch) if batch.is_empty() => return Err(TransactionError::NoTerms),
             Action::PutTerms(batch) => batch.iter().try_for_each(|terms| {

@@ -154,10 +154,8 @@ async fn no_url_on_the_card_passes_the_node_by_and_no_signature_is_left() {
             .await
             .unwrap()
     };
-    let (direct, url) = (
-        card(format!("http://127.0.0.1:{port}/team/x")).await,
-        format!("{}/a2a/hello", node.url),
-    );
+    let direct = card(format!("http://127.0.0.1:{port}/team/x")).await;
+    let url = format!("{}/a2a/hello", node.url);
     let rewritten = card(url.clone()).await;
     assert!(direct["signatures"].is_array() && rewritten["signatures"].is_null());
     assert_eq!(
@@ -184,10 +182,8 @@ async fn no_url_on_the_card_passes_the_node_by_and_no_signature_is_left() {
 #[tokio::test]
 async fn a_message_passes_the_token_the_terms_and_the_approval() {
     let (_agent, _, node) = sample();
-    let (refused, agent) = (
-        node.agent("refused", "echo"),
-        node.agent("a", "hello/* --needs-approval hello/*"),
-    );
+    let refused = node.agent("refused", "echo");
+    let agent = node.agent("a", "hello/* --needs-approval hello/*");
     let a2a = node.a2a(&agent, "hello");
     assert_eq!(
         Mcp {
@@ -212,7 +208,8 @@ async fn a_message_passes_the_token_the_terms_and_the_approval() {
     );
 
     let held = a2a.ask("SendMessage", hello()).await["result"]["task"].take();
-    let (mut again, approval) = (hello(), held["status"]["message"]["parts"][1].clone());
+    let mut again = hello();
+    let approval = held["status"]["message"]["parts"][1].clone();
     assert_eq!(held["status"]["state"], "TASK_STATE_AUTH_REQUIRED");
     node.json(&format!(
         "approval grant {} --yes",
@@ -264,11 +261,13 @@ async fn a_message_passes_the_token_the_terms_and_the_approval() {
 #[tokio::test]
 async fn an_agent_sees_only_its_own_tasks_and_contexts_also_after_a_restart() {
     let (_agent, _, mut node) = sample();
-    let (owner, other) = (node.agent("a", "*"), node.agent("b", "*"));
+    let owner = node.agent("a", "*");
+    let other = node.agent("b", "*");
     let task = node.a2a(&owner, "hello").ask("SendMessage", hello()).await["result"]["task"].take();
     node.a2a(&other, "hello").ask("SendMessage", hello()).await;
     node.restart();
-    let (own, foreign) = (node.a2a(&owner, "hello"), node.a2a(&other, "hello"));
+    let own = node.a2a(&owner, "hello");
+    let foreign = node.a2a(&other, "hello");
     for method in ["GetTask", "CancelTask", "SubscribeToTask"] {
         assert_eq!(
             foreign.ask(method, json!({"id": task["id"]})).await["error"]["code"],
@@ -341,7 +340,8 @@ async fn after_a_dropped_stream_subscribing_brings_the_terminal_state_early_or_l
 #[tokio::test]
 async fn a_result_that_nobody_asks_for_is_recorded_and_reading_it_adds_no_entry() {
     let (_agent, _, node) = sample();
-    let (agent, mut params) = (node.agent("a", "*"), hello());
+    let agent = node.agent("a", "*");
+    let mut params = hello();
     params["configuration"] = json!({"returnImmediately": true});
     let task = json!({"id": node.a2a(&agent, "hello").ask("SendMessage", params).await["result"]["task"]["id"]});
     until("it is recorded", async || {
@@ -373,7 +373,8 @@ async fn skills_in_the_terms_and_the_policy_decide_a_message() {
         ("skills = ['other/*']", json!(null), "refused terms allow"),
         ("skills = ['*']", json!({"a": 1}), "refused policy no-notes"),
     ] {
-        let (agent, mut params) = (node.applied("a", terms), hello());
+        let agent = node.applied("a", terms);
+        let mut params = hello();
         params["metadata"] = metadata;
         node.a2a(&agent, "hello").ask("SendMessage", params).await;
         assert_eq!(

@@ -12,11 +12,10 @@ const GUARDED: &str = "* --needs-approval echo reply";
 #[tokio::test]
 async fn a_grant_is_good_for_one_agent_tool_and_arguments_and_works_once() {
     let node = Node::dev();
-    let (agent, other) = (node.agent("a", GUARDED), node.agent("b", GUARDED));
-    let (mcp, arguments) = (
-        node.mcp(&agent),
-        json!({"amount": 9007199254740993_u64, "to": "zeppelin"}),
-    );
+    let agent = node.agent("a", GUARDED);
+    let other = node.agent("b", GUARDED);
+    let mcp = node.mcp(&agent);
+    let arguments = json!({"amount": 9007199254740993_u64, "to": "zeppelin"});
     let reference = mcp.held("echo", &arguments).await;
     assert_eq!(
         mcp.outcome_with("echo", &arguments, &reference).await,
@@ -93,7 +92,8 @@ async fn a_grant_is_good_for_one_agent_tool_and_arguments_and_works_once() {
 #[tokio::test]
 async fn each_step_outlives_a_restart_and_forgotten_arguments_are_supplied_again() {
     let mut node = Node::dev();
-    let (agent, arguments) = (node.agent("a", GUARDED), json!({"a": 1, "b": 2}));
+    let agent = node.agent("a", GUARDED);
+    let arguments = json!({"a": 1, "b": 2});
     let reference = node.mcp(&agent).held("echo", &arguments).await;
     node.restart();
     let grant = format!("approval grant {reference} --yes");
@@ -129,7 +129,8 @@ async fn a_denied_or_expired_approval_opens_nothing_and_only_an_approver_rules()
         "a",
         &format!("allow = ['*']\nneeds_approval = ['mock/*']\napprovers = [{approver}]"),
     );
-    let (mcp, none) = (node.mcp(&agent), json!({}));
+    let mcp = node.mcp(&agent);
+    let none = json!({});
     let [denied, brief, orphaned] = [
         mcp.held("echo", &none).await,
         mcp.held("echo", &none).await,
@@ -205,13 +206,11 @@ async fn a_grant_does_not_hold_on_a_second_gateway_and_a_halt_holds_on_both() {
     let token: Value =
         nodes[0].json(&format!("agent token {} --rpc {}", here.did, nodes[1].url))["access_token"]
             .clone();
-    let (there, none) = (
-        nodes[1].mcp(&Agent {
-            token: token.as_str().unwrap().into(),
-            ..here.clone()
-        }),
-        json!({}),
-    );
+    let there = nodes[1].mcp(&Agent {
+        token: token.as_str().unwrap().into(),
+        ..here.clone()
+    });
+    let none = json!({});
     assert_eq!(nodes[1].mcp(&here).status_of("echo", json!({})).await, 401);
 
     let reference = nodes[0].mcp(&here).held("echo", &none).await;
@@ -248,17 +247,14 @@ async fn a_grant_does_not_hold_on_a_second_gateway_and_a_halt_holds_on_both() {
 #[tokio::test]
 async fn a_tool_gets_nothing_that_its_approver_did_not_see_and_a_flood_costs_only_its_own_agent() {
     let node = Node::dev();
-    let (agent, flooder, none) = (
-        node.agent("a", GUARDED),
-        node.agent("b", GUARDED),
-        json!({}),
-    );
-    let (mcp, flood) = (node.mcp(&agent), node.mcp(&flooder));
+    let agent = node.agent("a", GUARDED);
+    let flooder = node.agent("b", GUARDED);
+    let none = json!({});
+    let mcp = node.mcp(&agent);
+    let flood = node.mcp(&flooder);
     mcp.held("ECHO", &none).await;
-    let (reference, oldest) = (
-        mcp.held("echo", &none).await,
-        flood.held("echo", &none).await,
-    );
+    let reference = mcp.held("echo", &none).await;
+    let oldest = flood.held("echo", &none).await;
     for _ in 0..256 {
         flood.held("echo", &none).await;
     }

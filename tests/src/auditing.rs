@@ -12,14 +12,13 @@ const HOSTILE: &str = "=1+1;@x<script>alert(1)</script>\u{202e}";
 /// Two agents, with something for every clause. `pack.json` is the pack of their root.
 async fn eventful() -> Node {
     let node = Node::dev();
-    let (clerk, intern) = (
-        node.agent(
-            "clerk",
-            "echo exit environment --needs-approval environment",
-        ),
-        node.agent("intern", "echo"),
+    let clerk = node.agent(
+        "clerk",
+        "echo exit environment --needs-approval environment",
     );
-    let (mcp, none) = (node.mcp(&clerk), json!({}));
+    let intern = node.agent("intern", "echo");
+    let mcp = node.mcp(&clerk);
+    let none = json!({});
     mcp.call("echo", json!({"cents": 1200, "to": "Zoë"})).await;
     mcp.call(HOSTILE, json!({})).await;
     let reference = mcp.held("environment", &none).await;
@@ -54,11 +53,9 @@ async fn a_profile_says_what_its_pack_does_and_no_other_verifies() {
     node.json(&format!(
         "{EVIDENCE} profile --file pack.json --out profile.json"
     ));
-    let (profile, pack, path) = (
-        read_json(&node.path("profile.json")),
-        node.path("pack.json"),
-        node.path("profile.json"),
-    );
+    let path = node.path("profile.json");
+    let pack = node.path("pack.json");
+    let profile = read_json(&node.path("profile.json"));
     let clauses: Vec<_> = profile["clauses"]
         .as_array()
         .unwrap()

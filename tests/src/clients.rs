@@ -129,7 +129,8 @@ async fn each_official_client_calls_the_filesystem_and_git_servers_into_a_verifi
 #[tokio::test]
 async fn an_http_upstream_gets_its_own_headers_and_never_the_callers_token() {
     let (_server, port) = Process::start(Command::new(python()).arg(peer("http_server.py")));
-    let (mut node, url) = (Node::new(), format!("http://127.0.0.1:{port}/mcp"));
+    let mut node = Node::new();
+    let url = format!("http://127.0.0.1:{port}/mcp");
     node.serve(json!({"keyed": {"url": url, "headers": {"Authorization": "Bearer ${NODE_SECRET}"}}, "plain": {"url": url}}));
     node.start();
     let mut mcp = node.mcp(&node.agent("adder", "*"));

@@ -40,8 +40,10 @@ async fn check_asks_the_node_about_every_entry_of_a_pack_or_item_of_a_list() {
 
 #[tokio::test]
 async fn a_pack_verifies_however_it_was_saved_and_only_for_what_was_asked() {
-    let (node, stranger) = (Node::dev(), Node::dev());
-    let (agent, other) = (node.agent("a\"\u{202e}", "*"), node.agent("b", "*"));
+    let node = Node::dev();
+    let stranger = Node::dev();
+    let agent = node.agent("a\"\u{202e}", "*");
+    let other = node.agent("b", "*");
     node.mcp(&agent).call("\u{1b}[2J", json!({})).await;
     let path = node.export(&agent);
     let mut pack = read_json(&path);
@@ -98,7 +100,8 @@ async fn a_pack_verifies_however_it_was_saved_and_only_for_what_was_asked() {
 
 #[test]
 fn each_mistake_is_named() {
-    let (mut node, other) = (Node::dev(), Node::dev());
+    let mut node = Node::dev();
+    let other = Node::dev();
     let agent = node.agent("a", "*");
     assert_has(
         node.error("agent create a --allow *"),

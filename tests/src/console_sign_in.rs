@@ -118,7 +118,8 @@ fn behind_a_proxy() -> Node {
 #[tokio::test]
 async fn a_machine_root_adds_a_passkey_which_signs_in_once_an_assertion_and_ends_with_its_session()
 {
-    let (node, phone) = (behind_a_proxy(), Authenticator::new());
+    let node = behind_a_proxy();
+    let phone = Authenticator::new();
     let agent = node.agent("a", "* --needs-approval echo");
     assert_has(
         begin(&node, phone.credentials(&node, SITE).await).await.1,
@@ -144,7 +145,8 @@ async fn a_machine_root_adds_a_passkey_which_signs_in_once_an_assertion_and_ends
     assert_eq!(begin(&node, credentials.clone()).await.0, 200);
     assert_has(begin(&node, credentials).await.1, "served already");
 
-    let (session, mcp) = (phone.sign_in(&node).await, node.mcp(&agent));
+    let session = phone.sign_in(&node).await;
+    let mcp = node.mcp(&agent);
     let reference = mcp.held("echo", &json!({})).await;
     assert_has(phone.act(&session, json!({"create_agent": {"name": "b", "allow": ["*"], "needs_approval": ["mock__echo"]}})).await.1, "how clients list the tool");
     let grant = json!({"rule": {"reference": reference, "granted": true}});
@@ -195,7 +197,8 @@ async fn a_machine_root_adds_a_passkey_which_signs_in_once_an_assertion_and_ends
 
 #[tokio::test]
 async fn an_approver_whose_root_is_not_served_sees_the_queue_and_nothing_else() {
-    let (node, phone) = (behind_a_proxy(), Authenticator::new());
+    let node = behind_a_proxy();
+    let phone = Authenticator::new();
     let agent = node.applied(
         "a",
         &format!(
@@ -243,7 +246,8 @@ async fn an_approver_whose_root_is_not_served_sees_the_queue_and_nothing_else() 
 
 #[tokio::test]
 async fn a_root_that_lists_anothers_passkey_does_not_take_over_their_sign_in() {
-    let (mut node, phone) = (Node::init(""), Authenticator::new());
+    let mut node = Node::init("");
+    let phone = Authenticator::new();
     node.configure(&format!("public_url = 'https://{SITE}'"));
     node.start();
     let code = phone.code(&node).await;
@@ -273,11 +277,10 @@ async fn a_root_that_lists_anothers_passkey_does_not_take_over_their_sign_in() {
 
 #[tokio::test]
 async fn a_nodes_identity_hands_none_of_its_powers_to_a_passkey() {
-    let (node, phone) = (behind_a_proxy(), Authenticator::new());
-    let (identity, chain) = (
-        SoftwareKey::load(&node.path("data/keys/identity.key")).unwrap(),
-        node.genesis().anchor().chain(),
-    );
+    let node = behind_a_proxy();
+    let phone = Authenticator::new();
+    let identity = SoftwareKey::load(&node.path("data/keys/identity.key")).unwrap();
+    let chain = node.genesis().anchor().chain();
     let passkey =
         tenzro_primitives::Passkey::of_public_key(SITE.into(), vec![1], &phone.public_key())
             .unwrap();
@@ -309,7 +312,8 @@ async fn a_nodes_identity_hands_none_of_its_powers_to_a_passkey() {
 #[tokio::test]
 async fn the_timeline_pages_through_every_entry_once_and_the_chart_counts_the_calls() {
     let node = Node::dev();
-    let (agent, quiet) = (node.agent("a", "echo"), node.agent("quiet", "echo"));
+    let agent = node.agent("a", "echo");
+    let quiet = node.agent("quiet", "echo");
     for tool in ["echo", "exit", "echo"] {
         node.mcp(&agent).call(tool, json!({})).await;
     }
@@ -327,7 +331,8 @@ async fn the_timeline_pages_through_every_entry_once_and_the_chart_counts_the_ca
             .as_str()
             .unwrap(),
     );
-    let (mut seqs, mut before) = (Vec::new(), Some(String::new()));
+    let mut seqs = Vec::new();
+    let mut before = Some(String::new());
     while let Some(cursor) = before {
         let page = session
             .get(&format!(

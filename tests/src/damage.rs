@@ -202,7 +202,8 @@ async fn a_changed_or_missing_key_is_named_and_only_given_up_on_purpose() {
 async fn a_validator_whose_log_has_lost_its_votes_does_not_vote_again() {
     let (mut nodes, _) = network(2, "").await;
     nodes[1].kill();
-    let (node, log) = (&mut nodes[0], "data/consensus.wal");
+    let node = &mut nodes[0];
+    let log = "data/consensus.wal";
     // Alone it votes on the next block, which cannot be decided.
     node.restart();
     let open = node.height().await + 1;

@@ -20,7 +20,8 @@ struct Scene {
 impl Scene {
     async fn new() -> Self {
         let mut node = Node::init("--epoch 1h").with("--verify-every 1s").started();
-        let (agent, api) = (node.agent("a", "*"), node.api());
+        let agent = node.agent("a", "*");
+        let api = node.api();
         for calls in [2, 3] {
             for _ in 0..calls {
                 node.mcp(&agent).call("echo", json!({})).await;
@@ -28,10 +29,9 @@ impl Scene {
             node.export(&agent);
         }
         api.pin(&node).await;
-        let (log, earlier): (Vec<SignedEntry>, _) = (
-            serde_json::from_str(&json!(node.log_of(&agent).await).to_string()).unwrap(),
-            api.package(json!({})).await,
-        );
+        let log: Vec<SignedEntry> =
+            serde_json::from_str(&json!(node.log_of(&agent).await).to_string()).unwrap();
+        let earlier = api.package(json!({})).await;
         node.export(&agent);
         node.terminate();
         Self {
@@ -63,7 +63,8 @@ impl Scene {
 
     /// Entry 4 names another tool. Everything after it is linked and signed anew, with the node's own key.
     fn rewrite(&self, relink: bool) -> Vec<SignedEntry> {
-        let (store, mut log) = (self.node.store(), self.log.clone());
+        let store = self.node.store();
+        let mut log = self.log.clone();
         let path = format!(
             "data/keys/session-{:.16}-0.key",
             log[0].entry.session.node.digest().to_string()
@@ -89,10 +90,8 @@ impl Scene {
     async fn outcome(&mut self) -> (String, Vec<String>) {
         self.node.start();
         self.api.url = self.node.url.clone();
-        let (check, (answer, package)) = (
-            self.api.get("/v1/forensics/verify").await,
-            self.api.package(json!({})).await,
-        );
+        let check = self.api.get("/v1/forensics/verify").await;
+        let (answer, package) = self.api.package(json!({})).await;
         assert_eq!(
             json!([check["chain_intact"], answer["chain_intact"]]),
             json!([false, false]),
@@ -282,10 +281,8 @@ async fn a_rewritten_tail_is_caught_also_with_its_line_rewritten() {
 async fn a_cut_tail_is_caught_also_with_the_head_in_the_nodes_state_cut_to_fit() {
     let edit = |scene: &Scene| {
         scene.remove(3..6);
-        let (tree, height): (MemoryTree, _) = (
-            scene.log[..3].iter().map(|signed| signed.hash).collect(),
-            scene.node.store().tip().height,
-        );
+        let tree: MemoryTree = scene.log[..3].iter().map(|signed| signed.hash).collect();
+        let height = scene.node.store().tip().height;
         let head = StateValue::Head(SessionHead {
             size: 3,
             root: tree.head().root,
@@ -336,10 +333,8 @@ async fn an_edit_to_the_admin_log_breaks_that_alone() {
     );
     scene.node.start();
     scene.api.url = scene.node.url.clone();
-    let (agents, admin) = (
-        scene.api.get("/v1/forensics/verify").await,
-        scene.api.get("/v1/audit/verify").await,
-    );
+    let agents = scene.api.get("/v1/forensics/verify").await;
+    let admin = scene.api.get("/v1/audit/verify").await;
     assert_eq!(
         json!([
             agents["chain_intact"],

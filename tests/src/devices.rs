@@ -103,10 +103,8 @@ pub fn registered(node: &Node, name: &str, options: &str) -> Value {
 fn a_reading_holds_only_as_its_registered_device_signed_it_and_until_that_is_revoked() {
     for scheme in [Scheme::Classical, Scheme::Hybrid] {
         let forge = Forge::new();
-        let (meter, other) = (
-            Meter::new(1, scheme),
-            Meter::registered(&forge, &forge.root, 2),
-        );
+        let meter = Meter::new(1, scheme);
+        let other = Meter::registered(&forge, &forge.root, 2);
         let reading = meter.reading(&forge, forge.clock.now());
         assert_has(reason(&forge, &reading), "not registered");
         forge
@@ -114,10 +112,11 @@ fn a_reading_holds_only_as_its_registered_device_signed_it_and_until_that_is_rev
             .unwrap();
         assert_eq!(reason(&forge, &reading), "holds");
 
-        let (bytes, resigned) = (&reading.signature.0, |bytes: Vec<u8>| Reading {
+        let resigned = |bytes: Vec<u8>| Reading {
             signature: DeviceSignature(bytes),
             ..reading.clone()
-        });
+        };
+        let bytes = &reading.signature.0;
         let flipped = |place: usize| {
             resigned(
                 bytes
@@ -187,7 +186,8 @@ fn a_reading_holds_only_as_its_registered_device_signed_it_and_until_that_is_rev
 
 #[test]
 fn nobody_registers_a_device_without_its_consent() {
-    let (forge, meter) = (Forge::new(), Meter::new(1, Scheme::Classical));
+    let forge = Forge::new();
+    let meter = Meter::new(1, Scheme::Classical);
     let Action::RegisterDevice(request) = meter.request(&forge, forge.node.did()) else {
         unreachable!()
     };
@@ -209,7 +209,8 @@ fn nobody_registers_a_device_without_its_consent() {
 #[test]
 fn a_key_that_is_declared_stolen_as_a_nodes_signs_no_reading() {
     let forge = Forge::new();
-    let (MachineKey::P256(point), chain) = (forge.other_node.key(), forge.store.chain());
+    let MachineKey::P256(point) = forge.other_node.key();
+    let chain = forge.store.chain();
     let sign = |statement| DeviceSignature(forge.other_node.sign(&statement).unwrap().0.into());
     let device = DeviceClaim {
         key: DeviceKey {

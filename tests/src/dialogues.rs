@@ -15,15 +15,14 @@ const SAMPLING: &str = "sampling/createMessage";
 
 async fn every_client_gets(server: Value, cases: Vec<Case>) {
     let node = Node::serving(json!({"server": server})).await;
-    let (agent, python) = (node.agent("a", "*"), python());
+    let agent = node.agent("a", "*");
+    let python = python();
     let calls: Value = cases
         .iter()
         .map(|(name, arguments, ..)| json!({"name": name, "arguments": arguments}))
         .collect();
-    let (direct, bridge) = (
-        node.mcp(&agent),
-        node.bridge(&agent, &["--keep", node.path("kept").to_str().unwrap()]),
-    );
+    let direct = node.mcp(&agent);
+    let bridge = node.bridge(&agent, &["--keep", node.path("kept").to_str().unwrap()]);
     for (program, script, mcp) in [
         ("node", "attentive_client.js", &direct),
         (&python, "attentive_client.py", &direct),
@@ -222,7 +221,8 @@ async fn a_clients_roots_widen_a_server_only_if_its_operator_says_so() {
 async fn a_round_trip_goes_on_only_once_and_only_for_its_own_call() {
     let (_server, server) = fixture("new");
     let node = Node::serving(json!({"server": server})).await;
-    let (agent, other) = (node.agent("a", "*"), node.agent("b", "*"));
+    let agent = node.agent("a", "*");
+    let other = node.agent("b", "*");
     let round = async |agent: &Agent, params: &Value| {
         Events::of(node.mcp(agent).stateless(
             "tools/call",
@@ -242,7 +242,8 @@ async fn a_round_trip_goes_on_only_once_and_only_for_its_own_call() {
         params["requestState"] = round(&agent, &params).await["result"]["requestState"].take();
         params["inputResponses"] = json!({key: answer});
     }
-    let (mut other_tool, mut other_arguments) = (params.clone(), params.clone());
+    let mut other_tool = params.clone();
+    let mut other_arguments = params.clone();
     other_tool["name"] = json!("test_simple_text");
     other_arguments["arguments"] = json!({"a": 1});
     for (agent, params) in [
@@ -259,10 +260,8 @@ async fn a_round_trip_goes_on_only_once_and_only_for_its_own_call() {
     );
     assert_eq!(round(&agent, &params).await["error"]["code"], -32602);
 
-    let (entries, digests) = (
-        node.entries(&agent).await,
-        answers.map(|answer| *Digest::of(answer.to_string().as_bytes()).as_bytes()),
-    );
+    let entries = node.entries(&agent).await;
+    let digests = answers.map(|answer| *Digest::of(answer.to_string().as_bytes()).as_bytes());
     assert_eq!(
         (entries.len(), &entries[0]["inputs_digest"]),
         (1, &json!(Digest::of(&digests.concat())))

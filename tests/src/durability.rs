@@ -53,7 +53,8 @@ async fn concurrent_calls_form_one_chain_and_share_their_syncs() {
 async fn once_a_sync_fails_no_reply_claims_success_and_health_turns_red() {
     let mut node = under_strace("error=EIO:when=150+");
     let agent = node.agent("a", "*");
-    let (mcp, mut answered) = (node.mcp(&agent), 0);
+    let mcp = node.mcp(&agent);
+    let mut answered = 0;
     while mcp.status_of("echo", json!({})).await == 200 {
         answered += 1;
         assert!(
@@ -91,7 +92,8 @@ async fn after_a_kill_under_load_every_call_is_in_the_log_and_the_session_goes_o
     let receipts = Arc::new(Mutex::new(Vec::<Value>::new()));
     for round in 1..=4 {
         let callers = (0..16).map(|caller| {
-            let (mcp, receipts) = (node.mcp(&agent), receipts.clone());
+            let mcp = node.mcp(&agent);
+            let receipts = receipts.clone();
             tokio::spawn(async move {
                 for number in 0..60 {
                     let Some((_, reply)) = mcp
@@ -107,7 +109,8 @@ async fn after_a_kill_under_load_every_call_is_in_the_log_and_the_session_goes_o
                 }
             })
         });
-        let (callers, before): (Vec<_>, _) = (callers.collect(), receipts.lock().unwrap().len());
+        let callers: Vec<_> = callers.collect();
+        let before = receipts.lock().unwrap().len();
         until("calls are answered", async || {
             receipts.lock().unwrap().len() >= before + 37 * round
         })
@@ -190,7 +193,8 @@ async fn every_pack_that_is_exported_during_calls_verifies() {
 
 #[test]
 fn a_directory_serves_one_node_and_one_chain() {
-    let (mut node, other) = (Node::dev(), Node::dev());
+    let mut node = Node::dev();
+    let other = Node::dev();
     assert_has(
         node.error("node --dev --listen 127.0.0.1:0"),
         "another node is running",

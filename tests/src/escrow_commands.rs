@@ -9,10 +9,8 @@ use crate::{devices::registered, harness::*};
 #[tokio::test]
 async fn the_commands_open_list_take_and_pay_each_kind() {
     let node = Node::dev();
-    let (agent, device) = (
-        node.agent("a", "*"),
-        registered(&node, "meter", "")["device_did"].take(),
-    );
+    let agent = node.agent("a", "*");
+    let device = registered(&node, "meter", "")["device_did"].take();
     fs::write(
         node.path("arguments.json"),
         "\u{feff}{\"b\": 2,\r\n \"a\": 1}\r\n",

@@ -261,12 +261,10 @@ fn a_payer_and_its_agents_pay_for_a_piece_of_evidence_once_and_another_payer_may
             Condition::ToolCall(call_condition(&forge)),
         )
     };
-    let (first, second, of_agent, of_another) = (
-        open_for_call(&forge),
-        open_for_call(&forge),
-        wanted(),
-        open_offer(&forge, &forge.other_root, wanted()).unwrap(),
-    );
+    let first = open_for_call(&forge);
+    let second = open_for_call(&forge);
+    let of_agent = wanted();
+    let of_another = open_offer(&forge, &forge.other_root, wanted()).unwrap();
     assert_has(
         as_agent(
             &forge,
@@ -304,7 +302,8 @@ fn a_payer_cannot_waste_a_workers_evidence_on_a_decoy_nor_the_worker_be_paid_twi
         ..any_reading(&forge)
     });
     let evidence = Item::SensorData(meter.reading(&forge, forge.clock.now()));
-    let (worker, payer) = (&forge.other_root, &forge.root);
+    let worker = &forge.other_root;
+    let payer = &forge.root;
     for (sender, payee, amount, earned) in [
         (payer, payer.did(), 500, Some(0)),
         (payer, meter.did(), 1, Some(1)),
@@ -336,7 +335,8 @@ fn a_payer_cannot_waste_a_workers_evidence_on_a_decoy_nor_the_worker_be_paid_twi
 #[test]
 fn the_last_call_has_its_grace_and_only_then_does_the_money_go_back() {
     let mut forge = Forge::with(|genesis| genesis.rules.fee_per_byte = Amount(0));
-    let (in_time, unclaimed) = (open_for_call(&forge), open_for_call(&forge));
+    let in_time = open_for_call(&forge);
+    let unclaimed = open_for_call(&forge);
     let refund = |forge: &Forge, escrow_id| {
         forge
             .submit(&forge.other_root, Action::RefundEscrow { escrow_id })
@@ -365,10 +365,8 @@ fn the_last_call_has_its_grace_and_only_then_does_the_money_go_back() {
 fn a_duty_pays_the_device_that_the_reading_names_whoever_brings_it() {
     let forge = Forge::new();
     fund(&forge, forge.other_root.did());
-    let (meter, other) = (
-        Meter::registered(&forge, &forge.other_root, 1),
-        Meter::registered(&forge, &forge.other_root, 2),
-    );
+    let meter = Meter::registered(&forge, &forge.other_root, 1);
+    let other = Meter::registered(&forge, &forge.other_root, 2);
     let wanted = any_reading(&forge);
     let attempt = |condition: ReadingCondition, time| {
         claim(
@@ -436,10 +434,8 @@ fn a_duty_pays_the_device_that_the_reading_names_whoever_brings_it() {
 fn a_task_is_its_takers_until_the_hold_ends_and_only_the_takers_evidence_delivers() {
     let forge = Forge::new();
     fund(&forge, forge.other_root.did());
-    let (idler, worker) = (
-        Meter::registered(&forge, &forge.root, 1),
-        Meter::registered(&forge, &forge.other_root, 2),
-    );
+    let idler = Meter::registered(&forge, &forge.root, 1);
+    let worker = Meter::registered(&forge, &forge.other_root, 2);
     let [escrow_id, duty] = [Payee::Taker { hold_ms: 60_000 }, Payee::Prover]
         .map(|payee| open(&forge, payee, Condition::Reading(any_reading(&forge))).unwrap());
     let take = |sender: &dyn MachineSigner, worker, count| {
@@ -512,7 +508,8 @@ fn a_task_is_its_takers_until_the_hold_ends_and_only_the_takers_evidence_deliver
 #[test]
 fn an_offer_that_could_not_be_meant_is_refused() {
     let forge = Forge::new();
-    let (call, named) = (call_condition(&forge), Payee::Named(forge.other_root.did()));
+    let call = call_condition(&forge);
+    let named = Payee::Named(forge.other_root.did());
     let good = offer(&forge, named, Condition::ToolCall(call.clone()));
     let with = |call| Offer {
         condition: Condition::ToolCall(call),
@@ -622,7 +619,9 @@ proptest! {
         let mut forge = Forge::new();
         let_spend(&mut forge);
         fund(&forge, forge.other_root.did());
-        let (meter, mut escrows, mut applied) = (Meter::registered(&forge, &forge.other_root, 1), vec![Digest::ZERO], 0);
+let meter = Meter::registered(&forge, &forge.other_root, 1);
+let mut escrows = vec![Digest::ZERO];
+let mut applied = 0;
         let parties = [forge.root.did(), forge.other_root.did(), forge.terms.agent_did(), meter.did()];
         for (number, (kind, sender, other, amount)) in (0..).zip(steps) {
             let escrow_id = escrows[escrows.len() - 1 - other % escrows.len()];

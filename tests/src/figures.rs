@@ -72,10 +72,8 @@ fn bare_sync_ms(node: &Node) -> f64 {
 }
 
 async fn finality_ms(node: &Node, payments: std::ops::Range<u64>) -> [f64; 2] {
-    let (root, chain) = (
-        SoftwareKey::load(&node.path("data/keys/root.key")).unwrap(),
-        node.genesis().anchor().chain(),
-    );
+    let root = SoftwareKey::load(&node.path("data/keys/root.key")).unwrap();
+    let chain = node.genesis().anchor().chain();
     let mut times = Vec::new();
     for number in payments {
         let transaction = root
@@ -109,12 +107,11 @@ async fn an_idle_dev_node() {
     (0..24).for_each(|_| drop(node.export(&agent)));
     let commits = megabytes_written(&node) - before;
     tokio::time::sleep(Duration::from_secs(15)).await;
-    let (processor, written) = (processor_seconds(&node), megabytes_written(&node));
+    let processor = processor_seconds(&node);
+    let written = megabytes_written(&node);
     tokio::time::sleep(Duration::from_secs(60)).await;
-    let (share, at_rest) = (
-        (processor_seconds(&node) - processor) / 0.6,
-        (megabytes_written(&node) - written) * MINUTES_A_DAY,
-    );
+    let share = (processor_seconds(&node) - processor) / 0.6;
+    let at_rest = (megabytes_written(&node) - written) * MINUTES_A_DAY;
     println!(
         "idle dev node: {share:.3}% of a core; writes {at_rest:.1} MB a day at rest, and {commits:.1} MB for its 24 commits"
     );
@@ -125,10 +122,8 @@ async fn an_idle_dev_node() {
 async fn the_time_to_finality() {
     for (scheme, option) in SCHEMES {
         let (mut nodes, _) = network(4, option.trim()).await;
-        let ([median, slow], sync) = (
-            finality_ms(&nodes[0], 0..200).await,
-            bare_sync_ms(&nodes[0]),
-        );
+        let [median, slow] = finality_ms(&nodes[0], 0..200).await;
+        let sync = bare_sync_ms(&nodes[0]);
         nodes[3].kill();
         let [median_of_three, slow_of_three] = finality_ms(&nodes[0], 200..224).await;
         println!(

@@ -47,11 +47,9 @@ fn a_receipt_holds_only_as_it_is_and_while_its_program_is_governed() {
     let Some((vector, program)) = vector() else {
         return;
     };
-    let (forge, (journal, seal), superseded) = (
-        Forge::new(),
-        parts(&vector),
-        &vector["superseded_receipt_must_be_refused"],
-    );
+    let forge = Forge::new();
+    let (journal, seal) = parts(&vector);
+    let superseded = &vector["superseded_receipt_must_be_refused"];
     let reason = |journal: &str, seal: &str| {
         forge
             .check(item(journal, seal))
@@ -73,12 +71,10 @@ fn a_receipt_holds_only_as_it_is_and_while_its_program_is_governed() {
         vector["claim_digest"]
     );
 
-    let (a, b, c, old) = (
-        &seal[8..136],
-        &seal[136..392],
-        &seal[392..],
-        parts(superseded).1,
-    );
+    let a = &seal[8..136];
+    let b = &seal[136..392];
+    let c = &seal[392..];
+    let old = parts(superseded).1;
     for (journal, seal, cause) in [
         (&journal[2..], seal.to_owned(), "does not prove"),
         (journal, [c, b, a].concat(), "does not prove"),
@@ -124,12 +120,11 @@ fn a_proof_is_paid_for_once_whatever_its_seals_bytes() {
     let Some((vector, program)) = vector() else {
         return;
     };
-    let (forge, (journal, seal)) = (Forge::new(), parts(&vector));
+    let forge = Forge::new();
+    let (journal, seal) = parts(&vector);
     forge.decide(change(&program));
-    let (image_id, journal_digest) = (
-        serde_json::from_value(vector["image_id"].clone()).unwrap(),
-        Digest::of(&const_hex::decode(journal).unwrap()),
-    );
+    let image_id = serde_json::from_value(vector["image_id"].clone()).unwrap();
+    let journal_digest = Digest::of(&const_hex::decode(journal).unwrap());
     let open = |payee, image_id, journal_digest| {
         escrows::open(
             &forge,
@@ -192,7 +187,8 @@ async fn all_six_kinds_get_one_answer_on_every_surface() {
     };
     let node = Node::dev();
     let items = six_kinds(&node, &vector, &program).await;
-    let (params, anyone) = (json!({"items": items}), node.anonymous());
+    let params = json!({"items": items});
+    let anyone = node.anonymous();
     let answer = node.rpc("tenzro_verifyEvidence", params.clone()).await["items"].take();
     assert_eq!(
         answer
@@ -234,11 +230,9 @@ async fn all_six_kinds_get_one_answer_on_every_surface() {
         .for_each(|item| drop(item.as_object_mut().unwrap().remove("index")));
     assert_eq!(listed["items"], answer);
 
-    let (client, anchor, items) = (
-        tenzro_rpc::Client::new(&node.url).unwrap(),
-        node.genesis().anchor(),
-        serde_json::from_value::<Vec<Item>>(items).unwrap(),
-    );
+    let client = tenzro_rpc::Client::new(&node.url).unwrap();
+    let anchor = node.genesis().anchor();
+    let items = serde_json::from_value::<Vec<Item>>(items).unwrap();
     assert_eq!(
         json!(
             client
@@ -264,10 +258,8 @@ async fn a_flood_of_proofs_is_refused_and_calls_are_still_recorded() {
         return;
     };
     let node = Node::dev();
-    let (items, agent) = (
-        six_kinds(&node, &vector, &program).await,
-        node.agent("b", "*"),
-    );
+    let items = six_kinds(&node, &vector, &program).await;
+    let agent = node.agent("b", "*");
     let flood = join_all((0..200).map(|_| {
         node.rpc_as(
             None,

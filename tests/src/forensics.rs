@@ -20,7 +20,8 @@ fn members(value: &Value) -> String {
 #[tokio::test]
 async fn a_package_has_the_published_members_is_logged_and_stays_the_same_bytes() {
     let mut node = Node::dev();
-    let (first, second) = (node.agent("clerk", "echo"), node.agent("reader", "echo"));
+    let first = node.agent("clerk", "echo");
+    let second = node.agent("reader", "echo");
     for agent in [&first, &second, &first] {
         node.mcp(agent)
             .call("echo", json!({"secret": "hunter2"}))
@@ -30,10 +31,8 @@ async fn a_package_has_the_published_members_is_logged_and_stays_the_same_bytes(
     let mut api = node.api();
     api.pin(&node).await;
     let (answer, bytes) = api.package(json!({"purpose": "regulatory_inquiry"})).await;
-    let (package, fingerprint) = (
-        parsed(&bytes),
-        Digest::of(&fs::read(node.path("node.pub")).unwrap()),
-    );
+    let package = parsed(&bytes);
+    let fingerprint = Digest::of(&fs::read(node.path("node.pub")).unwrap());
     assert_eq!(
         members(&answer),
         "chain_intact package_hash package_id public_key_fingerprint record_count"
@@ -50,7 +49,8 @@ async fn a_package_has_the_published_members_is_logged_and_stays_the_same_bytes(
         ]),
         json!([6, true, format!("sha256:{fingerprint}")])
     );
-    let (record, entry) = (&package["records"][5], &node.entries(&first).await[2]);
+    let record = &package["records"][5];
+    let entry = &node.entries(&first).await[2];
     assert_eq!(
         (
             &record["context_summary"],
@@ -141,7 +141,8 @@ async fn a_package_has_the_published_members_is_logged_and_stays_the_same_bytes(
 #[tokio::test]
 async fn no_value_passes_for_another_line_and_both_verifiers_spell_values_alike() {
     let node = Node::dev();
-    let (agent, api) = (node.agent("é\"<\u{2028}", "*"), node.api());
+    let agent = node.agent("é\"<\u{2028}", "*");
+    let api = node.api();
     for (action, confidence) in [
         ("a\ninput_hash:b", 0.125),
         ("a\\ninput_hash:b", 0.005),
@@ -175,8 +176,10 @@ async fn no_value_passes_for_another_line_and_both_verifiers_spell_values_alike(
 #[tokio::test]
 async fn a_key_reads_one_tenant_does_nothing_else_and_can_be_revoked() {
     let node = Node::dev();
-    let (ours, theirs) = (node.agent("ours", "*"), node.other_tenant());
-    let (api, their_api) = (node.api(), node.api_of("other"));
+    let ours = node.agent("ours", "*");
+    let theirs = node.other_tenant();
+    let api = node.api();
+    let their_api = node.api_of("other");
     let (answer, bytes) = their_api.package(json!({})).await;
     assert_eq!(
         json!([
@@ -332,7 +335,8 @@ async fn an_order_that_cannot_be_met_says_why() {
 #[tokio::test(flavor = "multi_thread")]
 async fn a_window_of_too_many_records_is_split_into_parts_that_link() {
     let node = Node::dev();
-    let (agent, api) = (node.agent("a", "*"), node.api());
+    let agent = node.agent("a", "*");
+    let api = node.api();
     node.fill(&agent, 10_100).await;
     api.pin(&node).await;
     let (status, answer) = api
@@ -344,10 +348,8 @@ async fn a_window_of_too_many_records_is_split_into_parts_that_link() {
         "{answer}"
     );
     assert_has(&answer["error"], answer["split"][0]["to"].as_str().unwrap());
-    let (first, rest) = (
-        api.package(answer["split"][0].clone()).await,
-        api.package(answer["split"][1].clone()).await,
-    );
+    let first = api.package(answer["split"][0].clone()).await;
+    let rest = api.package(answer["split"][1].clone()).await;
     let count = first.0["record_count"].as_u64().unwrap() as usize;
     assert_eq!(
         json!([
@@ -368,7 +370,8 @@ async fn a_window_of_too_many_records_is_split_into_parts_that_link() {
 #[tokio::test(flavor = "multi_thread")]
 async fn checks_and_exports_during_calls_and_rotations_raise_no_false_alarm() {
     let node = Node::dev();
-    let (agent, api) = (node.agent("a", "*"), node.api());
+    let agent = node.agent("a", "*");
+    let api = node.api();
     let mcp = node.mcp(&agent);
     let calls = tokio::spawn(async move {
         for _ in 0..3000 {

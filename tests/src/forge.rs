@@ -174,7 +174,8 @@ impl Forge {
 
     /// A node's reply to these items, with its proof and without a look at its own log.
     pub fn reply(&self, items: &[check::Item]) -> check::Answer {
-        let (state, header) = (self.store.latest_state(), self.store.tip());
+        let state = self.store.latest_state();
+        let header = self.store.tip();
         let recording = state::Recording::new(&state);
         let answer = check::answer(&self.store.chain(), &recording, &header, items).unwrap();
         let proof = check::AnswerProof {
@@ -312,13 +313,11 @@ impl Forge {
         &self,
         changes: impl IntoIterator<Item = (state::StateKey, state::StateValue)>,
     ) {
-        let (mut block, effects) = (
-            self.ledger().propose(&[]).unwrap(),
-            Effects {
-                changes: changes.into_iter().collect(),
-                ..Effects::default()
-            },
-        );
+        let mut block = self.ledger().propose(&[]).unwrap();
+        let effects = Effects {
+            changes: changes.into_iter().collect(),
+            ..Effects::default()
+        };
         block.header.state_root = self
             .store
             .latest_state()

@@ -223,7 +223,8 @@ fn a_line_whose_times_are_not_those_of_its_edges_fails() {
 fn a_signature_by_another_key_or_without_a_required_leg_fails() {
     let mut forge = Forge::with(|genesis| genesis.committee.scheme = Scheme::Hybrid);
     forge.epoch(1);
-    let (entry, chain) = (forge.log[0].entry.clone(), forge.store.chain());
+    let entry = forge.log[0].entry.clone();
+    let chain = forge.store.chain();
     for (key, scheme, expected) in [
         (forge.validators[0].clone(), Scheme::Hybrid, "Ed25519"),
         (
@@ -278,10 +279,12 @@ fn records_out_of_their_place_fail() {
 #[test]
 fn a_true_proof_about_something_else_stands_in_for_nothing() {
     let (mut forge, _) = honest();
-    let (own, own_log) = (forge.terms.clone(), forge.log.clone());
+    let own = forge.terms.clone();
+    let own_log = forge.log.clone();
     forge.switch_to_new_agent("b");
     forge.epoch(1);
-    let (others_pack, others_session) = (forge.pack(), forge.session());
+    let others_pack = forge.pack();
+    let others_session = forge.session();
     (forge.terms, forge.log) = (own, own_log);
     let pack = forge.pack();
 
@@ -349,13 +352,11 @@ fn a_session_on_another_node_is_missed_by_name() {
             }]),
         )
         .unwrap();
-    let (session, time) = (
-        Session {
-            node: other,
-            ..forge.session()
-        },
-        forge.clock.now(),
-    );
+    let session = Session {
+        node: other,
+        ..forge.session()
+    };
+    let time = forge.clock.now();
     let line = Line {
         session,
         first: 0,
@@ -410,7 +411,8 @@ fn a_certificate_needs_more_than_two_thirds_of_distinct_members() {
 
 #[test]
 fn a_pack_of_another_chain_fails_also_under_this_chains_anchor() {
-    let ((forge, pack), (_, mut foreign)) = (honest(), honest());
+    let (forge, pack) = honest();
+    let (_, mut foreign) = honest();
     assert_has(forge.judge(&foreign), "Failed: anchor");
     foreign["anchor"] = pack["anchor"].clone();
     assert_has(

@@ -288,11 +288,9 @@ fn a_root_whose_proofs_pass_64_mib_has_a_pack_and_a_checkpoint() {
             )
             .unwrap();
     }
-    let (target, height, directory) = (
-        Target::Root(forge.root.did()),
-        forge.store.tip().height,
-        tempfile::tempdir().unwrap(),
-    );
+    let target = Target::Root(forge.root.did());
+    let height = forge.store.tip().height;
+    let directory = tempfile::tempdir().unwrap();
     let [pack, checkpoint] = ["pack", "checkpoint"].map(|name| directory.path().join(name));
     let create = |path| std::io::BufWriter::new(fs::File::create(path).unwrap());
     tenzro_export::checkpoint(&forge.store, target, height, &mut create(&checkpoint)).unwrap();

@@ -13,7 +13,8 @@ fn call_text(params: &str) -> String {
 
 #[tokio::test]
 async fn without_a_valid_token_only_the_open_tool_is_served_and_nothing_is_recorded() {
-    let (node, other) = (Node::dev(), Node::dev());
+    let node = Node::dev();
+    let other = Node::dev();
     let agent = node.agent("a", "*");
     assert_eq!(node.anonymous().tool_names().await, ["verify_evidence"]);
     let result = node

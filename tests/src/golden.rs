@@ -166,10 +166,8 @@ async fn the_blocks_replay_to_the_same_headers_and_give_the_same_pack(
     golden: impl Fn(&str) -> PathBuf + Copy,
 ) {
     let node = restored(golden);
-    let (stored, replayed) = (
-        node.store(),
-        Arc::new(Store::open(&node.path("replayed"), &node.genesis()).unwrap()),
-    );
+    let stored = node.store();
+    let replayed = Arc::new(Store::open(&node.path("replayed"), &node.genesis()).unwrap());
     for height in (1..=stored.tip().height.0).map(Height) {
         let decided = stored.block(height).unwrap().unwrap();
         stored
@@ -182,7 +180,8 @@ async fn the_blocks_replay_to_the_same_headers_and_give_the_same_pack(
             .unwrap();
         replayed.write_block(&decided, &effects).unwrap();
     }
-    let (expected, mut text) = (fs::read(golden("pack.json")).unwrap(), Vec::new());
+    let expected = fs::read(golden("pack.json")).unwrap();
+    let mut text = Vec::new();
     let agent =
         serde_json::from_value(read_json(&golden("pack.json"))["scope"]["agent_did"].clone())
             .unwrap();
@@ -308,7 +307,8 @@ async fn a_backup_of_the_directory_is_restored_with_its_legal_hold(
 
 #[test]
 fn the_actions_that_the_golden_chain_lacks_keep_their_bytes() {
-    let (did, zeros) = (Did::new(DidKind::Validator, Digest::ZERO), "00".repeat(32));
+    let did = Did::new(DidKind::Validator, Digest::ZERO);
+    let zeros = "00".repeat(32);
     let quotas = tenzro_genesis::Quotas {
         commits: 1,
         keys: 2,

@@ -38,7 +38,8 @@ fn replace_a_member(forge: &mut Forge) {
 }
 
 fn after_three_handovers() -> (Forge, Vec<Committee>, Value) {
-    let (mut forge, mut committees) = (Forge::new(), Vec::new());
+    let mut forge = Forge::new();
+    let mut committees = Vec::new();
     for _ in 0..3 {
         committees.push(forge.committee());
         forge.epoch(1);
@@ -80,11 +81,9 @@ fn a_change_takes_more_than_two_thirds_and_applies_at_its_stated_height() {
 #[test]
 fn a_change_without_its_majority_is_rejected_or_lapses() {
     let forge = Forge::new();
-    let (timed, opposed, ignored) = (
-        forge.propose(SLOWER, Some(forge.store.tip().height.plus(6))),
-        forge.propose(SLOWER, None),
-        forge.propose(SLOWER, None),
-    );
+    let timed = forge.propose(SLOWER, Some(forge.store.tip().height.plus(6)));
+    let opposed = forge.propose(SLOWER, None);
+    let ignored = forge.propose(SLOWER, None);
     let [timed, opposed, ignored] = [timed, opposed, ignored].map(Result::unwrap);
     for (index, proposal, approve) in [(1, timed, true), (1, opposed, false), (2, opposed, false)] {
         assert_eq!(forge.status(proposal), ProposalStatus::Open);
@@ -282,7 +281,8 @@ fn a_pack_after_three_handovers_verifies_and_no_former_committee_can_certify_one
     );
     let proof: ChainProof = serde_json::from_value(pack["chain"].clone()).unwrap();
     let judge = |edit: &dyn Fn(&mut ChainProof)| {
-        let (mut proof, mut pack) = (proof.clone(), pack.clone());
+        let mut proof = proof.clone();
+        let mut pack = pack.clone();
         edit(&mut proof);
         pack["chain"] = json!(proof);
         forge.judge(&pack)

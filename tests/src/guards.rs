@@ -163,7 +163,8 @@ async fn a_pinned_agent_gets_no_tool_that_its_server_adds() {
 #[tokio::test]
 async fn an_order_that_stops_nothing_is_an_error() {
     let node = Node::dev();
-    let (agent, other) = (node.agent("a", "*"), node.agent("b", "*"));
+    let agent = node.agent("a", "*");
+    let other = node.agent("b", "*");
     let others_id = node.json(&format!("agent token {}", other.did))["token_id"].take();
     for id in [&"ab".repeat(32), others_id.as_str().unwrap()] {
         assert_has(

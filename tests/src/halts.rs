@@ -27,13 +27,11 @@ async fn terms_status(node: &Node, agent: &Agent) -> Value {
 #[tokio::test]
 async fn each_halt_cancels_calls_in_flight_and_refuses_the_next_whatever_the_token() {
     let mut node = Node::dev();
-    let (bystander, root) = (
-        node.agent("bystander", "*"),
-        node.json("account")["root_did"]
-            .as_str()
-            .unwrap()
-            .to_owned(),
-    );
+    let bystander = node.agent("bystander", "*");
+    let root = node.json("account")["root_did"]
+        .as_str()
+        .unwrap()
+        .to_owned();
     let halts = [
         (
             "agent quarantine",
@@ -56,8 +54,10 @@ async fn each_halt_cancels_calls_in_flight_and_refuses_the_next_whatever_the_tok
             node.mcp(&bystander).outcome("echo", &json!({})).await,
             "allowed"
         );
-        let (agent, none) = (node.agent(rule, "*"), json!({}));
-        let (mcp, reached) = (node.mcp(&agent), node.seen("tools/call").len() + 1);
+        let agent = node.agent(rule, "*");
+        let none = json!({});
+        let mcp = node.mcp(&agent);
+        let reached = node.seen("tools/call").len() + 1;
         let (cut_short, ()) = tokio::join!(mcp.call("hang", json!({})), async {
             until("the call arrives", async || {
                 node.seen("tools/call").len() == reached
@@ -188,7 +188,8 @@ async fn an_agents_own_reports_go_into_its_session_marked_as_its_own() {
         "-32001",
     );
 
-    let (pack, log) = (read_json(&node.export(&agent)), node.log_of(&agent).await);
+    let pack = read_json(&node.export(&agent));
+    let log = node.log_of(&agent).await;
     let kinds: Vec<String> = log
         .iter()
         .map(|entry| {
@@ -231,13 +232,11 @@ async fn an_agents_own_reports_go_into_its_session_marked_as_its_own() {
 #[tokio::test]
 async fn admin_actions_go_into_the_roots_or_the_nodes_log_which_verify_as_packs() {
     let node = Node::dev();
-    let (agent, root) = (
-        node.agent("a", "*"),
-        node.json("account")["root_did"]
-            .as_str()
-            .unwrap()
-            .to_owned(),
-    );
+    let agent = node.agent("a", "*");
+    let root = node.json("account")["root_did"]
+        .as_str()
+        .unwrap()
+        .to_owned();
     for command in [
         "governance propose epoch 200ms",
         "identity rotate-key",

@@ -40,10 +40,8 @@ fn level(
     chain: &ChainIdentity,
     roots: &[TpmRoot],
 ) -> Result<IdentityLevel, EnrolmentError> {
-    let (key, claim) = (
-        signer.key(),
-        Claim::Tpm(serde_json::from_value(evidence.clone()).unwrap()),
-    );
+    let key = signer.key();
+    let claim = Claim::Tpm(serde_json::from_value(evidence.clone()).unwrap());
     Enrolment {
         signature: signer.sign(&claim.statement(chain, &key)).unwrap(),
         key,
@@ -54,7 +52,8 @@ fn level(
 
 impl Applicant {
     async fn new() -> Self {
-        let (tpm, home) = (Swtpm::start().await, TempDir::new().unwrap());
+        let tpm = Swtpm::start().await;
+        let home = TempDir::new().unwrap();
         let signer = tpm
             .identity
             .parse::<Location>()
@@ -91,10 +90,8 @@ impl Applicant {
 
     /// The same endorsement key, certified as a maker of chips would, with that maker's root.
     fn recertified(&self, usage: &str) -> (Value, TpmRoot) {
-        let (home, evidence) = (
-            self.home.path(),
-            serde_json::from_value::<TpmEvidence>(self.evidence.clone()).unwrap(),
-        );
+        let home = self.home.path();
+        let evidence = serde_json::from_value::<TpmEvidence>(self.evidence.clone()).unwrap();
         fs::write(
             home.join("endorsement.der"),
             evidence.endorsement_key().unwrap(),
@@ -122,8 +119,10 @@ impl Applicant {
 
 #[tokio::test]
 async fn the_chain_checks_each_thing_that_bytes_can_show_of_a_tpm() {
-    let (applicant, other) = (Applicant::new().await, Applicant::new().await);
-    let (signer, roots) = (&*applicant.signer, [applicant.root(true)]);
+    let applicant = Applicant::new().await;
+    let other = Applicant::new().await;
+    let signer = &*applicant.signer;
+    let roots = [applicant.root(true)];
     assert_eq!(
         level(signer, &applicant.evidence, &CHAIN, &roots),
         Ok(IdentityLevel::Emulated)
@@ -229,7 +228,8 @@ async fn the_chain_checks_each_thing_that_bytes_can_show_of_a_tpm() {
 
 #[tokio::test]
 async fn only_the_challenge_shows_up_a_borrowed_endorsement_certificate() {
-    let (honest, impostor) = (Applicant::new().await, Applicant::new().await);
+    let honest = Applicant::new().await;
+    let impostor = Applicant::new().await;
     let borrowed = impostor.with("certificates", honest.evidence["certificates"].clone());
     assert_eq!(
         level(&*impostor.signer, &borrowed, &CHAIN, &[honest.root(true)]),

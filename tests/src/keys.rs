@@ -52,7 +52,8 @@ async fn keys_rotate_and_records_turn_hybrid_under_load_without_losing_a_call() 
     fs::rename(node.export(&agent), node.path("before.json")).unwrap();
     let (stop, stopping) = tokio::sync::watch::channel(false);
     let callers = (0..4).map(|_| {
-        let (mcp, stopping) = (node.mcp(&agent), stopping.clone());
+        let mcp = node.mcp(&agent);
+        let stopping = stopping.clone();
         tokio::spawn(async move {
             let mut answered = 0;
             while !*stopping.borrow() && answered < 1000 {
@@ -186,7 +187,8 @@ fn a_compromise_goes_by_the_commit_whatever_height_the_entry_names() {
     for by_governance in [false, true] {
         let mut forge = Forge::new();
         forge.epoch(1);
-        let (old, since) = (forge.log[0].entry.height, forge.store.tip().height.next());
+        let old = forge.log[0].entry.height;
+        let since = forge.store.tip().height.next();
         forge.record(|entry, call| (entry.height, call.decided_height) = (old, old));
         forge.commit_log();
         if by_governance {
@@ -354,7 +356,8 @@ fn an_auditor_can_insist_on_both_legs_of_the_certificate_and_of_every_entry() {
             .unwrap()
             .to_string()
     };
-    let (mut switched_late, mut switched_early) = (Forge::new(), Forge::new());
+    let mut switched_late = Forge::new();
+    let mut switched_early = Forge::new();
     assert_has(
         insist(&switched_late),
         "FAIL  hybrid         there is no ML-DSA-65 leg on the block's certificate",

@@ -26,7 +26,8 @@ async fn each_item_is_answered_in_order_and_one_that_does_not_hold_leaves_the_ot
     let agent = node.agent("a", "echo");
     let receipt = node.mcp(&agent).call("echo", json!({})).await;
     let item = committed(&node, &agent, 1).await;
-    let (mut edited, mut bare) = (item.clone(), item.clone());
+    let mut edited = item.clone();
+    let mut bare = item.clone();
     edited["audit"]["entry"]["tool"] = json!("other");
     bare["audit"].as_object_mut().unwrap().remove("inclusion");
     let items = json!([
@@ -194,13 +195,12 @@ async fn an_entry_has_no_proof_until_it_is_committed_and_an_export_commits_it() 
 #[tokio::test]
 async fn records_are_paged_and_stay_with_their_agent() {
     let node = Node::dev();
-    let (agent, other) = (node.agent("a", "*"), node.agent("b", "*"));
+    let agent = node.agent("a", "*");
+    let other = node.agent("b", "*");
     let mcp = node.mcp(&agent);
     let results = join_all((0..5).map(|_| mcp.call("echo", json!({})))).await;
-    let (method, session) = (
-        "tenzro_getToolCallRecords",
-        &entry_of(&results[0])["session"],
-    );
+    let method = "tenzro_getToolCallRecords";
+    let session = &entry_of(&results[0])["session"];
     let page = node
         .rpc(
             method,
@@ -270,10 +270,8 @@ async fn a_pack_without_its_tool_calls_is_incomplete() {
 async fn a_pack_too_large_for_one_reply_names_the_streaming_route() {
     let node = Node::new().with("--hybrid").started();
     let agent = node.agent("a", "none");
-    let (mcp, params) = (
-        node.mcp(&agent),
-        json!({"name": "echo", "_meta": {"tenzro/approval": "x".repeat(4096)}}),
-    );
+    let mcp = node.mcp(&agent);
+    let params = json!({"name": "echo", "_meta": {"tenzro/approval": "x".repeat(4096)}});
     for _ in 0..12 {
         join_all((0..64).map(|_| mcp.result("tools/call", params.clone()))).await;
     }

@@ -120,7 +120,8 @@ fn the_verifier_tells_a_valid_approval_from_each_way_round_one() {
 #[test]
 fn a_call_after_a_halt_is_a_finding_also_if_it_names_an_earlier_block() {
     let mut forge = Forge::new();
-    let (agent, before) = (forge.terms.agent_did(), forge.store.tip().height);
+    let agent = forge.terms.agent_did();
+    let before = forge.store.tip().height;
     let halt = |forge: &Forge, number, kind| {
         forge.submit(
             &forge.root,

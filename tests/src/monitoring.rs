@@ -68,11 +68,10 @@ async fn the_metrics_follow_the_calls_and_the_log_output_is_json() {
 
 #[tokio::test]
 async fn a_well_formed_trace_context_reaches_servers_over_stdio_and_http() {
-    let (listener, seen) = (
-        tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap(),
-        Arc::new(std::sync::Mutex::new(Vec::new())),
-    );
-    let ((_fixture, fixture), kept) = (fixture("new"), seen.clone());
+    let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let seen = Arc::new(std::sync::Mutex::new(Vec::new()));
+    let (_fixture, fixture) = fixture("new");
+    let kept = seen.clone();
     let node = Node::new();
     node.serve(json!({"mock": faulty_server(&node.path("seen")), "web": {"url": format!("http://{}", listener.local_addr().unwrap())}}));
     let relay = async move |mut headers: HeaderMap, Json(body): Json<Value>| {
@@ -330,7 +329,8 @@ async fn an_agent_that_floods_the_approvals_hides_no_other_agents_call() {
             .unwrap(),
         "refused approval too_many",
     );
-    let (reference, listed) = (modest.held("echo", &none).await, node.json("approval list"));
+    let reference = modest.held("echo", &none).await;
+    let listed = node.json("approval list");
     assert_eq!(
         json!([listed[200]["hash"], listed[201]]),
         json!([reference, null])

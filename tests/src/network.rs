@@ -182,7 +182,8 @@ fn plant_block(node: &Node, spoil: fn(&mut Block, &Node, &Store)) -> (Height, Di
         .unwrap();
     block.header.time = SystemTime::now().into();
     spoil(&mut block, node, &store);
-    let (height, hash) = (block.header.height, block.header.hash(&store.chain()));
+    let height = block.header.height;
+    let hash = block.header.hash(&store.chain());
     let address = load_signing_key(&node.path("data/keys/validator.key"))
         .unwrap()
         .public()
@@ -246,7 +247,8 @@ async fn a_block_with_a_wrong_state_root_a_wrong_time_or_a_forged_transaction_ge
         for node in &nodes {
             node.until_level_with(&nodes[0]).await;
         }
-        let (cheat, witness) = ((tip as usize + 1) % 4, (tip as usize + 2) % 4);
+        let cheat = (tip as usize + 1) % 4;
+        let witness = (tip as usize + 2) % 4;
         nodes[cheat].terminate();
         let (height, hash) = plant_block(&nodes[cheat], spoil);
         assert_eq!(height, Height(tip + 1));

@@ -16,11 +16,10 @@ async fn error(mcp: &Mcp, method: &str, params: Value) -> Value {
 #[tokio::test]
 async fn reading_a_resource_or_a_prompt_is_decided_and_recorded() {
     let node = node().await;
-    let (reader, other) = (
-        node.agent("reader", "resources:read prompts:simple-*"),
-        node.agent("other", "echo"),
-    );
-    let (mcp, stranger) = (node.mcp(&reader), node.mcp(&other));
+    let reader = node.agent("reader", "resources:read prompts:simple-*");
+    let other = node.agent("other", "echo");
+    let mcp = node.mcp(&reader);
+    let stranger = node.mcp(&other);
     let listed = mcp.result("resources/list", json!({})).await["resources"][0]["uri"].take();
     for uri in [&listed, &json!("demo://resource/dynamic/text/7")] {
         assert_eq!(

@@ -15,17 +15,13 @@ type Exchanges = Arc<Mutex<Vec<(Value, Value)>>>;
 
 /// Puts a proxy before the node that keeps each exchange that succeeds.
 async fn listen_in(node: &mut Node) -> Exchanges {
-    let (listener, exchanges) = (
-        tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap(),
-        Exchanges::default(),
+    let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let exchanges = Exchanges::default();
+    let url = std::mem::replace(
+        &mut node.url,
+        format!("http://{}", listener.local_addr().unwrap()),
     );
-    let (url, kept) = (
-        std::mem::replace(
-            &mut node.url,
-            format!("http://{}", listener.local_addr().unwrap()),
-        ),
-        exchanges.clone(),
-    );
+    let kept = exchanges.clone();
     let relay = async move |headers: HeaderMap, Json(request): Json<Value>| {
         let headers = headers
             .get_all("authorization")
@@ -60,7 +56,8 @@ fn names<'a>(list: impl IntoIterator<Item = &'a Value>, member: &str) -> BTreeSe
 #[tokio::test(flavor = "multi_thread")]
 async fn the_document_has_every_method_with_its_real_params_and_results() {
     let mut node = Node::dev();
-    let (anyone, exchanges) = (node.anonymous(), listen_in(&mut node).await);
+    let anyone = node.anonymous();
+    let exchanges = listen_in(&mut node).await;
     let document = node.rpc("rpc.discover", json!({})).await;
     let methods = document["methods"].as_array().unwrap();
     assert_eq!(
@@ -69,13 +66,11 @@ async fn the_document_has_every_method_with_its_real_params_and_results() {
     );
 
     let agent = node.agent("a", "* --needs-approval reply");
-    let (did, mcp) = (
-        &agent.did,
-        Mcp {
-            token: Some(agent.token.clone()),
-            ..anyone
-        },
-    );
+    let did = &agent.did;
+    let mcp = Mcp {
+        token: Some(agent.token.clone()),
+        ..anyone
+    };
     mcp.call("echo", json!({})).await;
     let held = mcp.held("reply", &json!({})).await;
     let payment = node.json(&format!("pay --to {did} --amount 1"))["payment_id"].take();
@@ -97,7 +92,8 @@ async fn the_document_has_every_method_with_its_real_params_and_results() {
     ] {
         node.rpc_as(Some(&agent.token), method, params).await;
     }
-    let (me, api_key) = (node.did(), node.json("access api-key")["key_id"].take());
+    let me = node.did();
+    let api_key = node.json("access api-key")["key_id"].take();
     for line in [
         "access api-keys".into(),
         format!("access revoke-api-key {}", api_key.as_str().unwrap()),
@@ -152,10 +148,8 @@ async fn the_document_has_every_method_with_its_real_params_and_results() {
 
     // The node's own errors say which params it takes, and which it needs.
     for method in methods {
-        let (name, params) = (
-            method["name"].as_str().unwrap(),
-            method["params"].as_array().unwrap(),
-        );
+        let name = method["name"].as_str().unwrap();
+        let params = method["params"].as_array().unwrap();
         let error = node.rpc_error(name, json!({"?": 0})).await;
         assert_eq!(
             error.split('`').skip(3).step_by(2).collect::<BTreeSet<_>>(),

@@ -9,7 +9,8 @@ use crate::harness::*;
 #[tokio::test]
 async fn a_node_moves_to_a_tpm_and_takes_in_outside_validators_under_the_same_anchor() {
     let mut node = Node::init("--epoch 200ms");
-    let (anchor, old_did) = (node.banner["anchor"].clone(), node.did().to_owned());
+    let anchor = node.banner["anchor"].clone();
+    let old_did = node.did().to_owned();
     assert_eq!(node.banner["identity"], "software");
     node.start();
     let mut agent = node.agent("a", "*");
@@ -334,7 +335,8 @@ async fn a_node_whose_level_is_barred_refuses_calls_until_it_is_allowed_again() 
 
 #[test]
 fn a_decision_is_proven_offline() {
-    let (node, other) = (Node::dev(), Node::dev());
+    let node = Node::dev();
+    let other = Node::dev();
     node.json("governance propose epoch 2s");
     assert_eq!(node.json("governance status")["rules"]["epoch_ms"], 2000);
     assert_eq!(

@@ -15,7 +15,8 @@ use crate::harness::*;
 /// A package of five records, with the key that signed it.
 async fn exported() -> (Node, Value, SigningKey) {
     let node = Node::dev();
-    let (agent, api) = (node.agent("a", "*"), node.api());
+    let agent = node.agent("a", "*");
+    let api = node.api();
     node.fill(&agent, 4).await;
     api.pin(&node).await;
     let secret = SecretFile::new(&node.path("data/keys/package.key"), SecretKind::Ed25519)
@@ -65,10 +66,8 @@ async fn each_check_refuses_what_only_it_can_see() {
         *package.pointer_mut(pointer).unwrap() = value;
         package
     };
-    let (stranger, zero) = (
-        SigningKey::from_bytes(&[1; 32]),
-        json!(Sha256Name(Digest::ZERO)),
-    );
+    let stranger = SigningKey::from_bytes(&[1; 32]);
+    let zero = json!(Sha256Name(Digest::ZERO));
     let smuggled = |records: &mut Vec<ChainRecord>| {
         records[4].action = "a\ninput_hash:b".into();
         records[4].chain_hash = records[4].hash().to_string();
@@ -150,7 +149,8 @@ async fn no_package_verifies_with_any_value_changed_or_dropped() {
     let mut spared = Vec::new();
     for parent in ["", "/signature", "/records/3", "/records/3/context_summary"] {
         for (name, value) in package.pointer(parent).unwrap().as_object().unwrap() {
-            let (mut changed, mut dropped) = (package.clone(), package.clone());
+            let mut changed = package.clone();
+            let mut dropped = package.clone();
             changed.pointer_mut(parent).unwrap()[name] = value
                 .as_str()
                 .map_or(json!(7), |text| json!(format!("{text}0")));
@@ -178,12 +178,10 @@ async fn the_auditor_pins_a_key_and_a_hash_in_any_spelling_and_gets_nothing_with
         node.failures(format!("\u{feff}{}\r\n", pretty.replace('\n', "\r\n"))),
         [""; 0]
     );
-    let (hash, fingerprint) = (
-        package["signature"]["package_hash"].as_str().unwrap(),
-        package["signature"]["public_key_fingerprint"]
-            .as_str()
-            .unwrap(),
-    );
+    let hash = package["signature"]["package_hash"].as_str().unwrap();
+    let fingerprint = package["signature"]["public_key_fingerprint"]
+        .as_str()
+        .unwrap();
     fs::write(
         node.path("key.txt"),
         format!(

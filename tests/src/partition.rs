@@ -92,7 +92,8 @@ async fn split_and_heal(hosts: &Hosts) {
     }
     nodes[1].configure("max_state_age = '8s'");
     nodes.iter_mut().for_each(Node::start);
-    let (mut agents, mut answered) = (Vec::new(), [0; 3]);
+    let mut agents = Vec::new();
+    let mut answered = [0; 3];
     for node in &nodes[..3] {
         node.until_recording().await;
         agents.push(node.agent("a", "*"));

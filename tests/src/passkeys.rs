@@ -43,7 +43,8 @@ async fn a_person_sets_terms_approves_replaces_a_lost_passkey_and_halts_with_pas
         did,
     };
 
-    let (mcp, arguments) = (node.mcp(&agent), json!({"to": "Ada"}));
+    let mcp = node.mcp(&agent);
+    let arguments = json!({"to": "Ada"});
     let [first, second] = [
         mcp.held("echo", &arguments).await,
         mcp.held("echo", &arguments).await,
@@ -66,7 +67,8 @@ async fn a_person_sets_terms_approves_replaces_a_lost_passkey_and_halts_with_pas
             .into(),
         ..agent
     };
-    let (by_the_lost_one, mcp) = (mcp, node.mcp(&agent));
+    let by_the_lost_one = mcp;
+    let mcp = node.mcp(&agent);
     let lost = passkeys[0].as_str().unwrap();
     assert_eq!(
         on(&["key"], &format!("root drop-passkey {lost}")).result["passkeys"],

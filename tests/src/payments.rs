@@ -122,10 +122,8 @@ fn an_agent_spends_no_more_than_its_terms_allow_in_any_24_hours() {
 #[test]
 fn only_a_key_of_terms_that_are_in_force_spends_and_it_does_nothing_else() {
     let mut forge = spender();
-    let (agent, action) = (
-        forge.terms.agent_did(),
-        payment(0, forge.other_root.did(), 1),
-    );
+    let agent = forge.terms.agent_did();
+    let action = payment(0, forge.other_root.did(), 1);
     assert_has(
         forge
             .apply(signed_for_agent(&forge, &forge.node, action.clone()))
@@ -183,9 +181,8 @@ fn only_a_key_of_terms_that_are_in_force_spends_and_it_does_nothing_else() {
 #[test]
 fn a_payment_applies_once_reaches_someone_and_is_a_settlement() {
     let forge = spender();
-    let (root, pay) = (forge.root.did(), |action| {
-        forge.submit(&forge.root, action).map(drop)
-    });
+    let root = forge.root.did();
+    let pay = |action| forge.submit(&forge.root, action).map(drop);
     let id = |number| {
         Payment {
             number,
@@ -327,7 +324,8 @@ fn a_chain_that_is_rebuilt_with_other_payments_is_a_fork() {
     };
     history(&first, &[1, 2]);
     (0..3).for_each(|_| first.make_block(&[]));
-    let (kept, early) = (checkpoint(&first), first.store.tip().time);
+    let kept = checkpoint(&first);
+    let early = first.store.tip().time;
     assert_eq!(
         kept["state"]
             .as_array()

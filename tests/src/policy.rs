@@ -29,7 +29,8 @@ async fn under_policy() -> Node {
 #[tokio::test]
 async fn the_policy_reads_agent_root_tool_surface_and_arguments_and_the_dry_run_agrees() {
     let node = under_policy().await;
-    let (clerk, intern) = (node.agent("clerk", "*"), node.agent("intern", "*"));
+    let clerk = node.agent("clerk", "*");
+    let intern = node.agent("intern", "*");
     assert_eq!(
         node.mcp(&clerk).tool_names().await,
         ["echo", "hang", "verify_evidence"]
@@ -128,11 +129,10 @@ async fn the_policy_reads_agent_root_tool_surface_and_arguments_and_the_dry_run_
 #[tokio::test]
 async fn the_policy_reloads_and_a_broken_file_leaves_the_old_one_and_says_why() {
     let mut node = under_policy().await;
-    let (agent, none) = (node.agent("clerk", "*"), json!({}));
-    let (mcp, first) = (
-        node.mcp(&agent),
-        node.health().await.1["policy"]["digest"].take(),
-    );
+    let agent = node.agent("clerk", "*");
+    let none = json!({});
+    let mcp = node.mcp(&agent);
+    let first = node.health().await.1["policy"]["digest"].take();
     let logged = |node: &Node| {
         node.admin_log(None)
             .iter()

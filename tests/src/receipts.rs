@@ -79,7 +79,8 @@ fn an_entry_is_left_out_once_the_node_closes_its_time_or_retires() {
 fn a_caller_cannot_frame_a_node_with_an_entry_that_it_did_not_sign() {
     let mut forge = Forge::new();
     forge.epoch(1);
-    let (pack, honest) = (forge.pack(), forge.log[0].clone());
+    let pack = forge.pack();
+    let honest = forge.log[0].clone();
     let other = Entry {
         event: handed_out(&mut forge).entry.event,
         ..honest.entry.clone()
@@ -108,9 +109,11 @@ fn a_pack_that_does_not_prove_the_place_decides_nothing() {
     let mut forge = Forge::new();
     let receipt = handed_out(&mut forge);
     forge.epoch(2);
-    let (pack, receipts) = (forge.pack(), [json!(receipt), json!(forge.log[0])]);
+    let pack = forge.pack();
+    let receipts = [json!(receipt), json!(forge.log[0])];
     assert_eq!(judge(&forge, &pack, &receipts), [Replaced, Committed]);
-    let (mut cut, mut swapped) = (pack.clone(), pack);
+    let mut cut = pack.clone();
+    let mut swapped = pack;
     cut["log"].as_array_mut().unwrap().pop();
     assert_eq!(judge(&forge, &cut, &receipts), [Undecided; 2]);
     forge.log[0] = receipt;
@@ -139,7 +142,8 @@ fn a_pack_from_before_a_new_key_or_the_second_leg_blames_no_receipt() {
 fn a_receipt_of_another_agent_or_node_is_undecided() {
     let mut forge = Forge::new();
     forge.epoch(1);
-    let (mut of_agent, mut of_node) = (forge.log[0].entry.clone(), forge.log[0].entry.clone());
+    let mut of_agent = forge.log[0].entry.clone();
+    let mut of_node = forge.log[0].entry.clone();
     of_agent.session.subject = forge.root.did();
     of_node.session.node = forge.other_node.did();
     assert_eq!(
@@ -161,7 +165,8 @@ fn an_entry_that_tells_the_call_otherwise_is_mismatched() {
         found: None,
     }));
     forge.commit_log();
-    let (pack, honest) = (forge.pack(), kept(&forge.log[0]));
+    let pack = forge.pack();
+    let honest = kept(&forge.log[0]);
     assert_eq!(
         judge(&forge, &pack, &[honest.clone(), honest.clone()]),
         [Committed; 2]
@@ -192,7 +197,8 @@ fn an_entry_that_tells_the_call_otherwise_is_mismatched() {
             (json!(upstream), json!("read_file"));
         assert_eq!(judge(&forge, &pack, &[receipt]), [status]);
     }
-    let (mut second_call, mut unsigned) = (honest.clone(), honest.clone());
+    let mut second_call = honest.clone();
+    let mut unsigned = honest.clone();
     second_call["call"]["id"] = json!(Digest::of(b"another"));
     unsigned["entry"] = Value::Null;
     assert_eq!(

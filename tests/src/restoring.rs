@@ -50,11 +50,9 @@ pub fn kinds_of_findings(report: &Value) -> Vec<&str> {
 #[tokio::test(flavor = "multi_thread")]
 async fn a_lone_node_is_backed_up_under_load_and_no_restore_signs_a_seq_again() {
     let mut node = Node::init("--epoch 100ms").started();
-    let (agent, api, mut signed) = (
-        node.agent("a", "* --needs-approval environment"),
-        node.api(),
-        HashSet::new(),
-    );
+    let agent = node.agent("a", "* --needs-approval environment");
+    let api = node.api();
+    let mut signed = HashSet::new();
     let (answer, package) = api.package(json!({})).await;
     let reference = node.mcp(&agent).held("environment", &json!({})).await;
     node.json(&format!("approval grant {reference} --yes"));
@@ -93,7 +91,8 @@ async fn a_lone_node_is_backed_up_under_load_and_no_restore_signs_a_seq_again() 
             .0,
             401
         );
-        let (again, later) = (node.with_token(agent.did.clone()), node.agent("later", "*"));
+        let again = node.with_token(agent.did.clone());
+        let later = node.agent("later", "*");
         assert!(
             signed.insert(call(&node, &again).await) && signed.insert(call(&node, &later).await)
         );
@@ -144,10 +143,8 @@ async fn a_restored_validator_follows_before_it_votes_and_its_packs_say_what_was
     }
     node.json("identity rotate-key");
     node.verified(&agent);
-    let (validator, last) = (
-        node.banner["validator"].as_str().unwrap().to_owned(),
-        node.height().await,
-    );
+    let validator = node.banner["validator"].as_str().unwrap().to_owned();
+    let last = node.height().await;
     lose_disk_and_restore(node);
     node.start();
     let first_free = node.height().await;
@@ -181,7 +178,8 @@ async fn a_restored_validator_follows_before_it_votes_and_its_packs_say_what_was
         "{report}"
     );
     assert_has(&report["missing"][0]["reasons"], "were not in the backup");
-    let (api, since) = (node.api(), node.log_of(&agent).await[0]["time"].clone());
+    let api = node.api();
+    let since = node.log_of(&agent).await[0]["time"].clone();
     let check = api.get("/v1/forensics/verify").await;
     assert_eq!(
         json!([check["chain_intact"], check["records_lost"]]),

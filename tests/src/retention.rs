@@ -124,10 +124,8 @@ async fn old_entries_go_into_verified_packs_and_later_ones_still_verify() {
         "archived and pruned",
     );
     let api = node.api();
-    let (check, answer) = (
-        api.get("/v1/forensics/verify").await,
-        api.package(json!({"from": "2020-01-01"})).await.0,
-    );
+    let check = api.get("/v1/forensics/verify").await;
+    let answer = api.package(json!({"from": "2020-01-01"})).await.0;
     assert_eq!(
         json!([
             check["chain_intact"],
@@ -141,11 +139,10 @@ async fn old_entries_go_into_verified_packs_and_later_ones_still_verify() {
     assert_eq!(node.json("db check")["wrong_rows"], json!({}));
 
     // An account of a gap has to be signed, to be of a gap, and to have one to account for.
-    let (gap, mut later) = (
-        whole["log"].as_array().unwrap().last().unwrap().clone(),
-        read_json(&node.path("later.json")),
-    );
-    let (mut forged, mut other) = (whole.clone(), whole.clone());
+    let gap = whole["log"].as_array().unwrap().last().unwrap().clone();
+    let mut later = read_json(&node.path("later.json"));
+    let mut forged = whole.clone();
+    let mut other = whole.clone();
     forged["log"].as_array_mut().unwrap().last_mut().unwrap()["gap"]["detail"]["pruned"]["entries"] =
         json!(8);
     *other["log"].as_array_mut().unwrap().last_mut().unwrap() =
@@ -233,7 +230,8 @@ async fn a_legal_hold_keeps_entries_across_a_restart_and_so_does_an_archive_that
 async fn an_entry_that_does_not_verify_is_not_pruned_and_no_edit_passes_for_a_pruning() {
     let (mut node, dids) = old_node(&["a"]).await;
     prune(&node, 250);
-    let (agent, api) = (node.with_token(dids[0].clone()), node.api());
+    let agent = node.with_token(dids[0].clone());
+    let api = node.api();
     let mut signed: SignedEntry =
         serde_json::from_str(&node.log_of(&agent).await[1].to_string()).unwrap();
     let session = signed.entry.session.id();
@@ -303,10 +301,8 @@ fn row_of(session: SessionId, number: u64) -> Vec<u8> {
 async fn damaged_indexes_are_found_and_rebuilt_and_a_damaged_entry_or_block_is_only_found() {
     let mut node = Node::dev();
     let agent = node.agent("a", "* --needs-approval environment");
-    let (reference, entry) = (
-        node.mcp(&agent).held("environment", &json!({})).await,
-        node.mcp(&agent).call("echo", json!({})).await,
-    );
+    let reference = node.mcp(&agent).held("environment", &json!({})).await;
+    let entry = node.mcp(&agent).call("echo", json!({})).await;
     let session: SessionId = serde_json::from_value(entry_of(&entry)["session"].clone()).unwrap();
     node.verified(&agent);
     assert_eq!(node.json("db check")["logs"][0]["records_checked"], 5);

@@ -36,7 +36,8 @@ fn a_line_that_does_not_go_on_from_the_head_is_refused_and_the_others_are_taken(
     let mut forge = Forge::new();
     forge.epoch(3);
     (0..2).for_each(|_| forge.record(|_, _| {}));
-    let (good, closed_through) = (forge.next_line(), forge.log[2].entry.time.plus_millis(1));
+    let good = forge.next_line();
+    let closed_through = forge.log[2].entry.time.plus_millis(1);
     let edited = |edit: &dyn Fn(&mut CommitLine)| {
         let mut line = good.clone();
         edit(&mut line);
@@ -112,7 +113,8 @@ fn a_line_that_does_not_go_on_from_the_head_is_refused_and_the_others_are_taken(
 fn a_node_that_is_named_late_cannot_date_entries_before_that_nor_open_sessions_without_end() {
     let mut forge = Forge::new();
     forge.epoch(1);
-    let (late, early) = (forge.other_node.did(), forge.log[0].entry.time);
+    let late = forge.other_node.did();
+    let early = forge.log[0].entry.time;
     forge
         .submit(
             &forge.root,
@@ -174,7 +176,8 @@ fn a_commit_takes_its_turn_and_only_raises_the_closed_through_time() {
     let mut forge = Forge::new();
     forge.epoch(1);
     forge.record(|_, _| {});
-    let (node, later) = (forge.node.did(), START.plus_millis(3_600_000));
+    let node = forge.node.did();
+    let later = START.plus_millis(3_600_000);
     assert_eq!(
         forge.commit(node, |commit| commit.number = 0),
         Err(TransactionError::CommitNumber {
@@ -205,7 +208,8 @@ fn a_commit_takes_its_turn_and_only_raises_the_closed_through_time() {
 
 #[test]
 fn a_transaction_is_its_senders_is_bound_to_this_chain_and_applies_once() {
-    let (forge, other_chain) = (Forge::new(), Forge::new());
+    let forge = Forge::new();
+    let other_chain = Forge::new();
     let terms = Terms {
         version: 2,
         ..forge.terms.clone()
@@ -273,15 +277,13 @@ fn a_transaction_is_its_senders_is_bound_to_this_chain_and_applies_once() {
 fn terms_cost_a_fee_that_is_moved_and_not_made() {
     let forge = Forge::new();
     let state = forge.store.latest_state();
-    let (balance, fees) = (
-        state
-            .require(keys::Account {
-                owner: forge.root.did(),
-            })
-            .unwrap()
-            .balance,
-        state.require(keys::Fees {}).unwrap(),
-    );
+    let balance = state
+        .require(keys::Account {
+            owner: forge.root.did(),
+        })
+        .unwrap()
+        .balance;
+    let fees = state.require(keys::Fees {}).unwrap();
     assert!(fees > Amount(0) && balance.checked_add(fees) == Some(Amount(1_000_000)));
     let penniless = Action::PutTerms(vec![Terms {
         root_did: forge.node.did(),

@@ -79,7 +79,8 @@ async fn a_server_reaches_no_file_that_the_settings_name_and_not_the_node() {
     server["env"] = json!({"TOKEN": "${file:token}"});
     node.serve(json!({"mock": server}));
     let node = node.started();
-    let (mcp, pid) = (node.mcp(&node.agent("a", "*")), node.pid());
+    let mcp = node.mcp(&node.agent("a", "*"));
+    let pid = node.pid();
     let data = node.path("data").display().to_string();
     for line in [
         "cat data/keys/root.key",

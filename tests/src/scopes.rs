@@ -61,10 +61,8 @@ fn every_period_verifies_with_exactly_its_entries() {
         .flat_map(|from| bounds.iter().map(move |to| (*from, *to)))
         .filter(|(from, to)| to.is_none() || from <= to)
     {
-        let (report, period) = (
-            forge.verify(&forge.pack_between(from, to)),
-            Period { from, to },
-        );
+        let report = forge.verify(&forge.pack_between(from, to));
+        let period = Period { from, to };
         let inside = forge
             .log
             .iter()
@@ -105,7 +103,8 @@ fn a_period_proves_both_of_its_edges() {
 #[test]
 fn a_line_of_the_period_cannot_pass_for_an_edge() {
     let (forge, pack) = honest();
-    let (whole, log) = (forge.pack(), &pack["log"]);
+    let whole = forge.pack();
+    let log = &pack["log"];
     let first_hidden = edited(&pack, "/log", |records| {
         drop(records.splice(0..4, [as_edge(&log[1])]))
     });
@@ -140,10 +139,8 @@ fn a_line_of_the_period_cannot_pass_for_an_edge() {
     ] {
         assert_has(forge.judge(&forged), cause);
     }
-    let (late, after_all) = (
-        forge.pack_between(Some(forge.time_of(4)), None),
-        forge.pack_between(Some(forge.time_of(9).plus_millis(1)), None),
-    );
+    let late = forge.pack_between(Some(forge.time_of(4)), None);
+    let after_all = forge.pack_between(Some(forge.time_of(9).plus_millis(1)), None);
     assert_has(
         forge.judge(&edited(&late, "/log", |records| {
             records.insert(0, log[0].clone())
@@ -205,7 +202,8 @@ fn a_period_is_incomplete_until_its_node_has_closed_it_and_then_takes_no_entry()
 #[test]
 fn a_pack_that_covers_less_than_was_asked_for_is_incomplete() {
     let (forge, pack) = honest();
-    let (agent, root) = (forge.terms.agent_did(), forge.root.did());
+    let agent = forge.terms.agent_did();
+    let root = forge.root.did();
     for (asked, verdict) in [
         (
             json!({"agent": agent, "from": forge.time_of(3), "to": forge.time_of(6)}),
@@ -273,13 +271,11 @@ fn a_pack_that_covers_less_than_was_asked_for_is_incomplete() {
 fn no_agent_of_a_root_can_be_left_out() {
     let mut forge = Forge::new();
     forge.epoch(2);
-    let (first, scope) = (
-        forge.terms.agent_did(),
-        Scope {
-            target: Target::Root(forge.root.did()),
-            period: Period::default(),
-        },
-    );
+    let first = forge.terms.agent_did();
+    let scope = Scope {
+        target: Target::Root(forge.root.did()),
+        period: Period::default(),
+    };
     forge.pack();
     forge.switch_to_new_agent("b");
     forge.epoch(1);
@@ -292,7 +288,8 @@ fn no_agent_of_a_root_can_be_left_out() {
             }]),
         )
         .unwrap();
-    let (pack, second) = (forge.pack_of(scope), forge.terms.agent_did().to_string());
+    let pack = forge.pack_of(scope);
+    let second = forge.terms.agent_did().to_string();
     let report = forge.ask(
         &pack,
         &json!({"root": forge.root.did(), "agent": first}),
@@ -373,13 +370,12 @@ fn a_session_receipt_holds_only_for_its_own_line() {
 fn not_even_the_validators_can_join_lines_that_do_not_fit() {
     let mut forge = Forge::new();
     forge.epoch(2);
-    let (key, from) = (
-        keys::Head {
-            session: forge.session().id(),
-        },
-        forge.clock.now(),
-    );
-    let (honest, last) = (forge.get(key), forge.log.pop().unwrap().entry);
+    let key = keys::Head {
+        session: forge.session().id(),
+    };
+    let from = forge.clock.now();
+    let honest = forge.get(key);
+    let last = forge.log.pop().unwrap().entry;
     forge.log.push(forge.sign(tenzro_audit::Entry {
         severity: tenzro_audit::Severity::Warning,
         ..last.clone()

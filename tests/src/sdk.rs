@@ -70,12 +70,10 @@ async fn the_package_pays_proves_and_claims_in_node_and_in_a_browser() {
         "--epoch 100ms --allow-origin HTTP://127.0.0.1:{port}/"
     ))
     .started();
-    let (home, agent) = (
-        node.path(""),
-        node.applied(
-            "a",
-            "allow = ['*']\nspending = {per_payment = 100, per_day = 10000}",
-        ),
+    let home = node.path("");
+    let agent = node.applied(
+        "a",
+        "allow = ['*']\nspending = {per_payment = 100, per_day = 10000}",
     );
     fs::write(node.path("package.json"), r#"{"type": "module"}"#).unwrap();
     install(&home);
@@ -152,9 +150,8 @@ fn no_change_to_a_nodes_reply_makes_the_sdk_believe_something_else() {
     let mut forge = crate::forge::Forge::new();
     forge.epoch(1);
     forge.pack();
-    let (agent, terms) = (forge.terms.agent_did(), |agent_did| {
-        Item::Terms(TermsItem { agent_did })
-    });
+    let agent = forge.terms.agent_did();
+    let terms = |agent_did| Item::Terms(TermsItem { agent_did });
     let statuses = [
         (HaltKind::Quarantine, "quarantined"),
         (HaltKind::LiftQuarantine, "in_force"),
@@ -177,7 +174,8 @@ fn no_change_to_a_nodes_reply_makes_the_sdk_believe_something_else() {
         Item::Audit(Box::new(crate::forgeries::item(&forge, 0))),
         terms(agent),
     ];
-    let (reply, mut all) = (json!(forge.reply(&items)), Vec::new());
+    let reply = json!(forge.reply(&items));
+    let mut all = Vec::new();
     let ask = |reply: &Value| {
         ask_second(&json!({"items": items, "anchor": forge.store.anchor(), "reply": reply}))
     };

@@ -57,7 +57,8 @@ async fn the_official_clients_sign_in_from_the_metadata_alone_or_through_the_bri
     let mut with_dpop = secret.clone();
     with_dpop["dpop"] = json!(true);
     let bridge = json!({"command": binary("tenzro"), "args": ["mcp", "connect", agent.did, "--rpc", node.url, "--data-dir", node.path("data")]});
-    let (python, by_secret) = (python(), json!({"client_secret": secret["token_id"]}));
+    let python = python();
+    let by_secret = json!({"client_secret": secret["token_id"]});
     for (program, script, mode, path, credentials, basis) in [
         ("node", "client.js", "legacy", "?auth", &secret, &by_secret),
         (
@@ -135,10 +136,8 @@ async fn the_bridge_renews_its_token_and_presents_the_reference_of_a_held_call()
         .stdout(Stdio::piped())
         .spawn()
         .unwrap();
-    let (mut input, mut output) = (
-        bridge.stdin.take().unwrap(),
-        BufReader::new(bridge.stdout.take().unwrap()).lines(),
-    );
+    let mut input = bridge.stdin.take().unwrap();
+    let mut output = BufReader::new(bridge.stdout.take().unwrap()).lines();
     let mut call = move || {
         writeln!(input, r#"{{"jsonrpc": "2.0", "id": "x", "method": "tools/call", "params": {{"name": "echo", "arguments": {{"n": 1}}}}}}"#).unwrap();
         serde_json::from_str::<Value>(&output.next().unwrap().unwrap()).unwrap()
@@ -162,7 +161,8 @@ async fn the_bridge_renews_its_token_and_presents_the_reference_of_a_held_call()
 #[tokio::test]
 async fn a_token_or_a_secret_is_revoked_singly_or_with_all_and_that_is_recorded() {
     let mut node = Node::dev();
-    let (agent, other) = (node.agent("a", "*"), node.agent("b", "*"));
+    let agent = node.agent("a", "*");
+    let other = node.agent("b", "*");
     let [by_id, by_holder] = [(); 2].map(|()| node.json(&format!("agent token {}", agent.did)));
     let secret = node.json(&format!("agent client-secret {}", agent.did))["client_secret"].take();
     assert_eq!(status(&node, &secret).await, 401, "a secret is no token");
@@ -235,7 +235,8 @@ async fn a_token_or_a_secret_is_revoked_singly_or_with_all_and_that_is_recorded(
 #[tokio::test]
 async fn an_agents_key_gets_a_token_only_for_that_agent_by_a_fresh_challenge_of_this_node() {
     let mut node = Node::dev();
-    let (agent, other) = (node.agent("a", "*"), node.agent("b", "*"));
+    let agent = node.agent("a", "*");
+    let other = node.agent("b", "*");
     let key = SoftwareKey::load(&node.path(&format!(
         "data/keys/agent-{:.16}.key",
         agent.did.parse::<Did>().unwrap().digest().to_string()
@@ -295,10 +296,8 @@ async fn an_agents_key_gets_a_token_only_for_that_agent_by_a_fresh_challenge_of_
 async fn a_bound_token_works_only_with_a_fresh_proof_by_its_key_for_that_request() {
     let node = Node::dev();
     let agent = node.agent("a", "*");
-    let (key, thief) = (
-        Ed25519KeyPair::generate().unwrap(),
-        Ed25519KeyPair::generate().unwrap(),
-    );
+    let key = Ed25519KeyPair::generate().unwrap();
+    let thief = Ed25519KeyPair::generate().unwrap();
     let encode = |bytes: &[u8]| BASE64_URL_SAFE_NO_PAD.encode(bytes);
     let now = SystemTime::now()
         .duration_since(UNIX_EPOCH)

@@ -71,7 +71,10 @@ fn a_node_or_a_validator_is_not_paid_under_either_protocol_version() {
 
 #[test]
 fn a_payment_comes_back_unless_its_new_payee_signs() {
-    let (forge, mistyped, claiming, working) = (free_of_fees(), new_root(), new_root(), new_root());
+    let forge = free_of_fees();
+    let mistyped = new_root();
+    let claiming = new_root();
+    let working = new_root();
     for (number, payee) in (1..).zip([&mistyped, &mistyped, &claiming, &working]) {
         forge
             .submit(&forge.root, payment(number, payee.did(), 100))
@@ -116,7 +119,8 @@ fn a_payment_comes_back_unless_its_new_payee_signs() {
 #[test]
 fn a_revoked_roots_balance_and_refunds_go_to_its_heir() {
     for names_its_own in [true, false] {
-        let (forge, root) = (free_of_fees(), new_root());
+        let forge = free_of_fees();
+        let root = new_root();
         let heir = forge.root.did();
         forge
             .submit(&forge.root, payment(1, root.did(), 1000))
@@ -165,7 +169,8 @@ fn a_revoked_roots_balance_and_refunds_go_to_its_heir() {
 fn an_agent_costs_its_root_no_more_than_its_limit_with_its_fees() {
     let mut forge = Forge::new();
     let_spend(&mut forge);
-    let (before, payee) = (forge.balance(forge.root.did()), new_root().did());
+    let before = forge.balance(forge.root.did());
+    let payee = new_root().did();
     let refusal = (0..99).find_map(|number| as_agent(&forge, payment(number, payee, 1)).err());
     assert_has(refusal.unwrap(), "fees count");
     assert!(before - forge.balance(forge.root.did()) <= 250);

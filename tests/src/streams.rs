@@ -28,16 +28,13 @@ async fn agents_that_share_a_server_hear_nothing_of_each_other() {
         let mut server = faulty_server("seen".as_ref());
         server["shared"] = json!(is_shared);
         let node = Node::serving(json!({"mock": server})).await;
-        let (bystander, talker) = (node.agent("a", "*"), node.agent("b", "*"));
-        let (mcp, other, capabilities) = (
-            node.mcp(&bystander),
-            node.mcp(&talker),
-            json!({"elicitation": {}}),
-        );
-        let (session, other_session) = (
-            mcp.session(capabilities.clone()).await,
-            other.session(capabilities).await,
-        );
+        let bystander = node.agent("a", "*");
+        let talker = node.agent("b", "*");
+        let mcp = node.mcp(&bystander);
+        let other = node.mcp(&talker);
+        let capabilities = json!({"elicitation": {}});
+        let session = mcp.session(capabilities.clone()).await;
+        let other_session = other.session(capabilities).await;
         let between_calls = mcp.listen(&session).await;
         let talk = async {
             until("the call arrives", async || {
@@ -84,10 +81,8 @@ async fn agents_that_share_a_server_hear_nothing_of_each_other() {
 async fn an_answer_counts_only_from_the_agent_that_was_asked() {
     let (_server, server) = fixture("old");
     let node = Node::serving(json!({"server": server})).await;
-    let (mcp, other) = (
-        node.mcp(&node.agent("a", "*")),
-        node.mcp(&node.agent("b", "*")),
-    );
+    let mcp = node.mcp(&node.agent("a", "*"));
+    let other = node.mcp(&node.agent("b", "*"));
     let session = mcp.session(json!({"elicitation": {}})).await;
     let mut call = mcp
         .in_session(
@@ -211,11 +206,9 @@ async fn only_an_agent_that_may_read_a_resource_hears_of_its_updates() {
         ))
         .await
     };
-    let (old, new, stranger) = (
-        node.mcp(&node.agent("a", "*")),
-        node.mcp(&node.agent("b", "*")),
-        node.mcp(&node.agent("c", "toggle-*")),
-    );
+    let old = node.mcp(&node.agent("a", "*"));
+    let new = node.mcp(&node.agent("b", "*"));
+    let stranger = node.mcp(&node.agent("c", "toggle-*"));
     let session = old.session(json!({})).await;
     assert_eq!(
         old.in_session(&session, "resources/subscribe", json!({"uri": uri}))

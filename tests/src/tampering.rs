@@ -110,7 +110,8 @@ pub fn assert_no_change_verifies(pack: &Value) -> usize {
     };
     assert!(verifies(pack));
     case.offer_as_vector(&case.verify());
-    let (mut all, mut tried) = (Vec::new(), 0);
+    let mut all = Vec::new();
+    let mut tried = 0;
     pointers(pack, String::new(), &mut all);
     for pointer in all {
         for change in changes(pack.pointer(&pointer).unwrap()) {
@@ -131,10 +132,8 @@ pub fn assert_no_change_verifies(pack: &Value) -> usize {
 }
 
 async fn whole_pack(node: Node) -> Value {
-    let (agent, neighbour) = (
-        node.agent("a", "echo --expires-in 1d"),
-        node.agent("b", "*"),
-    );
+    let agent = node.agent("a", "echo --expires-in 1d");
+    let neighbour = node.agent("b", "*");
     let mcp = node.mcp(&agent);
     mcp.result(
         "tools/call",
@@ -187,11 +186,9 @@ fn both_verifiers_take_the_same_spellings() {
     forge.epoch(1);
     let pack = forge.pack();
     let text = |pointer: &str| pack.pointer(pointer).unwrap().as_str().unwrap();
-    let (time, hash, subject) = (
-        "/log/1/entry/time",
-        "/log/1/entry/hash",
-        "/log/1/entry/subject",
-    );
+    let time = "/log/1/entry/time";
+    let hash = "/log/1/entry/hash";
+    let subject = "/log/1/entry/subject";
     for (pointer, spelling, verdict) in [
         (time, json!(text(time).replace('T', " ")), "verified"),
         (

@@ -11,8 +11,10 @@ fn research() -> Value {
 #[tokio::test]
 async fn a_task_of_2025_asks_its_question_and_is_recorded_before_its_result_shows() {
     let node = Node::serving(json!({"all": everything_server()})).await;
-    let (agent, other) = (node.agent("a", "*"), node.mcp(&node.agent("b", "*")));
-    let (mcp, mut params) = (node.mcp(&agent), research());
+    let agent = node.agent("a", "*");
+    let other = node.mcp(&node.agent("b", "*"));
+    let mcp = node.mcp(&agent);
+    let mut params = research();
     let session = mcp.session(json!({"elicitation": {}})).await;
     params["task"] = json!({"ttl": 60_000});
     let task = json!({"taskId": mcp.in_session(&session, "tools/call", params).await.next().await["result"]["task"]["taskId"]});
@@ -93,10 +95,9 @@ async fn cancelling_a_task_tells_its_server_and_leaves_one_entry() {
     )
     .await;
     let agent = node.agent("a", "*");
-    let (mcp, capabilities) = (
-        node.mcp(&agent),
-        json!({"elicitation": {}, "extensions": {"io.modelcontextprotocol/tasks": {}}}),
-    );
+    let mcp = node.mcp(&agent);
+    let capabilities =
+        json!({"elicitation": {}, "extensions": {"io.modelcontextprotocol/tasks": {}}});
     let send = async |method: &str, params: &Value| {
         Events::of(mcp.stateless(method, params.clone(), capabilities.clone()))
             .await

@@ -35,10 +35,8 @@ fn two_hundred_agents_take_one_diff_and_one_transaction() {
         2,
         "allow = ['read_*', 'write_*']\nexpires = 2099-06-30\nskills = ['x']\n[spending]\nper_payment = 5\nper_day = 50",
     );
-    let (did, diff) = (
-        applied["agents"]["a2"].as_str().unwrap(),
-        node.json("agent apply agents --dry-run")["diff"].take(),
-    );
+    let did = applied["agents"]["a2"].as_str().unwrap();
+    let diff = node.json("agent apply agents --dry-run")["diff"].take();
     assert_eq!(
         diff,
         format!(
@@ -69,10 +67,8 @@ fn two_hundred_agents_take_one_diff_and_one_transaction() {
 #[tokio::test]
 async fn calls_an_hour_hold_under_concurrency_and_across_a_restart() {
     let mut node = Node::dev();
-    let (agent, none) = (
-        node.applied("a", "allow = ['echo']\ncalls_per_hour = 5"),
-        json!({}),
-    );
+    let agent = node.applied("a", "allow = ['echo']\ncalls_per_hour = 5");
+    let none = json!({});
     assert_eq!(
         node.mcp(&agent).outcome("exit", &none).await,
         "refused terms allow"
@@ -98,12 +94,11 @@ async fn calls_an_hour_hold_under_concurrency_and_across_a_restart() {
 #[tokio::test]
 async fn a_pinned_tool_that_changes_is_refused_hidden_and_shown_to_the_root() {
     let node = Node::dev();
-    let (agent, none) = (node.applied("a", "allow = ['echo', 'hang']"), json!({}));
-    let (mcp, pin, pins) = (
-        node.mcp(&agent),
-        format!("agent pin {} --yes", agent.did),
-        format!("agent pins {}", agent.did),
-    );
+    let agent = node.applied("a", "allow = ['echo', 'hang']");
+    let none = json!({});
+    let mcp = node.mcp(&agent);
+    let pin = format!("agent pin {} --yes", agent.did);
+    let pins = format!("agent pins {}", agent.did);
     fs::write(node.path("seen.echo"), "Says it back.").unwrap();
     node.json(&pin);
     node.applied("a", "allow = ['echo', 'hang']\nskills = ['keeps the pins']");

@@ -67,15 +67,13 @@ fn timestamp_of(node: &Node, line: &str) -> String {
 async fn a_packages_token_holds_under_its_root_for_that_package_alone() {
     for key in ["rsa:2048", P256] {
         let node = Node::new();
-        let (url, _) = (
-            authority(node.path("tsa"), key).await,
-            authority(node.path("stranger"), P256).await,
-        );
+        let url = authority(node.path("tsa"), key).await;
+        let _ = authority(node.path("stranger"), P256).await;
         let node = node.with(&format!("--timestamp-url {url}")).started();
         let api = node.api();
         api.pin(&node).await;
-        let ((answer, bytes), other) =
-            (api.package(json!({})).await, api.package(json!({})).await.1);
+        let (answer, bytes) = api.package(json!({})).await;
+        let other = api.package(json!({})).await.1;
         assert_eq!(
             (
                 node.failures(&bytes).len(),
@@ -141,7 +139,9 @@ async fn a_pack_gets_its_token_beside_it_and_an_authority_that_fails_loses_no_ex
     let node = Node::new();
     let url = authority(node.path("tsa"), P256).await;
     let node = node.with(&format!("--timestamp-url {url}/stale")).started();
-    let (agent, api, anchor) = (node.agent("a", "*"), node.api(), node.anchor_flags());
+    let agent = node.agent("a", "*");
+    let api = node.api();
+    let anchor = node.anchor_flags();
     let export = |url: &str| {
         node.run(&format!(
             "agent audit evidence export --agent {} --out pack.json --timestamp-url {url}",

@@ -18,7 +18,8 @@ fn each_vector_has_its_stated_result() {
     let cases = read_json(&vectors().join("cases.json"));
     assert!(cases.as_array().unwrap().len() > 50);
     for case in cases.as_array().unwrap() {
-        let (pack, checkpoint) = (read(&case["pack"]).unwrap(), read(&case["checkpoint"]));
+        let pack = read(&case["pack"]).unwrap();
+        let checkpoint = read(&case["checkpoint"]);
         let report = Case {
             pack: &pack,
             anchor: &case["anchor"],

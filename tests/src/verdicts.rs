@@ -13,7 +13,8 @@ use crate::{clients::run_client, forge::Forge, harness::*};
 
 /// The exit code of `report`, and the file that it wrote.
 fn report(forge: &Forge, pack: &Value, out: &str) -> (Option<i32>, String) {
-    let (node, anchor) = (Node::new(), forge.store.anchor());
+    let node = Node::new();
+    let anchor = forge.store.anchor();
     fs::write(node.path("pack.json"), pack.to_string()).unwrap();
     let flags = format!(
         "--chain-id {} --genesis-hash {} --genesis-committee-root {}",
@@ -256,7 +257,8 @@ async fn a_receipt_whose_words_were_changed_is_mismatched() {
 
 #[test]
 fn a_file_that_unpacks_without_end_is_refused_by_both_verifiers() {
-    let (forge, file) = (Forge::new(), tempfile::NamedTempFile::new().unwrap());
+    let forge = Forge::new();
+    let file = tempfile::NamedTempFile::new().unwrap();
     let mut packer = zstd::Encoder::new(&file, 1).unwrap();
     packer.write_all(b"{\"log\":[").unwrap();
     let record = format!("\"{}\",", "a".repeat(200_000));

@@ -116,10 +116,8 @@ fn a_file_that_cannot_be_wrapped_is_left_as_it_was() {
 async fn an_editors_file_keeps_its_project_and_the_node_does_not_wrap_itself() {
     let node = Node::dev();
     fs::create_dir_all(node.path("project/.vscode")).unwrap();
-    let (path, token) = (
-        node.path("project/.vscode/mcp.json"),
-        node.agent("a", "*").token,
-    );
+    let path = node.path("project/.vscode/mcp.json");
+    let token = node.agent("a", "*").token;
     let own = json!({"url": node.anonymous().url, "headers": {"Authorization": format!("Bearer {token}")}});
     let mut servers = json!({"here": filesystem_server(".".as_ref()), "own": own, "asks": {"command": "${input:key}"}});
     fs::write(&path, json!({"servers": servers}).to_string()).unwrap();

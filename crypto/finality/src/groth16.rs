@@ -46,7 +46,9 @@ impl VerifyingKey {
         proof: &[u8; PROOF_BYTES],
         inputs: [Fr; 5],
     ) -> Result<(), FinalityError> {
-        let (a, b, c) = (g1(&proof[..64])?, g2(&proof[64..192])?, g1(&proof[192..])?);
+        let a = g1(&proof[..64])?;
+        let b = g2(&proof[64..192])?;
+        let c = g1(&proof[192..])?;
         let mut public = G1Projective::from(g1(&self.ic[0].0)?);
         for (point, input) in self.ic[1..].iter().zip(inputs) {
             public += g1(&point.0)? * input;

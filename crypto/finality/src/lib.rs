@@ -72,8 +72,8 @@ impl FinalityProgram {
         if !self.parameters_digest().as_bytes().starts_with(selector) {
             return Err(FinalityError::Selector);
         }
-        let ([root_low, root_high], [claim_low, claim_high]) =
-            (halves(self.control_root), halves(self.claim(journal)));
+        let [root_low, root_high] = halves(self.control_root);
+        let [claim_low, claim_high] = halves(self.claim(journal));
         self.verifying_key.verify(
             proof,
             [

@@ -157,7 +157,8 @@ impl<'a> Walker<'a> {
 
     fn string(&mut self) -> Result<Cow<'a, str>, CanonicalError> {
         let bytes = self.rest.as_bytes();
-        let (mut end, mut escaped) = (1, false);
+        let mut end = 1;
+        let mut escaped = false;
         while bytes[end] != b'"' {
             escaped |= bytes[end] == b'\\';
             end += if bytes[end] == b'\\' { 2 } else { 1 };

@@ -232,9 +232,8 @@ mod tests {
                     .into(),
             }
         };
-        let (good, with) = (assert("localhost", 5, &client), |old, new| {
-            assert("localhost", 5, &client.replace(old, new))
-        });
+        let good = assert("localhost", 5, &client);
+        let with = |old, new| assert("localhost", 5, &client.replace(old, new));
         assert_eq!(
             (
                 passkey.check(&on_chain(1), &good),

@@ -70,14 +70,12 @@ impl ProfileOptions {
             writeln!(staged)
                 .and_then(|()| files::publish(staged, &self.out))
                 .map_err(about(&self.out))?;
-            let (file, lack) = (
-                self.out.display().to_string(),
-                if report.is_whole() {
-                    ""
-                } else {
-                    " The pack is incomplete, and the profile says so."
-                },
-            );
+            let file = self.out.display().to_string();
+            let lack = if report.is_whole() {
+                ""
+            } else {
+                " The pack is incomplete, and the profile says so."
+            };
             let text = format!(
                 "Wrote {}.{lack} `verify --profile` checks it against an anchor.",
                 printable(&file)
@@ -95,10 +93,8 @@ impl ProfileOptions {
 impl ReportOptions {
     pub fn run(&self, json: bool) -> ExitCode {
         exit(|| {
-            let ((pack, request), mut staged) = (
-                self.options.open(&self.file)?,
-                stage(&self.out, &self.file)?,
-            );
+            let (pack, request) = self.options.open(&self.file)?;
+            let mut staged = stage(&self.out, &self.file)?;
             let kind = self
                 .out
                 .extension()
@@ -141,11 +137,9 @@ impl ReportOptions {
 impl MatchOptions {
     pub fn run(&self, json: bool) -> ExitCode {
         exit(|| {
-            let ((pack, request), arguments, result) = (
-                self.options.open(&self.file)?,
-                disclosure(self.arguments.as_deref(), false)?,
-                disclosure(self.result.as_deref(), true)?,
-            );
+            let (pack, request) = self.options.open(&self.file)?;
+            let arguments = disclosure(self.arguments.as_deref(), false)?;
+            let result = disclosure(self.result.as_deref(), true)?;
             let (report, found) =
                 matching::find(pack, &request, arguments.as_ref(), result.as_ref())
                     .map_err(about(&self.file))?;

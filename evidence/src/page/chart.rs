@@ -60,20 +60,17 @@ impl Timeline {
         let (Some(&first), (step, unit)) = (self.bars.keys().next(), STEPS[self.step]) else {
             return html! { p { "The records show no call." } };
         };
-        let (length, most) = (
-            self.length().max(MIN_BARS),
-            self.bars
-                .values()
-                .map(|counts| counts.iter().sum::<u64>())
-                .max()
-                .unwrap_or(1)
-                .next_multiple_of(2),
-        );
-        let (width, scale, at) = (
-            WIDTH / length as f64,
-            HEIGHT / most as f64,
-            |second: u64| time(Timestamp::from_millis(second * 1000)),
-        );
+        let length = self.length().max(MIN_BARS);
+        let most = self
+            .bars
+            .values()
+            .map(|counts| counts.iter().sum::<u64>())
+            .max()
+            .unwrap_or(1)
+            .next_multiple_of(2);
+        let width = WIDTH / length as f64;
+        let scale = HEIGHT / most as f64;
+        let at = |second: u64| time(Timestamp::from_millis(second * 1000));
         html! {
             figure {
                 svg viewBox="0 0 720 206" role="img" aria-label={ "Calls in each " (unit) } {

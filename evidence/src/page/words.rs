@@ -26,7 +26,8 @@ pub(super) fn meaning(report: &Report) -> &'static str {
 }
 
 pub(super) fn sentence(text: &str) -> String {
-    let (text, stop) = (printable(text), if text.ends_with('.') { "" } else { "." });
+    let stop = if text.ends_with('.') { "" } else { "." };
+    let text = printable(text);
     let mut letters = text.chars();
     letters
         .next()
@@ -104,7 +105,8 @@ pub(super) fn event(signed: &SignedEntry) -> String {
 /// Also those outside the period, since one from before it can still be in force.
 pub(super) fn halts(subject: &Subject) -> impl Iterator<Item = (Moment, String)> {
     let own = subject.halts.iter().scan(Halts::default(), |before, halt| {
-        let (was, now) = (std::mem::replace(before, halt.after), halt.after);
+        let was = std::mem::replace(before, halt.after);
+        let now = halt.after;
         let by = halt.decision.map_or("its owner".into(), |decision| {
             format!("the validators, in decision {decision}")
         });

@@ -119,10 +119,8 @@ impl Observer for Inventory {
     }
 
     fn line_closed(&mut self, is_proven: bool) {
-        let (items, models) = (
-            std::mem::take(&mut self.pending),
-            std::mem::take(&mut self.pending_models),
-        );
+        let items = std::mem::take(&mut self.pending);
+        let models = std::mem::take(&mut self.pending_models);
         for (kind, more) in items.into_iter().filter(|_| is_proven) {
             let item = self.items.entry(kind).or_insert_with(|| Item::of(kind, []));
             item.count += more.count;

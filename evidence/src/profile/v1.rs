@@ -111,10 +111,8 @@ impl Facts<'_> {
                 counted(model_calls.count, "call of a model", "calls of models")
             ),
         ];
-        let (mut receipts, models) = (
-            lines,
-            Item::of("models", self.inventory.models.iter().cloned()),
-        );
+        let mut receipts = lines;
+        let models = Item::of("models", self.inventory.models.iter().cloned());
         receipts.kind = "session_receipts";
         let limits = [
             "That anyone watched these records or acted on them.",
@@ -150,12 +148,10 @@ impl Facts<'_> {
         let name = |(subject, record): (&Subject, &TermsRecord)| {
             format!("{} version {}", subject.agent, record.terms.version)
         };
-        let (terms, approvals) = (
-            Item::of("terms", versions().map(name)),
-            Item::of(
-                "terms_approvals",
-                versions().map(|(_, record)| record.approval_digest.to_string()),
-            ),
+        let terms = Item::of("terms", versions().map(name));
+        let approvals = Item::of(
+            "terms_approvals",
+            versions().map(|(_, record)| record.approval_digest.to_string()),
         );
         let nodes = Item::of(
             "nodes",
@@ -240,7 +236,8 @@ impl Facts<'_> {
                 .min_by_key(|at| at.height)
                 .map(|at| format!("{} in block {}", subject.agent, at.height))
         });
-        let (revocations, block) = (Item::of("revocations", revoked), self.pack.header().height);
+        let revocations = Item::of("revocations", revoked);
+        let block = self.pack.header().height;
         let establishes = match revocations.count {
             0 => format!(
                 "The chain proves that no agent here, and no root of one, was revoked up to block {block}."
@@ -264,7 +261,8 @@ impl Facts<'_> {
     }
 
     fn halt(&self) -> Clause {
-        let (subjects, block) = (&self.pack.subjects, self.pack.header().height);
+        let subjects = &self.pack.subjects;
+        let block = self.pack.header().height;
         let is_quarantine = |halt: &&HaltRecord| {
             halt.after.quarantined_by_root || halt.after.quarantined_by_governance
         };

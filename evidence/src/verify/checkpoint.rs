@@ -65,7 +65,8 @@ impl Comparison {
             let earlier = checkpoint
                 .as_ref()
                 .map_err(|cause| unusable(format!("a checkpoint does not hold: {cause}")))?;
-            let (block, mut unseen) = (earlier.header().height, subjects.clone());
+            let block = earlier.header().height;
+            let mut unseen = subjects.clone();
             let is_under = |file: &Proven, subject: &Subject| {
                 subject.root().map(Target::Root) == Some(file.scope.target)
             };
@@ -159,7 +160,9 @@ impl Comparison {
         old: &Subject,
         new: &Subject,
     ) -> Result<(), Stop> {
-        let (was, is, last) = (&old.payments, &new.payments, old.payments.indexed().last());
+        let was = &old.payments;
+        let is = &new.payments;
+        let last = old.payments.indexed().last();
         let is_linked = is
             .run
             .windows(2)
@@ -227,8 +230,10 @@ impl Comparison {
 }
 
 fn compare_chains(earlier: &Proven, pack: &Proven) -> Result<(), Stop> {
-    let (old, new) = (earlier.header(), pack.header());
-    let (old_handovers, new_handovers) = (&earlier.proof.handovers, &pack.proof.handovers);
+    let old = earlier.header();
+    let new = pack.header();
+    let old_handovers = &earlier.proof.handovers;
+    let new_handovers = &pack.proof.handovers;
     if old.height.cmp(&new.height) != old.time.cmp(&new.time)
         || (old.height == new.height && old != new)
     {

@@ -43,11 +43,9 @@ pub(super) fn conclude(
             "every entry and the block's certificate carry both legs".into(),
         );
     }
-    let (scope, shortfall, uncompared) = (
-        summary::scope(pack, &tally),
-        shortfall(&tally, pack),
-        comparison.uncompared(),
-    );
+    let scope = summary::scope(pack, &tally);
+    let shortfall = shortfall(&tally, pack);
+    let uncompared = comparison.uncompared();
     if uncompared > 0 {
         let sessions = counted(
             uncompared,
@@ -127,7 +125,8 @@ pub(super) fn conclude(
 }
 
 fn shortfall(tally: &Tally, pack: &Proven) -> Option<String> {
-    let (closed, period) = (pack.closed_through(), pack.scope.period);
+    let closed = pack.closed_through();
+    let period = pack.scope.period;
     let open = period
         .to
         .or(period.from)
@@ -158,7 +157,9 @@ fn check_hybrid(tally: &Tally, pack: &Proven) -> Result<(), Stop> {
 }
 
 fn rests_on(pack: &Proven) -> Vec<String> {
-    let (committee, header, chain) = (&pack.committee, pack.header(), &pack.proof);
+    let committee = &pack.committee;
+    let header = pack.header();
+    let chain = &pack.proof;
     let mut grounds: Vec<String> = pack
         .subjects
         .nodes

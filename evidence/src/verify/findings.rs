@@ -35,7 +35,8 @@ impl Judge<'_> {
         approvals: &mut Approvals,
         has_no_gap: bool,
     ) -> Found {
-        let (entry, mut found) = (authentic.entry(), Found::new());
+        let entry = authentic.entry();
+        let mut found = Found::new();
         approvals.note(self, authentic);
         if let Some(call) = entry.event.call() {
             // The approval may be in what the pack leaves out.
@@ -58,7 +59,8 @@ impl Judge<'_> {
         mut found: Found,
         tally: &mut Tally,
     ) -> Vec<Finding> {
-        let (entry, committed) = (authentic.entry(), self.line.commit().time);
+        let entry = authentic.entry();
+        let committed = self.line.commit().time;
         if let Some(AdminAction::Unrecorded { calls }) = entry.admin_action() {
             let calls = counted(*calls, "call", "calls");
             found.push((

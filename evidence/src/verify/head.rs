@@ -49,13 +49,11 @@ impl Proven {
         let block = proof
             .verify(trusted)
             .map_err(failed(CheckName::Certificate))?;
-        let (validators, changes) = (
-            counted(block.committee().members.len(), "validator", "validators"),
-            counted(
-                proof.handovers.len(),
-                "committee change",
-                "committee changes",
-            ),
+        let validators = counted(block.committee().members.len(), "validator", "validators");
+        let changes = counted(
+            proof.handovers.len(),
+            "committee change",
+            "committee changes",
         );
         checks.pass(
             CheckName::Certificate,

@@ -11,7 +11,8 @@ use crate::{Finding, FindingKind, Subject};
 
 /// A node's own lapse is found once, with the first subject that names it.
 pub(super) fn of(pack: &Proven) -> Vec<Finding> {
-    let (mut found, mut seen) = (Vec::new(), BTreeSet::new());
+    let mut found = Vec::new();
+    let mut seen = BTreeSet::new();
     for subject in &pack.subjects.list {
         found.extend(breaks(subject));
         let nodes = subject.nodes.iter().filter(|named| seen.insert(named.node));

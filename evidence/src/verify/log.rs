@@ -162,7 +162,8 @@ impl<'a> LogCheck<'a> {
 
     /// A session's times never go back, so all that lies beyond an edge is outside the period too.
     fn take_edge(&mut self, line: &Line) -> Result<(), Stop> {
-        let (head, period) = (self.place(line)?, self.pack.scope.period);
+        let head = self.place(line)?;
+        let period = self.pack.scope.period;
         if period.starts_after(line.last_time) {
             if self.cursor.tree.is_some() || line.end() == head.size {
                 return Err(misplaced("the edge is not needed there"));
@@ -187,7 +188,8 @@ impl<'a> LogCheck<'a> {
     }
 
     fn open_line(&mut self, committed: CommittedLine, frontier: Frontier) -> Result<(), Stop> {
-        let (line, period) = (committed.line(), self.pack.scope.period);
+        let line = committed.line();
+        let period = self.pack.scope.period;
         self.place(line)?;
         if period.starts_after(line.last_time) || period.ends_before(line.first_time) {
             return Err(misplaced("the line is outside the period"));
@@ -312,7 +314,8 @@ impl<'a> LogCheck<'a> {
         else {
             return Ok(());
         };
-        let (committed, line) = (line.tree(), line.line());
+        let committed = line.tree();
+        let line = line.line();
         let is_whole = frontier.size() == committed.size;
         if is_whole {
             if frontier.head() != committed {

@@ -108,7 +108,9 @@ impl Request {
 
     /// A period with one bound is open at the other, unless the greatest age says how far the pack must reach.
     fn check_period(&self, pack: &Proven) -> Result<(), String> {
-        let (asked, given, end) = (self.period, pack.scope.period, pack.end());
+        let asked = self.period;
+        let given = pack.scope.period;
+        let end = pack.end();
         if let Some(start) = given.from.filter(|start| Some(*start) > asked.from) {
             let asked = asked
                 .from

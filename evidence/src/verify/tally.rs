@@ -63,7 +63,9 @@ impl Tally {
 
     pub(super) fn disown(&mut self, entry: &Entry, compromise: Compromise) {
         self.disowned_entries += 1;
-        let (session, key, seq) = (entry.session.id(), entry.key, entry.seq);
+        let session = entry.session.id();
+        let key = entry.key;
+        let seq = entry.seq;
         let has_room = self.disowned.len() < MAX_LISTED;
         match self.disowned.last_mut() {
             Some(last) if (last.session, last.key, last.last_seq + 1) == (session, key, seq) => {

@@ -65,10 +65,8 @@ impl Letter {
             !is_spent
         });
         message.set("parts", &parts);
-        let (task, context) = (
-            id_in(&mut message, "taskId")?,
-            id_in(&mut message, "contextId")?,
-        );
+        let task = id_in(&mut message, "taskId")?;
+        let context = id_in(&mut message, "contextId")?;
         let references = message.get("referenceTaskIds").map_or(Some(None), |_| {
             message.read::<Option<Vec<String>>>("referenceTaskIds")
         });

@@ -90,7 +90,8 @@ impl Peer {
         method: Method,
         mut params: Object,
     ) -> Result<BoxStream<'static, Reply>, UpstreamError> {
-        let (card, version) = (self.card().await?, errand.version);
+        let card = self.card().await?;
+        let version = errand.version;
         let Some(interface) = card
             .interfaces
             .iter()

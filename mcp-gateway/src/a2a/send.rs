@@ -58,13 +58,12 @@ impl Errand {
                 .filter(|is_own| *is_own)
                 .ok_or(Fault::TaskNotFound)?;
         }
-        let (place, (out, answers)) = (
-            self.gateway
-                .in_flight
-                .enter(self.caller, None)?
-                .holding(letter.params.bytes())?,
-            outlet(self.allowance()),
-        );
+        let place = self
+            .gateway
+            .in_flight
+            .enter(self.caller, None)?
+            .holding(letter.params.bytes())?;
+        let (out, answers) = outlet(self.allowance());
         tokio::spawn(async move {
             let mut out = Some(out);
             if let (Err(error), Some(out)) =
@@ -104,7 +103,8 @@ impl Errand {
                 return Ok(());
             }
         };
-        let ((settle, settlement), (cut_short, cause)) = (oneshot::channel(), oneshot::channel());
+        let (settle, settlement) = oneshot::channel();
+        let (cut_short, cause) = oneshot::channel();
         let mut account = Account::default();
         account.open.push(settle);
         let viewer = Viewer {
@@ -137,7 +137,8 @@ impl Errand {
     }
 
     async fn decide(&self, letter: &Letter) -> Result<Decision, AccessError> {
-        let (access, mut definition) = (&self.gateway.setup.access, Definition::Unknown);
+        let access = &self.gateway.setup.access;
+        let mut definition = Definition::Unknown;
         if let Some(peer) = &self.peer
             && access.mandate(&self.caller)?.limits_skills(&peer.name)
         {
@@ -163,10 +164,8 @@ impl Errand {
         reference: Option<Digest>,
         stamp: &Stamp,
     ) -> Answer {
-        let (version, id) = (
-            self.version,
-            format!("{OWN_ID_PREFIX}{}", crate::random_id()?),
-        );
+        let version = self.version;
+        let id = format!("{OWN_ID_PREFIX}{}", crate::random_id()?);
         let state = reference.map_or(version.pick("TASK_STATE_REJECTED", "rejected"), |_| {
             version.pick("TASK_STATE_AUTH_REQUIRED", "auth-required")
         });
@@ -205,13 +204,14 @@ impl Viewer {
         mut out: Option<Outlet>,
         cut_short: oneshot::Receiver<(Completion, RpcError)>,
     ) {
-        let (named, end) = (letter.task.clone(), async {
+        let named = letter.task.clone();
+        let end = async {
             if let Ok(cause) = cut_short.await {
                 return Some(cause);
             }
             tokio::time::sleep(LAST_WORDS).await;
             None
-        });
+        };
         let outcome = tokio::select! {
             biased;
             end = end => {

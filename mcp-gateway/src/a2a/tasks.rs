@@ -43,10 +43,8 @@ impl Errand {
         method: Method,
         params: &Object,
     ) -> Answer {
-        let (viewer, _place) = (
-            self.own_task(params)?,
-            self.gateway.in_flight.enter(self.caller, None)?,
-        );
+        let viewer = self.own_task(params)?;
+        let _place = self.gateway.in_flight.enter(self.caller, None)?;
         let mut request = by_id(viewer.task.as_deref().unwrap_or_default());
         if let Some(length) = params
             .read::<u32>("historyLength")
@@ -59,11 +57,9 @@ impl Errand {
     }
 
     pub(super) fn subscribe(self, peer: Arc<Peer>, params: &Object) -> Result<Answers, RpcError> {
-        let (mut viewer, place, (out, answers)) = (
-            self.own_task(params)?,
-            self.gateway.streams.enter(self.caller, None)?,
-            outlet(self.allowance()),
-        );
+        let mut viewer = self.own_task(params)?;
+        let place = self.gateway.streams.enter(self.caller, None)?;
+        let (out, answers) = outlet(self.allowance());
         tokio::spawn(async move {
             self.while_wanted(&out, self.watch(&peer, &mut viewer, &out))
                 .await;
@@ -114,7 +110,10 @@ impl Errand {
         params = params
             .with("pageSize", &MAX_PAGE_SIZE)
             .with("includeArtifacts", &true);
-        let (mut shown, mut total, mut bytes, mut tokens) = (Vec::new(), 0, 0, HashSet::new());
+        let mut shown = Vec::new();
+        let mut total = 0;
+        let mut bytes = 0;
+        let mut tokens = HashSet::new();
         while tokens.len() < MAX_PAGES {
             let page = self
                 .ask(peer, Method::List, params.clone())

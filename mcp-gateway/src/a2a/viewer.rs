@@ -63,7 +63,9 @@ impl Viewer {
         out: &Outlet,
         is_last: impl Fn(&Item) -> bool,
     ) -> Result<Reached, RpcError> {
-        let (mut held, mut bytes, mut due) = (Vec::<Item>::new(), 0, Instant::now());
+        let mut held = Vec::<Item>::new();
+        let mut bytes = 0;
+        let mut due = Instant::now();
         loop {
             let next = if held.is_empty() {
                 Ok(replies.next().await)
@@ -245,10 +247,8 @@ impl Viewer {
             _ if item.kind == Kind::Message => Ok(()),
             None => Err(Fault::InvalidResponse.into()),
             Some(task) => {
-                let (page, open) = (
-                    self.errand.page(&task),
-                    std::mem::take(&mut self.page.lock().await.open),
-                );
+                let page = self.errand.page(&task);
+                let open = std::mem::take(&mut self.page.lock().await.open);
                 page.lock().await.open.extend(open);
                 (self.page, self.task) = (page, Some(task));
                 Ok(())

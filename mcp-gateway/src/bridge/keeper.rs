@@ -25,7 +25,8 @@ pub(super) struct Recorded {
 impl Recorded {
     pub(super) fn of(method: &str, params: &Object, endpoint: Option<&str>) -> Option<Self> {
         let is_compact = endpoint == Some("compact");
-        let (offer, mut params) = (Offer::used_by(method)?, params.clone());
+        let offer = Offer::used_by(method)?;
+        let mut params = params.clone();
         if is_compact {
             params
                 .read::<String>("name")
@@ -85,10 +86,8 @@ impl Keeper {
         };
         let directory = self.0.clone();
         let write = move || {
-            let (id, now) = (
-                Digest::from_bytes(tenzro_identity::random_bytes().map_err(io::Error::other)?),
-                Timestamp::from(SystemTime::now()),
-            );
+            let id = Digest::from_bytes(tenzro_identity::random_bytes().map_err(io::Error::other)?);
+            let now = Timestamp::from(SystemTime::now());
             let call = KeptCall {
                 id,
                 received_at: now,

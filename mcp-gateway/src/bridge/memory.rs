@@ -117,7 +117,8 @@ impl Memory {
     }
 
     fn note_setting(&self, method: &str, params: &Object, reply: &Reply) {
-        let (uri, mut settings) = (params.read("uri"), self.settings.lock());
+        let uri = params.read("uri");
+        let mut settings = self.settings.lock();
         match ["resources/subscribe", "logging/setLevel"]
             .into_iter()
             .find(|setting| *setting == method && reply.is_ok())

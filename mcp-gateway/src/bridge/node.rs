@@ -100,7 +100,8 @@ impl Node {
 
     /// A request that meets 401 has not run, so it is safe to send again.
     async fn send(&self, request: RequestBuilder) -> Result<Response, String> {
-        let (again, token) = (request.try_clone(), self.token(None).await?);
+        let again = request.try_clone();
+        let token = self.token(None).await?;
         let response = request.bearer_auth(&token).send().await.map_err(lost)?;
         match again.filter(|_| response.status() == StatusCode::UNAUTHORIZED) {
             Some(request) => request

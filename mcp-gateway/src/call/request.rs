@@ -41,10 +41,9 @@ pub(super) struct CallRequest {
 impl CallRequest {
     pub(super) fn parse(offer: Offer, era: Era, mut params: Object) -> Result<Self, RpcError> {
         params.check_spelling(&CHECKED)?;
-        let (is_task, state) = (
-            params.take("task").is_some() && era == Era::Handshake && offer == Offer::Tools,
-            params.take("requestState"),
-        );
+        let is_task =
+            params.take("task").is_some() && era == Era::Handshake && offer == Offer::Tools;
+        let state = params.take("requestState");
         let responses = params
             .take("inputResponses")
             .filter(|_| era == Era::Stateless);
@@ -94,10 +93,8 @@ impl CallRequest {
                 RpcError::invalid_params("\"_meta\" must be an object without a repeated member")
             })?
             .unwrap_or_default();
-        let (approval, wants_receipt) = (
-            presented_approval(&meta)?,
-            meta.read(RECEIPT_KEY) == Some(true),
-        );
+        let approval = presented_approval(&meta)?;
+        let wants_receipt = meta.read(RECEIPT_KEY) == Some(true);
         params.set_clean_meta(meta);
         Ok(Self {
             is_task,

@@ -336,10 +336,8 @@ impl Connection {
     }
 
     fn outgoing<'a>(&self, request: &'a Request<'a>) -> Outgoing<'a> {
-        let (id, mut note) = (
-            self.next_id.fetch_add(1, Ordering::Relaxed),
-            Note::new(request.method, request.params.clone()),
-        );
+        let id = self.next_id.fetch_add(1, Ordering::Relaxed);
+        let mut note = Note::new(request.method, request.params.clone());
         if self.era == Era::Stateless {
             let mut meta = note.params.read::<Object>("_meta").unwrap_or_default();
             meta.extend(request.meta.clone());

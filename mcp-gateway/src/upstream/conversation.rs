@@ -306,7 +306,8 @@ impl Conversation<'_> {
     }
 
     async fn poll(&self, task: &Task, mut state: Object) -> Result<Reply, UpstreamError> {
-        let (mut answered, mut is_fresh) = (Vec::new(), false);
+        let mut answered = Vec::new();
+        let mut is_fresh = false;
         loop {
             self.line.tell(Event::Deferred(state.read("statusMessage")));
             match (
@@ -392,7 +393,8 @@ impl Task {
 impl Drop for Task {
     fn drop(&mut self) {
         if self.id.is_some() {
-            let (connection, request) = (self.connection.clone(), self.request("tasks/cancel"));
+            let connection = self.connection.clone();
+            let request = self.request("tasks/cancel");
             tokio::spawn(
                 async move { timeout(CANCEL_TIMEOUT, connection.request(&request)).await },
             );

@@ -65,7 +65,8 @@ impl Lane {
 
     /// A slow server is shown as it last was, and its agents are told if its answer then differs.
     pub(crate) async fn list_promptly(self: &Arc<Self>, offer: Offer) -> Result<Listing, String> {
-        let (last, lane) = (self.last_listing(offer), self.clone());
+        let last = self.last_listing(offer);
+        let lane = self.clone();
         let deadline = (Instant::now() + PATIENCE).max(self.started + FIRST_PATIENCE);
         let (sender, fresh) = tokio::sync::oneshot::channel();
         let before = last.clone();
@@ -108,9 +109,11 @@ impl Lane {
         self: &Arc<Self>,
         offer: Offer,
     ) -> Result<IndexMap<String, Object>, String> {
-        let (mut items, mut cursors, mut params) =
-            (IndexMap::new(), HashSet::new(), Object::default());
-        let (method, mut bytes) = (offer.list_method(), 0);
+        let mut items = IndexMap::new();
+        let mut cursors = HashSet::new();
+        let mut params = Object::default();
+        let method = offer.list_method();
+        let mut bytes = 0;
         // Servers that forget to declare their tools are common, so tools are asked for regardless.
         if offer != Offer::Tools
             && !self

@@ -124,11 +124,10 @@ impl Switchboard {
         if let Some(namesake) = self.asked.lock().insert(id.get().into(), withdrawn.clone()) {
             namesake.cancel();
         }
-        let (hold, answers) = (
-            is_guess.then(|| line.guessed.token()),
-            line.ask(&self.site.name, vec![(None, request)]),
-        );
-        let (board, outbox) = (self.clone(), outbox.clone());
+        let hold = is_guess.then(|| line.guessed.token());
+        let answers = line.ask(&self.site.name, vec![(None, request)]);
+        let board = self.clone();
+        let outbox = outbox.clone();
         tokio::spawn(async move {
             let answers = tokio::select! {
                 biased;

@@ -90,8 +90,9 @@ impl Watched {
     }
 
     async fn follow(&self, connection: &Arc<Connection>) {
-        let (mut wanted, mut before, mut _stream) =
-            (self.wanted.subscribe(), None::<BTreeSet<String>>, None);
+        let mut wanted = self.wanted.subscribe();
+        let mut before = None::<BTreeSet<String>>;
+        let mut _stream = None;
         loop {
             let uris: BTreeSet<String> = wanted.borrow_and_update().keys().cloned().collect();
             if before.as_ref() != Some(&uris) {
@@ -145,7 +146,8 @@ async fn listen(
     if filter.is_empty() {
         return None;
     }
-    let (acknowledged, connection) = (connection.board.acknowledged.notified(), connection.clone());
+    let acknowledged = connection.board.acknowledged.notified();
+    let connection = connection.clone();
     let stream = AbortOnDropHandle::new(tokio::spawn(async move {
         let request = Request::new(
             "subscriptions/listen",
@@ -161,7 +163,8 @@ async fn listen(
 
 /// Opens a stream again, with back-off, for as long as `open` says that the server has one.
 async fn again<F: Future<Output = bool>>(open: impl Fn() -> F) {
-    let (mut pause, mut opened) = (FIRST_PAUSE, tokio::time::Instant::now());
+    let mut pause = FIRST_PAUSE;
+    let mut opened = tokio::time::Instant::now();
     while open().await {
         pause = if opened.elapsed() > MAX_PAUSE {
             FIRST_PAUSE

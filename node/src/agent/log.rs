@@ -113,12 +113,13 @@ pub async fn prove(
 }
 
 fn line(signed: &SignedEntry) -> String {
-    let (view, word) = (json!(signed), |value: &Value| {
+    let view = json!(signed);
+    let word = |value: &Value| {
         value
             .as_str()
             .map(|word| format!(" {word}"))
             .unwrap_or_default()
-    });
+    };
     let what = match signed.entry.event.call() {
         Some(call) => {
             let words = [

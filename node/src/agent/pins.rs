@@ -43,16 +43,13 @@ pub async fn pin(
     only: Option<&str>,
     consent: Consent,
 ) -> Result<()> {
-    let (root, mut revision) = (remote.root().await?, Revision::default());
-    let (client, is_meant) = (
-        remote.with_pass(&root, Right::Read).await?,
-        |upstream: &str| only.is_none_or(|only| only == upstream),
-    );
+    let root = remote.root().await?;
+    let mut revision = Revision::default();
+    let client = remote.with_pass(&root, Right::Read).await?;
+    let is_meant = |upstream: &str| only.is_none_or(|only| only == upstream);
     for &agent_did in agents {
-        let (terms, tools) = (
-            remote.terms_of(agent_did).await?,
-            client.call(&GetToolDefinitions { agent_did }).await?,
-        );
+        let terms = remote.terms_of(agent_did).await?;
+        let tools = client.call(&GetToolDefinitions { agent_did }).await?;
         ensure!(
             tools.upstreams.keys().any(|upstream| is_meant(upstream)),
             "the node has no such server"
@@ -114,10 +111,8 @@ pub async fn pin(
 
 pub async fn compare(globals: &Globals, remote: &Remote, agent_did: Did) -> Result<ExitCode> {
     let client = remote.with_pass(&remote.root().await?, Right::Read).await?;
-    let (terms, tools) = (
-        remote.terms_of(agent_did).await?,
-        client.call(&GetToolDefinitions { agent_did }).await?,
-    );
+    let terms = remote.terms_of(agent_did).await?;
+    let tools = client.call(&GetToolDefinitions { agent_did }).await?;
     let mut comparisons: Vec<Comparison> = terms
         .pins
         .iter()

@@ -54,10 +54,8 @@ impl Revision {
     pub fn diff(&self) -> String {
         let mut lines = Vec::new();
         for (before, after) in &self.0 {
-            let (old, new) = (
-                before.as_ref().map(clauses).unwrap_or_default(),
-                clauses(after),
-            );
+            let old = before.as_ref().map(clauses).unwrap_or_default();
+            let new = clauses(after);
             let change = if before.is_some() {
                 format!("version {}", after.version)
             } else {

@@ -75,10 +75,8 @@ impl Create {
 
     /// Gives an agent that exists these tools too.
     pub async fn extend(self, remote: &Remote, before: Terms) -> Result<()> {
-        let (mut revision, allow) = (
-            Revision::default(),
-            [before.allow.clone(), self.allow].concat(),
-        );
+        let mut revision = Revision::default();
+        let allow = [before.allow.clone(), self.allow].concat();
         revision.add(Some(before.clone()), Terms { allow, ..before })?;
         revision
             .put(remote, &remote.root().await?, None)
@@ -122,11 +120,9 @@ impl Create {
 
 impl Apply {
     pub async fn run(self, globals: &Globals, remote: &Remote) -> Result<()> {
-        let (files, root, mut revision) = (
-            file::read_all(&self.paths)?,
-            remote.root().await?,
-            Revision::default(),
-        );
+        let files = file::read_all(&self.paths)?;
+        let root = remote.root().await?;
+        let mut revision = Revision::default();
         let first = |name: &String| Terms {
             nodes: vec![remote.info.node],
             ..Terms::new(root.did(), name.clone())
@@ -149,7 +145,8 @@ impl Apply {
             )?;
         }
         revision.check_names(remote, &root, self.insistence).await?;
-        let (changed, diff) = (revision.agents(), revision.diff());
+        let changed = revision.agents();
+        let diff = revision.diff();
         let height = if self.dry_run {
             None
         } else {
@@ -197,7 +194,9 @@ pub async fn show(globals: &Globals, remote: &Remote, agent: Did) -> Result<()> 
 }
 
 pub async fn move_agents(globals: &Globals, remote: &Remote, from: Did) -> Result<()> {
-    let (root, to, mut revision) = (remote.root().await?, remote.info.node, Revision::default());
+    let root = remote.root().await?;
+    let to = remote.info.node;
+    let mut revision = Revision::default();
     ensure!(
         from != to,
         "{from} is the node asked; ask the node that is to serve the agents"

@@ -85,11 +85,9 @@ async fn request(
     life: Duration,
     client_secret: bool,
 ) -> Result<IssuedToken> {
-    let (node, time, nonce) = (
-        remote.info.node,
-        remote.info.time,
-        Digest::from_bytes(random_bytes()?),
-    );
+    let node = remote.info.node;
+    let time = remote.info.time;
+    let nonce = Digest::from_bytes(random_bytes()?);
     let request = TokenRequest {
         agent_did,
         node,

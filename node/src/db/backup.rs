@@ -40,18 +40,17 @@ struct Manifest {
 }
 
 pub async fn write(globals: &Globals, out: &Path) -> Result<()> {
-    let (data_dir, out) = (globals.data_dir()?, std::path::absolute(out)?);
+    let data_dir = globals.data_dir()?;
+    let out = std::path::absolute(out)?;
     ensure!(!out.exists(), "{} exists already", out.display());
     ensure!(
         !out.starts_with(std::path::absolute(data_dir.path())?),
         "a backup belongs outside the data directory"
     );
     let snapshot = Snapshot::take(globals).await?;
-    let (height, time) = (
-        read_through(&snapshot.open()?, &data_dir)
-            .context("no backup is made of a damaged node")?,
-        SystemTime::now().into(),
-    );
+    let height = read_through(&snapshot.open()?, &data_dir)
+        .context("no backup is made of a damaged node")?;
+    let time = SystemTime::now().into();
     let outside = Outside::of(&data_dir)?;
     let staged = stage_beside(&out)?;
     let backup = DataDir::new(staged.path().into());
@@ -264,7 +263,8 @@ fn listing(from: &Path, to: &Path, without: &[PathBuf]) -> Result<Vec<(PathBuf, 
 
 /// Returns the SHA-256 of the copy, which is on disk.
 fn copy(from: &Path, to: &Path) -> io::Result<Digest> {
-    let (mut source, directory) = (File::open(from)?, to.parent().unwrap_or(to));
+    let mut source = File::open(from)?;
+    let directory = to.parent().unwrap_or(to);
     create_directory_durably(directory)?;
     let mut copy = File::options()
         .write(true)

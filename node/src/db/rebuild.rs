@@ -45,11 +45,9 @@ pub async fn check(globals: &Globals) -> Result<ExitCode> {
 
 pub fn replace(globals: &Globals) -> Result<ExitCode> {
     let data_dir = globals.data_dir()?;
-    let (genesis, _lock, scratch) = (
-        data_dir.genesis_of_database()?,
-        data_dir.lock()?,
-        scratch(&data_dir)?,
-    );
+    let genesis = data_dir.genesis_of_database()?;
+    let _lock = data_dir.lock()?;
+    let scratch = scratch(&data_dir)?;
     let mut report = Report::make(
         &Store::open(&data_dir.database(), &genesis)?,
         &genesis,
@@ -72,7 +70,8 @@ pub fn replace(globals: &Globals) -> Result<ExitCode> {
 
 impl Report {
     fn make(source: &Store, genesis: &Genesis, scratch: &Path) -> Result<Self> {
-        let (fresh, mut report) = (Arc::new(Store::open(scratch, genesis)?), Self::default());
+        let fresh = Arc::new(Store::open(scratch, genesis)?);
+        let mut report = Self::default();
         let progress = ProgressBar::no_length()
             .with_style(ProgressStyle::with_template("{spinner} {msg} {human_pos}")?)
             .with_finish(ProgressFinish::AndClear);

@@ -52,7 +52,8 @@ impl Options {
             .await?;
         let (held, free): (Vec<OldEntries>, Vec<_>) =
             plan.into_iter().partition(|old| old.held_for.is_some());
-        let (directory, mut archives) = (self.archive.filter(|_| !self.dry_run), Vec::new());
+        let directory = self.archive.filter(|_| !self.dry_run);
+        let mut archives = Vec::new();
         for old in &free {
             eprintln!(
                 "{}: entries {} to {}, from {} to {}",
@@ -84,7 +85,8 @@ async fn archive_and_prune(
     old: &OldEntries,
     directory: &Path,
 ) -> Result<PathBuf> {
-    let (agent, session) = (old.session.subject, old.session.id());
+    let agent = old.session.subject;
+    let session = old.session.id();
     let path = directory.join(format!(
         "{:.16}-{:.16}-{}-{}.json.zst",
         agent.digest().to_string(),
@@ -96,10 +98,8 @@ async fn archive_and_prune(
     let file = tenzro_identity::create_directory_durably(directory)
         .and_then(|()| files::stage(&path))
         .with_context(cannot_write)?;
-    let (remote, mut params) = (
-        Remote::connect(globals).await?,
-        ExportEvidencePack::of_agent(agent),
-    );
+    let remote = Remote::connect(globals).await?;
+    let mut params = ExportEvidencePack::of_agent(agent);
     (params.from, params.to) = (Some(old.from.to_string()), Some(old.to.to_string()));
     (params.height, params.purpose) = (
         Some(remote.info.height),
@@ -134,7 +134,8 @@ async fn archive_and_prune(
 
 /// What other sessions of the agent have in that period may be elsewhere, or pruned already.
 fn check_archive(path: &Path, remote: &Remote, old: &OldEntries) -> Result<Digest> {
-    let (mut file, mut request) = (File::open(path)?, Request::new(remote.anchor()?));
+    let mut file = File::open(path)?;
+    let mut request = Request::new(remote.anchor()?);
     (request.agent, request.period) = (
         Some(old.session.subject),
         Period {

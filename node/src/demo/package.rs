@@ -165,10 +165,8 @@ fn allow_in_database(
     if let Event::ToolCall(call) = &mut signed.entry.event {
         call.outcome = Outcome::ALLOWED;
     }
-    let (mut batch, owner) = (
-        store.log_batch(),
-        store.latest_state().owner(signed.entry.session.subject)?,
-    );
+    let mut batch = store.log_batch();
+    let owner = store.latest_state().owner(signed.entry.session.subject)?;
     batch.put_entry(&signed, &[], owner.tenant, chain_hash)?;
     Ok(batch.sync()?)
 }

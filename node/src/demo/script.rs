@@ -30,7 +30,8 @@ pub struct Script {
 
 impl Script {
     pub fn for_notes(directory: &Path) -> Result<Self> {
-        let (notes, mcp_config) = (directory.join("notes"), directory.join("mcp.json"));
+        let notes = directory.join("notes");
+        let mcp_config = directory.join("mcp.json");
         fs::create_dir(&notes)?;
         let server = json!({"command": std::env::current_exe()?, "args": ["demo-server", notes]});
         fs::write(

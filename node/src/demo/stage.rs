@@ -95,10 +95,8 @@ impl Stage {
             .current_dir(&self.directory)
             .output()
             .await?;
-        let (text, errors) = (
-            String::from_utf8(output.stdout)?,
-            String::from_utf8(output.stderr)?,
-        );
+        let text = String::from_utf8(output.stdout)?;
+        let errors = String::from_utf8(output.stderr)?;
         ensure!(
             output.status.code() == Some(exit_code),
             "a command ended with {}, not {exit_code}: {}",
@@ -110,7 +108,8 @@ impl Stage {
 
     /// The result of one MCP request.
     pub async fn mcp(&self, token: &str, method: &str, params: &impl Serialize) -> Result<Value> {
-        let (method, params) = (Value::from(method), serde_json::to_string(params)?);
+        let method = Value::from(method);
+        let params = serde_json::to_string(params)?;
         let body =
             format!(r#"{{"jsonrpc": "2.0", "id": 1, "method": {method}, "params": {params}}}"#);
         let request = self

@@ -199,10 +199,9 @@ impl Diagnosis {
         else {
             return;
         };
-        let (detail, remedy) = (
-            format!("{} free", HumanBytes(free)),
-            "make room, as with `tenzro db prune`; a node with a full disk refuses every call",
-        );
+        let detail = format!("{} free", HumanBytes(free));
+        let remedy =
+            "make room, as with `tenzro db prune`; a node with a full disk refuses every call";
         match LOW_DISK_BYTES.iter().position(|low| free < *low) {
             Some(0) => self.problem("disk", detail, remedy),
             Some(_) => self.warning("disk", detail, remedy),

@@ -81,10 +81,8 @@ pub struct OfferOptions {
 
 impl OfferOptions {
     pub(super) async fn open(self, globals: &Globals, remote: &Remote, payee: Payee) -> Result<()> {
-        let (payer, expires_at) = (
-            self.money.sender.load(remote).await?,
-            remote.now().plus(self.expires_in),
-        );
+        let payer = self.money.sender.load(remote).await?;
+        let expires_at = remote.now().plus(self.expires_in);
         let offer = Offer {
             number: self.money.number()?,
             condition: self.condition(remote, payee, expires_at).await?,
@@ -94,11 +92,9 @@ impl OfferOptions {
             payee,
             expires_at,
         };
-        let (escrow_id, number, what) = (
-            offer.id(&remote.anchor()?.chain(), payer.did()),
-            offer.number,
-            format!("Lock this money.\n\n{}", describe::offer(&offer)),
-        );
+        let escrow_id = offer.id(&remote.anchor()?.chain(), payer.did());
+        let number = offer.number;
+        let what = format!("Lock this money.\n\n{}", describe::offer(&offer));
         let applied = remote
             .submit(&payer, Action::OpenEscrow(Box::new(offer)), &what)
             .await

@@ -72,10 +72,8 @@ impl Options {
             self.gather(globals, scope, &mut Paced::new(file.as_file()))
                 .await?;
         }
-        let (name, bytes) = (
-            self.out.display().to_string(),
-            file.as_file().metadata()?.len(),
-        );
+        let name = self.out.display().to_string();
+        let bytes = file.as_file().metadata()?.len();
         files::publish(file, &self.out).with_context(cannot_write)?;
         let timestamp = self.stamp(authority).await;
         if self.agent.is_some_and(|did| did.kind() != DidKind::Agent) {
@@ -120,7 +118,8 @@ impl Options {
     }
 
     async fn gather(&self, globals: &Globals, scope: Scope, output: &mut impl Write) -> Result<()> {
-        let (mut params, clients) = (ExportEvidencePack::default(), self.clients(globals).await?);
+        let mut params = ExportEvidencePack::default();
+        let clients = self.clients(globals).await?;
         (
             params.agent_did,
             params.root_did,

@@ -56,10 +56,8 @@ pub async fn stamp(path: &Path, authority: &reqwest::Url) -> Result<PathBuf> {
     let digest = File::open(path)
         .and_then(|mut file| files::digest(&mut file))
         .with_context(|| format!("cannot read {}", path.display()))?;
-    let ((_, reply), target) = (
-        tenzro_rpc::request_timestamp(authority, digest).await?,
-        files::timestamp_beside(path),
-    );
+    let (_, reply) = tenzro_rpc::request_timestamp(authority, digest).await?;
+    let target = files::timestamp_beside(path);
     let write = || {
         let mut file = files::stage(&target)?;
         file.write_all(&reply)?;

@@ -194,10 +194,8 @@ impl Command {
 }
 
 async fn add_validator(remote: &Remote, member: Member) -> Result<Change> {
-    let (committee, validator) = (
-        remote.require(keys::Committee {}).await?,
-        member.key.validator_did(),
-    );
+    let committee = remote.require(keys::Committee {}).await?;
+    let validator = member.key.validator_did();
     let is_member = committee.member(validator).is_some();
     ensure!(
         is_member || remote.info.peers > Some(0),

@@ -109,10 +109,8 @@ impl Options {
 }
 
 async fn fetch(globals: &Globals, agent: Did) -> Result<File> {
-    let (client, mut file) = (
-        Remote::connect(globals).await?.as_reader().await?,
-        tempfile::tempfile()?,
-    );
+    let client = Remote::connect(globals).await?.as_reader().await?;
+    let mut file = tempfile::tempfile()?;
     let mut params = ExportEvidencePack::of_agent(agent);
     params.purpose = Some("checking receipts".into());
     download(&client, &params, &mut file)
@@ -124,7 +122,8 @@ async fn fetch(globals: &Globals, agent: Did) -> Result<File> {
 
 fn report(globals: &Globals, standings: &BTreeMap<PathBuf, Standing>) -> Result<ExitCode> {
     let mut counts: BTreeMap<ReceiptStatus, u64> = BTreeMap::new();
-    let (mut lines, mut receipts) = (Vec::new(), Vec::new());
+    let mut lines = Vec::new();
+    let mut receipts = Vec::new();
     for (path, Standing { status, detail }) in standings {
         let file = Path::display(path).to_string();
         *counts.entry(*status).or_default() += 1;

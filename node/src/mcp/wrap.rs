@@ -44,10 +44,8 @@ type Left = BTreeMap<String, String>;
 impl Options {
     pub async fn run(self, globals: &Globals) -> Result<()> {
         let wrapping = Wrapping::of(&self.config, &globals.data_dir()?)?;
-        let (file, remote) = (
-            client_file::read(&wrapping.config, &wrapping.config)?,
-            Remote::connect(globals).await?,
-        );
+        let file = client_file::read(&wrapping.config, &wrapping.config)?;
+        let remote = Remote::connect(globals).await?;
         ensure!(
             globals
                 .data_dir()?
@@ -103,14 +101,12 @@ impl Options {
             servers: Map::new(),
             names: BTreeMap::new(),
         };
-        let (mut taken, mut left) = (
-            Health::of(&remote.client)
-                .await?
-                .upstreams
-                .into_keys()
-                .collect::<Vec<_>>(),
-            Left::new(),
-        );
+        let mut taken = Health::of(&remote.client)
+            .await?
+            .upstreams
+            .into_keys()
+            .collect::<Vec<_>>();
+        let mut left = Left::new();
         for server in &file.servers {
             match movable(server) {
                 Ok(entry) => {
@@ -248,7 +244,8 @@ fn movable(server: &Listed) -> Result<Value, String> {
 /// Two clients often have the same name for a server.
 fn free_name(wanted: &str, taken: &[String]) -> String {
     let stem = Config::stem(wanted);
-    let (mut name, mut number) = (stem.clone(), 1);
+    let mut name = stem.clone();
+    let mut number = 1;
     while taken.contains(&name) || Config::RESERVED_NAMES.contains(&name.as_str()) {
         number += 1;
         name = format!("{stem}-{number}");
@@ -258,10 +255,8 @@ fn free_name(wanted: &str, taken: &[String]) -> String {
 
 /// Waits until the node has tried each of the servers.
 async fn failures(globals: &Globals, record: &Record) -> Result<BTreeMap<String, String>> {
-    let (start, progress) = (
-        Instant::now(),
-        ProgressBar::new_spinner().with_message("Starting the servers"),
-    );
+    let start = Instant::now();
+    let progress = ProgressBar::new_spinner().with_message("Starting the servers");
     loop {
         let Health {
             mut upstreams,

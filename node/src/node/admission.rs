@@ -155,7 +155,8 @@ fn hop_address(hop: &str) -> Option<IpAddr> {
 
 /// It ends just past the limit, so that the route refuses the body in its own words.
 async fn read(body: Body, limit: usize, share: &mut Share<Sender>) -> Result<Bytes, Refusal> {
-    let (mut chunks, mut bytes) = (body.into_data_stream(), Vec::new());
+    let mut chunks = body.into_data_stream();
+    let mut bytes = Vec::new();
     while bytes.len() <= limit
         && let Some(chunk) = chunks.next().await
     {

@@ -65,7 +65,8 @@ impl fmt::Display for Banner {
         let recording = self.problem.as_ref().map_or("yes".into(), |problem| {
             format!("not now: {}", printable(problem))
         });
-        let (anchor, data_dir) = (anchor_flags(&self.anchor), printable(&self.data_dir));
+        let anchor = anchor_flags(&self.anchor);
+        let data_dir = printable(&self.data_dir);
         let upstreams = if self.upstreams.is_empty() {
             "none; pass --mcp-config".into()
         } else {

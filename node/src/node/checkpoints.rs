@@ -44,7 +44,8 @@ pub async fn write_on_schedule(
 }
 
 fn served_roots(store: &Store) -> Result<BTreeSet<Did>> {
-    let (state, mut roots) = (store.latest_state(), BTreeSet::new());
+    let state = store.latest_state();
+    let mut roots = BTreeSet::new();
     for (agent, _) in store.local_agents()? {
         roots.extend(
             state
@@ -57,7 +58,8 @@ fn served_roots(store: &Store) -> Result<BTreeSet<Did>> {
 
 /// The directory's own time says when the last one was written, also across a restart.
 fn write_if_due(store: &Store, directory: &Path, root: Did, every: Duration) -> Result<()> {
-    let (directory, tip) = (directory.join(root.digest().to_string()), store.tip());
+    let directory = directory.join(root.digest().to_string());
+    let tip = store.tip();
     let age = directory
         .metadata()
         .and_then(|directory| directory.modified())

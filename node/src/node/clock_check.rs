@@ -87,7 +87,8 @@ impl ClockCheck {
             .latest_state()
             .require(keys::Rules {})
             .map_or(Duration::MAX, |rules| rules.clock_skew());
-        let (now, block) = (self.clock.now(), self.store.tip().time);
+        let now = self.clock.now();
+        let block = self.store.tip().time;
         let seconds = i64::try_from(now.distance(block).as_secs()).unwrap_or(i64::MAX);
         (now.distance(block) > allowed).then_some(if now > block { seconds } else { -seconds })
     }

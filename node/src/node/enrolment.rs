@@ -29,7 +29,8 @@ pub async fn challenge(
 
 /// The level that a new chain will give its founder's node. A level is for good, so mistakes should show now.
 pub fn expected_level(identity: &dyn MachineSigner, genesis: &Genesis) -> Result<IdentityLevel> {
-    let (chain, roots) = (genesis.anchor().chain(), &genesis.tpm_roots);
+    let chain = genesis.anchor().chain();
+    let roots = &genesis.tpm_roots;
     let level =
         identity
             .enrolment(&chain, !roots.is_empty())?

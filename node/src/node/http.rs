@@ -91,7 +91,8 @@ fn guarded(router: Router, admission: Arc<Admission>, origins: Vec<HeaderValue>)
     let admitted = ServiceBuilder::new()
         .option_layer(cors)
         .service_fn(move |request: Request| {
-            let (router, admission) = (router.clone(), admission.clone());
+            let router = router.clone();
+            let admission = admission.clone();
             async move {
                 // These two answer also while the node sheds other requests.
                 if [HEALTH_PATH, "/metrics"].contains(&request.uri().path()) {

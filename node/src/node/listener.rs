@@ -132,10 +132,8 @@ fn bounded(stream: TcpStream) -> std::pin::Pin<Box<TimeoutStream<TcpStream>>> {
 
 /// Raises the limit on open files as far as is needed and allowed. Connections must not take those that the database needs.
 pub fn max_connections() -> usize {
-    let (limit, wanted) = (
-        getrlimit(Resource::Nofile),
-        MAX_CONNECTIONS + RESERVED_FILES,
-    );
+    let limit = getrlimit(Resource::Nofile);
+    let wanted = MAX_CONNECTIONS + RESERVED_FILES;
     if limit.current.is_some_and(|current| current < wanted) {
         _ = setrlimit(
             Resource::Nofile,

@@ -86,7 +86,8 @@ impl Metrics {
 
 /// These are read at each scrape, so an upstream that is gone leaves no series behind.
 fn readings(node: &Node) -> String {
-    let (tip, now) = (node.store.tip(), node.clock.now());
+    let tip = node.store.tip();
+    let now = node.clock.now();
     let one = |value: Option<f64>| Vec::from_iter(value.map(|value| (String::new(), value)));
     let flag = |is_so: bool| one(Some(u8::from(is_so).into()));
     let upstreams = node.gateway.upstream_status().into_iter();

@@ -85,7 +85,8 @@ impl Keeper {
     }
 
     async fn follow_file(self: Arc<Self>, path: PathBuf) {
-        let (mut seen, mut taken) = (None, None);
+        let mut seen = None;
+        let mut taken = None;
         loop {
             sleep(POLL).await;
             let text =

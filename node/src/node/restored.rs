@@ -145,7 +145,8 @@ async fn open_session(node: &Node, agent: Did, restored: AdminAction) -> Result<
 
 /// The agents under these roots whose Terms have ever named the node.
 fn agents_naming(store: &Store, node: Did, roots: BTreeSet<Did>) -> Result<Vec<Did>> {
-    let (state, mut agents) = (store.latest_state(), Vec::new());
+    let state = store.latest_state();
+    let mut agents = Vec::new();
     for root in roots {
         for index in 0..state
             .get(keys::Account { owner: root })?
@@ -181,16 +182,16 @@ fn served_roots(data_dir: &DataDir, settings: &Settings, store: &Store) -> Resul
 }
 
 async fn account_for_session(node: &Node, session: Session) -> Result<()> {
-    let (store, id) = (&node.store, session.id());
-    let (held, committed) = (
-        store.stored_size(id)?,
-        store
-            .latest_state()
-            .require(keys::Head { session: id })?
-            .size,
-    );
+    let store = &node.store;
+    let id = session.id();
+    let held = store.stored_size(id)?;
+    let committed = store
+        .latest_state()
+        .require(keys::Head { session: id })?
+        .size;
     // The lines that were committed after the backup may have entries from before it, and a pack needs their receipts.
-    let (mut unsigned, mut end) = (Vec::new(), held.min(committed));
+    let mut unsigned = Vec::new();
+    let mut end = held.min(committed);
     while let Some(stored) = end
         .checked_sub(1)
         .map(|seq| store.line_holding(id, seq))

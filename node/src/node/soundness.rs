@@ -99,7 +99,8 @@ pub async fn scrub(
     store: Arc<Store>,
     given_up: &[Loss],
 ) -> Result<impl Future<Output = anyhow::Error> + use<>> {
-    let (packages, gives_up_packages) = (data_dir.packages(), given_up.contains(&Loss::Packages));
+    let packages = data_dir.packages();
+    let gives_up_packages = given_up.contains(&Loss::Packages);
     let (done, mut outcome) = oneshot::channel::<Result<()>>();
     std::thread::Builder::new()
         .name("scrub".into())

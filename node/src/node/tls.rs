@@ -18,7 +18,8 @@ pub struct Tls(RwLock<TlsAcceptor>);
 
 impl Tls {
     pub fn follow(files: TlsFiles) -> Result<Arc<Self>> {
-        let (mut seen, tls) = (contents(&files), Arc::new(Self(RwLock::new(load(&files)?))));
+        let mut seen = contents(&files);
+        let tls = Arc::new(Self(RwLock::new(load(&files)?)));
         let renewed = tls.clone();
         tokio::spawn(async move {
             loop {

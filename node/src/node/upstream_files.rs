@@ -112,7 +112,8 @@ impl UpstreamFiles {
     }
 
     async fn reload(self, gateway: Arc<Gateway>, sandbox: Arc<Sandbox>, problem: Problem) {
-        let (mut seen, mut taken) = (None, None);
+        let mut seen = None;
+        let mut taken = None;
         loop {
             tokio::time::sleep(POLL).await;
             let read = block_in_place(|| self.read()).map_err(|error| format!("{error:#}"));

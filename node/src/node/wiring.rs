@@ -71,11 +71,10 @@ impl Node {
         upstreams: super::UpstreamFiles,
         given_up: &[Loss],
     ) -> Result<(Arc<Self>, JoinHandle<ConsensusError>)> {
-        let (identity, mode) = (
-            settings.open_identity(data_dir)?,
-            settings.mode(store.has_recorded()?),
-        );
-        let (did, validator_key) = (identity.did(), load_signing_key(&data_dir.validator_key())?);
+        let identity = settings.open_identity(data_dir)?;
+        let mode = settings.mode(store.has_recorded()?);
+        let did = identity.did();
+        let validator_key = load_signing_key(&data_dir.validator_key())?;
         let is_dev = store.anchor().chain_id == DEV_CHAIN_ID;
         let clock: Arc<dyn Clock> = Arc::new(SteadyClock::new(
             store.log_time()?.max(store.tip().time),

@@ -93,10 +93,8 @@ async fn ask<T: DeserializeOwned>(
         )
         .route("/ceremony", get(Json(request)).post(take))
         .with_state(Arc::new(answers));
-    let (listener, secret) = (
-        TcpListener::bind("127.0.0.1:0").await?,
-        Digest::from_bytes(random_bytes()?),
-    );
+    let listener = TcpListener::bind("127.0.0.1:0").await?;
+    let secret = Digest::from_bytes(random_bytes()?);
     eprintln!(
         "Open this in your browser: http://{SITE}:{}/{secret}/page",
         listener.local_addr()?.port()

@@ -73,10 +73,8 @@ impl Serves<GetState> for Server {
             chain.fresh_block().await?;
         }
         let _turn = self.turns.take(asker.sender).await;
-        let (state, keys) = (
-            store.latest_state(),
-            std::collections::BTreeSet::from_iter(params.keys),
-        );
+        let state = store.latest_state();
+        let keys = std::collections::BTreeSet::from_iter(params.keys);
         let witnesses = tokio::task::block_in_place(|| {
             keys.iter()
                 .map(|key| state.prove(key))

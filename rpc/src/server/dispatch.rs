@@ -89,7 +89,8 @@ pub(super) fn router(server: Arc<Server>) -> Router {
         .to_service_builder()
         .build(methods(server.clone()), stop);
     let serve = move |request: Request| async move {
-        let (_running, (mut parts, body)) = (running, request.into_parts());
+        let _running = running;
+        let (mut parts, body) = request.into_parts();
         let visitor = server.setup.access.identify(&parts);
         let sender = server.setup.access.sender(&visitor, &parts);
         parts.extensions.insert(Asker { visitor, sender });

@@ -15,18 +15,16 @@ const PAGE: u64 = 256;
 
 impl Serves<GetEscrows> for Server {
     async fn serve(&self, params: GetEscrows, asker: &Asker) -> Result<Escrows, RpcError> {
-        let (place, now) = (
-            self.throttle.admit(asker.sender, &[])?,
-            self.setup.clock.now(),
-        );
+        let place = self.throttle.admit(asker.sender, &[])?;
+        let now = self.setup.clock.now();
         let store = self.setup.store.clone();
         let read_page = move || {
-            let (_place, state) = (place, store.latest_state());
-            let (count, from) = (
-                state.get(keys::Escrows {})?.unwrap_or_default(),
-                params.from.unwrap_or(0),
-            );
-            let (end, mut escrows) = (count.min(from.saturating_add(PAGE)), Vec::new());
+            let _place = place;
+            let state = store.latest_state();
+            let count = state.get(keys::Escrows {})?.unwrap_or_default();
+            let from = params.from.unwrap_or(0);
+            let end = count.min(from.saturating_add(PAGE));
+            let mut escrows = Vec::new();
             for index in from..end {
                 let escrow = state.require(keys::Escrow {
                     escrow_id: state.require(keys::EscrowAt { index })?,

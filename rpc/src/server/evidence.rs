@@ -23,7 +23,8 @@ const MAX_PROOF_AGE: Duration = Duration::from_secs(5);
 
 impl Serves<VerifyEvidence> for Server {
     async fn serve(&self, params: VerifyEvidence, asker: &Asker) -> Result<Answer, RpcError> {
-        let (items, with_proof) = (parse_items(&params.items)?, params.proof == Some(true));
+        let items = parse_items(&params.items)?;
+        let with_proof = params.proof == Some(true);
         let place = self.throttle.admit(asker.sender, &items)?;
         if self.has_terms_that_lapsed(&items)? || (with_proof && self.is_too_old_for_a_proof()) {
             self.setup.chain.fresh_block().await?;
@@ -52,7 +53,8 @@ impl Serves<VerifyEvidence> for Server {
 impl Server {
     /// An idle chain's time stands still, and answers go by the chain's time.
     fn has_terms_that_lapsed(&self, items: &[Item]) -> Result<bool, RpcError> {
-        let (tip, now) = (self.setup.store.tip(), self.setup.clock.now());
+        let tip = self.setup.store.tip();
+        let now = self.setup.clock.now();
         let state = self.setup.store.state_at(tip.height);
         for item in items {
             if let Item::Terms(item) = item

@@ -129,7 +129,8 @@ impl Forensics {
 }
 
 async fn admit(State(forensics): State<Arc<Forensics>>, request: Request, next: Next) -> Response {
-    let ((mut parts, body), access) = (request.into_parts(), &forensics.setup.access);
+    let (mut parts, body) = request.into_parts();
+    let access = &forensics.setup.access;
     let mut response = match access.admit_tenant(&access.identify(&parts)) {
         Ok(tenant) => {
             parts.extensions.insert(tenant);

@@ -95,7 +95,8 @@ async fn token(
     request: Parts,
     form: Result<Form<TokenForm>, FormRejection>,
 ) -> Result<Response, OauthError> {
-    let (Form(form), access) = (form?, &server.setup.access);
+    let Form(form) = form?;
+    let access = &server.setup.access;
     if form.grant_type != "client_credentials" {
         return Err(OauthError(
             "unsupported_grant_type",

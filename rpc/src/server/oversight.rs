@@ -140,11 +140,9 @@ impl Serves<GetToolDefinitions> for Server {
         self.setup
             .access
             .admit_overseer(visitor, Right::Read, params.agent_did)?;
-        let (gateway, terms, store) = (
-            self.gateway()?,
-            self.setup.access.terms(params.agent_did)?,
-            &self.setup.store,
-        );
+        let gateway = self.gateway()?;
+        let terms = self.setup.access.terms(params.agent_did)?;
+        let store = &self.setup.store;
         let mut tools = ToolDefinitions::default();
         let lists = gateway
             .upstream_status()
@@ -205,16 +203,14 @@ impl Serves<ExplainDecision> for Server {
         params: ExplainDecision,
         visitor: &Asker,
     ) -> Result<Explanation, RpcError> {
-        let (
-            ExplainDecision {
-                agent_did,
-                upstream,
-                tool,
-                arguments,
-                policy,
-            },
-            access,
-        ) = (params, &self.setup.access);
+        let ExplainDecision {
+            agent_did,
+            upstream,
+            tool,
+            arguments,
+            policy,
+        } = params;
+        let access = &self.setup.access;
         access.admit_overseer(visitor, Right::Read, agent_did)?;
         if policy.is_some() {
             access.admit_operator(visitor, Right::Read)?;

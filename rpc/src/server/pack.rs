@@ -48,10 +48,8 @@ impl Serves<ExportEvidencePack> for Server {
         let (export, place) = self.prepare(params, visitor).await?;
         let store = self.setup.store.clone();
         let write = move || {
-            let (_place, mut buffer) = (
-                place,
-                io::Cursor::new(vec![0; MAX_INLINE_BYTES].into_boxed_slice()),
-            );
+            let _place = place;
+            let mut buffer = io::Cursor::new(vec![0; MAX_INLINE_BYTES].into_boxed_slice());
             export.write(&store, &mut buffer).map(|_| buffer)
         };
         let buffer = Background::new("export")?.run(write).await?.map_err(|error| match error {
@@ -81,16 +79,16 @@ pub(super) async fn stream(
     let (export, place) = server
         .prepare(parse(&body)?, &server.setup.access.identify(&request))
         .await?;
-    let (entries, (sender, mut chunks)) = (export.entries().to_string(), mpsc::channel(4));
+    let entries = export.entries().to_string();
+    let (sender, mut chunks) = mpsc::channel(4);
     let shortfalls = export.shortfalls().join("; ");
     // Threads of its own, since it waits for its reader.
-    let (threads, runtime) = (Background::new("export")?, Handle::current());
+    let threads = Background::new("export")?;
+    let runtime = Handle::current();
     let writing = tokio::spawn(async move {
         let write = move || {
-            let (_place, mut out) = (
-                place,
-                BufWriter::with_capacity(CHUNK_BYTES, Chunks(sender, runtime)),
-            );
+            let _place = place;
+            let mut out = BufWriter::with_capacity(CHUNK_BYTES, Chunks(sender, runtime));
             let written = export.write(&server.setup.store, &mut out);
             if written.is_err() {
                 // Dropping it whole would wait for a stalled reader once more.
@@ -129,10 +127,8 @@ impl Server {
             from: params.from.as_deref().map(Period::parse_from).transpose()?,
             to: params.to.as_deref().map(Period::parse_to).transpose()?,
         };
-        let (scope, access) = (
-            Scope::new(params.agent_did, params.root_did, period)?,
-            &self.setup.access,
-        );
+        let scope = Scope::new(params.agent_did, params.root_did, period)?;
+        let access = &self.setup.access;
         let reader = access.admit_reader(visitor, scope.target.did())?;
         let place = self.export_place(reader)?;
 

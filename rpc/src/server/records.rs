@@ -69,7 +69,8 @@ impl Serves<GetAuditProof> for Server {
             || self.only_session_with(agent_did, seq),
             |asked| Ok(Some(asked)),
         )?;
-        let (store, session) = (&self.setup.store, self.session_of(agent_did, session)?);
+        let store = &self.setup.store;
+        let session = self.session_of(agent_did, session)?;
         if let Some(item) = tenzro_export::audit_item(store, session, seq)? {
             return Ok(Item::Audit(Box::new(item)));
         }

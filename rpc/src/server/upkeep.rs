@@ -129,7 +129,8 @@ impl Serves<Prune> for Server {
         }: Prune,
         visitor: &Asker,
     ) -> Result<Done, RpcError> {
-        let (access, store) = (self.setup.access.clone(), self.setup.store.clone());
+        let access = self.setup.access.clone();
+        let store = self.setup.store.clone();
         let by = access.admit_operator(visitor, Right::Operate)?;
         let old = prunable(&store, session, before, self.setup.clock.now())?;
         let pruning = old

@@ -193,15 +193,13 @@ fn check_reading(
     state: &impl State,
     reading: &Reading,
 ) -> Result<Checked, StateError> {
-    let (
-        statement,
-        &Reading {
-            device_did,
-            payload_digest,
-            measured_at_ms,
-            ..
-        },
-    ) = (reading.statement(chain), reading);
+    let statement = reading.statement(chain);
+    let &Reading {
+        device_did,
+        payload_digest,
+        measured_at_ms,
+        ..
+    } = reading;
     let outcome = match state.get(keys::Device { device: device_did })? {
         None => Err("the device is not registered"),
         Some(device) if !device.key.has_signed(&statement, &reading.signature) => {

@@ -81,7 +81,9 @@ pub fn check_signature(
         event,
         ..
     } = &signed.entry;
-    let (node, key, height) = (session.node, *key, *height);
+    let node = session.node;
+    let key = *key;
+    let height = *height;
     let statement = chain.statement(&signed.entry);
     if statement.digest() != signed.hash {
         return Err(AuditFault::Hash);
@@ -124,14 +126,12 @@ pub fn check_session_receipt(
     line: &Line,
     receipt: &ReceiptSignature,
 ) -> Result<(), AuditFault> {
-    let (
-        node,
-        ReceiptSignature {
-            height,
-            key,
-            signature,
-        },
-    ) = (line.session.node, receipt);
+    let node = line.session.node;
+    let ReceiptSignature {
+        height,
+        key,
+        signature,
+    } = receipt;
     let registration = state
         .get(keys::Node { node })?
         .ok_or(AuditFault::UnknownNode)?;
@@ -257,7 +257,8 @@ impl CommittedLine {
     /// Holds an entry's place, time and height against the line. The chain sees only the line, so
     /// this is what stops a back-dated entry inside an honest-looking one.
     pub fn admits(&self, entry: &Authentic) -> Result<(), AuditFault> {
-        let (entry, line) = (entry.entry(), &self.line);
+        let entry = entry.entry();
+        let line = &self.line;
         if entry.session != line.session || !line.seqs().contains(&entry.seq) {
             return Err(AuditFault::OutsideLine);
         }

@@ -27,7 +27,8 @@ pub enum Doubt {
 
 impl Doubt {
     pub fn of(authentic: &Authentic, line: &CommittedLine, eras: &Eras) -> Option<Self> {
-        let (entry, commit) = (authentic.entry(), line.commit());
+        let entry = authentic.entry();
+        let commit = line.commit();
         if let Some(compromise) = authentic
             .compromise
             .filter(|compromise| commit.height >= compromise.since)

@@ -190,10 +190,8 @@ impl TpmEvidence {
                 .iter()
                 .filter_map(|root| anchor_from_trusted_cert(root).ok())
                 .collect();
-            let (time, usage) = (
-                UnixTime::since_unix_epoch(Duration::from_millis(time.as_millis())),
-                KeyUsage::required_if_present(ENDORSEMENT_USAGE.as_bytes()),
-            );
+            let time = UnixTime::since_unix_epoch(Duration::from_millis(time.as_millis()));
+            let usage = KeyUsage::required_if_present(ENDORSEMENT_USAGE.as_bytes());
             endorsement
                 .verify_for_usage(
                     webpki::ALL_VERIFICATION_ALGS,
@@ -227,7 +225,9 @@ fn signing_key(public_area: &[u8], required: u32) -> Option<[u8; 65]> {
     let mut reader = Reader(public_area.strip_prefix(&ECC_KEY)?);
     let attributes = u32::from_be_bytes(reader.array()?);
     let _policy = reader.sized()?;
-    let (parameters, x, y) = (reader.array()?, reader.sized()?, reader.sized()?);
+    let parameters = reader.array()?;
+    let x = reader.sized()?;
+    let y = reader.sized()?;
     let is_sound = attributes & (required | DECRYPT) == required
         && parameters == SIGNING_PARAMETERS
         && x.len() == y.len()
@@ -238,9 +238,11 @@ fn signing_key(public_area: &[u8], required: u32) -> Option<[u8; 65]> {
 /// The data that a certification quotes, and the name of the key that it is about.
 fn certified(attestation: &[u8]) -> Option<(&[u8], &[u8])> {
     let mut reader = Reader(attestation.strip_prefix(&CERTIFICATION)?);
-    let (_signer, quoted) = (reader.sized()?, reader.sized()?);
+    let _signer = reader.sized()?;
+    let quoted = reader.sized()?;
     reader.array::<CLOCK_AND_FIRMWARE_BYTES>()?;
-    let (name, _qualified_name) = (reader.sized()?, reader.sized()?);
+    let name = reader.sized()?;
+    let _qualified_name = reader.sized()?;
     reader.0.is_empty().then_some((quoted, name))
 }
 

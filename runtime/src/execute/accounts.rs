@@ -131,10 +131,8 @@ pub(super) fn note_outlay(
         .current_terms(agent)?
         .and_then(|record| record.terms.spending)
         .ok_or(MoneyError::MayNotSpend)?;
-    let (hour, mut hours) = (
-        context.time.as_millis() / HOUR_MS,
-        state.get(keys::Spent { agent })?.unwrap_or_default(),
-    );
+    let hour = context.time.as_millis() / HOUR_MS;
+    let mut hours = state.get(keys::Spent { agent })?.unwrap_or_default();
     // With the hour that began before it, this covers any 24 hours.
     hours.retain(|outlay| outlay.hour + 24 >= hour);
     let left = hours.iter().fold(limits.per_day.0, |left, outlay| {

@@ -96,7 +96,8 @@ fn take_due(
     if context.time <= first.after {
         return Ok(None);
     }
-    let (last, mut index) = (state.require(keys::Due { index: size })?, 0);
+    let last = state.require(keys::Due { index: size })?;
+    let mut index = 0;
     while let Some((child, below)) =
         earlier_child(state, index, size)?.filter(|(child, _)| *child < last)
     {

@@ -134,7 +134,8 @@ fn open_session(
     state: &mut Overlay<'_, impl State>,
     line: &Line,
 ) -> Result<Result<(), LineRefusal>, StateError> {
-    let (session, subject) = (line.session, line.session.subject);
+    let session = line.session;
+    let subject = line.session.subject;
     let mut record = state.get(keys::Lists { subject })?.unwrap_or_default();
     // A node keeps its own admin log.
     if subject == session.node && record.named(subject).is_none() {

@@ -14,7 +14,8 @@ pub(super) fn register(
     owner: Did,
     request: &DeviceRequest,
 ) -> Result<(), TransactionError> {
-    let (claim, device) = (&request.device, request.device.key.did());
+    let claim = &request.device;
+    let device = request.device.key.did();
     if claim.owner != owner
         || !claim
             .key

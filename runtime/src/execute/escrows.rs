@@ -176,7 +176,8 @@ fn use_up(
     payee: Did,
     prover: Option<Did>,
 ) -> Result<Amount, TransactionError> {
-    let (payer, amount) = (accounts::holder(state, escrow.payer)?, escrow.offer.amount);
+    let payer = accounts::holder(state, escrow.payer)?;
+    let amount = escrow.offer.amount;
     let key_of = |party| {
         accounts::holder(state, party).map(|payee| keys::Paid {
             payer,
@@ -184,11 +185,10 @@ fn use_up(
             evidence,
         })
     };
-    let (key, of_prover) = (key_of(payee)?, state.get(key_of(prover.unwrap_or(payee))?)?);
-    let (earlier, is_final) = (
-        state.get(key)?,
-        accounts::holder(state, sender)? == key.payee,
-    );
+    let key = key_of(payee)?;
+    let of_prover = state.get(key_of(prover.unwrap_or(payee))?)?;
+    let earlier = state.get(key)?;
+    let is_final = accounts::holder(state, sender)? == key.payee;
     if let Some(paid) = earlier
         .filter(|paid| paid.is_final || paid.amount >= amount)
         .or(of_prover.filter(|paid| paid.is_final))

@@ -24,10 +24,8 @@ pub(super) fn charge(
     body: &Body,
     bytes: usize,
 ) -> Result<bool, TransactionError> {
-    let (owner, counter) = (
-        body.sender,
-        counter(&body.action, &account(state, body.sender)?),
-    );
+    let owner = body.sender;
+    let counter = counter(&body.action, &account(state, body.sender)?);
     if let Some(counter) = counter
         && take_from_quota(context, state, owner, counter, bytes)?
     {
@@ -102,10 +100,8 @@ fn take_from_quota(
     let usage = state
         .get(keys::Usage { sender })?
         .filter(|usage| usage.minute == minute);
-    let (mut used, mut allowed) = (
-        usage.map(|usage| usage.used).unwrap_or_default(),
-        context.rules.free_per_minute,
-    );
+    let mut used = usage.map(|usage| usage.used).unwrap_or_default();
+    let mut allowed = context.rules.free_per_minute;
     if *counter(&mut used) >= *counter(&mut allowed) {
         return Ok(false);
     }

@@ -38,15 +38,13 @@ pub(super) fn pay(
     payer: Did,
     payment: &Payment,
 ) -> Result<(), TransactionError> {
-    let (
-        payment_id,
-        Payment {
-            to: payee,
-            amount,
-            reference,
-            ..
-        },
-    ) = (payment.id(&context.chain, payer), payment);
+    let payment_id = payment.id(&context.chain, payer);
+    let Payment {
+        to: payee,
+        amount,
+        reference,
+        ..
+    } = payment;
     if state.get(keys::Payment { payment_id })?.is_some() {
         return Err(MoneyError::NumberUsed(payment_id).into());
     }

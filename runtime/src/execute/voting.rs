@@ -25,7 +25,8 @@ pub(super) fn propose(
     proposer: Did,
     proposal: &Proposal,
 ) -> Result<(), TransactionError> {
-    let (mut governance, number) = (state.require(keys::Governance {})?, proposal.number);
+    let mut governance = state.require(keys::Governance {})?;
+    let number = proposal.number;
     if number != governance.proposals {
         return Err(TransactionError::ProposalNumber {
             expected: governance.proposals,
@@ -119,7 +120,9 @@ fn outcome(
     state: &mut Overlay<'_, impl State>,
     record: &ProposalRecord,
 ) -> Result<ProposalStatus, StateError> {
-    let (committee, height, at) = (&context.committee, context.height, record.proposal.at);
+    let committee = &context.committee;
+    let height = context.height;
+    let at = record.proposal.at;
     if !record.is_approved(committee) {
         return Ok(
             if !committee.is_quorum(committee.total_power() - record.power(committee, false)) {

@@ -117,7 +117,8 @@ impl Access {
     }
 
     fn news_of_policy(&self, policy: Option<&Policy>) -> Result<Vec<AdminAction>, AccessError> {
-        let (node, mut news) = (self.setup.node, Vec::new());
+        let node = self.setup.node;
+        let mut news = Vec::new();
         if let Some(policy) = policy
             && self
                 .latest(Mark::PolicyText(node, policy.digest()))?
@@ -189,7 +190,8 @@ impl Announcements {
 }
 
 fn parts_of(policy: &Policy) -> Vec<AdminAction> {
-    let (mut texts, mut rest) = (Vec::new(), policy.text());
+    let mut texts = Vec::new();
+    let mut rest = policy.text();
     while !rest.is_empty() || texts.is_empty() {
         let text;
         (text, rest) = rest.split_at(rest.floor_char_boundary(POLICY_PART_BYTES));

@@ -75,7 +75,8 @@ impl KeptArguments {
 impl Access {
     /// The calls that wait for a ruling and that `person` may rule on or is the root of, oldest first.
     pub fn held_calls(&self, person: Did) -> Result<Vec<SignedEntry>, AccessError> {
-        let (store, mut calls) = (&self.setup.store, Vec::new());
+        let store = &self.setup.store;
+        let mut calls = Vec::new();
         let mut room_of = HashMap::new();
         for row in store.held_since(self.now().minus(HOLD_TIME))? {
             let (agent, reference) = row?;
@@ -118,7 +119,8 @@ impl Access {
 
     /// Records an approver's ruling. It must run to its end.
     pub async fn rule(&self, approval: Approval) -> Result<Option<SignedEntry>, AccessError> {
-        let (store, ruling) = (&self.setup.store, approval.ruling);
+        let store = &self.setup.store;
+        let ruling = approval.ruling;
         let _approving = self.approving.lock().await;
         let agent = self
             .held(ruling.held)?
@@ -209,15 +211,13 @@ impl Access {
                     .remedied("Wait, and try again with the same reference."),
             ));
         };
-        let (
-            Ruling {
-                approver,
-                granted,
-                expires_at,
-                ..
-            },
-            state,
-        ) = (approval.ruling, store.latest_state());
+        let Ruling {
+            approver,
+            granted,
+            expires_at,
+            ..
+        } = approval.ruling;
+        let state = store.latest_state();
         // A lost passkey that was dropped since takes its rulings with it.
         let still_speaks = state
             .root(approver)?

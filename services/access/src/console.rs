@@ -87,8 +87,10 @@ impl Access {
         assertion: &Assertion,
         meant: Option<Did>,
     ) -> Result<SignedIn, AccessError> {
-        let (store, mut found) = (&self.setup.store, IndexMap::new());
-        let (state, statement) = (store.latest_state(), store.chain().statement(request));
+        let store = &self.setup.store;
+        let mut found = IndexMap::new();
+        let state = store.latest_state();
+        let statement = store.chain().statement(request);
         if request.node != self.setup.node || request.time < self.started {
             return Err(AccessError::Stale);
         }
@@ -205,10 +207,8 @@ impl Access {
         root: Did,
         passkey: Option<Passkey>,
     ) -> Result<String, AccessError> {
-        let (secret, mut sessions) = (
-            format!("{prefix}{}", random_digest()?),
-            self.sessions.lock(),
-        );
+        let secret = format!("{prefix}{}", random_digest()?);
+        let mut sessions = self.sessions.lock();
         let surplus_of_root = sessions
             .0
             .values()

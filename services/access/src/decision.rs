@@ -134,15 +134,13 @@ impl Access {
             }
             _ => {}
         }
-        let (agent_did, violation) = (
-            mandate.agent,
-            Violation::Pin {
-                upstream: upstream.into(),
-                tool: tool.into(),
-                pinned,
-                found,
-            },
-        );
+        let agent_did = mandate.agent;
+        let violation = Violation::Pin {
+            upstream: upstream.into(),
+            tool: tool.into(),
+            pinned,
+            found,
+        };
         let sighting = Digest::of(&parity_scale_codec::Encode::encode(&(
             agent_did, &violation,
         )));
@@ -184,7 +182,8 @@ impl Access {
                 reference: None,
             });
         };
-        let (reference, upstream) = (entry.hash, call.upstream.unwrap_or_default().into());
+        let reference = entry.hash;
+        let upstream = call.upstream.unwrap_or_default().into();
         self.held_arguments
             .lock()
             .keep(mandate.agent, reference, call.arguments, mandate.time);

@@ -63,10 +63,8 @@ impl Access {
         }) {
             return Err(AccessError::Proof("it is for another token"));
         }
-        let (time, id) = (
-            Timestamp::from_millis((proof.iat * 1000.0) as u64),
-            Digest::of((thumbprint.clone() + &proof.jti).as_bytes()),
-        );
+        let time = Timestamp::from_millis((proof.iat * 1000.0) as u64);
+        let id = Digest::of((thumbprint.clone() + &proof.jti).as_bytes());
         self.proofs.use_once(time, id, self.now()).map_err(|_| {
             AccessError::Proof("it was used before, or is over a minute from the node's time")
         })?;

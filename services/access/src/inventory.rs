@@ -115,7 +115,8 @@ impl Inventory {
             }
         };
         let (of_server, of_tool) = glob.split_once('/').unwrap_or(("*", glob));
-        let (server, tool) = (pattern(of_server), pattern(of_tool));
+        let server = pattern(of_server);
+        let tool = pattern(of_tool);
         let is_whole_server =
             of_tool == "*" && (of_server == "*" || self.servers().any(|name| server.matches(name)));
         if is_whole_server

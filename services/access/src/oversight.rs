@@ -49,7 +49,8 @@ impl Access {
                 "\"action\" and \"model_id\" have 1 to 256 bytes",
             ));
         }
-        let (mandate, event) = (self.mandate(caller)?, kind(report.clone()));
+        let mandate = self.mandate(caller)?;
+        let event = kind(report.clone());
         mandate.check_active()?;
         self.use_disk(caller.agent(), 0)?;
         let names_model = report.model_id.is_some() || matches!(event, Event::ModelCall(_));
@@ -96,7 +97,8 @@ impl Access {
 
     /// Returns once the agent is halted or stopped, with the reason.
     pub async fn halted(&self, caller: &Caller) -> String {
-        let (mut tip, mut stops) = (self.setup.store.watch_tip(), self.stops.subscribe());
+        let mut tip = self.setup.store.watch_tip();
+        let mut stops = self.stops.subscribe();
         loop {
             if let Ok(Err(refusal)) = self.mandate(caller).map(|mandate| mandate.check_halts()) {
                 return refusal.cause;
@@ -152,7 +154,8 @@ impl Access {
         agent_did: Did,
         local: LocalAgent,
     ) -> Result<(), AccessError> {
-        let (terms, now) = (self.terms(agent_did)?, self.now());
+        let terms = self.terms(agent_did)?;
+        let now = self.now();
         if let Some(expires_at) = terms
             .expires_at
             .filter(|expiry| *expiry > now && expiry.since(now) <= EXPIRY_WARNING)

@@ -29,7 +29,8 @@ impl Access {
         mandate: &Mandate,
         take: bool,
     ) -> Result<Result<(), Refusal>, AccessError> {
-        let (agent, since) = (mandate.agent, mandate.time.minus(HOUR));
+        let agent = mandate.agent;
+        let since = mandate.time.minus(HOUR);
         let Some(limit) = mandate.terms().calls_per_hour else {
             self.rates.0.lock().remove(&agent);
             return Ok(Ok(()));
@@ -62,8 +63,10 @@ impl Access {
         agent: Did,
         since: Timestamp,
     ) -> Result<VecDeque<Timestamp>, AccessError> {
-        let (store, session) = (&self.setup.store, self.setup.recorder.session(agent).id());
-        let (mut times, mut next) = (Vec::new(), store.last_entry(session)?);
+        let store = &self.setup.store;
+        let session = self.setup.recorder.session(agent).id();
+        let mut times = Vec::new();
+        let mut next = store.last_entry(session)?;
         while let Some(entry) = next
             .map(|signed| signed.entry)
             .filter(|entry| entry.time > since)

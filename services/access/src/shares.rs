@@ -114,7 +114,8 @@ mod tests {
     #[test]
     fn a_refused_share_makes_room_before_it_is_dropped() {
         let shares = Shares::new(100, 10);
-        let (mut first, mut second) = (shares.begin('a'), shares.begin('a'));
+        let mut first = shares.begin('a');
+        let mut second = shares.begin('a');
         assert_eq!((first.resize(5), second.resize(5)), (Some(()), Some(())));
         assert_eq!((first.resize(6), second.resize(10)), (None, Some(())));
         drop(first);

@@ -45,10 +45,8 @@ impl Access {
         &self,
         SignedTokenRequest { request, signature }: &SignedTokenRequest,
     ) -> Result<IssuedToken, AccessError> {
-        let (terms, state) = (
-            self.terms(request.agent_did)?,
-            self.setup.store.latest_state(),
-        );
+        let terms = self.terms(request.agent_did)?;
+        let state = self.setup.store.latest_state();
         let statement = self.setup.store.chain().statement(request);
         let basis = match signature {
             RootSignature::Machine { key, signature } if terms.keys.contains(key) => {
@@ -131,7 +129,8 @@ impl Access {
             passkey,
         }: Order,
     ) -> Result<IssuedToken, AccessError> {
-        let (mandate, store) = (self.mandate_of(agent)?, &self.setup.store);
+        let mandate = self.mandate_of(agent)?;
+        let store = &self.setup.store;
         let root = mandate.terms().root_did;
         self.check_root(root)?;
         mandate.check_active()?;

@@ -141,12 +141,10 @@ impl Access {
         if self.setup.has_open_records {
             return Ok(reader.ok());
         }
-        let (reader, root) = (
-            reader?,
-            state
-                .current_terms(subject)?
-                .map(|record| record.terms.root_did),
-        );
+        let reader = reader?;
+        let root = state
+            .current_terms(subject)?
+            .map(|record| record.terms.root_did);
         if self.setup.operators.contains(&reader) {
             Ok(Some(reader))
         } else if reader == subject || Some(reader) == root {
@@ -176,7 +174,8 @@ impl Access {
         right: Right,
         agent: Did,
     ) -> Result<Did, AccessError> {
-        let (holder, terms) = (visitor.holder(right)?, self.terms(agent)?);
+        let holder = visitor.holder(right)?;
+        let terms = self.terms(agent)?;
         if self.setup.operators.contains(&holder) {
             Ok(holder)
         } else if holder == terms.root_did {
@@ -216,7 +215,8 @@ impl Access {
     }
 
     fn check_pass(&self, pass: &Pass, signature: &RootSignature) -> Result<Visitor, AccessError> {
-        let (now, state) = (self.now(), self.setup.store.latest_state());
+        let now = self.now();
+        let state = self.setup.store.latest_state();
         if pass.node != self.setup.node || pass.expires_at.since(now) > MAX_PASS_LIFE {
             return Err(AccessError::Invalid);
         }

@@ -49,7 +49,8 @@ pub(crate) fn for_peer(
     store: &Store,
     range: RangeInclusive<BlockHeight>,
 ) -> Result<Vec<RawDecidedValue<Tenzro>>, ConsensusError> {
-    let (mut values, mut bytes) = (Vec::new(), 0);
+    let mut values = Vec::new();
+    let mut bytes = 0;
     for height in range.start().0.0.max(1)..=range.end().0.0 {
         let Some(decided) = store
             .block(Height(height))?

@@ -53,7 +53,8 @@ pub(crate) async fn start(
         ));
     }
     let registry = SharedRegistry::global().with_moniker("tenzro");
-    let (metrics, chain) = (Metrics::register(&registry), setup.store.chain());
+    let metrics = Metrics::register(&registry);
+    let chain = setup.store.chain();
     let (config, sync_config) = configs(&setup)?;
     let (supervisor, supervision) = spawn::spawn_node_actor(metrics.clone())
         .await
@@ -72,7 +73,8 @@ pub(crate) async fn start(
 
     let pace = Arc::new(Pace::new(setup.clone()));
     let mempool = Arc::new(Mempool::new(setup.ledger(), pace.clone()));
-    let (publisher, prevotes) = (Publisher(network.clone()), Arc::new(Prevotes::default()));
+    let publisher = Publisher(network.clone());
+    let prevotes = Arc::new(Prevotes::default());
     let (listener, _) = Actor::spawn(None, Listener::new(mempool.clone(), pace.clone()), ())
         .await
         .map_err(not_started)?;

@@ -200,11 +200,10 @@ impl Host {
         &self,
         reply: RpcReplyPort<(BlockHeight, HeightParams<Tenzro>)>,
     ) -> Result<(), ConsensusError> {
-        let (start, tip) = (
-            (self.offers.next_height(), self.parameters()?),
-            self.setup.store.tip().height,
-        );
-        let (pace, publisher) = (self.pace.clone(), self.publisher.clone());
+        let start = (self.offers.next_height(), self.parameters()?);
+        let tip = self.setup.store.tip().height;
+        let pace = self.pace.clone();
+        let publisher = self.publisher.clone();
         let waits = self.setup.peers.is_none() && !self.offers.holds_any()?;
         tokio::spawn(async move {
             pace.warmed_up().await;
@@ -225,7 +224,8 @@ impl Host {
         reply: RpcReplyPort<Next<Tenzro>>,
     ) -> Result<(), ConsensusError> {
         self.setup.check_can_go_on()?;
-        let (height, parameters) = (self.offers.next_height(), self.parameters()?);
+        let height = self.offers.next_height();
+        let parameters = self.parameters()?;
         if self.offers.end_height() {
             self.pace.offered(height.0);
         }
@@ -235,7 +235,8 @@ impl Host {
             .0
             .iter()
             .any(|validator| validator.address == self.offers.address());
-        let (pace, halt) = (self.pace.clone(), self.halt.clone());
+        let pace = self.pace.clone();
+        let halt = self.halt.clone();
         tokio::spawn(async move {
             match pace.block_due().await {
                 Ok(()) => {
@@ -268,10 +269,8 @@ impl Host {
         let Some(block) = Block::decode_all(&mut bytes).ok().filter(Block::is_whole) else {
             return Ok(SyncedValueOutcome::PeerFault);
         };
-        let (height, hash) = (
-            self.offers.next_height(),
-            BlockHash(block.header.hash(&self.setup.store.chain())),
-        );
+        let height = self.offers.next_height();
+        let hash = BlockHash(block.header.hash(&self.setup.store.chain()));
         let proposal = Proposal {
             height,
             round: round.as_u32(),

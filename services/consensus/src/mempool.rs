@@ -91,7 +91,8 @@ impl Mempool {
 
     /// Senders repeat what waits. Trying each copy anew would take the most time when the chain has the least.
     fn rejoin(&self, transaction: &Transaction) -> Option<oneshot::Receiver<Outcome>> {
-        let (mut pool, now) = (self.waiting.lock(), self.ledger.now());
+        let mut pool = self.waiting.lock();
+        let now = self.ledger.now();
         // While the chain is halted, nothing else clears these out.
         pool.retain(|_, waiting| waiting.transaction.body.valid_until >= now);
         pool.values_mut()

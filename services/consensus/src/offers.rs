@@ -71,7 +71,8 @@ impl Offers {
         &mut self,
         offer: Arc<Offer>,
     ) -> Result<Option<ProposedValue<Tenzro>>, ConsensusError> {
-        let (Candidate { proposal, block }, next) = (&offer.candidate, self.next_height());
+        let Candidate { proposal, block } = &offer.candidate;
+        let next = self.next_height();
         let refused_in_round = self
             .refused
             .iter()
@@ -234,7 +235,8 @@ impl Offers {
         }: &Offer,
         validators: &Validators,
     ) -> bool {
-        let (chain, Candidate { proposal, block }) = (self.setup.store.chain(), candidate);
+        let chain = self.setup.store.chain();
+        let Candidate { proposal, block } = candidate;
         let signer = validators
             .0
             .iter()

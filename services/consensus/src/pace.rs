@@ -147,11 +147,10 @@ impl Pace {
 
     /// Returns once the next height should start.
     pub(crate) async fn block_due(&self) -> Result<(), StateError> {
-        let (tip, state) = (self.setup.store.tip(), self.setup.store.latest_state());
-        let (committee, idle) = (
-            state.require(keys::Committee {})?,
-            state.require(keys::Rules {})?.idle_block(),
-        );
+        let tip = self.setup.store.tip();
+        let state = self.setup.store.latest_state();
+        let committee = state.require(keys::Committee {})?;
+        let idle = state.require(keys::Rules {})?.idle_block();
         // A node that does not vote sets nothing off by starting, and can sync only once it has.
         if committee
             .member(self.setup.validator_key.public().validator_did())

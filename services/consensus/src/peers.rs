@@ -56,7 +56,8 @@ impl Peers {
         config.discovery.max_connections_per_ip = MAX_CONNECTIONS_PER_ADDRESS;
         config.discovery.ip_throttle_duration = Duration::ZERO;
         // Nodes of different chains hear nothing of each other. libp2p panics at a topic of over 64 bytes.
-        let (channels, protocols) = (&mut config.channel_names, &mut config.protocol_names);
+        let channels = &mut config.channel_names;
+        let protocols = &mut config.protocol_names;
         for name in [
             &mut channels.consensus,
             &mut channels.proposal_parts,

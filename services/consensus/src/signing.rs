@@ -55,7 +55,8 @@ impl VoteSigner {
 impl Prevotes {
     /// Whether more than a third of the power has prevoted for the proposal's block.
     pub(crate) fn back(&self, proposal: &Proposal, validators: &Validators) -> bool {
-        let (seen, block) = (self.0.lock(), (proposal.height, proposal.block.0));
+        let seen = self.0.lock();
+        let block = (proposal.height, proposal.block.0);
         let backers = validators.0.iter().filter(|validator| {
             seen.get(&validator.address)
                 .is_some_and(|blocks| blocks.contains(&block))

@@ -45,7 +45,8 @@ pub fn voting_height(path: &Path) -> Option<Height> {
 ///
 /// Without peers nobody has seen a vote for a block that is not in the store, so none can be contradicted.
 pub(crate) fn prepare(setup: &Setup) -> Result<(), ConsensusError> {
-    let (path, open) = (&setup.wal_path, setup.store.tip().height.next());
+    let path = &setup.wal_path;
+    let open = setup.store.tip().height.next();
     let failed = |error: io::Error| ConsensusError::Start(format!("{}: {error}", path.display()));
     let bytes = if path.exists() {
         fs::read(path).map_err(failed)?

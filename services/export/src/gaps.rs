@@ -16,7 +16,8 @@ pub fn gaps_under(
     only: Option<Did>,
     window: Window,
 ) -> Result<Vec<String>, ExportError> {
-    let (state, mut gaps) = (store.latest_state(), BTreeSet::new());
+    let state = store.latest_state();
+    let mut gaps = BTreeSet::new();
     let count = state
         .get(keys::Account { owner: tenant })?
         .map_or(0, |account| account.agents);
@@ -45,10 +46,8 @@ fn pruned(store: &Store, session: &Session, window: Window) -> Result<Option<Str
     let Some(last) = store.first_kept(session.id())?.checked_sub(1) else {
         return Ok(None);
     };
-    let (start, end) = (
-        line_holding(store, session, 0)?.line.first_time,
-        line_holding(store, session, last)?.line.last_time,
-    );
+    let start = line_holding(store, session, 0)?.line.first_time;
+    let end = line_holding(store, session, last)?.line.last_time;
     Ok((start <= window.to && window.from <= end).then(|| {
         "entries of this period are archived and pruned, and the operator's archives have them"
             .into()

@@ -109,12 +109,10 @@ impl Integrity {
     }
 
     fn count(&mut self, sequence: &Sequence, outcome: Result<(), Break>) {
-        let (start, end) = (
-            sequence.seqs.start,
-            outcome.as_ref().map_or_else(
-                |found| found.seq.unwrap_or_default(),
-                |()| sequence.seqs.end,
-            ),
+        let start = sequence.seqs.start;
+        let end = outcome.as_ref().map_or_else(
+            |found| found.seq.unwrap_or_default(),
+            |()| sequence.seqs.end,
         );
         self.records_checked += end.saturating_sub(start);
         self.records_committed += end

@@ -17,7 +17,8 @@ use crate::pack::{LOG_END, LOG_START, write_head, write_witness};
 pub fn merge(packs: &mut [File], mut spool: File, output: &mut impl Write) -> io::Result<()> {
     let head = read_head(packs.first_mut().ok_or(io::ErrorKind::InvalidInput)?)
         .map_err(io::Error::other)?;
-    let (mut longest, mut gaps) = (HashMap::<Session, Range<u64>>::new(), Vec::new());
+    let mut longest = HashMap::<Session, Range<u64>>::new();
+    let mut gaps = Vec::new();
     for pack in packs.iter_mut() {
         if read_head(pack).map_err(io::Error::other)?.chain.header != head.chain.header {
             return Err(io::Error::other(
@@ -59,12 +60,10 @@ fn spool_log(
     spool: &mut File,
     gaps: &mut Vec<Range<u64>>,
 ) -> io::Result<Vec<(Session, Range<u64>)>> {
-    let (mut end, mut writer, mut sessions, mut written) = (
-        spool.stream_position()?,
-        BufWriter::new(spool),
-        Vec::<(Session, Range<u64>)>::new(),
-        Ok(()),
-    );
+    let mut end = spool.stream_position()?;
+    let mut writer = BufWriter::new(spool);
+    let mut sessions = Vec::<(Session, Range<u64>)>::new();
+    let mut written = Ok(());
     let read = read_log(pack, &mut |record| {
         let line = (!record.get().starts_with("{\"entry\""))
             .then(|| {

@@ -57,7 +57,8 @@ impl Export {
         tool_calls: bool,
     ) -> Result<Self, ExportError> {
         let (head, keys, subjects) = head_of(store, scope, height)?;
-        let (period, mut spans) = (scope.period, Vec::new());
+        let period = scope.period;
+        let mut spans = Vec::new();
         for (_, &session, head) in subjects
             .sessions()
             .filter(|(.., head)| !period.starts_after(head.last_time))
@@ -351,7 +352,8 @@ pub(crate) fn first_line(
     size: u64,
     holds: impl Fn(&tenzro_audit::Line) -> bool,
 ) -> Result<u64, StoreError> {
-    let (mut low, mut high) = (0, size);
+    let mut low = 0;
+    let mut high = size;
     while low < high {
         let line = line_holding(store, session, low.midpoint(high))?.line;
         (low, high) = if holds(&line) {

@@ -138,7 +138,8 @@ fn read(
     range: Range<u64>,
     records: &mut Vec<(Timestamp, ChainRecord)>,
 ) -> Result<(), StoreError> {
-    let (session, mut time) = (sequence.session.id(), Timestamp::default());
+    let session = sequence.session.id();
+    let mut time = Timestamp::default();
     let link = |seq| store.chain_hash(session, seq).ok().flatten();
     for seq in range {
         let entry = match store.entry(session, seq) {

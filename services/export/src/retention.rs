@@ -42,24 +42,21 @@ pub fn prunable(
     now: Timestamp,
 ) -> Result<Option<Prunable>, ExportError> {
     check_age(before, now)?;
-    let (id, first) = (session.id(), store.first_kept(session.id())?);
-    let (held, committed) = (
-        store.stored_size(id)?,
-        store
-            .latest_state()
-            .get(keys::Head { session: id })?
-            .map_or(0, |head| head.size),
-    );
+    let id = session.id();
+    let first = store.first_kept(session.id())?;
+    let held = store.stored_size(id)?;
+    let committed = store
+        .latest_state()
+        .get(keys::Head { session: id })?
+        .map_or(0, |head| head.size);
     let end = first_line(store, &session, committed, |line| {
         before <= line.last_time || held < line.end()
     })?;
     if session.subject.kind() != DidKind::Agent || end <= first {
         return Ok(None);
     }
-    let (from, to) = (
-        line_holding(store, &session, first)?.line.first_time,
-        line_holding(store, &session, end - 1)?.line.last_time,
-    );
+    let from = line_holding(store, &session, first)?.line.first_time;
+    let to = line_holding(store, &session, end - 1)?.line.last_time;
     Ok(Some(Prunable {
         session,
         first,
@@ -72,7 +69,8 @@ pub fn prunable(
 impl Prunable {
     /// What the admin log is to say.
     pub fn pruning(&self, store: &Store, archive: Digest, by: Did) -> Result<Pruning, ExportError> {
-        let (session, entries) = (self.session.id(), self.first + self.count);
+        let session = self.session.id();
+        let entries = self.first + self.count;
         let last = store.entry(session, entries - 1)?.ok_or_else(|| {
             tenzro_store::StoreError::Damaged(format!("entry {} of session {session}", entries - 1))
         })?;

@@ -35,10 +35,8 @@ impl Challenge {
     pub fn new(evidence: &TpmEvidence) -> Result<(Self, Digest), IdentityError> {
         let unusable =
             || IdentityError::Tpm("its endorsement certificate is not of an RSA key".into());
-        let (key, secret) = (
-            evidence.endorsement_key().map_err(|_| unusable())?,
-            random_bytes()?,
-        );
+        let key = evidence.endorsement_key().map_err(|_| unusable())?;
+        let secret = random_bytes()?;
         let challenge = Self::seal(
             &key,
             &evidence.attestation_key_name(),

@@ -65,7 +65,8 @@ pub trait MachineSigner: Send + Sync {
     }
 
     fn enrolment(&self, chain: &ChainIdentity, attest: bool) -> Result<Enrolment, IdentityError> {
-        let (key, claim) = (self.key(), self.claim(chain, attest)?);
+        let key = self.key();
+        let claim = self.claim(chain, attest)?;
         Ok(Enrolment {
             signature: self.sign(&claim.statement(chain, &key))?,
             key,

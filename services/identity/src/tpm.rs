@@ -98,10 +98,8 @@ impl TpmKey {
                 "it has no certificate for an RSA-2048 endorsement key: {error}"
             ))
         })?;
-        let (identity, attester) = (
-            self.tpm.derive(context, Role::Identity)?,
-            self.tpm.derive(context, Role::Attestation)?,
-        );
+        let identity = self.tpm.derive(context, Role::Identity)?;
+        let attester = self.tpm.derive(context, Role::Attestation)?;
         let purpose = chain
             .statement(&self.public)
             .as_bytes()
@@ -165,10 +163,8 @@ impl MachineSigner for TpmKey {
     }
 
     fn answer(&self, challenge: &Challenge) -> Result<Digest, IdentityError> {
-        let (credential, seed) = (
-            challenge.credential.clone().try_into()?,
-            challenge.seed.clone().try_into()?,
-        );
+        let credential = challenge.credential.clone().try_into()?;
+        let seed = challenge.seed.clone().try_into()?;
         let secret = self.tpm.with_context(|context| {
             let attester = self.tpm.derive(context, Role::Attestation)?.key_handle;
             let endorsement: KeyHandle = ek::create_ek_object_2(context, ENDORSEMENT, None)?;

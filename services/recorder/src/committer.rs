@@ -124,7 +124,8 @@ impl Committer {
         sizes: &[(Session, u64)],
         closes: Option<Timestamp>,
     ) -> Result<Transaction, RecorderError> {
-        let (setup, node) = (&self.shared.setup, self.shared.node);
+        let setup = &self.shared.setup;
+        let node = self.shared.node;
         let state = setup.store.latest_state();
         let record = state.require(keys::Node { node })?;
         standing::check_sole_copy(&self.shared, &record)?;
@@ -172,7 +173,8 @@ impl Committer {
         session: Session,
         size: u64,
     ) -> Result<Option<CommitLine>, RecorderError> {
-        let (store, id) = (&self.shared.setup.store, session.id());
+        let store = &self.shared.setup.store;
+        let id = session.id();
         let first = state
             .get(keys::Head { session: id })?
             .map_or(0, |head| head.size);
@@ -209,11 +211,10 @@ pub(crate) fn stage_receipts<'a>(
     batch: &mut LogBatch<'_>,
     lines: impl IntoIterator<Item = &'a Line>,
 ) -> Result<(), RecorderError> {
-    let (state, chain) = (
-        shared.setup.store.latest_state(),
-        shared.setup.store.chain(),
-    );
-    let (height, key) = (state.height(), shared.keyring.key_at(state.height())?);
+    let state = shared.setup.store.latest_state();
+    let chain = shared.setup.store.chain();
+    let height = state.height();
+    let key = shared.keyring.key_at(state.height())?;
     let scheme = state.require(keys::Eras {})?.at(height).scheme;
     Ok(lines.into_iter().try_for_each(|line| {
         batch.put_session_receipt(

@@ -188,7 +188,8 @@ fn is_in_force(shared: &Shared, number: KeyNumber) -> Result<bool, RecorderError
 }
 
 fn load_newest(shared: &Shared) -> Result<(), RecorderError> {
-    let (state, node) = (shared.setup.store.latest_state(), shared.node);
+    let state = shared.setup.store.latest_state();
+    let node = shared.node;
     let Some(number) = state
         .require(keys::Node { node })?
         .session_keys

@@ -252,7 +252,8 @@ impl Recorder {
 
     /// The time of the oldest entry that waits for a commit.
     pub fn oldest_uncommitted(&self) -> Result<Option<Timestamp>, RecorderError> {
-        let (store, mut times) = (&self.shared.setup.store, Vec::new());
+        let store = &self.shared.setup.store;
+        let mut times = Vec::new();
         for session in store.pending_sessions()?.iter().map(Session::id) {
             let committed = store
                 .latest_state()

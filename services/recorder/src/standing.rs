@@ -35,10 +35,8 @@ pub(crate) fn check_moment(shared: &Shared) -> Result<(), RecorderError> {
 /// What only a block can change.
 pub(crate) fn check_level(shared: &Shared) -> Result<(), RecorderError> {
     check_sole_copy(shared, &registration(shared)?)?;
-    let (level, state) = (
-        registration(shared)?.identity,
-        shared.setup.store.latest_state(),
-    );
+    let level = registration(shared)?.identity;
+    let state = shared.setup.store.latest_state();
     let is_admitted = state
         .require(keys::Eras {})?
         .at(state.height())

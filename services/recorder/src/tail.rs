@@ -22,7 +22,8 @@ pub(crate) struct Tail {
 impl Tail {
     /// Refuses a log that the chain is ahead of. Appending to it would sign a `seq` a second time.
     pub(crate) fn load(store: &Store, session: Session) -> Result<Self, RecorderError> {
-        let (owner, session) = (store.latest_state().owner(session.subject)?, session.id());
+        let owner = store.latest_state().owner(session.subject)?;
+        let session = session.id();
         let (size, last_hash) = match store.last_entry(session)? {
             Some(last) => (last.entry.seq + 1, last.hash),
             None => store

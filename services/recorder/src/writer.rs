@@ -114,11 +114,9 @@ impl Writer {
 
     fn recover(&mut self) -> Result<(), RecorderError> {
         let store = self.shared.setup.store.clone();
-        let (mut pending, mut intents, node) = (
-            store.pending_sessions()?,
-            store.intents()?,
-            self.shared.node,
-        );
+        let mut pending = store.pending_sessions()?;
+        let mut intents = store.intents()?;
+        let node = self.shared.node;
         self.next_intent = intents.last().map_or(0, |intent| intent.id.0 + 1);
         if let Some(session) = pending
             .iter()
@@ -133,7 +131,8 @@ impl Writer {
             self.tail(session)?.is_pending = true;
             self.shared.grew.notify_one();
         }
-        let (mut batch, mut entries) = (store.log_batch(), Vec::new());
+        let mut batch = store.log_batch();
+        let mut entries = Vec::new();
         for Intent { id, session, call } in intents {
             let event = Event::ToolCall(call.ended(Ending::new(Completion::Interrupted, None)));
             // After a restore, that session takes no more entries.
@@ -145,10 +144,8 @@ impl Writer {
     }
 
     fn run(mut self, inbox: &mpsc::Receiver<Command>) {
-        let (shared, sync_seconds) = (
-            self.shared.clone(),
-            metrics::histogram!("tenzro_fsync_seconds"),
-        );
+        let shared = self.shared.clone();
+        let sync_seconds = metrics::histogram!("tenzro_fsync_seconds");
         while let Ok(first) = inbox.recv() {
             let mut group = Group {
                 batch: shared.setup.store.log_batch(),
@@ -163,7 +160,8 @@ impl Writer {
             }
             let (entries, replies): (Vec<_>, Vec<_>) = group.entries.into_iter().unzip();
             let written = shared.check().and_then(|()| {
-                let (signed, start) = (sign_into(&mut group.batch, entries)?, Instant::now());
+                let signed = sign_into(&mut group.batch, entries)?;
+                let start = Instant::now();
                 group.batch.sync()?;
                 sync_seconds.record(start.elapsed());
                 Ok(signed)
@@ -362,7 +360,8 @@ impl Writer {
 
     fn signing(&mut self) -> Result<Signing, RecorderError> {
         let tip = self.shared.setup.store.tip();
-        let (state, height) = (self.shared.setup.store.state_at(tip.height), tip.height);
+        let state = self.shared.setup.store.state_at(tip.height);
+        let height = tip.height;
         let key = self.shared.keyring.key_at(height)?;
         if let Some(signing) = self
             .signing

@@ -225,7 +225,8 @@ impl Database {
         &self,
         column: Column,
     ) -> Result<Vec<T>, StoreError> {
-        let (mut rows, mut found) = (self.rocks.raw_iterator_cf(self.family(column)?), Vec::new());
+        let mut rows = self.rocks.raw_iterator_cf(self.family(column)?);
+        let mut found = Vec::new();
         rows.seek_to_first();
         while let Some(mut key) = rows.key() {
             let prefix = T::decode(&mut key)

@@ -68,7 +68,8 @@ impl Store {
 
     /// Takes the original's commits as this directory's own.
     pub fn restore_has_synced(&self, restore: Restore, node: Did) -> Result<(), StoreError> {
-        let (state, mut batch) = (self.latest_state(), self.database.batch());
+        let state = self.latest_state();
+        let mut batch = self.database.batch();
         for session in self.pending_sessions()? {
             if state
                 .get(keys::Head {

@@ -35,7 +35,8 @@ impl<K: Eq + Hash, V: Clone> Memo<K, V> {
         }
         let changes = kept.changes;
         drop(kept);
-        let (value, mut kept) = (make()?, self.kept.write());
+        let value = make()?;
+        let mut kept = self.kept.write();
         if kept.values.len() >= self.most {
             kept.values.clear();
         }

@@ -148,7 +148,9 @@ impl Store {
 
     /// Gives the agent those of the keys that have no owner yet.
     pub fn claim(&self, agent: Did, keys: &[Digest]) -> Result<(), StoreError> {
-        let (_editing, mut batch, mut is_new) = (self.editing.lock(), self.database.batch(), false);
+        let _editing = self.editing.lock();
+        let mut batch = self.database.batch();
+        let mut is_new = false;
         for key in keys {
             if self.owner(*key)?.is_none() {
                 batch.put(Column::Owners, key.as_bytes(), &agent)?;
@@ -211,7 +213,8 @@ impl Mark {
 pub(crate) fn marking_rows(
     signed: &SignedEntry,
 ) -> impl Iterator<Item = (Column, Vec<u8>, Vec<u8>)> {
-    let (SignedEntry { entry, hash, .. }, mark) = (signed, Mark::of(signed));
+    let SignedEntry { entry, hash, .. } = signed;
+    let mark = Mark::of(signed);
     let held = (mark == Some(Mark::Held(*hash))).then(|| {
         (
             Column::Held,

@@ -58,7 +58,8 @@ impl Store {
         let Some(pruning) = self.pruning(session)? else {
             return Ok(());
         };
-        let (prefix, mut batch) = (session.encode(), self.database.batch());
+        let prefix = session.encode();
+        let mut batch = self.database.batch();
         let frontier = frontier_of(&pruning)?;
         let ends = [
             (Column::Hashes, frontier.next_index()),
@@ -105,8 +106,10 @@ impl Store {
 
     /// Keeps the state of `floor` and later blocks. A crash can undo its last steps, and leaves none half done.
     pub fn prune_state(&self, floor: Height) -> Result<(), StoreError> {
-        let (start, floor) = (self.state_floor()?, floor.min(self.tip().height));
-        let (mut batch, mut rows) = (self.database.batch(), 0);
+        let start = self.state_floor()?;
+        let floor = floor.min(self.tip().height);
+        let mut batch = self.database.batch();
+        let mut rows = 0;
         for height in (start.0..floor.0).map(|height| height + 1) {
             let key = numbered(&[], height);
             for stale in self
@@ -132,7 +135,8 @@ impl Store {
 
     /// The latest block that is no later than `time`.
     pub fn height_at(&self, time: Timestamp) -> Result<Height, StoreError> {
-        let (mut low, mut high) = (0, self.tip().height.0);
+        let mut low = 0;
+        let mut high = self.tip().height.0;
         while low < high {
             let middle = (low + high).div_ceil(2);
             let is_early = self

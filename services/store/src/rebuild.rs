@@ -82,12 +82,11 @@ impl Store {
             .iter()
             .filter(|column| **column != Column::Syncs)
         {
-            let (mut ours, mut theirs, mut count) = (
-                self.database.raw_rows(column)?,
-                other.database.raw_rows(column)?,
-                0,
-            );
-            let (mut left, mut right) = (ours.next().transpose()?, theirs.next().transpose()?);
+            let mut ours = self.database.raw_rows(column)?;
+            let mut theirs = other.database.raw_rows(column)?;
+            let mut count = 0;
+            let mut left = ours.next().transpose()?;
+            let mut right = theirs.next().transpose()?;
             while left.is_some() || right.is_some() {
                 count += u64::from(left != right);
                 let order = match (&left, &right) {
@@ -109,8 +108,10 @@ impl Store {
 
     /// It ends at the first entry that is unreadable or out of place, which the check of the log then names.
     fn index(&self, session: &Session, progress: &dyn Fn(u64)) -> Result<(), StoreError> {
-        let (id, state) = (session.id(), self.latest_state());
-        let (tenant, pruning) = (state.owner(session.subject)?.tenant, self.pruning(id)?);
+        let id = session.id();
+        let state = self.latest_state();
+        let tenant = state.owner(session.subject)?.tenant;
+        let pruning = self.pruning(id)?;
         let mut frontier = pruning
             .as_ref()
             .map(frontier_of)
@@ -130,7 +131,8 @@ impl Store {
             .take_while(|(signed, seq)| signed.entry.seq == *seq)
             .peekable();
         while entries.peek().is_some() {
-            let (mut batch, before) = (self.log_batch(), frontier.size());
+            let mut batch = self.log_batch();
+            let before = frontier.size();
             entries
                 .by_ref()
                 .take(BATCH_ROWS)

@@ -86,10 +86,8 @@ pub(crate) fn stage(
 ) -> Result<Digest, StoreError> {
     let (root, update) = update(database, height, changes)?;
     for (key, node) in update.node_batch.nodes() {
-        let (key, node) = (
-            borsh::to_vec(key).map_err(storage)?,
-            borsh::to_vec(node).map_err(storage)?,
-        );
+        let key = borsh::to_vec(key).map_err(storage)?;
+        let node = borsh::to_vec(node).map_err(storage)?;
         batch.put(Column::TreeNodes, &key, &node)?;
     }
     let nodes = update

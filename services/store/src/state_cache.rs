@@ -73,7 +73,8 @@ mod tests {
 
     #[test]
     fn a_value_serves_only_its_own_height_and_ends_with_the_block_that_changes_it() {
-        let (cache, (key, _)) = (StateCache::default(), keys::Escrows {}.entry(0));
+        let cache = StateCache::default();
+        let (key, _) = keys::Escrows {}.entry(0);
         let read = |height, stored| {
             cache.get_or_read(Height(height), &key, || {
                 Ok::<_, ()>(Some(StateValue::Escrows(stored)))

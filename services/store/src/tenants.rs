@@ -152,7 +152,8 @@ impl Store {
 
     /// Lists the key, unless it is the latest already.
     pub fn add_package_key(&self, key: PackageKey) -> Result<(), StoreError> {
-        let (_editing, keys) = (self.editing.lock(), self.package_keys()?);
+        let _editing = self.editing.lock();
+        let keys = self.package_keys()?;
         if keys.last().is_some_and(|last| last.public == key.public) {
             return Ok(());
         }

@@ -13,11 +13,9 @@ impl Forge {
 
     /// Appends an honest entry, after `edit` has had its way with it.
     pub fn record(&mut self, edit: impl FnOnce(&mut Entry, &mut ToolCall)) {
-        let (time, height, state) = (
-            self.clock.now(),
-            self.store.tip().height,
-            self.store.latest_state(),
-        );
+        let time = self.clock.now();
+        let height = self.store.tip().height;
+        let state = self.store.latest_state();
         let mut call = ToolCall {
             decided_at: time,
             decided_height: height,
@@ -100,10 +98,8 @@ impl Forge {
         let session = self.session();
         let tree: MemoryTree = self.log.iter().map(|signed| signed.hash).collect();
         let TreeHead { size, root } = tree.head();
-        let (first_time, last_time) = (
-            self.log[first as usize].entry.time,
-            self.log.last().unwrap().entry.time,
-        );
+        let first_time = self.log[first as usize].entry.time;
+        let last_time = self.log.last().unwrap().entry.time;
         CommitLine {
             line: Line {
                 session,
@@ -131,7 +127,8 @@ impl Forge {
             lines: Vec::new(),
         };
         edit(&mut commit);
-        let (mut batch, height) = (self.store.log_batch(), self.store.tip().height);
+        let mut batch = self.store.log_batch();
+        let height = self.store.tip().height;
         for CommitLine { line, .. } in &commit.lines {
             let receipt = line.sign_receipt(
                 &self.store.chain(),

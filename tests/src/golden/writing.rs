@@ -34,7 +34,8 @@ async fn write_the_golden_files() {
     node.mcp(&agent).call("exit", json!({})).await;
     node.export(&agent);
 
-    let (chain, home) = (node.genesis().anchor().chain(), node.path(""));
+    let chain = node.genesis().anchor().chain();
+    let home = node.path("");
     outside(
         &home,
         &format!(
@@ -149,7 +150,8 @@ fn trade(node: &Node, agent: &Agent) {
     let device =
         crate::devices::registered(node, "data", "--identity ed25519 --hybrid")["device_did"]
             .take();
-    let (device, agent) = (device.as_str().unwrap(), &agent.did);
+    let device = device.as_str().unwrap();
+    let agent = &agent.did;
     node.json(&format!(
         "pay --as {agent} --to {device} --amount 1 --reference r"
     ));
@@ -173,7 +175,9 @@ fn trade(node: &Node, agent: &Agent) {
 
 /// Leaves an entry of every other kind, and a person's root with what it signs.
 async fn oversee(node: &Node, agent: &Agent) {
-    let (mcp, did, none) = (node.mcp(agent), &agent.did, json!({}));
+    let mcp = node.mcp(agent);
+    let did = &agent.did;
+    let none = json!({});
     let reference = mcp.held("environment", &none).await;
     node.json(&format!("approval grant {reference} --yes"));
     mcp.outcome_with("environment", &none, &reference).await;
@@ -241,7 +245,8 @@ async fn oversee(node: &Node, agent: &Agent) {
 
 fn rows(path: &Path) -> String {
     let columns = DB::list_cf(&Options::default(), path).unwrap();
-    let (database, mut text) = (open_raw(path), String::new());
+    let database = open_raw(path);
+    let mut text = String::new();
     for column in columns {
         for (key, value) in database
             .iterator_cf(database.cf_handle(&column).unwrap(), IteratorMode::Start)

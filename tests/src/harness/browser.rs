@@ -29,7 +29,8 @@ impl Node {
             .stderr(Stdio::piped())
             .spawn()
             .unwrap();
-        let (mut pages, mut errors) = (Vec::new(), String::new());
+        let mut pages = Vec::new();
+        let mut errors = String::new();
         for printed in BufReader::new(child.stderr.take().unwrap())
             .lines()
             .map(Result::unwrap)

@@ -38,7 +38,9 @@ pub fn options_of(column: &str) -> Options {
 
 /// Stores a session's entries over whatever was there, with a tree and chain hashes that fit them.
 pub fn store_log(store: &Store, log: &[SignedEntry]) {
-    let (mut batch, mut frontier, mut previous) = (store.log_batch(), Frontier::default(), None);
+    let mut batch = store.log_batch();
+    let mut frontier = Frontier::default();
+    let mut previous = None;
     for signed in log {
         let owner = store
             .latest_state()

@@ -28,10 +28,8 @@ struct Second(Child);
 impl Case<'_> {
     #[track_caller]
     pub fn verify(self) -> Result<Report, ReadError> {
-        let (asked, mut request) = (
-            self.asked,
-            Request::new(serde_json::from_value(self.anchor.clone()).unwrap()),
-        );
+        let asked = self.asked;
+        let mut request = Request::new(serde_json::from_value(self.anchor.clone()).unwrap());
         (
             request.agent,
             request.root,
@@ -74,10 +72,8 @@ impl Case<'_> {
         if std::env::var_os("TENZRO_WRITE_VECTORS").is_none() {
             return;
         }
-        let (report, test) = (
-            json!(report.as_ref().ok()),
-            std::thread::current().name().unwrap().replace("::", "-"),
-        );
+        let report = json!(report.as_ref().ok());
+        let test = std::thread::current().name().unwrap().replace("::", "-");
         let details = [&report["checks"], &report["findings"]]
             .into_iter()
             .flat_map(|list| list.as_array().into_iter().flatten());
@@ -88,13 +84,11 @@ impl Case<'_> {
             .filter(|word| !word.contains(|letter: char| letter.is_ascii_digit()))
             .collect();
         let mut cases = CASES.lock().unwrap();
-        let (outcome, number) = (
-            format!("{test} {words}"),
-            cases
-                .keys()
-                .filter(|outcome| outcome.starts_with(&test))
-                .count(),
-        );
+        let number = cases
+            .keys()
+            .filter(|outcome| outcome.starts_with(&test))
+            .count();
+        let outcome = format!("{test} {words}");
         let keep = |suffix: &str, value: &Value| {
             let name = format!("{test:.80}-{number}{suffix}.json.zst");
             fs::write(

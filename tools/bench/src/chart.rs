@@ -34,15 +34,19 @@ pub fn draw(rates: &[&Figure]) -> String {
 }
 
 fn bar(rate: &Figure, top: usize, scale: f64) -> String {
-    let (name, value, width) = (&rate.name, number(rate.median), rate.median * scale);
+    let name = &rate.name;
+    let value = number(rate.median);
+    let width = rate.median * scale;
     let class = if name.starts_with("Tenzro") {
         "ours"
     } else {
         "peer"
     };
     let [min, max] = [rate.min, rate.max].map(|value| BARS_START + value * scale);
-    let (name_end, value_start, middle, baseline) =
-        (BARS_START - 10.0, max + 8.0, top + 10, top + 15);
+    let name_end = BARS_START - 10.0;
+    let value_start = max + 8.0;
+    let middle = top + 10;
+    let baseline = top + 15;
     format!(
         r#"<text x="{name_end}" y="{baseline}" text-anchor="end">{name}</text>
 <rect class="{class}" x="{BARS_START}" y="{top}" width="{width:.1}" height="20"/>

@@ -146,7 +146,8 @@ impl Caller {
 
     /// One request, whose reply is checked.
     pub async fn exchange(&mut self) -> Result<()> {
-        let (id, target) = (NEXT_ID.fetch_add(1, Ordering::Relaxed), &self.target);
+        let id = NEXT_ID.fetch_add(1, Ordering::Relaxed);
+        let target = &self.target;
         let head = match in_turn(&target.tokens, id) {
             Some(token) => &format!("{}authorization: Bearer {token}\r\n", self.head),
             None => &self.head,

@@ -23,7 +23,8 @@ pub struct Load(Vec<Caller>);
 impl Load {
     /// Each connection and each token is used once, so that no round pays for a first time.
     pub async fn open(target: Target, connections: usize) -> Result<Self> {
-        let (first_uses, target) = (connections.max(target.tokens.len()), Rc::new(target));
+        let first_uses = connections.max(target.tokens.len());
+        let target = Rc::new(target);
         let callers = (0..connections).map(|_| Caller::connect(target.clone()));
         let mut load = Self(try_join_all(callers).await?);
         load.send(first_uses as u64).await?;

@@ -47,7 +47,8 @@ pub struct Node<'a> {
 impl<'a> Node<'a> {
     /// `options` are for `tenzro init`.
     pub async fn new(bench: &'a Bench, agents: u64, options: &[&str]) -> Result<Self> {
-        let (directory, address) = (bench.scratch()?, process::free_address()?);
+        let directory = bench.scratch()?;
+        let address = process::free_address()?;
         let servers =
             json!({"mcpServers": {"echo": {"url": format!("http://{}/mcp", bench.echo)}}});
         fs::write(directory.path().join("mcp.json"), servers.to_string())?;
@@ -62,7 +63,8 @@ impl<'a> Node<'a> {
         ]);
         process::run(init.args(["--listen", &address.to_string()]).args(options)).await?;
 
-        let (client, is_recording) = (client_of(address)?, options != NO_IDENTITY);
+        let client = client_of(address)?;
+        let is_recording = options != NO_IDENTITY;
         let mut process = launch(bench, &directory)?;
         until_serving(&mut process, &client, is_recording).await?;
         let root = Root::of(&directory.path().join("data"), client).await?;

@@ -113,8 +113,10 @@ impl<'a> Pack<'a> {
 
     /// Verifies a whole pack, which must hold exactly what its node has answered.
     pub async fn audit(&self) -> Result<Verified> {
-        let (verified, node) = (self.verify().await?, self.node);
-        let (calls, appends) = (self.answered_calls, node.answered_appends.get());
+        let verified = self.verify().await?;
+        let node = self.node;
+        let calls = self.answered_calls;
+        let appends = node.answered_appends.get();
         // A root's pack has its admin log too, whose entries are no answers.
         let others = verified.entries - verified.tool_calls;
         let tokens = node.agents.len() as u64;

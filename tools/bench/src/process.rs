@@ -34,7 +34,8 @@ pub struct Finished {
 impl Process {
     pub fn start(command: &mut Command) -> Result<Self> {
         let name = command.as_std().get_program().display().to_string();
-        let (output, errors) = (tempfile::tempfile()?, tempfile::tempfile()?);
+        let output = tempfile::tempfile()?;
+        let errors = tempfile::tempfile()?;
         let child = command
             .stdin(Stdio::null())
             .stdout(output.try_clone()?)
@@ -78,14 +79,16 @@ impl Process {
     }
 
     async fn finish(&mut self) -> Result<Finished> {
-        let (start, mut peak_megabytes) = (Instant::now(), 0.0);
+        let start = Instant::now();
+        let mut peak_megabytes = 0.0;
         let status = loop {
             match timeout(Duration::from_millis(10), self.child.wait()).await {
                 Ok(status) => break status?,
                 Err(_) => peak_megabytes = self.peak_megabytes().unwrap_or(peak_megabytes),
             }
         };
-        let (seconds, output) = (start.elapsed().as_secs_f64(), read(&self.output)?);
+        let seconds = start.elapsed().as_secs_f64();
+        let output = read(&self.output)?;
         ensure!(
             status.success(),
             "{} ended with {status}: {output}{}",

@@ -51,7 +51,8 @@ impl Report {
     }
 
     pub fn write(&self, directory: &Path, is_quick: bool) -> Result<()> {
-        let (figures, cores) = (self.0.borrow(), std::thread::available_parallelism()?);
+        let figures = self.0.borrow();
+        let cores = std::thread::available_parallelism()?;
         let results = json!({"quick": is_quick, "cores": cores, "figures": *figures});
         fs::create_dir_all(directory)?;
         fs::write(directory.join("results.json"), format!("{results:#}\n"))?;
@@ -78,7 +79,8 @@ impl Section<'_> {
 
     /// A peer that is left out has no samples, and nor has a ratio to it.
     fn add(&self, name: &str, unit: &'static str, samples: &Samples, goal: Option<Goal>) {
-        let (Self(report, workload), median) = (self, samples.median());
+        let Self(report, workload) = self;
+        let median = samples.median();
         if median.is_nan() {
             return;
         }

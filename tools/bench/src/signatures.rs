@@ -25,7 +25,8 @@ pub fn bare_rate(scheme: Scheme, duration: Duration) -> Result<f64> {
         (statement, key.sign(&statement, scheme))
     };
     let signed: Vec<_> = (0..SIGNATURES).map(sign).collect();
-    let (cores, start) = (thread::available_parallelism()?.get(), Instant::now());
+    let cores = thread::available_parallelism()?.get();
+    let start = Instant::now();
     let check = || {
         let in_time = signed
             .iter()

@@ -37,7 +37,8 @@ fuzz_mutator!(|data: &mut [u8], size: usize, max_size: usize, seed: u32| {
 
 fn read(input: &[u8]) -> Option<()> {
     let (&kind, bytes) = input.split_first()?;
-    let (text, mut request) = (str::from_utf8(bytes), Request::new(*ANCHOR));
+let text = str::from_utf8(bytes);
+let mut request = Request::new(*ANCHOR);
     match kind {
         PACK => check(bytes, &request).map(drop),
         VECTOR => vector(bytes),

@@ -24,8 +24,10 @@ fn message(parts: &[&str]) {
 }
 
 fn seeds() {
-    let (height, round) = ("0700000000000000", "02000000");
-    let (hash, address) = (&*"aa".repeat(32), &*"bb".repeat(32));
+let height = "0700000000000000";
+let round = "02000000";
+let hash = &*"aa".repeat(32);
+let address = &*"bb".repeat(32);
     let signature = &*("cc".repeat(64) + "00");
     let vote = &*["01", height, round, "01", hash, address, signature].concat();
     let proposal = &*[height, "01", round, hash, "00", address].concat();

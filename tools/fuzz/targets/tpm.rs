@@ -46,10 +46,12 @@ fn level(parts: Parts) -> Result<IdentityLevel, EnrolmentError> {
         certificate,
         emulated: true,
     };
-    let (certificates, signature) = (vec![endorsement, issuer], MACHINE.sign(&certification));
+let certificates = vec![endorsement, issuer];
+let signature = MACHINE.sign(&certification);
     let evidence = TpmEvidence::new(certificates, attester, identity, certification, signature);
     _ = black_box((check_tpm_root(&root), evidence.endorsement_key()));
-    let (key, claim) = (MACHINE.key(), Claim::Tpm(evidence.into()));
+let key = MACHINE.key();
+let claim = Claim::Tpm(evidence.into());
     let enrolment = Enrolment {
         signature: MACHINE.sign(claim.statement(&CHAIN, &key).as_bytes()),
         key,
@@ -81,10 +83,8 @@ fn golden_parts() -> (Parts, Timestamp) {
     let purpose = |key: &MachineKey| CHAIN.statement(key).digest();
     replace(&mut certification, purpose(&key), purpose(&MACHINE.key()));
     replace(&mut certification, Digest::of(&identity), Digest::of(&own));
-    let (root, attester) = (
-        GENESIS.tpm_roots[0].certificate.clone(),
-        with_own_point(&attester),
-    );
+let root = GENESIS.tpm_roots[0].certificate.clone();
+let attester = with_own_point(&attester);
     (
         [root, issuer, endorsement, attester, own, certification],
         time,
@@ -93,7 +93,8 @@ fn golden_parts() -> (Parts, Timestamp) {
 
 /// A public area ends with the two coordinates, each after its length.
 fn with_own_point(area: &[u8]) -> Vec<u8> {
-    let (point, length) = (MACHINE.point(), [0, 32]);
+let point = MACHINE.point();
+let length = [0, 32];
     [
         &area[..area.len() - 68],
         &length,

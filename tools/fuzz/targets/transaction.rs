@@ -51,7 +51,8 @@ fuzz_mutator!(|data: &mut [u8], size: usize, max_size: usize, seed: u32| {
 
 /// How many were applied.
 fn apply(kind: u8, height: u8, mut bytes: &[u8]) -> usize {
-    let (mut branch, mut applied) = (Branch::after(height.into()), 0);
+let mut branch = Branch::after(height.into());
+let mut applied = 0;
     for _ in 0..MAX_BLOCKS {
         let before = bytes;
         let Ok(mut transaction) = Transaction::decode(&mut bytes) else {
@@ -113,8 +114,10 @@ impl<'a> Branch<'a> {
     }
 
     fn sign(&mut self, transaction: &mut Transaction) {
-        let (sender, statement) = (transaction.body.sender, CHAIN.statement(&transaction.body));
-        let ([validator, session], [root, node, agent]) = (&*KEYS, &*MACHINES);
+let sender = transaction.body.sender;
+let statement = CHAIN.statement(&transaction.body);
+let [validator, session] = &*KEYS;
+let [root, node, agent] = &*MACHINES;
         let scheme = self.require(keys::Committee {}).unwrap().scheme;
         match &mut transaction.authorization {
             Authorization::Validator { signature } => {
@@ -122,7 +125,8 @@ impl<'a> Branch<'a> {
             }
             Authorization::SessionKey { key, signature } => {
                 // The node has erased its earlier keys, so its last one takes their place.
-                let (node, number) = (sender, *key);
+let node = sender;
+let number = *key;
                 let place = keys::SessionKey { node, number };
                 if let Some(mut record) = self.get(place).unwrap() {
                     record.key = session.public().clone();
@@ -156,7 +160,8 @@ fn replay() -> Vec<(Header, Changes)> {
     let mut history = vec![(genesis, genesis_effects(&GENESIS).changes)];
     for block in golden::blocks() {
         let (tip, base) = history.last().unwrap();
-        let (parent, mut state) = (Branch::new(tip, base), base.clone());
+let parent = Branch::new(tip, base);
+let mut state = base.clone();
         let mut execution = Execution::new(*CHAIN, &parent, tip, block.header.time).unwrap();
         for transaction in &block.transactions {
             execution.apply(transaction).unwrap();
@@ -184,7 +189,8 @@ fn seeds() {
         }
     }
     assert!(applied > 0);
-    let (item, digest) = (golden::json("item.json"), Digest::ZERO);
+let item = golden::json("item.json");
+let digest = Digest::ZERO;
     for item in [
         json!({"terms": {"agent_did": item["audit"]["entry"]["subject"]}}),
         json!({"settlement": {"payment_id": digest}}),
@@ -206,7 +212,8 @@ fn others(body: &Body) -> Vec<Action> {
         Action::RegisterDevice(request) => vec![Action::RevokeDevice(request.device.key.did())],
         &Action::TakeTask { escrow_id, .. } => vec![Action::RefundEscrow { escrow_id }],
         Action::Propose(proposal) if matches!(proposal.change, Change::Set(_)) => {
-            let (proposal, approve) = (proposal.number, true);
+let proposal = proposal.number;
+let approve = true;
             let proposals = changes(body.sender).into_iter().flat_map(|change| {
                 [None, Some(Height(40))].map(|at| Proposal {
                     number: proposal,

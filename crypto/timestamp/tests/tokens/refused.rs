@@ -262,7 +262,8 @@ fn the_same_bytes_under_another_hash_are_not_the_digest() {
 #[test]
 fn a_token_for_another_digest_is_refused() {
     let authority = Authority::new(P256);
-    let (stamped, expected) = (Digest::of(b"other"), DIGEST);
+    let stamped = Digest::of(b"other");
+    let expected = DIGEST;
     let reply = authority.reply_to(&request(stamped, NONCE).unwrap(), "");
     assert_refused(&authority, &reply, WrongDigest { stamped, expected });
 }

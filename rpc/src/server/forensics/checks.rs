@@ -67,11 +67,9 @@ impl Forensics {
 
     /// The node's own admin log names other tenants, so it counts as part of its operators' alone.
     async fn check(self: Arc<Self>, log: Log) -> Result<Integrity, RpcError> {
-        let (store, node, now) = (
-            self.setup.store.clone(),
-            self.setup.node,
-            self.setup.clock.now(),
-        );
+        let store = self.setup.store.clone();
+        let node = self.setup.node;
+        let now = self.setup.clock.now();
         let logs = match log {
             Log::Of(root) if root != node && self.setup.access.is_operator(root) => {
                 vec![log, Log::Of(node)]

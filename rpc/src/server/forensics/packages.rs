@@ -111,9 +111,8 @@ pub(super) async fn download(
     Extension(tenant): Extension<Tenant>,
     Path(id): Path<String>,
 ) -> Result<Response, RpcError> {
-    let (id, unknown) = (id.to_ascii_lowercase(), || {
-        RpcError::new(RpcError::NOT_FOUND, "you have no such package on this node")
-    });
+    let id = id.to_ascii_lowercase();
+    let unknown = || RpcError::new(RpcError::NOT_FOUND, "you have no such package on this node");
     if !id.strip_prefix(ID_PREFIX).is_some_and(|digits| {
         digits.len() == 32 && digits.bytes().all(|digit| digit.is_ascii_hexdigit())
     }) {
@@ -181,7 +180,8 @@ impl Forensics {
         }: Order,
         window: Window,
     ) -> Result<Response, RpcError> {
-        let (store, node) = (self.setup.store.clone(), self.setup.node);
+        let store = self.setup.store.clone();
+        let node = self.setup.node;
         // It cannot speak for the part of its window that is still to come.
         let signed_end = window.to.min(self.now()?);
         let Records {
@@ -201,7 +201,8 @@ impl Forensics {
             }
             Err(error) => return Err(error.into()),
         };
-        let (created_at, count) = (self.setup.clock.now(), records.len() as u64);
+        let created_at = self.setup.clock.now();
+        let count = records.len() as u64;
         let id = format!(
             "{ID_PREFIX}{:012x}{:.20}",
             created_at.as_millis(),

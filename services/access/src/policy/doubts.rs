@@ -155,7 +155,8 @@ fn argument(name: &str, mentions: &[Mention], inventory: &Inventory) -> Option<F
             tool: name.into(),
         })
     };
-    let (mut parameters, mut meant) = (Vec::new(), Vec::new());
+    let mut parameters = Vec::new();
+    let mut meant = Vec::new();
     for (server, tool) in inventory
         .tools()
         .filter(|(server, tool)| is_named(server, &tool.name))

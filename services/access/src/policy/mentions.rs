@@ -57,7 +57,8 @@ impl Reader {
 
     fn expression(&mut self, expression: &mut Value) -> Result<(), String> {
         if let Some((operator, operands)) = operation(expression) {
-            let (left, right) = (&operands["left"], &operands["right"]);
+            let left = &operands["left"];
+            let right = &operands["right"];
             match operator {
                 "Value" => operands
                     .get("__entity")

@@ -30,11 +30,9 @@ fn read<T: Wire>(parts: &[&str]) -> T {
 
 #[test]
 fn each_message_keeps_its_bytes() {
-    let (hash, address, signature) = (
-        &*"aa".repeat(32),
-        &*"bb".repeat(32),
-        &*("cc".repeat(64) + "00"),
-    );
+    let hash = &*"aa".repeat(32);
+    let address = &*"bb".repeat(32);
+    let signature = &*("cc".repeat(64) + "00");
     let vote = &*["01", HEIGHT, ROUND, "01", hash, address, signature].concat();
     let proposal = &*[HEIGHT, "01", ROUND, hash, "00", address].concat();
     let polka = &*[HEIGHT, ROUND, hash, "04", address, signature].concat();

@@ -78,7 +78,8 @@ impl Scan<'_> {
         seq: u64,
         row: Option<Result<SignedEntry, StoreError>>,
     ) -> Result<Authentic, String> {
-        let (store, Sequence { session, owner, .. }) = (self.store, self.sequence);
+        let store = self.store;
+        let Sequence { session, owner, .. } = self.sequence;
         let signed = row.transpose().map_err(|_| "the entry cannot be read")?;
         let Some(signed) =
             signed.filter(|signed| (signed.entry.session, signed.entry.seq) == (*session, seq))
@@ -107,7 +108,8 @@ impl Scan<'_> {
     }
 
     fn append(&mut self, entry: &Authentic) -> Result<(), Break> {
-        let (seq, session) = (entry.entry().seq, self.sequence.session.id());
+        let seq = entry.entry().seq;
+        let session = self.sequence.session.id();
         if self
             .previous
             .replace(entry.hash())
@@ -141,10 +143,8 @@ impl Scan<'_> {
 
     /// A stretch that ends before the committed head has to be a part of it.
     fn finish(&self) -> Result<(), Break> {
-        let (size, tree) = (
-            self.frontier.size(),
-            self.store.session_tree(self.sequence.session.id()),
-        );
+        let size = self.frontier.size();
+        let tree = self.store.session_tree(self.sequence.session.id());
         let is_part = |head: TreeHead| {
             tree.consistency_path(size, head.size)
                 .is_ok_and(|path| head.extends(&self.frontier.head(), &path))
@@ -165,10 +165,8 @@ impl Scan<'_> {
 
     /// A root cannot tell which of its entries differs.
     fn rewritten(&self, first: u64) -> Break {
-        let (first, last) = (
-            first.max(self.start),
-            self.frontier.size().saturating_sub(1),
-        );
+        let first = first.max(self.start);
+        let last = self.frontier.size().saturating_sub(1);
         self.broken(first, format!("entries {first} to {last} fit each other, and do not lead to the root that the chain has fixed"))
     }
 

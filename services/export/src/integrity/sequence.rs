@@ -38,20 +38,17 @@ impl Sequence {
         node: Did,
         session: Session,
     ) -> Result<Option<Self>, StateError> {
-        let (id, owner) = (session.id(), state.owner(session.subject)?);
-        let (stored, head) = (
-            store.stored_size(id).map_err(storage)?,
-            state.get(keys::Head { session: id })?,
-        );
+        let id = session.id();
+        let owner = state.owner(session.subject)?;
+        let stored = store.stored_size(id).map_err(storage)?;
+        let head = state.get(keys::Head { session: id })?;
         // A node that has moved to another identity still holds the sessions of the old one.
         if session.node != node && stored == 0 {
             return Ok(None);
         }
         let accounted = |mark| accounted_gap(store, state, node, owner.tenant, mark);
-        let (pruned, lost) = (
-            accounted(Mark::Pruned(id))?.unwrap_or_default(),
-            accounted(Mark::Lost(id))?,
-        );
+        let pruned = accounted(Mark::Pruned(id))?.unwrap_or_default();
+        let lost = accounted(Mark::Lost(id))?;
         let committed = head.map_or(0, |head| head.size);
         let lost = lost.filter(|lost| lost.end == committed && !lost.is_empty());
         Ok(Some(Self {
@@ -75,7 +72,8 @@ pub(crate) fn sequences(
     node: Did,
     logs: &[Log],
 ) -> Result<(Vec<Sequence>, u64), StateError> {
-    let (mut found, mut elsewhere) = (Vec::new(), 0);
+    let mut found = Vec::new();
+    let mut elsewhere = 0;
     for subject in subjects(state, logs)? {
         for session in sessions(store, state, node, subject)? {
             match Sequence::read(store, state, node, session)? {
@@ -95,7 +93,8 @@ fn sessions(
     node: Did,
     subject: Did,
 ) -> Result<Vec<Session>, StateError> {
-    let (mut sessions, current) = (state.sessions(subject)?, store.session(subject, node));
+    let mut sessions = state.sessions(subject)?;
+    let current = store.session(subject, node);
     sessions.extend(Some(current).filter(|current| !sessions.contains(current)));
     Ok(sessions)
 }

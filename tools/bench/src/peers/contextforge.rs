@@ -21,7 +21,8 @@ pub async fn start(bench: &Bench) -> Result<Option<Gateway>> {
     let Some(mut command) = bench.peer("contextforge-1.1.0/bin/python")? else {
         return Ok(None);
     };
-    let (directory, address) = (bench.scratch()?, process::free_address()?);
+    let directory = bench.scratch()?;
+    let address = process::free_address()?;
     fs::write(directory.path().join("driver.py"), DRIVER)?;
     let upstream = format!("http://{}/mcp", bench.echo);
     command.current_dir(&directory);

@@ -19,8 +19,11 @@ pub async fn start(bench: &Bench) -> Result<Option<Gateway>> {
     let Some(mut command) = bench.peer("mcp-proxy-0.6.0/bin/mcp-proxy")? else {
         return Ok(None);
     };
-    let (directory, address) = (bench.scratch()?, process::free_address()?);
-    let (host, port, echo) = (address.ip(), address.port(), bench.echo);
+    let directory = bench.scratch()?;
+    let address = process::free_address()?;
+    let host = address.ip();
+    let port = address.port();
+    let echo = bench.echo;
     let settings = format!(
         r#"
         proxy = {{ name = "bench", listen = {{ host = "{host}", port = {port} }} }}

@@ -33,7 +33,8 @@ pub struct Period {
 
 impl<'a> Archive<'a> {
     pub async fn fill(bench: &'a Bench, entries: u64) -> Result<Self> {
-        let (entries, period_calls) = (bench.scaled(entries), bench.scaled(10_000));
+        let entries = bench.scaled(entries);
+        let period_calls = bench.scaled(10_000);
         let agents = entries / 100;
         bench.progress(format!(
             "filling a node: {} entries of {} agents",

@@ -59,8 +59,9 @@ pub async fn run(archive: &Archive<'_>) -> Result<()> {
 }
 
 async fn requests(archive: &Archive<'_>) -> Result<Vec<String>> {
-    let (client, mut numbers, mut requests) =
-        (archive.node.root.client(Right::Read)?, 0.., Vec::new());
+    let client = archive.node.root.client(Right::Read)?;
+    let mut numbers = 0..;
+    let mut requests = Vec::new();
     for _ in 0..DIFFERENT_REQUESTS {
         let numbers = numbers.by_ref().take(ITEMS_A_CHECK);
         let items = try_join_all(numbers.map(|number| archive.proof(&client, number))).await?;

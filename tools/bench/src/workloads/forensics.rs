@@ -14,7 +14,8 @@ use crate::{
 };
 
 pub async fn run(archive: &Archive<'_>) -> Result<()> {
-    let (node, period) = (&archive.node, &archive.period);
+    let node = &archive.node;
+    let period = &archive.period;
     node.bench.progress("forensics");
     let report = node.bench.report.section(Workload::Forensics);
     let key = node
@@ -93,7 +94,8 @@ async fn answer(request: &RequestBuilder) -> Result<Value> {
         .context("a request is a stream")?
         .send()
         .await?;
-    let (status, text) = (response.status(), response.text().await?);
+    let status = response.status();
+    let text = response.text().await?;
     ensure!(status.is_success(), "{status}: {text}");
     Ok(serde_json::from_str(&text)?)
 }

@@ -27,10 +27,8 @@ enum Subject {
 
 pub async fn run(bench: &Bench) -> Result<()> {
     bench.progress("latency");
-    let (node, proxy) = (
-        Node::new(bench, 1, &[]).await?,
-        mcp_proxy::start(bench).await?,
-    );
+    let node = Node::new(bench, 1, &[]).await?;
+    let proxy = mcp_proxy::start(bench).await?;
     let direct = Target::open(bench.echo, "/mcp", "echo", Revision::Stateless);
     let subjects = [
         Subject::Calls(Some(Load::open(direct, 1).await?)),
@@ -61,7 +59,8 @@ pub async fn run(bench: &Bench) -> Result<()> {
 
 /// In microseconds, each for an append of about an entry's size.
 fn syncs(file: &mut File, duration: Duration) -> Result<Samples> {
-    let (start, mut times) = (Instant::now(), Samples::default());
+    let start = Instant::now();
+    let mut times = Samples::default();
     while start.elapsed() < duration {
         file.write_all(&[1; 512])?;
         let written = Instant::now();

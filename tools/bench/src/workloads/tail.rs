@@ -19,8 +19,10 @@ pub async fn run(bench: &Bench) -> Result<()> {
     let node = Node::new(bench, 1, &["--epoch", "1s"]).await?;
     let mut load = Load::open(node.calls(), CONNECTIONS).await?;
     let [top] = interleave([&mut load], async |load| load.rate(bench.round()).await).await?;
-    let (rate, duration) = (top.median() / 2.0, bench.round());
-    let (mut alone, mut exporting) = (Vec::new(), Vec::new());
+    let rate = top.median() / 2.0;
+    let duration = bench.round();
+    let mut alone = Vec::new();
+    let mut exporting = Vec::new();
     for _ in 0..ROUNDS {
         alone.push(load.latencies_at(rate, duration).await?);
         exporting.push(beside_exports(&node, &mut load, rate, duration).await?);
@@ -37,7 +39,8 @@ pub async fn run(bench: &Bench) -> Result<()> {
         ("At half of it", alone),
         ("With an export running", exporting),
     ] {
-        let (median, slow) = (at(&rounds, 0.5), at(&rounds, 0.99));
+        let median = at(&rounds, 0.5);
+        let slow = at(&rounds, 0.99);
         report.show(&format!("{name}, p50"), "µs", &median);
         report.show(&format!("{name}, p99"), "µs", &slow);
         report.judge(

@@ -44,7 +44,8 @@ impl<'a> Gateway<'a> {
         agents: &'a [Did],
     ) -> Result<Self> {
         let info = client.call(&GetNodeInfo {}).await?;
-        let (chain, key) = (info.anchor.chain(), SecretKey::generate(random_bytes()?));
+        let chain = info.anchor.chain();
+        let key = SecretKey::generate(random_bytes()?);
         let certificate = Action::CertifyKey(KeyCertificate {
             number: KEY,
             key: key.public().clone(),
@@ -114,10 +115,8 @@ impl<'a> Gateway<'a> {
     fn grow(&mut self, count: u64) -> Result<Vec<CommitLine>> {
         let first = self.tree.head().size;
         (first..first + count).for_each(|seq| self.tree.push(&Digest::of(&seq.to_le_bytes())));
-        let (root, consistency) = (
-            self.tree.head().root,
-            self.tree.consistency_path(first, first + count)?,
-        );
+        let root = self.tree.head().root;
+        let consistency = self.tree.consistency_path(first, first + count)?;
         let line_of = |&subject| CommitLine {
             line: Line {
                 session: Session {
