@@ -5,7 +5,7 @@ export ROCKSDB_LIB_DIR ?= $(ROCKSDB_PREFIX)/lib
 endif
 TENZRO := $(or $(CARGO_TARGET_DIR),target)/debug/tenzro
 PEERS := tests/peers
-PYTHON := $(PEERS) tests/faults tests/limits tools/bench/peers
+PYTHON := $(PEERS) tests/docs tests/faults tests/limits tools/bench/peers
 PYTEST := TENZRO_BIN=$(abspath $(dir $(TENZRO))) $(PEERS)/.venv/bin/pytest
 
 .PHONY: build demo test applications soak bench figures lint audit install dist setup-build setup-test
@@ -19,6 +19,7 @@ demo: build
 test: setup-test
 	cargo test --locked --workspace --all-features
 	npm --prefix sdk test
+	$(PYTEST) tests/docs
 	$(PYTEST) tests/faults
 	$(PYTEST) tests/limits
 
@@ -44,8 +45,8 @@ lint: setup-test
 	cargo clippy --locked --package tenzro-rpc -- -D warnings
 	$(PEERS)/.venv/bin/ruff check $(PYTHON)
 	$(PEERS)/.venv/bin/ruff format --check $(PYTHON)
-	$(PEERS)/node_modules/.bin/eslint --config $(PEERS)/eslint.config.js $(PEERS) node/src console/web examples
-	$(PEERS)/node_modules/.bin/tsc --noEmit --allowJs --checkJs --strict --target es2022 --module es2022 --typeRoots none node/src/root/page.js
+	$(PEERS)/node_modules/.bin/eslint --config $(PEERS)/eslint.config.js $(PEERS) cli/src console/web examples
+	$(PEERS)/node_modules/.bin/tsc --noEmit --allowJs --checkJs --strict --target es2022 --module es2022 --typeRoots none cli/src/root/page.js
 	$(PEERS)/node_modules/.bin/tsc -p console
 	npm --prefix sdk run lint
 	sdk/node_modules/.bin/tsc -p examples

@@ -4,12 +4,10 @@ use std::time::Duration;
 
 use axum::{Json, extract::State};
 use parity_scale_codec::{Decode, Encode};
-use serde::Deserialize;
-use serde_json::{Value, json};
-use tenzro_audit::{Approval, HOLD_TIME, Ruling};
-
-use tenzro_primitives::{Assertion, Did, Digest, RootSignature};
-use tenzro_requests::{SignedTokenRequest, TokenRequest};
+use serde::{Deserialize, Serialize};
+use tenzro_audit::{Approval, EntryReference, HOLD_TIME, Ruling};
+use tenzro_primitives::{Assertion, Did, Digest, Height, RootSignature};
+use tenzro_requests::{IssuedToken, SignedTokenRequest, TokenRequest};
 use tenzro_rpc::RpcError;
 use tenzro_runtime::{
     Action, Authorization, Body, HaltKind, Terms, Transaction,
@@ -60,7 +58,26 @@ pub(crate) struct Signed {
     assertion: Assertion,
 }
 
-pub(crate) async fn draft(State(console): Shared, person: Person, Json(act): Json<Act>) -> Answer {
+#[derive(Serialize)]
+pub(crate) struct Drafted {
+    draft: String,
+    challenge: Digest,
+    what: String,
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+pub(crate) enum Performed {
+    OnChain { agent_did: Did, height: Height },
+    Ruled(Option<EntryReference>),
+    Token(IssuedToken),
+}
+
+pub(crate) async fn draft(
+    State(console): Shared,
+    person: Person,
+    Json(act): Json<Act>,
+) -> Answer<Drafted> {
     let (draft, what) = console.draft(person.root, act).await?;
     let chain = console.store.chain();
     let statement = match &draft {
@@ -68,16 +85,18 @@ pub(crate) async fn draft(State(console): Shared, person: Person, Json(act): Jso
         Draft::Ruling(ruling) => chain.statement(ruling),
         Draft::Token(request) => chain.statement(request),
     };
-    Ok(Json(
-        json!({"draft": to_hex(&draft), "challenge": statement.digest(), "what": what}),
-    ))
+    Ok(Json(Drafted {
+        draft: to_hex(&draft),
+        challenge: statement.digest(),
+        what,
+    }))
 }
 
 pub(crate) async fn perform(
     State(console): Shared,
     person: Person,
     Json(signed): Json<Signed>,
-) -> Answer {
+) -> Answer<Performed> {
     let passkey = person
         .passkeys(&console)?
         .into_iter()
@@ -154,7 +173,7 @@ impl Console {
     }
 
     async fn first_terms(&self, root: Did, agent: NewAgent) -> Result<Terms, RpcError> {
-        self.access.check_root(root)?;
+        self.access.tenancy.check_root(root)?;
         let terms = Terms {
             allow: agent.allow,
             needs_approval: agent.needs_approval,
@@ -166,7 +185,7 @@ impl Console {
             ..Terms::new(root, agent.name)
         };
         terms.validate().map_err(bad)?;
-        let slips = self.gateway.inventory().await.slips(&terms);
+        let slips = self.upstreams.inventory().await.slips(&terms);
         if let Some(slip) = slips
             .iter()
             .find(|slip| (slip.is_guard || slip.is_listed_name()) && !agent.force)
@@ -219,7 +238,7 @@ impl Console {
         )
     }
 
-    async fn perform(&self, draft: Draft, signature: RootSignature) -> Result<Value, RpcError> {
+    async fn perform(&self, draft: Draft, signature: RootSignature) -> Result<Performed, RpcError> {
         Ok(match draft {
             Draft::Transaction(body, agent)
                 if matches!(body.action, Action::PutTerms(_) | Action::Halt { .. }) =>
@@ -231,19 +250,24 @@ impl Console {
                         authorization: Authorization::Root(signature),
                     })
                     .await?;
-                json!({"agent_did": agent, "height": applied.height})
+                Performed::OnChain {
+                    agent_did: agent,
+                    height: applied.height,
+                }
             }
             Draft::Transaction(..) => return Err(bad("this is no draft of this node")),
-            Draft::Ruling(ruling) => json!(
+            Draft::Ruling(ruling) => Performed::Ruled(
                 self.access
+                    .approvals
                     .rule(Approval { ruling, signature })
                     .await?
-                    .map(|entry| entry.reference())
+                    .map(|entry| entry.reference()),
             ),
-            Draft::Token(request) => json!(
+            Draft::Token(request) => Performed::Token(
                 self.access
+                    .issuer
                     .serve_token_request(&SignedTokenRequest { request, signature })
-                    .await?
+                    .await?,
             ),
         })
     }

@@ -4,9 +4,9 @@ use axum::{
     Json,
     extract::{Path, Query, State},
 };
-use serde::Deserialize;
-use serde_json::{Value, json};
-use tenzro_primitives::Did;
+use serde::{Deserialize, Serialize};
+use tenzro_audit::SessionId;
+use tenzro_primitives::{Did, Timestamp};
 use tenzro_rpc::RpcError;
 use tenzro_runtime::{
     Terms,
@@ -25,11 +25,28 @@ pub(crate) struct Filter {
     from: u32,
 }
 
+#[derive(Serialize)]
+pub(crate) struct Agents {
+    agents: Vec<Agent>,
+    next: Option<u32>,
+    count: u32,
+}
+
+#[derive(Serialize)]
+pub(crate) struct Agent {
+    agent_did: Did,
+    terms: Terms,
+    status: &'static str,
+    entries: u64,
+    last_time: Option<Timestamp>,
+    session: SessionId,
+}
+
 pub(crate) async fn list(
     State(console): Shared,
     Tenant(root): Tenant,
     Query(filter): Query<Filter>,
-) -> Answer {
+) -> Answer<Agents> {
     tokio::task::block_in_place(|| {
         let count = console.count_agents(root)?;
         let wanted = filter.search.trim().to_lowercase();
@@ -40,7 +57,7 @@ pub(crate) async fn list(
                 .store
                 .latest_state()
                 .require(keys::RootAgent { root, index })?;
-            let terms = console.access.terms(agent)?;
+            let terms = console.access.tenancy.terms(agent)?;
             // Every DID has most short words in it.
             if !(terms.name.to_lowercase().contains(&wanted)
                 || (wanted.len() >= 8 && agent.to_string().contains(&wanted)))
@@ -53,9 +70,11 @@ pub(crate) async fn list(
             }
             agents.push(console.view_agent(terms)?);
         }
-        Ok(Json(
-            json!({"agents": agents, "next": next, "count": count}),
-        ))
+        Ok(Json(Agents {
+            agents,
+            next,
+            count,
+        }))
     })
 }
 
@@ -63,7 +82,7 @@ pub(crate) async fn show(
     State(console): Shared,
     Tenant(root): Tenant,
     Path(agent): Path<Did>,
-) -> Answer {
+) -> Answer<Agent> {
     console
         .view_agent(console.terms_under(root, agent)?)
         .map(Json)
@@ -86,15 +105,16 @@ impl Console {
             .map_or(0, |account| account.agents))
     }
 
-    fn view_agent(&self, terms: Terms) -> Result<Value, RpcError> {
+    fn view_agent(&self, terms: Terms) -> Result<Agent, RpcError> {
         let agent = terms.agent_did();
         let session = self.recorder.session(agent).id();
         let mut entries = 0;
         let mut last = None;
-        for held in self.store.sessions_here(agent, self.node)? {
-            entries += self.store.stored_size(held.id())?;
+        for held in self.store.lineage.sessions_here(agent, self.node)? {
+            entries += self.store.log.stored_size(held.id())?;
             last = self
                 .store
+                .log
                 .last_entry(held.id())?
                 .map(|signed| signed.entry)
                 .or(last);
@@ -103,22 +123,23 @@ impl Console {
             Some(halt) => halt.rule(),
             None if self
                 .store
-                .local_agent(agent)?
+                .agents
+                .get(agent)?
                 .is_some_and(|local| local.is_stopped)
-                || self.store.is_unconfirmed(agent)? =>
+                || self.store.lineage.is_unconfirmed(agent)? =>
             {
                 "stopped"
             }
             None if terms.has_expired(self.clock.now()) => "expired",
             None => "active",
         };
-        Ok(json!({
-            "agent_did": agent,
-            "terms": terms,
-            "status": status,
-            "entries": entries,
-            "last_time": last.map(|entry| entry.time),
-            "session": session,
-        }))
+        Ok(Agent {
+            agent_did: agent,
+            terms,
+            status,
+            entries,
+            last_time: last.map(|entry| entry.time),
+            session,
+        })
     }
 }

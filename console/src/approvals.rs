@@ -4,7 +4,8 @@ use axum::{
     Json,
     extract::{Path, State},
 };
-use serde_json::{Value, json, value::RawValue};
+use serde::Serialize;
+use serde_json::value::RawValue;
 use tenzro_access::AccessError;
 use tenzro_audit::SignedEntry;
 use tenzro_primitives::{Did, Digest};
@@ -12,16 +13,38 @@ use tenzro_rpc::RpcError;
 
 use crate::{Answer, Console, Shared, sign_in::Person};
 
-pub(crate) async fn list(State(console): Shared, person: Person) -> Answer {
+#[derive(Serialize)]
+pub(crate) struct HeldCalls {
+    calls: Vec<HeldCall>,
+}
+
+#[derive(Serialize)]
+pub(crate) struct HeldCall {
+    name: String,
+    reference: Digest,
+    may_rule: bool,
+    entry: SignedEntry,
+}
+
+#[derive(Serialize)]
+pub(crate) struct WithArguments {
+    #[serde(flatten)]
+    call: HeldCall,
+    /// As text, since a browser would round large numbers.
+    arguments: Option<String>,
+}
+
+pub(crate) async fn list(State(console): Shared, person: Person) -> Answer<HeldCalls> {
     tokio::task::block_in_place(|| {
         let calls = console
             .access
+            .approvals
             .held_calls(person.root)?
             .into_iter()
             .map(|held| console.view_held(person.root, held));
-        Ok(Json(
-            json!({"calls": calls.collect::<Result<Vec<_>, _>>()?}),
-        ))
+        Ok(Json(HeldCalls {
+            calls: calls.collect::<Result<_, _>>()?,
+        }))
     })
 }
 
@@ -29,12 +52,12 @@ pub(crate) async fn show(
     State(console): Shared,
     person: Person,
     Path(reference): Path<Digest>,
-) -> Answer {
+) -> Answer<WithArguments> {
     let (held, arguments) = console.held_call(person.root, reference)?;
-    let mut view = console.view_held(person.root, held)?;
-    // As text, since a browser would round large numbers.
-    view["arguments"] = json!(arguments.as_deref().map(RawValue::get));
-    Ok(Json(view))
+    Ok(Json(WithArguments {
+        call: console.view_held(person.root, held)?,
+        arguments: arguments.map(|text| text.get().into()),
+    }))
 }
 
 impl Console {
@@ -44,6 +67,7 @@ impl Console {
         reference: Digest,
     ) -> Result<(SignedEntry, Option<Box<RawValue>>), AccessError> {
         self.access
+            .approvals
             .held_call(person, reference)
             .map_err(|error| match error {
                 AccessError::NotAnApprover(_) => AccessError::UnknownHold,
@@ -51,10 +75,13 @@ impl Console {
             })
     }
 
-    fn view_held(&self, person: Did, held: SignedEntry) -> Result<Value, RpcError> {
-        let terms = self.access.terms(held.entry.session.subject)?;
-        Ok(
-            json!({"name": terms.name, "reference": held.hash, "may_rule": terms.is_approver(person), "entry": held}),
-        )
+    fn view_held(&self, person: Did, held: SignedEntry) -> Result<HeldCall, RpcError> {
+        let terms = self.access.tenancy.terms(held.entry.session.subject)?;
+        Ok(HeldCall {
+            may_rule: terms.is_approver(person),
+            name: terms.name,
+            reference: held.hash,
+            entry: held,
+        })
     }
 }

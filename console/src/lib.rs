@@ -6,6 +6,7 @@
 mod acts;
 mod agents;
 mod approvals;
+mod forensics;
 mod overview;
 mod pages;
 mod passkeys;
@@ -22,18 +23,19 @@ use axum::{
     response::Response,
     routing::{get, post},
 };
+pub use forensics::{Forensics, ForensicsSetup};
 use parity_scale_codec::{DecodeAll, Encode};
-use serde_json::Value;
+pub use passkeys::parse_passkey_code;
+use serde::Serialize;
 use tenzro_access::Access;
 use tenzro_consensus::Chain;
+use tenzro_export::LogChecks;
 use tenzro_identity::MachineSigner;
-use tenzro_mcp_gateway::Gateway;
+use tenzro_mcp_gateway::Upstreams;
 use tenzro_primitives::{Clock, Did};
 use tenzro_recorder::Recorder;
-use tenzro_rpc::{RpcError, server::Forensics};
+use tenzro_rpc::RpcError;
 use tenzro_store::Store;
-
-pub use passkeys::parse_passkey_code;
 
 /// Room for Terms with the most globs, as hex.
 const MAX_REQUEST_BYTES: usize = 4 << 20;
@@ -45,14 +47,17 @@ pub struct Console {
     pub chain: Arc<Chain>,
     pub recorder: Arc<Recorder>,
     pub access: Arc<Access>,
-    pub gateway: Arc<Gateway>,
-    pub forensics: Arc<Forensics>,
+    pub upstreams: Arc<Upstreams>,
+    pub checks: Arc<LogChecks>,
     /// On a dev chain: the root whose key the node has, and to which a link's holder may add a passkey.
     pub dev_root: Option<Arc<dyn MachineSigner>>,
 }
 
 type Shared = axum::extract::State<Arc<Console>>;
-type Answer = Result<Json<Value>, RpcError>;
+type Answer<T> = Result<Json<T>, RpcError>;
+
+#[derive(Serialize)]
+struct Done {}
 
 impl Console {
     pub fn router(self) -> Router {

@@ -2,14 +2,13 @@
 
 use axum::{Json, extract::State};
 use p256::ecdsa::{Signature, VerifyingKey};
-use serde::Deserialize;
-use serde_json::json;
-use tenzro_primitives::{Assertion, Digest, Passkey};
+use serde::{Deserialize, Serialize};
+use tenzro_primitives::{Assertion, Did, Digest, Passkey};
 use tenzro_rpc::RpcError;
 use tenzro_runtime::Action;
 
 use crate::{
-    Answer, Shared,
+    Answer, Done, Shared,
     acts::SIGNATURE_LIFE,
     bad, from_hex,
     sign_in::{Person, Site},
@@ -34,18 +33,25 @@ pub fn parse_passkey_code(code: &str) -> Result<Passkey, &'static str> {
         .ok_or("this is not the whole of a code that the console shows")
 }
 
-pub(crate) async fn code(site: Site, Json(created): Json<Created>) -> Answer {
+#[derive(Serialize)]
+pub(crate) struct Code {
+    root_did: Did,
+    code: String,
+}
+
+pub(crate) async fn code(site: Site, Json(created): Json<Created>) -> Answer<Code> {
     let passkey = created.on(&site)?;
-    Ok(Json(
-        json!({"root_did": passkey.did(), "code": format!("{CODE_PREFIX}{}", to_hex(&passkey))}),
-    ))
+    Ok(Json(Code {
+        root_did: passkey.did(),
+        code: format!("{CODE_PREFIX}{}", to_hex(&passkey)),
+    }))
 }
 
 pub(crate) async fn add(
     State(console): Shared,
     person: Person,
     Json(created): Json<Created>,
-) -> Answer {
+) -> Answer<Done> {
     let root = console
         .dev_root
         .as_ref()
@@ -62,7 +68,7 @@ pub(crate) async fn add(
         .chain
         .submit(root.transaction(&console.store.chain(), action, valid_until)?)
         .await?;
-    Ok(Json(json!({})))
+    Ok(Json(Done {}))
 }
 
 /// The ES256 keys under which the assertion's signature holds. A browser tells a passkey's key only when it makes it.

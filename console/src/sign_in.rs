@@ -8,14 +8,16 @@ use axum::{
     http::{Uri, header::AUTHORIZATION, request::Parts},
     response::{IntoResponse, Response},
 };
-use serde::Deserialize;
-use serde_json::json;
+use serde::{Deserialize, Serialize};
 use tenzro_access::{AccessError, SignedIn};
-use tenzro_primitives::{Assertion, Did, Passkey};
-use tenzro_rpc::{RpcError, server::unauthorized};
+use tenzro_genesis::Anchor;
+use tenzro_primitives::{Amount, Assertion, Did, Digest, Passkey};
+use tenzro_rpc::RpcError;
 use tenzro_runtime::state::{State as _, StateError, keys};
 
-use crate::{Answer, Console, Shared, bad, from_hex, passkeys, to_hex};
+use crate::{
+    Answer, Console, Done, Shared, bad, forensics::unauthorized, from_hex, passkeys, to_hex,
+};
 
 /// Someone who is signed in: a tenant, or only an approver.
 pub(crate) struct Person {
@@ -49,20 +51,39 @@ pub(crate) enum Credentials {
     },
 }
 
-pub(crate) async fn challenge(State(console): Shared) -> Answer {
-    let request = console.access.begin_sign_in()?;
-    Ok(Json(
-        json!({"challenge": console.store.chain().statement(&request).digest(), "ticket": to_hex(&request)}),
-    ))
+#[derive(Serialize)]
+pub(crate) struct Challenge {
+    challenge: Digest,
+    ticket: String,
+}
+
+#[derive(Serialize)]
+pub(crate) struct Me {
+    root_did: Did,
+    is_served: bool,
+    balance: Amount,
+    credentials: Vec<String>,
+    can_add_passkey: bool,
+    node: Did,
+    anchor: Anchor,
+    is_dev: bool,
+}
+
+pub(crate) async fn challenge(State(console): Shared) -> Answer<Challenge> {
+    let request = console.access.console.begin_sign_in()?;
+    Ok(Json(Challenge {
+        challenge: console.store.chain().statement(&request).digest(),
+        ticket: to_hex(&request),
+    }))
 }
 
 pub(crate) async fn begin(
     State(console): Shared,
     site: Site,
     Json(credentials): Json<Credentials>,
-) -> Answer {
+) -> Answer<SignedIn> {
     let signed_in = match credentials {
-        Credentials::Link { link } => SignedIn::Token(console.access.follow_link(&link)?),
+        Credentials::Link { link } => SignedIn::Token(console.access.console.follow_link(&link)?),
         Credentials::Passkey {
             ticket,
             credential_id,
@@ -73,7 +94,7 @@ pub(crate) async fn begin(
             let request = from_hex(&ticket).ok_or_else(|| bad("this is no ticket of this node"))?;
             tokio::task::block_in_place(|| {
                 let mut candidates = passkeys::recover(&site, &credential_id, &assertion);
-                candidates.extend(console.access.rsa_passkeys(&credential_id)?);
+                candidates.extend(console.access.console.rsa_passkeys(&credential_id)?);
                 candidates.extend(Passkey::of_public_key(
                     site.0.clone(),
                     credential_id,
@@ -81,22 +102,20 @@ pub(crate) async fn begin(
                 ));
                 console
                     .access
+                    .console
                     .sign_in(&request, candidates, &assertion, root_did)
             })?
         }
     };
-    Ok(Json(match signed_in {
-        SignedIn::Token(token) => json!({"token": token}),
-        SignedIn::Choice(roots) => json!({"choose": roots}),
-    }))
+    Ok(Json(signed_in))
 }
 
-pub(crate) async fn end(State(console): Shared, request: Parts) -> Answer {
-    console.access.sign_out(token(&request));
-    Ok(Json(json!({})))
+pub(crate) async fn end(State(console): Shared, request: Parts) -> Answer<Done> {
+    console.access.console.sign_out(token(&request));
+    Ok(Json(Done {}))
 }
 
-pub(crate) async fn me(State(console): Shared, person: Person) -> Answer {
+pub(crate) async fn me(State(console): Shared, person: Person) -> Answer<Me> {
     let account = console
         .store
         .latest_state()
@@ -107,16 +126,19 @@ pub(crate) async fn me(State(console): Shared, person: Person) -> Answer {
         .iter()
         .map(|passkey| const_hex::encode(&passkey.credential_id))
         .collect();
-    Ok(Json(json!({
-        "root_did": person.root,
-        "is_served": console.access.check_root(person.root).is_ok(),
-        "balance": account.balance,
-        "credentials": credentials,
-        "can_add_passkey": console.dev_root.as_ref().is_some_and(|root| root.did() == person.root),
-        "node": console.node,
-        "anchor": console.store.anchor(),
-        "is_dev": console.dev_root.is_some(),
-    })))
+    Ok(Json(Me {
+        root_did: person.root,
+        is_served: console.access.tenancy.check_root(person.root).is_ok(),
+        balance: account.balance,
+        credentials,
+        can_add_passkey: console
+            .dev_root
+            .as_ref()
+            .is_some_and(|root| root.did() == person.root),
+        node: console.node,
+        anchor: console.store.anchor(),
+        is_dev: console.dev_root.is_some(),
+    }))
 }
 
 impl Person {
@@ -141,7 +163,7 @@ impl FromRequestParts<Arc<Console>> for Site {
         request: &mut Parts,
         console: &Arc<Console>,
     ) -> Result<Self, RpcError> {
-        let url = console.access.base_url(request).parse::<Uri>().ok();
+        let url = console.access.setup.base_url(request).parse::<Uri>().ok();
         url.and_then(|url| Some(Self(url.host()?.to_ascii_lowercase())))
             .ok_or_else(|| bad("the request names no host"))
     }
@@ -157,7 +179,8 @@ impl FromRequestParts<Arc<Console>> for Person {
         let session =
             console
                 .access
-                .console_session(token(request))
+                .console
+                .session(token(request))
                 .map_err(|error| match error {
                     AccessError::SignedOut => unauthorized(error.into()),
                     other => RpcError::from(other).into_response(),
@@ -183,6 +206,7 @@ impl FromRequestParts<Arc<Console>> for Tenant {
         let root = Person::from_request_parts(request, console).await?.root;
         console
             .access
+            .tenancy
             .check_root(root)
             .map(|()| Self(root))
             .map_err(|error| RpcError::from(error).into_response())

@@ -4,12 +4,11 @@ use axum::{
     Json,
     extract::{Path, Query, State},
 };
-use serde::Deserialize;
-use serde_json::{Value, json};
+use serde::{Deserialize, Serialize};
 use serde_with::{DisplayFromStr, serde_as};
 use tenzro_audit::{SessionId, SignedEntry};
 use tenzro_evidence::{Period, ScopeError};
-use tenzro_primitives::{Did, Timestamp};
+use tenzro_primitives::{Did, Height, Timestamp};
 use tenzro_rpc::RpcError;
 use tenzro_runtime::{
     check::Item,
@@ -36,11 +35,42 @@ pub(crate) struct Filter {
     before: Option<Place>,
 }
 
+#[derive(Serialize)]
+pub(crate) struct Page {
+    rows: Vec<Row>,
+    next: Option<String>,
+    searched_to: Option<Timestamp>,
+    gaps: Vec<String>,
+}
+
+#[derive(Serialize)]
+pub(crate) struct Row {
+    name: String,
+    committed: bool,
+    entry: SignedEntry,
+}
+
+#[derive(Serialize)]
+pub(crate) struct WithProof {
+    #[serde(flatten)]
+    row: Row,
+    proof: Option<Proof>,
+}
+
+#[derive(Serialize)]
+pub(crate) struct Proof {
+    item: Item,
+    height: Option<Height>,
+    time: Option<Timestamp>,
+    verified: bool,
+    reason: Option<String>,
+}
+
 pub(crate) async fn page(
     State(console): Shared,
     Tenant(root): Tenant,
     Query(filter): Query<Filter>,
-) -> Answer {
+) -> Answer<Page> {
     tokio::task::block_in_place(|| console.search(root, &filter)).map(Json)
 }
 
@@ -48,18 +78,20 @@ pub(crate) async fn entry(
     State(console): Shared,
     Tenant(root): Tenant,
     Path((session, seq)): Path<(SessionId, u64)>,
-) -> Answer {
+) -> Answer<WithProof> {
     let entry = console
         .store
+        .log
         .entry(session, seq)?
         .ok_or_else(|| not_found("entry"))?;
-    let mut view = console.view_entry(root, entry)?;
-    view["proof"] = console.proof(session, seq)?.into();
-    Ok(Json(view))
+    Ok(Json(WithProof {
+        row: console.view_entry(root, entry)?,
+        proof: console.proof(session, seq)?,
+    }))
 }
 
 impl Console {
-    fn search(&self, root: Did, filter: &Filter) -> Result<Value, RpcError> {
+    fn search(&self, root: Did, filter: &Filter) -> Result<Page, RpcError> {
         let from = filter
             .from
             .as_deref()
@@ -84,7 +116,7 @@ impl Console {
         let mut effort = 0;
         let mut last = None;
         let mut next = None;
-        for row in self.store.timeline_backwards(root, to, filter.before)? {
+        for row in self.store.timeline.backwards(root, to, filter.before)? {
             let (place, class) = row?;
             if place.time < from {
                 break;
@@ -102,7 +134,7 @@ impl Console {
                 continue;
             }
             effort += EFFORT_OF_AN_ENTRY;
-            let entry = self.store.entry(place.session, place.seq)?;
+            let entry = self.store.log.entry(place.session, place.seq)?;
             if let Some(entry) =
                 entry.filter(|entry| tool.as_ref().is_none_or(|tool| is_call_of(entry, tool)))
             {
@@ -116,9 +148,12 @@ impl Console {
         let gaps = (next.is_none() && own == filter.agent).then(|| {
             tenzro_export::gaps_under(&self.store, root, own, tenzro_export::Window { from, to })
         });
-        Ok(
-            json!({"rows": rows, "next": next.map(|place| place.to_string()), "searched_to": next.map(|place| place.time), "gaps": gaps.transpose()?.unwrap_or_default()}),
-        )
+        Ok(Page {
+            rows,
+            next: next.map(|place| place.to_string()),
+            searched_to: next.map(|place| place.time),
+            gaps: gaps.transpose()?.unwrap_or_default(),
+        })
     }
 
     fn sessions_of(&self, subject: Did) -> Result<Vec<SessionId>, RpcError> {
@@ -130,7 +165,7 @@ impl Console {
             .collect())
     }
 
-    fn view_entry(&self, root: Did, signed: SignedEntry) -> Result<Value, RpcError> {
+    fn view_entry(&self, root: Did, signed: SignedEntry) -> Result<Row, RpcError> {
         let state = self.store.latest_state();
         let session = signed.entry.session;
         let name = if session.subject == root {
@@ -145,11 +180,15 @@ impl Console {
                 session: session.id(),
             })?
             .is_some_and(|head| signed.entry.seq < head.size);
-        Ok(json!({"name": name, "committed": committed, "entry": signed}))
+        Ok(Row {
+            name,
+            committed,
+            entry: signed,
+        })
     }
 
     /// It goes through the same check as `tenzro_verifyEvidence`.
-    fn proof(&self, session: SessionId, seq: u64) -> Result<Option<Value>, RpcError> {
+    fn proof(&self, session: SessionId, seq: u64) -> Result<Option<Proof>, RpcError> {
         let Some(item) = tenzro_export::audit_item(&self.store, session, seq)? else {
             return Ok(None);
         };
@@ -165,14 +204,12 @@ impl Console {
         let checked = tenzro_export::answer(&self.store, vec![item.clone()], false)?
             .items
             .pop();
-        Ok(checked.map(|checked| {
-            json!({
-                "item": item,
-                "height": commit.map(|commit| commit.height),
-                "time": commit.map(|commit| commit.time),
-                "verified": checked.verified_on_chain,
-                "reason": checked.reason,
-            })
+        Ok(checked.map(|checked| Proof {
+            item,
+            height: commit.map(|commit| commit.height),
+            time: commit.map(|commit| commit.time),
+            verified: checked.verified_on_chain,
+            reason: checked.reason,
         }))
     }
 }

@@ -2,70 +2,61 @@
 //!
 //! A caller's version goes upstream as it is. Nothing is translated from one to the other.
 
-mod card;
-mod discovery;
+mod delivery;
 #[cfg(fuzzing)]
 pub(crate) mod fuzzing;
-mod ledger;
-mod letter;
 mod outlet;
 mod own;
-mod peer;
+mod relay;
+mod request;
 mod send;
+mod send_params;
+mod task_table;
 mod tasks;
-mod viewer;
-mod wire;
 
 use std::sync::Arc;
 
 use axum::{
     Json, Router,
     extract::{Path, Request, State},
-    http::{HeaderMap, StatusCode, header, request::Parts},
+    http::{StatusCode, header, request::Parts},
     response::{IntoResponse, Response},
     routing::{get, post},
 };
-use futures::{
-    StreamExt,
-    stream::{self, BoxStream},
-};
+use futures::{StreamExt, stream};
+use outlet::Answers;
+use request::A2aRequest;
 use serde::Serialize;
 use serde_json::{json, value::RawValue};
+use task_table::TaskTable;
 use tenzro_access::Caller;
 use tenzro_primitives::Digest;
-use tenzro_runtime::NODE_UPSTREAM;
 
 use crate::{
-    Gateway,
-    allowance::Allowance,
-    message::{Answer, Id, Message, RpcError},
-    object::{Object, raw},
-    quiet::{MAX_SILENCE, event_stream, late_event_stream, late_json},
-    serve::{read_body, respond, text_of},
+    shared::Shared,
+    upstream::agent::{
+        card::CARD_PATH,
+        peer::{Behalf, CARD_LIFE, Peer},
+        protocol::{Fault, Method, Version, extensions},
+    },
+    wire::{
+        allowance::Allowance,
+        caller::{challenged, identify, sender_of},
+        error::ErrorReply,
+        message::{Answer, Id, Message},
+        object::{Object, raw},
+        quiet::{MAX_SILENCE, event_stream, late_event_stream, late_json},
+        reply::{read_body, respond, text_of},
+        trace,
+    },
 };
-pub(crate) use ledger::Ledger;
-pub(crate) use peer::Peer;
-use wire::{Fault, Method, Version};
 
-const CARD_PATH: &str = ".well-known/agent-card.json";
-
-/// Each is a JSON-RPC response of its own. A request that does not stream has one.
-type Answers = BoxStream<'static, Answer>;
-
-/// One request of an agent.
-#[derive(Clone)]
-struct Errand {
-    gateway: Arc<Gateway>,
-    caller: Caller,
-    /// `None` for the node's own agent.
-    peer: Option<Arc<Peer>>,
-    version: Version,
-    /// Those of the caller's headers that go upstream.
-    headers: HeaderMap,
-    wants_receipt: bool,
+struct A2a {
+    shared: Shared,
+    task_table: Arc<TaskTable>,
 }
 
-pub(crate) fn router(gateway: Arc<Gateway>) -> Router {
+pub(crate) fn router(shared: &Shared) -> Router {
     let endpoints = ["/a2a", "/a2a/", "/a2a/{name}", "/a2a/{name}/"]
         .into_iter()
         .fold(Router::new(), |router, path| {
@@ -76,16 +67,19 @@ pub(crate) fn router(gateway: Arc<Gateway>) -> Router {
         .fold(endpoints, |router, base| {
             router.route(&format!("{base}/{CARD_PATH}"), get(serve_card))
         });
-    cards.with_state(gateway)
+    cards.with_state(Arc::new(A2a {
+        shared: shared.clone(),
+        task_table: Arc::default(),
+    }))
 }
 
 async fn serve_card(
-    State(gateway): State<Arc<Gateway>>,
+    State(a2a): State<Arc<A2a>>,
     name: Option<Path<String>>,
     request: Parts,
 ) -> Response {
-    let base = gateway.setup.access.base_url(&request);
-    match gateway.peer(name) {
+    let base = a2a.shared.access.setup.base_url(&request);
+    match a2a.peer(name) {
         Err(error) => respond(RawValue::NULL, Err(error)),
         Ok(None) => cacheable(&own::card().at(&format!("{base}/a2a"), false), &request),
         Ok(Some(peer)) => match peer.card().await {
@@ -114,7 +108,7 @@ fn cacheable(card: &impl Serialize, request: &Parts) -> Response {
         (header::ETAG, tag),
         (
             header::CACHE_CONTROL,
-            format!("private, max-age={}", peer::CARD_LIFE.as_secs()),
+            format!("private, max-age={}", CARD_LIFE.as_secs()),
         ),
     ];
     if is_known {
@@ -125,25 +119,23 @@ fn cacheable(card: &impl Serialize, request: &Parts) -> Response {
 }
 
 async fn serve(
-    State(gateway): State<Arc<Gateway>>,
+    State(a2a): State<Arc<A2a>>,
     name: Option<Path<String>>,
     request: Request,
 ) -> Response {
     let (parts, body) = request.into_parts();
     let received = async {
-        let caller = gateway.identify(&parts)?;
+        let caller = identify(&a2a.shared.access, &parts)?;
         if caller.is_none() && name.is_some() {
-            return Err(RpcError::needs_token());
+            return Err(ErrorReply::needs_token());
         }
-        let peer = gateway.peer(name)?;
+        let peer = a2a.peer(name)?;
         match Message::parse(&read_body(body, caller).await?)? {
             Message::Request { id, method, params } => Ok((
                 id,
-                gateway
-                    .dispatch(caller, peer, &parts, &method, params)
-                    .await,
+                a2a.dispatch(caller, peer, &parts, &method, params).await,
             )),
-            _ => Err(RpcError::invalid_request(
+            _ => Err(ErrorReply::invalid_request(
                 "a request needs a method and an id",
             )),
         }
@@ -153,12 +145,12 @@ async fn serve(
         Ok((id, Err(error))) => respond(&id, Err(error)),
         Ok((id, Ok((method, answers)))) => deliver(id, method, answers).await,
     };
-    gateway.challenged(&parts, response)
+    challenged(&a2a.shared.access, &parts, response)
 }
 
 async fn deliver(id: Id, method: Method, mut answers: Answers) -> Response {
     let or_stopping = |first: Option<Answer>| {
-        first.unwrap_or_else(|| Err(RpcError::internal("the node is stopping")))
+        first.unwrap_or_else(|| Err(ErrorReply::internal("the node is stopping")))
     };
     let first = tokio::time::timeout(MAX_SILENCE, answers.next()).await;
     match first.map(or_stopping) {
@@ -175,17 +167,25 @@ async fn deliver(id: Id, method: Method, mut answers: Answers) -> Response {
     }
 }
 
-impl Gateway {
-    fn peer(&self, name: Option<Path<String>>) -> Result<Option<Arc<Peer>>, RpcError> {
+impl A2a {
+    fn peer(&self, name: Option<Path<String>>) -> Result<Option<Arc<Peer>>, ErrorReply> {
         let unknown = || {
-            RpcError::new(
+            ErrorReply::new(
                 StatusCode::NOT_FOUND,
                 -32004,
                 "this node has no A2A agent of that name",
             )
         };
-        name.map(|Path(name)| self.servers().peers.get(&name).cloned().ok_or_else(unknown))
-            .transpose()
+        name.map(|Path(name)| {
+            self.shared
+                .upstreams
+                .servers()
+                .peers
+                .get(&name)
+                .cloned()
+                .ok_or_else(unknown)
+        })
+        .transpose()
     }
 
     async fn dispatch(
@@ -195,54 +195,49 @@ impl Gateway {
         request: &Parts,
         method: &str,
         params: Object,
-    ) -> Result<(Method, Answers), RpcError> {
+    ) -> Result<(Method, Answers), ErrorReply> {
         let version = Version::of_request(request)?;
         let method = version.method(method)?;
-        let errand = |caller| {
-            let wants_receipt = letter::asks_for_receipt(&params);
-            let mut headers = wire::extensions(&request.headers)?;
-            headers.extend(crate::trace::among(&request.headers));
-            Ok::<_, RpcError>(Errand {
-                gateway: self.clone(),
+        let a2a_request = |caller: Caller| {
+            let wants_receipt = send_params::asks_for_receipt(&params);
+            let mut headers = extensions(&request.headers)?;
+            headers.extend(trace::among(&request.headers));
+            Ok::<_, ErrorReply>(A2aRequest {
+                shared: self.shared.clone(),
+                task_table: self.task_table.clone(),
                 caller,
                 peer: peer.clone(),
-                version,
-                headers,
+                behalf: Behalf {
+                    version,
+                    headers,
+                    allowance: Allowance::of(&self.shared.access, caller.agent()),
+                },
                 wants_receipt,
             })
         };
-        let answer = match (method, caller.map(errand).transpose()?, &peer) {
-            (Method::Send | Method::Stream, Some(errand), _) => {
-                return Ok((method, errand.send(method, params).await?));
+        let answer = match (method, caller.map(a2a_request).transpose()?, &peer) {
+            (Method::Send | Method::Stream, Some(a2a_request), _) => {
+                return Ok((method, a2a_request.send(method, params).await?));
             }
             (Method::Send | Method::Stream, None, _) => own::answer(
-                self,
-                self.sender(None, request),
+                &self.shared.checker,
+                sender_of(None, request),
                 version,
-                &letter::Letter::parse(params)?.message,
+                &send_params::SendParams::parse(params)?.message,
             )
             .await
             .map(|item| item.wrapped(version)),
-            (Method::Subscribe, Some(errand), Some(peer)) => {
-                return Ok((method, errand.subscribe(peer.clone(), &params)?));
+            (Method::Subscribe, Some(a2a_request), Some(peer)) => {
+                return Ok((method, a2a_request.subscribe(peer.clone(), &params)?));
             }
-            (Method::List, Some(errand), Some(peer)) => errand.list(peer, params).await,
-            (_, Some(errand), Some(peer)) => errand.get_or_cancel(peer, method, &params).await,
+            (Method::List, Some(a2a_request), Some(peer)) => a2a_request.list(peer, params).await,
+            (_, Some(a2a_request), Some(peer)) => {
+                a2a_request.get_or_cancel(peer, method, &params).await
+            }
             // The node's own agent answers with messages, and has no tasks.
             (Method::List, ..) => Ok(tasks::page(Vec::new(), 0, 0, None)),
             _ => Err(Fault::TaskNotFound.into()),
         };
         Ok((method, stream::iter([answer]).boxed()))
-    }
-}
-
-impl Errand {
-    fn allowance(&self) -> Allowance {
-        self.gateway.allowance(self.caller.agent())
-    }
-
-    /// What Terms and entries call the other agent.
-    fn upstream(&self) -> &str {
-        self.peer.as_ref().map_or(NODE_UPSTREAM, |peer| &peer.name)
     }
 }

@@ -7,6 +7,10 @@ mod node;
 use std::{io, path::PathBuf, sync::Arc, time::Duration};
 
 use futures::StreamExt;
+use keeper::Keeper;
+use memory::Memory;
+use node::Node;
+pub use node::TokenSource;
 use reqwest::{Client, Response, StatusCode, Url};
 use serde_json::value::RawValue;
 use tokio::{io::AsyncWriteExt, sync::Semaphore};
@@ -17,16 +21,15 @@ use tokio_util::{
 };
 
 use crate::{
-    MAX_MESSAGE_BYTES,
-    message::{self, Message, Reply, RpcError, one_line},
-    object::{Object, raw},
-    record::RECEIPT_KEY,
-    web,
+    call::stamp::RECEIPT_KEY,
+    wire::{
+        error::ErrorReply,
+        message,
+        message::{MAX_MESSAGE_BYTES, Message, Reply, one_line},
+        object::{Object, raw},
+        web,
+    },
 };
-use keeper::Keeper;
-use memory::Memory;
-use node::Node;
-pub use node::TokenSource;
 
 const MAX_IN_FLIGHT: usize = 256;
 /// Room for the largest reply with its receipt.
@@ -94,7 +97,7 @@ impl Bridge {
                 if let Some(reply) = reply {
                     self.write(&message::response(
                         &id,
-                        &reply.unwrap_or_else(|cause| Err(RpcError::internal(cause).object)),
+                        &reply.unwrap_or_else(|cause| Err(ErrorReply::internal(cause).object)),
                     ))
                     .await;
                 }
@@ -175,7 +178,7 @@ impl Bridge {
 
     /// Writes out a stream's messages up to its reply.
     async fn relay(&self, response: Response) -> Option<Reply> {
-        let mut texts = web::Events::new(response, MAX_REPLY_BYTES, None).into_texts();
+        let mut texts = web::EventStream::new(response, MAX_REPLY_BYTES, None).into_texts();
         let mut has_asked = false;
         loop {
             // Once the client has gone, nobody is left to answer.

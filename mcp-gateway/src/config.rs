@@ -11,21 +11,23 @@ mod origin;
 mod outline;
 mod spelling;
 mod switches;
+mod syntax;
 mod toml_file;
 mod variables;
 
 use std::{collections::BTreeMap, path::Path, time::Duration};
 
-use reqwest::{Url, header::HeaderMap};
-use tenzro_runtime::NODE_UPSTREAM;
-
 pub use client_file::{ClientFile, Listed, Replacement};
 pub use command::Command;
+use reqwest::{Url, header::HeaderMap};
 use switches::ToolSwitches;
+use tenzro_runtime::NODE_UPSTREAM;
 pub use variables::Surroundings;
 
 /// Between an upstream's name and its tool's, where `/mcp` serves several.
 const SEPARATOR: &str = "__";
+/// Of all servers together.
+pub(crate) const MAX_PROCESSES: usize = 1024;
 const MAX_SERVERS: usize = 256;
 const MAX_SERVER_NAME_BYTES: usize = 64;
 /// It leaves room for a number.

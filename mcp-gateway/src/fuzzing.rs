@@ -5,15 +5,19 @@ use tenzro_primitives::{CanonicalError, result_digest};
 
 pub use crate::a2a::fuzzing::{a2a_card, a2a_message};
 use crate::{
-    call,
-    message::{Message, Note, Reply, one_line, response},
-    object::Object,
-    param_headers,
-    revision::{
-        Era, METHOD_HEADER, NAME_HEADER, STATELESS_VERSION, VERSION_HEADER, decode_header,
-        encode_header, header_name,
+    mcp::calls,
+    protocol::{
+        param_headers,
+        revision::{
+            Era, METHOD_HEADER, NAME_HEADER, STATELESS_VERSION, VERSION_HEADER, decode_header,
+            encode_header, header_name,
+        },
     },
     trace,
+    wire::{
+        message::{Message, Note, Reply, one_line, response},
+        object::Object,
+    },
 };
 
 /// Whether the bytes are a message.
@@ -46,7 +50,7 @@ fn request(method: &str, params: Object) {
             &params,
             &params.read("_meta").unwrap_or_default(),
         ) {
-            call::fuzzing::parse(method, era, params.clone());
+            calls::fuzzing::parse(method, era, params.clone());
         }
     }
 }

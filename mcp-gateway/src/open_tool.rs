@@ -1,24 +1,13 @@
 //! `verify_evidence`, which anyone may call.
 
-use async_trait::async_trait;
-use serde_json::{json, value::RawValue};
+use serde_json::json;
 use tenzro_access::Sender;
-use tenzro_runtime::check::{Answer, MAX_ITEMS};
+use tenzro_export::Checker;
+use tenzro_runtime::check::MAX_ITEMS;
 
-use crate::object::{Object, raw};
+use crate::wire::object::{Object, raw};
 
 pub(crate) const NAME: &str = "verify_evidence";
-
-/// `tenzro_verifyEvidence`, so that both ways to it give one answer.
-#[async_trait]
-pub trait EvidenceChecker: Send + Sync {
-    /// The error is the JSON-RPC code and a message for the caller.
-    async fn verify_evidence(
-        &self,
-        sender: Sender,
-        params: &RawValue,
-    ) -> Result<Answer, (i32, String)>;
-}
 
 pub(crate) fn definition() -> Object {
     let item = json!({
@@ -42,14 +31,14 @@ pub(crate) fn definition() -> Object {
         .with("annotations", &json!({"readOnlyHint": true, "openWorldHint": false}))
 }
 
-pub(crate) async fn call(checker: &dyn EvidenceChecker, sender: Sender, params: &Object) -> Object {
+pub(crate) async fn call(checker: &Checker, sender: Sender, params: &Object) -> Object {
     let none = raw(&Object::default());
     match checker
-        .verify_evidence(sender, params.get("arguments").unwrap_or(&none))
+        .answer_text(sender, params.get("arguments").unwrap_or(&none))
         .await
     {
         Ok(answer) => structured_result(&answer),
-        Err((_, message)) => error_result(&message),
+        Err(error) => error_result(&error.to_string()),
     }
 }
 

@@ -10,9 +10,8 @@ use std::{path::PathBuf, process::ExitCode};
 
 use anyhow::Result;
 use clap::Subcommand;
+use tenzro_cli::globals::Globals;
 use tenzro_primitives::Did;
-
-use crate::cli::Globals;
 
 #[derive(Subcommand)]
 pub enum Command {

@@ -6,19 +6,20 @@ use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
 use futures::future::join_all;
 use serde_json::json;
+use tenzro_cli::{
+    data_dir::DataDir,
+    globals::Globals,
+    mcp_config::read_mcp_config,
+    member::MemberFile,
+    new_chain::ChainOptions,
+    signals::{stop_signal, terminate},
+};
 use tenzro_genesis::DEV_CHAIN_ID;
 use tenzro_identity::{Location, SoftwareKey};
 use tenzro_rpc::{Client, methods::GetNodeInfo};
 use tokio::process::{Child, Command};
 
-use crate::{
-    cli::Globals,
-    data_dir::DataDir,
-    member::MemberFile,
-    new_chain::ChainOptions,
-    node::{read_mcp_config, stop_signal, terminate},
-    settings::{Network, Records, Settings},
-};
+use crate::settings::{Network, Records, Settings};
 
 const MAX_NODES: u16 = 32;
 const START_TIMEOUT: Duration = Duration::from_secs(120);

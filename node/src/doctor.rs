@@ -9,9 +9,10 @@ use std::{fmt, path::PathBuf, process::ExitCode};
 use anyhow::Result;
 use clap::Args;
 use serde::Serialize;
+use tenzro_cli::{data_dir::DataDir, globals::Globals};
 use tenzro_primitives::printable;
 
-use crate::{cli::Globals, data_dir::DataDir, settings::Settings};
+use crate::settings::Settings;
 
 #[derive(Args)]
 #[command(

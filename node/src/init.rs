@@ -5,18 +5,21 @@ use std::{net::SocketAddr, path::PathBuf};
 use anyhow::{Context, Result, ensure};
 use clap::Args;
 use serde_json::json;
+use tenzro_cli::{
+    data_dir::{DataDir, read_genesis},
+    genesis::anchor_flags,
+    globals::Globals,
+    mcp_config::read_mcp_config,
+    member::MemberFile,
+    new_chain::{ChainOptions, real_chain_id},
+};
 use tenzro_consensus::Endpoint;
 use tenzro_genesis::Genesis;
 use tenzro_identity::Location;
 use tenzro_primitives::{Did, printable};
 
 use crate::{
-    cli::Globals,
-    data_dir::{DataDir, read_genesis},
-    genesis::anchor_flags,
-    member::MemberFile,
-    new_chain::{ChainOptions, real_chain_id},
-    node::{NodeOptions, enrolment::expected_level, read_mcp_config},
+    daemon::{NodeOptions, enrolment::expected_level},
     settings::{Network, Settings, socket_address},
 };
 

@@ -1,37 +1,13 @@
 //! `tenzro`: the node, and the commands that talk to one.
 
-mod access;
-mod account;
-mod agent;
-mod approval;
-mod certificates;
 mod cli;
-mod consent;
-mod data_dir;
+mod daemon;
 mod db;
-mod demo;
-mod device;
 mod devnet;
 mod doctor;
-mod escrow;
-mod evidence;
-mod genesis;
-mod governance;
-mod health;
-mod identity;
 mod init;
-mod mcp;
-mod member;
-mod new_chain;
-mod node;
-mod paced;
-mod policy;
-mod remote;
-mod root;
 mod settings;
-mod text_file;
 mod upstream;
-
 use std::{io::Write, process::ExitCode};
 
 use clap::Parser;

@@ -11,11 +11,10 @@ use anyhow::{Context, Result, ensure};
 use ipnet::IpNet;
 use serde::{Deserialize, Serialize};
 use serde_with::{DisplayFromStr, serde_as};
-use tenzro_consensus::Endpoint;
-use tenzro_identity::Location;
+use tenzro_cli::{data_dir::DataDir, text_file};
+use tenzro_consensus::{Endpoint, Peers};
+use tenzro_identity::{Location, SecretFile, SecretKind};
 use tenzro_primitives::Did;
-
-use crate::text_file;
 
 const VERSION: u32 = 1;
 
@@ -138,6 +137,17 @@ impl Default for Settings {
     }
 }
 
+impl Network {
+    pub fn peers(&self, data_dir: &DataDir) -> Result<Peers> {
+        let seed = SecretFile::new(&data_dir.peer_key(), SecretKind::Ed25519).read_or_draw()?;
+        Ok(Peers {
+            listen: self.listen,
+            dial: self.peers.clone(),
+            seed,
+        })
+    }
+}
+
 impl Default for Network {
     fn default() -> Self {
         Self {
@@ -188,6 +198,20 @@ impl Settings {
         Ok(settings)
     }
 
+    /// The links tell other commands what the node's flags were. A file system without links only costs the user a flag.
+    pub fn link_files_into(&self, data_dir: &DataDir) {
+        for (link, file) in [
+            (data_dir.last_mcp_config(), &self.mcp_config),
+            (data_dir.last_policy(), &self.policy),
+            (data_dir.last_settings(), &self.file),
+        ] {
+            _ = std::fs::remove_file(&link);
+            _ = file
+                .as_ref()
+                .map(|file| std::os::unix::fs::symlink(std::path::absolute(file)?, link));
+        }
+    }
+
     pub fn scheme(&self) -> &'static str {
         if self.tls.is_some() { "https" } else { "http" }
     }
@@ -201,14 +225,6 @@ impl Settings {
             ),
         )
     }
-}
-
-/// The error names the setting, and not its value.
-pub fn web_url(text: &str, setting: &str) -> Result<reqwest::Url> {
-    let url = reqwest::Url::parse(text)
-        .ok()
-        .filter(|url| ["http", "https"].contains(&url.scheme()));
-    url.with_context(|| format!("{setting} is not an http or https URL"))
 }
 
 pub fn socket_address(text: &str) -> Result<SocketAddr, &'static str> {

@@ -7,16 +7,12 @@ use axum::{Router, extract::RawQuery, routing::get};
 use clap::{Args, Subcommand};
 use reqwest::Url;
 use serde_json::json;
+use tenzro_cli::{globals::Globals, text_file, url::web_url};
 use tenzro_mcp_gateway::{Login, LoginOptions};
 use tenzro_primitives::printable;
 use tokio::{net::TcpListener, sync::mpsc, time::timeout};
 
-use crate::{
-    cli::Globals,
-    node::UpstreamFiles,
-    settings::{Settings, web_url},
-    text_file,
-};
+use crate::{daemon::UpstreamFiles, settings::Settings};
 
 const PATIENCE: Duration = Duration::from_secs(600);
 

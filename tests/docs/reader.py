@@ -91,8 +91,6 @@ class Reader:
                 os.killpg(self.terminals[-1].pid, signal.SIGINT)
                 self.terminals[-1].wait(PATIENCE_SECONDS)
                 self.terminals.pop()
-                # A restore is dated in whole seconds, and no person gets to one in the second of the step before.
-                time.sleep(1)
 
     def _run(self, step, log):
         script, done = log.with_suffix(".sh"), log.with_suffix(".done")

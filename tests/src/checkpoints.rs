@@ -4,11 +4,12 @@ use std::{fs, time::Duration};
 
 use serde_json::{Value, json};
 use tenzro_evidence::{Period, Scope, Target, Verdict};
+use tenzro_forge::Forge;
 use tenzro_identity::MachineSigner;
 use tenzro_primitives::Clock;
 use tenzro_runtime::{Action, Change, HaltKind, Terms};
 
-use crate::{forge::Forge, harness::*};
+use crate::harness::*;
 
 fn of_root(forge: &Forge) -> Scope {
     Scope {

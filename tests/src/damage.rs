@@ -74,7 +74,8 @@ fn change_secret(bytes: &mut [u8], digit: usize) {
 #[tokio::test]
 async fn a_log_or_a_manifest_that_has_lost_writes_is_refused_and_left_as_it_is() {
     let (mut node, agent) = killed_node().await;
-    let edits: [(&str, fn(&mut Vec<u8>)); 4] = [
+    type Edit = fn(&mut Vec<u8>);
+    let edits: [(&str, Edit); 4] = [
         (".log", flip_a_third_in),
         (".log", |bytes| bytes.truncate(bytes.len() / 2)),
         (".log", |bytes| bytes.truncate(bytes.len() - 1)),
@@ -211,7 +212,8 @@ async fn a_validator_whose_log_has_lost_its_votes_does_not_vote_again() {
         node.kill();
         let has_voted = node
             .store()
-            .latest_vote()
+            .votes
+            .latest()
             .unwrap()
             .is_some_and(|vote| vote.height.0 == open);
         if !has_voted {

@@ -266,6 +266,7 @@ async fn a_rewritten_tail_is_caught_also_with_its_line_rewritten() {
         let mut stored = scene
             .node
             .store()
+            .blocks
             .line_holding(scene.session, 3)
             .unwrap()
             .unwrap();
@@ -320,6 +321,7 @@ async fn an_edit_to_the_admin_log_breaks_that_alone() {
     let mut row = scene
         .node
         .store()
+        .log
         .entry(session, 1)
         .unwrap()
         .unwrap()

@@ -1,22 +1,19 @@
 //! RISC Zero receipts, and all six kinds on every surface.
 
-use std::{fs, path::Path, time::Duration};
+use std::{fs, time::Duration};
 
 use futures::future::join_all;
 use serde_json::{Value, json};
+use tenzro_forge::{Forge, items};
 use tenzro_identity::MachineSigner;
 use tenzro_primitives::Digest;
 use tenzro_runtime::{check::Item, *};
 
-use crate::{escrows, forge::Forge, harness::*};
+use crate::harness::*;
 
 /// The real receipt, and the program that it is of.
-pub fn vector() -> Option<(Value, Value)> {
-    let Some(vectors) = std::env::var_os("TENZRO_VECTORS") else {
-        eprintln!("skipped: TENZRO_VECTORS is not set");
-        return None;
-    };
-    let vector = read_json(&Path::new(&vectors).join("risc0-receipt.json"));
+fn vector() -> (Value, Value) {
+    let vector = read_json(&outside_vectors().join("risc0-receipt.json"));
     let parameters = &vector["parameters"];
     let program = json!({
         "image_id": vector["image_id"],
@@ -24,7 +21,7 @@ pub fn vector() -> Option<(Value, Value)> {
         "bn254_control_id_be": parameters["bn254_control_id_be"],
         "verifying_key": parameters["verifying_key"],
     });
-    Some((vector, program))
+    (vector, program)
 }
 
 fn item(journal: &str, seal: &str) -> Item {
@@ -43,10 +40,9 @@ fn change(program: &Value) -> Change {
 }
 
 #[test]
+#[cfg_attr(not(has_vectors), ignore = "needs TENZRO_VECTORS")]
 fn a_receipt_holds_only_as_it_is_and_while_its_program_is_governed() {
-    let Some((vector, program)) = vector() else {
-        return;
-    };
+    let (vector, program) = vector();
     let forge = Forge::new();
     let (journal, seal) = parts(&vector);
     let superseded = &vector["superseded_receipt_must_be_refused"];
@@ -116,17 +112,16 @@ fn a_receipt_holds_only_as_it_is_and_while_its_program_is_governed() {
 }
 
 #[test]
+#[cfg_attr(not(has_vectors), ignore = "needs TENZRO_VECTORS")]
 fn a_proof_is_paid_for_once_whatever_its_seals_bytes() {
-    let Some((vector, program)) = vector() else {
-        return;
-    };
+    let (vector, program) = vector();
     let forge = Forge::new();
     let (journal, seal) = parts(&vector);
     forge.decide(change(&program));
     let image_id = serde_json::from_value(vector["image_id"].clone()).unwrap();
     let journal_digest = Digest::of(&const_hex::decode(journal).unwrap());
     let open = |payee, image_id, journal_digest| {
-        escrows::open(
+        items::open(
             &forge,
             payee,
             Condition::FinalityProof {
@@ -154,7 +149,7 @@ fn a_proof_is_paid_for_once_whatever_its_seals_bytes() {
         ),
     ] {
         assert_has(
-            escrows::claim(
+            items::claim(
                 &forge,
                 open(payee, image_id, journal_digest).unwrap(),
                 item(journal, seal),
@@ -181,10 +176,9 @@ async fn six_kinds(node: &Node, vector: &Value, program: &Value) -> Value {
 }
 
 #[tokio::test]
+#[cfg_attr(not(has_vectors), ignore = "needs TENZRO_VECTORS")]
 async fn all_six_kinds_get_one_answer_on_every_surface() {
-    let Some((vector, program)) = vector() else {
-        return;
-    };
+    let (vector, program) = vector();
     let node = Node::dev();
     let items = six_kinds(&node, &vector, &program).await;
     let params = json!({"items": items});
@@ -253,10 +247,9 @@ async fn all_six_kinds_get_one_answer_on_every_surface() {
 }
 
 #[tokio::test]
+#[cfg_attr(not(has_vectors), ignore = "needs TENZRO_VECTORS")]
 async fn a_flood_of_proofs_is_refused_and_calls_are_still_recorded() {
-    let Some((vector, program)) = vector() else {
-        return;
-    };
+    let (vector, program) = vector();
     let node = Node::dev();
     let items = six_kinds(&node, &vector, &program).await;
     let agent = node.agent("b", "*");

@@ -4,12 +4,12 @@ use std::fs;
 
 use serde_json::{Value, json};
 use tenzro_evidence::{Period, Scope, Target, Verdict};
+use tenzro_forge::{Forge, ask_second};
 use tenzro_identity::MachineSigner;
 use tenzro_primitives::{Amount, Digest, Timestamp};
 use tenzro_runtime::{Action, Terms};
 
 use crate::{
-    forge::Forge,
     harness::*,
     restoring::{kinds_of_findings, lose_disk_and_restore},
     retention::{old_node, prune},

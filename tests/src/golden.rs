@@ -15,12 +15,13 @@ use parity_scale_codec::Encode;
 use rocksdb::{DB, IteratorMode, Options};
 use serde_json::json;
 use tenzro_consensus::Ledger;
+use tenzro_forge::Ticks;
 use tenzro_identity::{Location, load_signing_key, validator_transaction};
 use tenzro_primitives::*;
 use tenzro_runtime::{Action, Change, Proposal, Setting};
 use tenzro_store::Store;
 
-use crate::{forge::Ticks, harness::*};
+use crate::harness::*;
 
 const HANDED_OUT: [&str; 12] = [
     "package.json",
@@ -169,8 +170,9 @@ async fn the_blocks_replay_to_the_same_headers_and_give_the_same_pack(
     let stored = node.store();
     let replayed = Arc::new(Store::open(&node.path("replayed"), &node.genesis()).unwrap());
     for height in (1..=stored.tip().height.0).map(Height) {
-        let decided = stored.block(height).unwrap().unwrap();
+        let decided = stored.blocks.get(height).unwrap().unwrap();
         stored
+            .blocks
             .chain_proof(height)
             .unwrap()
             .verify(&stored.anchor())
@@ -178,7 +180,7 @@ async fn the_blocks_replay_to_the_same_headers_and_give_the_same_pack(
         let (effects, _) = Ledger::new(replayed.clone(), Arc::new(Ticks(0.into())))
             .execute(&decided.block)
             .unwrap();
-        replayed.write_block(&decided, &effects).unwrap();
+        replayed.blocks.write(&decided, &effects).unwrap();
     }
     let expected = fs::read(golden("pack.json")).unwrap();
     let mut text = Vec::new();

@@ -226,7 +226,7 @@ async fn an_agents_own_reports_go_into_its_session_marked_as_its_own() {
         ),
         (&reference["hash"], &json!(true), &json!(0.1))
     );
-    crate::tampering::assert_no_change_verifies(&pack);
+    tenzro_forge::tampering::assert_no_change_verifies(&pack);
 }
 
 #[tokio::test]

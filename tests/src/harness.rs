@@ -8,23 +8,22 @@ mod network;
 mod node;
 mod process;
 mod swtpm;
-mod verifiers;
 
 use std::{
     path::{Path, PathBuf},
+    sync::LazyLock,
     time::{Duration, Instant},
 };
 
-use serde_json::{Value, json};
-
-pub use database::{open_raw, options_of, store_log};
+pub use database::{open_raw, options_of};
 pub use forensics::{Api, failed_checks};
 pub use mcp::{Events, Mcp, entry_of, outcome_of, text_of};
 pub use network::{decide, found, free_ports, network};
 pub use node::{Agent, Node};
 pub use process::Process;
+use serde_json::{Value, json};
 pub use swtpm::Swtpm;
-pub use verifiers::{Case, ask_second, essence, vectors};
+pub use tenzro_forge::{Case, assert_has, essence, store_log};
 
 /// Only a test that has failed waits this long.
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -45,14 +44,47 @@ pub async fn until(what: &str, mut holds: impl AsyncFnMut() -> bool) {
     eventually(what, async || holds().await.then_some(())).await
 }
 
-/// `cargo test --workspace` builds both binaries, since their packages have tests of their own.
+/// Built from the current source. Cargo would not do that for `cargo test -p tenzro-tests`.
 pub fn binary(name: &str) -> PathBuf {
-    std::env::current_exe()
-        .unwrap()
-        .ancestors()
-        .nth(2)
-        .unwrap()
-        .join(name)
+    static DIRECTORY: LazyLock<PathBuf> = LazyLock::new(|| {
+        let directory = std::env::current_exe()
+            .unwrap()
+            .ancestors()
+            .nth(2)
+            .unwrap()
+            .to_owned();
+        // As `make test` builds them, so that after it there is nothing to do.
+        let mut cargo = std::process::Command::new(env!("CARGO"));
+        cargo
+            .args([
+                "test",
+                "--workspace",
+                "--all-features",
+                "--no-run",
+                "--quiet",
+                "--test",
+                "usage",
+            ])
+            .args(directory.ends_with("release").then_some("--release"));
+        // Some build scripts run again when one of these changes.
+        let is_of_this_package = |name: &String| {
+            name.starts_with("CARGO_PKG_")
+                || name.starts_with("CARGO_MANIFEST_")
+                || name == "OUT_DIR"
+        };
+        for name in std::env::vars()
+            .map(|(name, _)| name)
+            .filter(is_of_this_package)
+        {
+            cargo.env_remove(name);
+        }
+        assert!(
+            cargo.status().unwrap().success(),
+            "the binaries do not build"
+        );
+        directory
+    });
+    DIRECTORY.join(name)
 }
 
 pub fn peer(path: &str) -> String {
@@ -114,7 +146,7 @@ pub fn faulty_server(seen: &Path) -> Value {
 }
 
 pub fn http() -> reqwest::Client {
-    static CLIENT: std::sync::LazyLock<reqwest::Client> = std::sync::LazyLock::new(|| {
+    static CLIENT: LazyLock<reqwest::Client> = LazyLock::new(|| {
         // A pooled connection would belong to the runtime of whichever test opened it.
         reqwest::Client::builder()
             .no_proxy()
@@ -145,8 +177,9 @@ pub fn read_json(path: &Path) -> Value {
     serde_json::from_slice(&std::fs::read(path).unwrap()).unwrap()
 }
 
-#[track_caller]
-pub fn assert_has(text: impl ToString, part: &str) {
-    let text = text.to_string();
-    assert!(text.contains(part), "{part:?} is not in {text}");
+/// Test data of other projects, which this repository does not hold.
+pub fn outside_vectors() -> PathBuf {
+    std::env::var_os("TENZRO_VECTORS")
+        .expect("TENZRO_VECTORS is set")
+        .into()
 }

@@ -6,15 +6,15 @@ use futures::future::join_all;
 use serde_json::{Value, json};
 use tenzro_audit::KeyNumber;
 use tenzro_evidence::{FindingKind, Request, Verdict};
+use tenzro_forge::{
+    Forge,
+    items::{item, live_reason},
+};
 use tenzro_identity::MachineSigner;
 use tenzro_primitives::{Height, IdentityLevel, Scheme, SignatureError};
 use tenzro_runtime::{Action, Change, TransactionError, state::keys};
 
-use crate::{
-    forge::Forge,
-    forgeries::{item, live_reason},
-    harness::*,
-};
+use crate::harness::*;
 
 const DAY: Duration = Duration::from_secs(24 * 3600 + 1);
 
@@ -261,7 +261,7 @@ fn a_retired_node_commits_nothing_and_holds_back_no_pack() {
     });
     assert_has(
         forge.verify(&forge.pack()).summary,
-        &format!("recorded after {} may be lost", crate::forge::START),
+        &format!("recorded after {} may be lost", tenzro_forge::START),
     );
 }
 

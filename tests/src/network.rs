@@ -7,13 +7,13 @@ use rustix::process::{Pid, Signal, kill_process, test_kill_process};
 use serde_json::{Value, json};
 use tenzro_audit::tree::MemoryTree;
 use tenzro_consensus::Ledger;
-
+use tenzro_forge::Ticks;
 use tenzro_identity::{MachineSigner, SoftwareKey, load_signing_key};
 use tenzro_primitives::*;
 use tenzro_runtime::{Action, Block, Payment};
 use tenzro_store::Store;
 
-use crate::{forge::Ticks, harness::*};
+use crate::harness::*;
 
 pub fn gateway(first: &Node, peer: &str, options: &str) -> Node {
     let genesis = first.path("data/genesis.json");
@@ -190,6 +190,7 @@ fn plant_block(node: &Node, spoil: fn(&mut Block, &Node, &Store)) -> (Height, Di
         .chainless_digest();
     let proposal = (height, Some(0_u32), hash, None::<u32>, address);
     store
+        .votes
         .write_proposal(height, &proposal, &(proposal, block))
         .unwrap();
     (height, hash)
@@ -265,7 +266,8 @@ async fn a_block_with_a_wrong_state_root_a_wrong_time_or_a_forged_transaction_ge
     for (height, hash, is_sound) in planted {
         assert_eq!(
             store
-                .block(height)
+                .blocks
+                .get(height)
                 .unwrap()
                 .unwrap()
                 .block

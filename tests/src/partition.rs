@@ -55,15 +55,9 @@ fn ip(line: &str) {
 }
 
 #[test]
+#[cfg_attr(not(has_namespaces), ignore = "making a network namespace takes root")]
 fn split_two_and_two_the_chain_halts_the_gateways_record_up_to_their_limit_and_the_backlog_commits()
 {
-    if !Command::new("unshare")
-        .args(["--net", "true"])
-        .output()
-        .is_ok_and(|output| output.status.success())
-    {
-        return eprintln!("skipped: making a network namespace takes root");
-    }
     let hosts = Hosts::new();
     let on_near_host = || {
         let namespace = File::open(format!("/run/netns/{}", hosts.near)).unwrap();

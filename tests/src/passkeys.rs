@@ -114,5 +114,5 @@ async fn a_person_sets_terms_approves_replaces_a_lost_passkey_and_halts_with_pas
         (&json!([]), 1)
     );
     assert_eq!(node.entries(&agent).await[0]["principal"]["root_did"], root);
-    crate::tampering::assert_no_change_verifies(&read_json(&node.path("pack.json")));
+    tenzro_forge::tampering::assert_no_change_verifies(&read_json(&node.path("pack.json")));
 }

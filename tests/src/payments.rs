@@ -4,6 +4,11 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 use tenzro_evidence::Verdict;
+use tenzro_forge::{
+    Forge,
+    payments::{as_agent, let_spend, payment, signed_for_agent},
+    tampering::{assert_no_change_verifies, edited},
+};
 use tenzro_identity::MachineSigner;
 use tenzro_primitives::*;
 use tenzro_runtime::{
@@ -14,64 +19,15 @@ use tenzro_runtime::{
 
 use crate::{
     checkpoints::{against, checkpoint, go_on},
-    forge::Forge,
-    forgeries::edited,
     harness::*,
-    tampering::assert_no_change_verifies,
 };
 
 const HOUR: Duration = Duration::from_secs(3600);
-
-pub fn payment(number: u64, to: Did, amount: u128) -> Action {
-    Action::Pay(Payment {
-        number,
-        to,
-        amount: Amount(amount),
-        reference: format!("invoice {number}"),
-    })
-}
-
-/// Gives the agent `other_node`'s key, and lets it spend 100 at once and 250 a day.
-pub fn let_spend(forge: &mut Forge) {
-    forge.terms = Terms {
-        version: 2,
-        keys: vec![forge.other_node.key()],
-        spending: Some(Spending {
-            per_payment: Amount(100),
-            per_day: Amount(250),
-        }),
-        ..forge.terms.clone()
-    };
-    forge
-        .submit(&forge.root, Action::PutTerms(vec![forge.terms.clone()]))
-        .unwrap();
-}
 
 fn spender() -> Forge {
     let mut forge = Forge::with(|genesis| genesis.rules.fee_per_byte = Amount(0));
     let_spend(&mut forge);
     forge
-}
-
-pub fn signed_for_agent(forge: &Forge, key: &dyn MachineSigner, action: Action) -> Transaction {
-    let body = Body {
-        sender: forge.terms.agent_did(),
-        valid_until: Timestamp::MAX,
-        action,
-    };
-    Transaction {
-        authorization: Authorization::Root(
-            key.sign_as_root(&forge.store.chain().statement(&body))
-                .unwrap(),
-        ),
-        body,
-    }
-}
-
-pub fn as_agent(forge: &Forge, action: Action) -> Result<(), TransactionError> {
-    forge
-        .apply(signed_for_agent(forge, &forge.other_node, action))
-        .map(drop)
 }
 
 fn spend(forge: &Forge, number: u64, amount: u128) -> Result<(), TransactionError> {
@@ -164,7 +120,7 @@ fn only_a_key_of_terms_that_are_in_force_spends_and_it_does_nothing_else() {
     let edits: [(Edit, &str); 2] = [
         (|terms| terms.spending = None, "no spending"),
         (
-            |terms| terms.expires_at = Some(crate::forge::START),
+            |terms| terms.expires_at = Some(tenzro_forge::START),
             "expired",
         ),
     ];
@@ -356,7 +312,7 @@ fn a_chain_that_is_rebuilt_with_other_payments_is_a_fork() {
     assert_has(
         against(
             &first,
-            &first.pack_between(None, Some(crate::forge::START)),
+            &first.pack_between(None, Some(tenzro_forge::START)),
             &kept,
         ),
         "Incomplete",

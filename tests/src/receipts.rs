@@ -9,11 +9,12 @@ use tenzro_evidence::{
     ReceiptStatus::{self, *},
     check_receipts,
 };
+use tenzro_forge::Forge;
 use tenzro_identity::MachineSigner;
 use tenzro_primitives::{Digest, SecretKey};
 use tenzro_runtime::Action;
 
-use crate::{clients::run_client, forge::Forge, harness::*};
+use crate::{clients::run_client, harness::*};
 
 fn judge(forge: &Forge, pack: &Value, receipts: &[Value]) -> Vec<ReceiptStatus> {
     let claims: Vec<Claim> = receipts

@@ -210,7 +210,8 @@ async fn a_restored_validator_follows_before_it_votes_and_its_packs_say_what_was
         .unwrap();
     for height in last + 2..first_free {
         let certificate = store
-            .block(tenzro_primitives::Height(height))
+            .blocks
+            .get(tenzro_primitives::Height(height))
             .unwrap()
             .unwrap()
             .certificate;

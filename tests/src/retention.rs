@@ -250,6 +250,7 @@ async fn an_entry_that_does_not_verify_is_not_pruned_and_no_edit_passes_for_a_pr
 
     let mut account = node
         .store()
+        .log
         .marked(tenzro_store::Mark::Pruned(session))
         .unwrap()
         .unwrap();
@@ -343,8 +344,14 @@ async fn damaged_indexes_are_found_and_rebuilt_and_a_damaged_entry_or_block_is_o
         &format!("entry 1 of session {session}: the entry cannot be read"),
     );
     assert_eq!(node.run("db rebuild").status.code(), Some(1));
-    let mut block = node.store().block(Height(2)).unwrap().unwrap();
-    block.certificate = node.store().block(Height(1)).unwrap().unwrap().certificate;
+    let mut block = node.store().blocks.get(Height(2)).unwrap().unwrap();
+    block.certificate = node
+        .store()
+        .blocks
+        .get(Height(1))
+        .unwrap()
+        .unwrap()
+        .certificate;
     node.write_row("blocks", &2_u64.to_be_bytes(), Some(&block.encode()));
     assert_has(
         String::from_utf8(node.run("db check").stdout).unwrap(),
@@ -381,7 +388,7 @@ async fn old_versions_of_the_state_are_pruned_and_a_new_peer_still_syncs_from_ge
     node.terminate();
     assert!(
         tenzro_runtime::state::Prover::prove(
-            &node.store().state_at(Height(1)),
+            &node.store().states.at(Height(1)),
             &tenzro_runtime::state::keys::Rules {}.into()
         )
         .is_err()

@@ -3,16 +3,16 @@
 use std::{fs, path::Path, process::Command};
 
 use serde_json::{Value, json};
-
+use tenzro_forge::{
+    ask_second,
+    tampering::{changes, pointers},
+};
 use tenzro_runtime::{
     Action, HaltKind,
     check::{Item, TermsItem},
 };
 
-use crate::{
-    harness::*,
-    tampering::{changes, pointers},
-};
+use crate::harness::*;
 
 /// The specification's example, but for the endpoint and the ids.
 const EXAMPLE: &str = r#"
@@ -147,7 +147,7 @@ fn the_escrow_example_pays_for_the_real_call_alone() {
 
 #[test]
 fn no_change_to_a_nodes_reply_makes_the_sdk_believe_something_else() {
-    let mut forge = crate::forge::Forge::new();
+    let mut forge = tenzro_forge::Forge::new();
     forge.epoch(1);
     forge.pack();
     let agent = forge.terms.agent_did();
@@ -171,7 +171,7 @@ fn no_change_to_a_nodes_reply_makes_the_sdk_believe_something_else() {
         assert_eq!(json!(forge.check(terms(agent)))["facts"]["status"], status);
     }
     let items = [
-        Item::Audit(Box::new(crate::forgeries::item(&forge, 0))),
+        Item::Audit(Box::new(tenzro_forge::items::item(&forge, 0))),
         terms(agent),
     ];
     let reply = json!(forge.reply(&items));
@@ -198,7 +198,7 @@ fn no_change_to_a_nodes_reply_makes_the_sdk_believe_something_else() {
         }
     }
 
-    forge.terms.expires_at = Some(crate::forge::START);
+    forge.terms.expires_at = Some(tenzro_forge::START);
     forge.switch_to_new_agent("b");
     let lapsed = terms(forge.terms.agent_did());
     assert_eq!(

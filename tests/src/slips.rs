@@ -4,6 +4,10 @@ use std::time::Duration;
 
 use proptest::{prelude::*, test_runner::RngSeed};
 use serde_json::json;
+use tenzro_forge::{
+    Forge,
+    payments::{as_agent, let_spend, payment},
+};
 use tenzro_identity::{MachineSigner, SoftwareKey};
 use tenzro_primitives::*;
 use tenzro_runtime::{
@@ -11,11 +15,7 @@ use tenzro_runtime::{
     *,
 };
 
-use crate::{
-    forge::Forge,
-    harness::*,
-    payments::{as_agent, let_spend, payment},
-};
+use crate::harness::*;
 
 const MINUTE: Duration = Duration::from_secs(60);
 

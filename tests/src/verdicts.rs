@@ -5,11 +5,12 @@ use std::{fs, io::Write};
 use serde_json::{Value, json};
 use tenzro_audit::{Outcome, RefusalReason};
 use tenzro_evidence::{FindingKind, Period, Scope, Target, Verdict};
+use tenzro_forge::{Forge, ask_second};
 use tenzro_identity::MachineSigner;
 use tenzro_primitives::{Did, DidKind, Digest};
 use tenzro_runtime::{Action, Change};
 
-use crate::{clients::run_client, forge::Forge, harness::*};
+use crate::{clients::run_client, harness::*};
 
 /// The exit code of `report`, and the file that it wrote.
 fn report(forge: &Forge, pack: &Value, out: &str) -> (Option<i32>, String) {

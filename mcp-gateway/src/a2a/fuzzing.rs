@@ -3,14 +3,16 @@
 use serde_json::value::RawValue;
 use tenzro_primitives::result_digest;
 
-use super::{
-    card::Card,
-    letter::{Letter, asks_for_receipt},
-    wire::{Item, Version},
-};
+use super::send_params::{SendParams, asks_for_receipt};
 use crate::{
-    message::Message,
-    object::{Object, raw},
+    upstream::agent::{
+        card::Card,
+        protocol::{Item, Version},
+    },
+    wire::{
+        message::Message,
+        object::{Object, raw},
+    },
 };
 
 const VERSIONS: [Version; 2] = [Version::V1, Version::V03];
@@ -20,7 +22,7 @@ pub fn a2a_message(bytes: &[u8]) -> bool {
     match Message::parse(bytes) {
         Ok(Message::Request { method, params, .. }) => {
             _ = VERSIONS.map(|version| version.method(&method));
-            letter(params)
+            send_params(params)
         }
         Ok(Message::Response {
             reply: Ok(result), ..
@@ -47,17 +49,19 @@ pub fn a2a_card(bytes: &[u8]) -> bool {
     true
 }
 
-fn letter(params: Object) -> bool {
+fn send_params(params: Object) -> bool {
     asks_for_receipt(&params);
-    let Ok(letter) = Letter::parse(params) else {
+    let Ok(send_params) = SendParams::parse(params) else {
         return false;
     };
     // What goes upstream is what was recorded, and has nothing left that was meant for the node.
-    assert!(Letter::parse(letter.params).is_ok_and(|forwarded| {
-        forwarded.arguments_digest == letter.arguments_digest
-            && forwarded.approval.is_none()
-            && (forwarded.task, forwarded.context) == (letter.task, letter.context)
-    }));
+    assert!(
+        SendParams::parse(send_params.params).is_ok_and(|forwarded| {
+            forwarded.arguments_digest == send_params.arguments_digest
+                && forwarded.approval.is_none()
+                && (forwarded.task, forwarded.context) == (send_params.task, send_params.context)
+        })
+    );
     true
 }
 

@@ -1,13 +1,16 @@
 //! The way from an upstream agent's answers to the caller. What waits in it counts against the caller.
 
-use futures::{StreamExt, stream};
+use futures::{StreamExt, stream, stream::BoxStream};
 use tokio::sync::mpsc;
 
-use super::Answers;
-use crate::{
+use crate::wire::{
     allowance::{Allowance, Held},
-    message::{Answer, RpcError},
+    error::ErrorReply,
+    message::Answer,
 };
+
+/// Each is a JSON-RPC response of its own. A request that does not stream has one.
+pub(super) type Answers = BoxStream<'static, Answer>;
 
 pub(super) struct Outlet {
     /// An answer without room ends the stream.
@@ -22,7 +25,7 @@ pub(super) fn outlet(allowance: Allowance) -> (Outlet, Answers) {
         Some(match receiver.recv().await? {
             Some((answer, _held)) => (answer, Some(receiver)),
             None => (
-                Err(RpcError::internal(
+                Err(ErrorReply::internal(
                     "too much of the agent's replies is unread, so this one ends here; its task goes on",
                 )),
                 None,

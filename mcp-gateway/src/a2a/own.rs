@@ -3,17 +3,20 @@
 use axum::http::StatusCode;
 use serde_json::{json, value::RawValue};
 use tenzro_access::Sender;
+use tenzro_export::{Checker, ExportError};
 use tenzro_primitives::canonical_json;
 
-use super::{
-    card::Card,
-    wire::{Item, Kind, Version},
-};
 use crate::{
-    Gateway,
-    message::RpcError,
-    object::{Object, raw},
     open_tool,
+    upstream::agent::{
+        card::Card,
+        protocol::{Item, Kind, Version},
+    },
+    wire::{
+        error::ErrorReply,
+        message::random_id,
+        object::{Object, raw},
+    },
 };
 
 pub(super) fn card() -> Card {
@@ -36,11 +39,11 @@ pub(super) fn card() -> Card {
 }
 
 pub(super) async fn answer(
-    gateway: &Gateway,
+    checker: &Checker,
     sender: Sender,
     version: Version,
     message: &Object,
-) -> Result<Item, RpcError> {
+) -> Result<Item, ErrorReply> {
     let question = |part: &Object| {
         part.read::<Box<RawValue>>("data")
             .or_else(|| RawValue::from_string(part.read("text")?).ok())
@@ -52,16 +55,16 @@ pub(super) async fn answer(
         .filter_map(question)
         .find(|question| question.get().starts_with('{'));
     let question = question.ok_or_else(|| {
-        RpcError::invalid_params("send a data part, or a text part of JSON, with {\"items\": […]}")
+        ErrorReply::invalid_params(
+            "send a data part, or a text part of JSON, with {\"items\": […]}",
+        )
     })?;
     // Protobuf holds every number as a double, and the canonical form writes 3.0 as 3.
-    let question = canonical_json(&question).map_err(RpcError::invalid_params)?;
-    let answer = gateway
-        .setup
-        .checker
-        .verify_evidence(sender, &question)
+    let question = canonical_json(&question).map_err(ErrorReply::invalid_params)?;
+    let answer = checker
+        .answer_text(sender, &question)
         .await
-        .map_err(|(code, message)| RpcError::new(StatusCode::OK, code, message))?;
+        .map_err(refusal)?;
     let verified = answer
         .items
         .iter()
@@ -77,6 +80,15 @@ pub(super) async fn answer(
     let context = message
         .read::<String>("contextId")
         .filter(|id| !id.is_empty())
-        .map_or_else(|| crate::random_id().map(|id| id.to_string()), Ok)?;
+        .map_or_else(|| random_id().map(|id| id.to_string()), Ok)?;
     Ok(Item::new(Kind::Message, reply.with("contextId", &context)))
+}
+
+fn refusal(error: ExportError) -> ErrorReply {
+    let code = match error {
+        ExportError::BadQuestion(_) => -32602,
+        ExportError::Busy(_) => -32005,
+        _ => -32000,
+    };
+    ErrorReply::new(StatusCode::OK, code, error)
 }

@@ -1,22 +1,24 @@
 //! Getting, listing, cancelling and subscribing to tasks: an agent's own, and no other.
 
-use std::{collections::HashSet, sync::Arc, time::Duration};
+use std::{collections::HashSet, sync::Arc};
 
 use axum::http::StatusCode;
 use tenzro_audit::Surface;
 use tenzro_runtime::A2A_MESSAGE;
 
 use super::{
-    Answers, Errand, Peer,
-    ledger::Handle,
+    A2aRequest, Answers, Peer,
     outlet::{Outlet, outlet},
-    viewer::{Reached, Viewer},
-    wire::{Fault, Item, Kind, Method, by_id},
+    relay::{Reached, TaskRelay},
+    task_table::Handle,
 };
 use crate::{
-    MAX_MESSAGE_BYTES,
-    message::{Answer, Reply, RpcError},
-    object::Object,
+    upstream::agent::protocol::{Fault, Item, Kind, Method, by_id},
+    wire::{
+        error::ErrorReply,
+        message::{Answer, MAX_MESSAGE_BYTES, Reply},
+        object::Object,
+    },
 };
 
 const DEFAULT_PAGE_SIZE: usize = 50;
@@ -34,62 +36,44 @@ const STATES: [&str; 9] = [
     "REJECTED",
     "AUTH_REQUIRED",
 ];
-const RECHECK: Duration = Duration::from_secs(1);
 
-impl Errand {
+impl A2aRequest {
     pub(super) async fn get_or_cancel(
         &self,
         peer: &Peer,
         method: Method,
         params: &Object,
     ) -> Answer {
-        let viewer = self.own_task(params)?;
-        let _place = self.gateway.in_flight.enter(self.caller, None)?;
-        let mut request = by_id(viewer.task.as_deref().unwrap_or_default());
+        let relay = self.own_task(params)?;
+        let _place = self.shared.pipeline.in_flight.enter(self.caller, None)?;
+        let mut request = by_id(relay.task.as_deref().unwrap_or_default());
         if let Some(length) = params
             .read::<u32>("historyLength")
             .filter(|_| method == Method::Get)
         {
             request.set("historyLength", &length);
         }
-        let task = viewer.task_in(self.ask(peer, method, request).await?)?;
-        Ok(viewer.reveal_one(task).await?.body)
+        let task = relay.task_in(self.ask(peer, method, request).await?)?;
+        Ok(relay.reveal_one(task).await?.body)
     }
 
-    pub(super) fn subscribe(self, peer: Arc<Peer>, params: &Object) -> Result<Answers, RpcError> {
-        let mut viewer = self.own_task(params)?;
-        let place = self.gateway.streams.enter(self.caller, None)?;
-        let (out, answers) = outlet(self.allowance());
+    pub(super) fn subscribe(self, peer: Arc<Peer>, params: &Object) -> Result<Answers, ErrorReply> {
+        let mut relay = self.own_task(params)?;
+        let place = self.shared.streams.enter(self.caller, None)?;
+        let (out, answers) = outlet(self.behalf.allowance.clone());
         tokio::spawn(async move {
-            self.while_wanted(&out, self.watch(&peer, &mut viewer, &out))
+            self.while_wanted(&out, self.watch(&peer, &mut relay, &out))
                 .await;
             drop(place);
         });
         Ok(answers)
     }
 
-    /// Relays a stream that no entry waits on, while the caller listens and has its standing.
-    pub(super) async fn while_wanted(
-        &self,
-        out: &Outlet,
-        relaying: impl Future<Output = Result<(), RpcError>>,
-    ) {
-        let outcome = tokio::select! {
-            outcome = relaying => outcome,
-            error = self.withdrawn() => Err(error),
-            () = self.gateway.draining.cancelled() => Ok(()),
-            () = out.closed() => Ok(()),
-        };
-        if let Err(error) = outcome {
-            out.send(Err(error));
-        }
-    }
-
     /// The page's token counts the caller's own tasks, so it tells nothing of others'.
     pub(super) async fn list(&self, peer: &Peer, params: Object) -> Answer {
         let _place = (
             self.check_allowed()?,
-            self.gateway.in_flight.enter(self.caller, None)?,
+            self.shared.pipeline.in_flight.enter(self.caller, None)?,
         );
         let size = params
             .read("pageSize")
@@ -101,7 +85,7 @@ impl Errand {
             .filter(|token| !token.is_empty())
             .map_or(Ok(0), |token| token.parse::<usize>());
         let first = first
-            .map_err(|_| RpcError::invalid_params("\"pageToken\" is not one of this node's"))?;
+            .map_err(|_| ErrorReply::invalid_params("\"pageToken\" is not one of this node's"))?;
         let has_artifacts = params.read("includeArtifacts") == Some(true);
         let Some(mut params) = self.filters(&params)? else {
             return Ok(page(Vec::new(), size, 0, None));
@@ -118,7 +102,7 @@ impl Errand {
             let page = self
                 .ask(peer, Method::List, params.clone())
                 .await?
-                .map_err(|object| RpcError {
+                .map_err(|object| ErrorReply {
                     status: StatusCode::OK,
                     object,
                 })?;
@@ -134,7 +118,7 @@ impl Errand {
                     continue;
                 }
                 if total >= first && shown.len() < size && bytes < MAX_MESSAGE_BYTES {
-                    let mut task = Viewer::of(self, &id).reveal_one(task).await?.body;
+                    let mut task = TaskRelay::of(self, &id).reveal_one(task).await?.body;
                     task.retain(|member, _| has_artifacts || member != "artifacts");
                     bytes += task.bytes();
                     shown.push(task);
@@ -154,8 +138,8 @@ impl Errand {
     }
 
     /// A list leaves no entry, so its filters are written anew, with no room for a text. `None` if no task of the caller's can match.
-    fn filters(&self, given: &Object) -> Result<Option<Object>, RpcError> {
-        let malformed = |name: &str| RpcError::invalid_params(format!("{name:?} is not valid"));
+    fn filters(&self, given: &Object) -> Result<Option<Object>, ErrorReply> {
+        let malformed = |name: &str| ErrorReply::invalid_params(format!("{name:?} is not valid"));
         let text = |name: &str| given.read::<String>(name).filter(|text| !text.is_empty());
         let mut filters = Object::default();
         if let Some(context) = text("contextId") {
@@ -188,14 +172,19 @@ impl Errand {
     }
 
     /// A task that has ended, before or while the stream was lost, comes as one last event.
-    async fn watch(&self, peer: &Peer, viewer: &mut Viewer, out: &Outlet) -> Result<(), RpcError> {
-        let request = by_id(viewer.task.as_deref().unwrap_or_default());
+    async fn watch(
+        &self,
+        peer: &Peer,
+        relay: &mut TaskRelay,
+        out: &Outlet,
+    ) -> Result<(), ErrorReply> {
+        let request = by_id(relay.task.as_deref().unwrap_or_default());
         let reached = match peer
-            .exchange(self, Method::Subscribe, request.clone())
+            .exchange(&self.behalf, Method::Subscribe, request.clone())
             .await
         {
-            Ok(mut replies) => viewer.relay(&mut replies, out, Item::is_terminal).await,
-            Err(error) => Err(RpcError::internal(format!("{}: {error}", peer.name))),
+            Ok(mut replies) => relay.relay(&mut replies, out, Item::is_terminal).await,
+            Err(error) => Err(ErrorReply::internal(format!("{}: {error}", peer.name))),
         };
         if reached
             .as_ref()
@@ -203,54 +192,47 @@ impl Errand {
         {
             return Ok(());
         }
-        match viewer.task_in(self.ask(peer, Method::Get, request).await?)? {
-            task if task.is_terminal() => {
-                out.send(Ok(viewer.reveal_one(task).await?.wrapped(self.version)))
-            }
+        match relay.task_in(self.ask(peer, Method::Get, request).await?)? {
+            task if task.is_terminal() => out.send(Ok(relay
+                .reveal_one(task)
+                .await?
+                .wrapped(self.behalf.version))),
             _ => _ = reached?,
         }
         Ok(())
     }
 
-    async fn withdrawn(&self) -> RpcError {
-        loop {
-            tokio::time::sleep(RECHECK).await;
-            if let Err(error) = self.gateway.setup.access.standing(&self.caller) {
-                return RpcError::forbidden(error);
-            }
-        }
-    }
-
-    async fn ask(&self, peer: &Peer, method: Method, params: Object) -> Result<Reply, RpcError> {
+    async fn ask(&self, peer: &Peer, method: Method, params: Object) -> Result<Reply, ErrorReply> {
         let reply = self
-            .gateway
+            .shared
+            .pipeline
             .stopping
-            .run_until_cancelled(peer.ask(self, method, params))
+            .run_until_cancelled(peer.ask(&self.behalf, method, params))
             .await;
         reply
-            .ok_or_else(|| RpcError::internal("the node is stopping"))?
-            .map_err(|error| RpcError::internal(format!("{}: {error}", peer.name)))
+            .ok_or_else(|| ErrorReply::internal("the node is stopping"))?
+            .map_err(|error| ErrorReply::internal(format!("{}: {error}", peer.name)))
     }
 
-    fn own_task(&self, params: &Object) -> Result<Viewer, RpcError> {
+    fn own_task(&self, params: &Object) -> Result<TaskRelay, ErrorReply> {
         let id: String = params
             .read("id")
-            .ok_or_else(|| RpcError::invalid_params("\"id\" must be a string"))?;
+            .ok_or_else(|| ErrorReply::invalid_params("\"id\" must be a string"))?;
         self.owns(Handle::Task(&id))?
             .filter(|is_own| *is_own)
             .ok_or(Fault::TaskNotFound)?;
-        self.check_allowed().map(|()| Viewer::of(self, &id))
+        self.check_allowed().map(|()| TaskRelay::of(self, &id))
     }
 
-    fn check_allowed(&self) -> Result<(), RpcError> {
+    fn check_allowed(&self) -> Result<(), ErrorReply> {
         let mandate = self
-            .gateway
-            .setup
+            .shared
             .access
-            .mandate(&self.caller)
-            .map_err(RpcError::internal)?;
+            .mandates
+            .of(&self.caller)
+            .map_err(ErrorReply::internal)?;
         let refusal = || {
-            RpcError::forbidden(
+            ErrorReply::forbidden(
                 "the agent is halted, or may not send to this upstream, and so cannot see tasks there",
             )
         };

@@ -7,10 +7,12 @@ use tenzro_evidence::{KeptCall, KeptReply, Receipt};
 use tenzro_primitives::{Digest, Timestamp};
 
 use crate::{
-    message::Reply,
-    object::{Object, raw},
-    offer::Offer,
-    record::RECEIPT_KEY,
+    call::stamp::RECEIPT_KEY,
+    protocol::primitive::{Primitive, is_compact_call},
+    wire::{
+        message::Reply,
+        object::{Object, raw},
+    },
 };
 
 pub(super) struct Keeper(PathBuf);
@@ -25,25 +27,23 @@ pub(super) struct Recorded {
 impl Recorded {
     pub(super) fn of(method: &str, params: &Object, endpoint: Option<&str>) -> Option<Self> {
         let is_compact = endpoint == Some("compact");
-        let offer = Offer::used_by(method)?;
+        let primitive = Primitive::used_by(method)?;
         let mut params = params.clone();
         if is_compact {
             params
                 .read::<String>("name")
                 .filter(|name| name == "call")?;
-            params = params
-                .read("arguments")
-                .filter(crate::compact::is_inner_call)?;
+            params = params.read("arguments").filter(is_compact_call)?;
         }
-        let key: String = params.read(offer.key())?;
-        let arguments = if offer.is_named() {
+        let key: String = params.read(primitive.key())?;
+        let arguments = if primitive.is_named() {
             params.take("arguments")
         } else {
             Some(raw(&Object::default().with("uri", &key)))
         };
         Some(Self {
             upstream: endpoint.filter(|_| !is_compact).map(String::from),
-            tool: offer.recorded_as(&key),
+            tool: primitive.recorded_as(&key),
             arguments: arguments.unwrap_or_else(|| raw(&Object::default())),
         })
     }

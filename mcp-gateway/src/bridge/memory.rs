@@ -10,9 +10,8 @@ use tenzro_primitives::{Digest, arguments_digest};
 
 use super::keeper::Recorded;
 use crate::{
-    message::Reply,
-    object::Object,
-    record::{APPROVAL_KEY, RECEIPT_KEY},
+    call::stamp::{APPROVAL_KEY, RECEIPT_KEY},
+    wire::{message::Reply, object::Object},
 };
 
 const MAX_REMEMBERED: usize = 1024;

@@ -11,12 +11,14 @@ use reqwest::{
 use serde_json::value::RawValue;
 
 use crate::{
-    object::{Object, raw},
-    revision::{
-        METHOD_HEADER, NAME_HEADER, SESSION_HEADER, VERSION_HEADER, VERSION_KEY, encode_header,
-        header_name,
+    protocol::{
+        revision::{
+            METHOD_HEADER, NAME_HEADER, SESSION_HEADER, VERSION_HEADER, VERSION_KEY, encode_header,
+            header_name,
+        },
+        visit::new_session,
     },
-    visit::new_session,
+    wire::object::{Object, raw},
 };
 
 #[async_trait]

@@ -10,7 +10,9 @@ use serde_json::{Map, Value};
 use super::{
     ConfigError, Server, Surroundings, entry, json_file,
     origin::{ORIGIN_MEMBER, Origin},
-    switches, toml_file,
+    switches,
+    syntax::{Contents, Edit, Found, PROJECTS},
+    toml_file,
 };
 
 /// The members of an entry that say how to reach its server. The rest are the client's own settings.
@@ -64,16 +66,6 @@ pub enum Replacement<'a> {
     Original(&'a ClientFile, &'a Listed),
 }
 
-/// An entry, and the members that lead to it.
-pub(super) type Found = (Vec<String>, Value);
-
-/// What either syntax gives.
-pub(super) struct Contents {
-    pub(super) whole: Value,
-    pub(super) servers: Vec<Found>,
-    pub(super) agents: Vec<Found>,
-}
-
 impl ClientFile {
     pub fn parse(text: String, path: &Path) -> Result<Self, ConfigError> {
         let is_toml = path
@@ -119,11 +111,26 @@ impl ClientFile {
         let changes = self
             .servers
             .iter()
-            .filter_map(|listed| Some((listed, replacement(listed)?)));
+            .filter_map(|listed| Some((&listed.place[..], replacement(listed)?.of(listed))));
         if self.is_toml {
             toml_file::edit(&self.text, changes)
         } else {
             json_file::edit(&self.text, changes)
+        }
+    }
+}
+
+impl<'a> Replacement<'a> {
+    fn of(self, listed: &'a Listed) -> Edit<'a> {
+        match self {
+            Self::Entry(after) => Edit::Entry {
+                before: &listed.entry,
+                after,
+            },
+            Self::Original(file, original) => Edit::Original {
+                text: &file.text,
+                place: &original.place,
+            },
         }
     }
 }
@@ -138,11 +145,9 @@ impl Listed {
         let Value::Object(entry) = entry else {
             return Err(problem("its entry is not an object"));
         };
-        let of_one_project = (place
-            .first()
-            .is_some_and(|first| first == json_file::PROJECTS))
-        .then(|| place.get(1).map(PathBuf::from))
-        .flatten();
+        let of_one_project = (place.first().is_some_and(|first| first == PROJECTS))
+            .then(|| place.get(1).map(PathBuf::from))
+            .flatten();
         let origin = match (entry.get(ORIGIN_MEMBER), &of_one_project) {
             (Some(kept), _) => serde_json::from_value(kept.clone())
                 .map_err(|_| problem("a newer tenzro has wrapped it"))?,
@@ -176,7 +181,7 @@ impl Listed {
         if origin.project.is_none() && entry::needs_project(&entry) {
             return Err(ON_THIS_PROJECT.into());
         }
-        entry.extend(switches::ToolSwitches::of(self)?.into_members());
+        entry.extend(switches::ToolSwitches::of(&self.entry, &self.excluded_tools)?.into_members());
         // The server had the client's roots before.
         entry.insert("roots".into(), true.into());
         entry::resolve(&entry, &origin, surroundings)?;
@@ -203,7 +208,7 @@ impl Listed {
         let resolve = || {
             let server = entry::resolve(&self.entry, &self.origin, surroundings)?;
             Ok(Server {
-                tools: switches::ToolSwitches::of(self)?,
+                tools: switches::ToolSwitches::of(&self.entry, &self.excluded_tools)?,
                 ..server
             })
         };

@@ -10,10 +10,9 @@ use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
 use super::{
-    Command, Endpoint, Server, Surroundings, Transport, command, env_file, origin::Origin,
-    spelling, switches::ToolSwitches, variables::Variables,
+    Command, Endpoint, MAX_PROCESSES, Server, Surroundings, Transport, command, env_file,
+    origin::Origin, spelling, switches::ToolSwitches, variables::Variables,
 };
-use crate::upstream::MAX_PROCESSES;
 
 const DEFAULT_MAX_PROCESSES: usize = 512;
 const DEFAULT_MAX_SESSIONS: usize = 1024;

@@ -6,12 +6,10 @@ use jsonc_parser::{CollectOptions, ParseOptions, ast, common::Ranged, parse_to_a
 use serde_json::Value;
 
 use super::{
-    ConfigError,
-    client_file::{Contents, Found, Listed, Replacement},
-    spelling,
+    ConfigError, spelling,
+    syntax::{Contents, Edit, Found, PROJECTS, Place},
 };
 
-pub(super) const PROJECTS: &str = "projects";
 const AGENTS: &str = "a2aAgents";
 /// Where clients keep their servers. The last three are VS Code's settings, on their own and in a workspace.
 const LISTS: [&[&str]; 5] = [
@@ -52,15 +50,15 @@ pub(super) fn read(text: &str) -> Result<Contents, ConfigError> {
 
 pub(super) fn edit<'a>(
     text: &str,
-    changes: impl Iterator<Item = (&'a Listed, Replacement<'a>)>,
+    changes: impl Iterator<Item = (&'a Place, Edit<'a>)>,
 ) -> Result<String, ConfigError> {
     let mut spliced = Vec::new();
-    for (listed, replacement) in changes {
-        let entry = match replacement {
-            Replacement::Entry(entry) => Value::Object(entry).to_string(),
-            Replacement::Original(file, original) => file.text[span(&file.text, original)?].into(),
+    for (place, edit) in changes {
+        let entry = match edit {
+            Edit::Entry { after, .. } => Value::Object(after).to_string(),
+            Edit::Original { text, place } => text[span(text, place)?].into(),
         };
-        spliced.push((span(text, listed)?, entry));
+        spliced.push((span(text, place)?, entry));
     }
     spliced.sort_by_key(|(span, _)| span.start);
     let mut edited = text.to_owned();
@@ -92,8 +90,8 @@ fn entries(
         .collect())
 }
 
-fn span(text: &str, listed: &Listed) -> Result<Range<usize>, ConfigError> {
-    let place: Vec<&str> = listed.place.iter().map(String::as_str).collect();
+fn span(text: &str, place: &Place) -> Result<Range<usize>, ConfigError> {
+    let place: Vec<&str> = place.iter().map(String::as_str).collect();
     let tree = tree(text)?;
     let entry = node_at(&tree, &place)?.ok_or(ConfigError::NoServers)?;
     Ok(entry.start()..entry.end())

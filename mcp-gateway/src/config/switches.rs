@@ -4,7 +4,7 @@ use std::path::Path;
 
 use serde_json::{Map, Value};
 
-use super::{client_file::Listed, json_file::PROJECTS};
+use super::syntax::PROJECTS;
 
 /// The names that Gemini CLI, Codex, and Windsurf and its kin have for the two lists.
 pub(super) const ONLY: [&str; 3] = ["includeTools", "enabled_tools", "enabledTools"];
@@ -17,12 +17,12 @@ pub(crate) struct ToolSwitches {
 }
 
 impl ToolSwitches {
-    pub(super) fn of(listed: &Listed) -> Result<Self, String> {
+    pub(super) fn of(entry: &Map<String, Value>, excluded: &[String]) -> Result<Self, String> {
         let mut switches = Self {
             only: None,
-            never: listed.excluded_tools.clone(),
+            never: excluded.into(),
         };
-        for (member, value) in listed.entry.iter().filter(|(_, value)| !value.is_null()) {
+        for (member, value) in entry.iter().filter(|(_, value)| !value.is_null()) {
             if ONLY.contains(&member.as_str()) {
                 switches
                     .only
@@ -63,9 +63,9 @@ pub(super) fn off_because(
     project: Option<&Path>,
 ) -> Option<&'static str> {
     let says = |member: &str, flag: bool| {
-        entry
-            .get(member)
-            .is_some_and(|value| *value == flag || *value == flag.to_string())
+        entry.get(member).is_some_and(|value| {
+            *value == flag || value.as_str().and_then(|text| text.parse().ok()) == Some(flag)
+        })
     };
     let is_among = |list: &Value| texts(list).any(|listed| listed.eq_ignore_ascii_case(name));
     let of_project =

@@ -6,7 +6,7 @@ use toml_edit::{DocumentMut, Item, TableLike, ser::ValueSerializer};
 
 use super::{
     ConfigError,
-    client_file::{Contents, Listed, Replacement},
+    syntax::{Contents, Edit, Place},
 };
 
 const LIST: &str = "mcp_servers";
@@ -28,24 +28,29 @@ pub(super) fn read(text: &str) -> Result<Contents, ConfigError> {
 
 pub(super) fn edit<'a>(
     text: &str,
-    changes: impl Iterator<Item = (&'a Listed, Replacement<'a>)>,
+    changes: impl Iterator<Item = (&'a Place, Edit<'a>)>,
 ) -> Result<String, ConfigError> {
     let mut edited = document(text)?;
-    for (listed, replacement) in changes {
-        let item = &mut edited[LIST][&listed.name];
-        match replacement {
-            Replacement::Entry(entry) => change(
+    for (place, edit) in changes {
+        let item = at(&mut edited, place);
+        match edit {
+            Edit::Entry { before, after } => change(
                 item.as_table_like_mut().ok_or(ConfigError::NoServers)?,
-                &listed.entry,
-                &entry,
+                before,
+                &after,
             )?,
-            Replacement::Original(file, original) => restore(
-                item,
-                std::mem::take(&mut document(&file.text)?[LIST][&original.name]),
-            ),
+            Edit::Original { text, place } => {
+                restore(item, std::mem::take(at(&mut document(text)?, place)))
+            }
         }
     }
     Ok(edited.to_string())
+}
+
+fn at<'a>(document: &'a mut DocumentMut, place: &Place) -> &'a mut Item {
+    place
+        .iter()
+        .fold(document.as_item_mut(), |item, key| &mut item[key])
 }
 
 /// A key whose value stays keeps its comments.

@@ -9,7 +9,7 @@ use rmcp::transport::auth::{
 };
 use tenzro_primitives::is_this_machine;
 
-use crate::web;
+use crate::wire::web;
 
 const MAX_REPLY_BYTES: usize = 1 << 20;
 

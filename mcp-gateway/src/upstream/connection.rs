@@ -8,23 +8,32 @@ use std::{
     time::Duration,
 };
 
-use axum::http::HeaderMap;
 use parking_lot::Mutex;
-
 use tokio::time::timeout;
 
-use super::{UpstreamError, http::Http, inbox::Inbox, stdio::Stdio, switchboard::Switchboard};
+use super::{
+    http::Http,
+    inbox::Inbox,
+    request::{Outgoing, Request},
+    stdio::Stdio,
+    switchboard::Switchboard,
+};
 use crate::{
-    config::{self, Endpoint},
-    line::Line,
-    message::{Note, Reply},
-    object::{Object, raw},
-    offer::Offer,
-    revision::{
-        CAPABILITIES_KEY, CLIENT_KEY, Era, HANDSHAKE_VERSIONS, SERVER_KEY, STATELESS_VERSION,
-        VERSION_KEY, implementation,
+    config,
+    config::Endpoint,
+    protocol::{
+        primitive::Primitive,
+        revision::{
+            CAPABILITIES_KEY, CLIENT_KEY, Era, HANDSHAKE_VERSIONS, SERVER_KEY, STATELESS_VERSION,
+            VERSION_KEY, implementation,
+        },
+        visit::LogLevel,
     },
-    visit::LogLevel,
+    wire::{
+        error::UpstreamError,
+        message::{Note, Reply},
+        object::{Object, raw},
+    },
 };
 
 /// Some older servers leave a method that they do not know unanswered.
@@ -46,40 +55,10 @@ enum Transport {
     Http(Http),
 }
 
-pub(super) struct Request<'a> {
-    pub(super) method: &'a str,
-    pub(super) params: Object,
-    /// For a stateless server: what goes into `_meta`, beside what `params` has there.
-    pub(super) meta: Object,
-    pub(super) headers: HeaderMap,
-    /// It gets what the server sends on this request's own stream.
-    pub(super) line: Option<Arc<Line>>,
-}
-
-/// A request on its way out.
-pub(super) struct Outgoing<'a> {
-    pub(super) id: u64,
-    pub(super) era: Era,
-    pub(super) request: &'a Request<'a>,
-    pub(super) text: String,
-}
-
 /// Tells the server when a request is given up on.
 struct CancelOnDrop<'a> {
     connection: &'a Connection,
     id: u64,
-}
-
-impl<'a> Request<'a> {
-    pub(super) fn new(method: &'a str, params: Object) -> Self {
-        Self {
-            method,
-            params,
-            meta: Object::default(),
-            headers: HeaderMap::new(),
-            line: None,
-        }
-    }
 }
 
 impl Connection {
@@ -362,8 +341,10 @@ impl Connection {
         match &self.transport {
             Transport::Stdio(stdio) => stdio.exchange(outgoing).await,
             Transport::Http(http) => {
-                let probe =
-                    Request::new(Offer::probe_for(outgoing.request.method), Object::default());
+                let probe = Request::new(
+                    Primitive::probe_for(outgoing.request.method),
+                    Object::default(),
+                );
                 http.exchange(outgoing, || self.outgoing(&probe)).await
             }
         }

@@ -6,18 +6,20 @@ use backon::{BackoffBuilder, ExponentialBuilder};
 use serde_json::{json, value::RawValue};
 use tokio::time::{sleep, timeout};
 
-use super::{
-    Lane, UpstreamError,
-    connection::{Connection, Request},
-};
+use super::{Lane, connection::Connection, request::Request};
 use crate::{
-    line::{Event, Line, MAX_OPEN_ASKS},
-    message::{Note, Reply, code_of, is_internal_error},
-    object::{Members, Object, raw},
-    offer::Offer,
-    output_schema, param_headers,
-    revision::{CAPABILITIES_KEY, Era, HEADER_MISMATCH, LOG_LEVEL_KEY, TASKS_EXTENSION},
-    visit::Visit,
+    protocol::{
+        backchannel::{Backchannel, Event, MAX_OPEN_ASKS},
+        output_schema, param_headers,
+        primitive::Primitive,
+        revision::{CAPABILITIES_KEY, Era, HEADER_MISMATCH, LOG_LEVEL_KEY, TASKS_EXTENSION},
+        visit::Visit,
+    },
+    wire::{
+        error::UpstreamError,
+        message::{Note, Reply, code_of, is_internal_error},
+        object::{Members, Object, raw},
+    },
 };
 
 const MAX_ROUNDS: usize = 256;
@@ -30,8 +32,8 @@ const MAX_OUTAGE: Duration = Duration::from_secs(120);
 pub(crate) struct Conversation<'a> {
     pub(crate) lane: Arc<Lane>,
     pub(crate) visit: &'a Visit,
-    pub(crate) line: &'a Arc<Line>,
-    pub(crate) offer: Offer,
+    pub(crate) backchannel: &'a Arc<Backchannel>,
+    pub(crate) primitive: Primitive,
     pub(crate) key: &'a str,
     pub(crate) params: Object,
     /// The caller has asked for a task.
@@ -61,13 +63,13 @@ impl Conversation<'_> {
 
     fn may_need_wrapping(&self, result: &RawValue) -> bool {
         self.visit.era == Era::Handshake
-            && self.offer == Offer::Tools
+            && self.primitive == Primitive::Tools
             && result.get().contains("\"structuredContent\"")
     }
 
     async fn wrapped(&self, result: Box<RawValue>) -> Box<RawValue> {
-        let tools = match self.lane.last_listing(Offer::Tools) {
-            None if self.lane.is_stateless() => self.lane.list(Offer::Tools).await.ok(),
+        let tools = match self.lane.last_listing(Primitive::Tools) {
+            None if self.lane.is_stateless() => self.lane.list(Primitive::Tools).await.ok(),
             known => known,
         };
         let has_wrapped_schema = tools.is_some_and(|tools| {
@@ -80,16 +82,16 @@ impl Conversation<'_> {
 
     async fn over(&self, connection: Arc<Connection>) -> Result<Reply, UpstreamError> {
         let mut request = Request::new(
-            self.offer.use_method(),
-            self.params.clone().with(self.offer.key(), &self.key),
+            self.primitive.use_method(),
+            self.params.clone().with(self.primitive.key(), &self.key),
         );
-        request.line = Some(self.line.clone());
+        request.backchannel = Some(self.backchannel.clone());
         // What few calls need is boxed here and below, so that the future of the others stays small.
         let as_task = match connection.era {
             Era::Handshake => Box::pin(self.prepare(&connection)).await,
             Era::Stateless => false,
         };
-        let tap = self.lane.board.tap(self.line);
+        let tap = self.lane.board.tap(self.backchannel);
         request.params.set_meta(
             "progressToken",
             self.visit.progress_token.as_ref().map(|_| tap.token),
@@ -129,7 +131,7 @@ impl Conversation<'_> {
         if self.lane.owner().is_some() {
             connection.set_log_level(self.visit.log_level).await;
         }
-        if !connection.capabilities.contains_key("tasks") || self.offer != Offer::Tools {
+        if !connection.capabilities.contains_key("tasks") || self.primitive != Primitive::Tools {
             return false;
         }
         let support = self.lane.tool(self.key).await.and_then(|tool| {
@@ -222,7 +224,7 @@ impl Conversation<'_> {
     ) -> Result<Reply, UpstreamError> {
         let headers = |params: &Object| {
             Some(param_headers::of_call(
-                self.lane.last_listing(self.offer)?.get(self.key)?,
+                self.lane.last_listing(self.primitive)?.get(self.key)?,
                 params,
             ))
         };
@@ -231,7 +233,7 @@ impl Conversation<'_> {
         let has_headers = self.lane.board.site.server.url().is_some();
         if !has_headers
             || reply.as_ref().err().and_then(|error| code_of(error)) != Some(HEADER_MISMATCH)
-            || Box::pin(self.lane.list(self.offer)).await.is_err()
+            || Box::pin(self.lane.list(self.primitive)).await.is_err()
         {
             return Ok(reply);
         }
@@ -259,7 +261,7 @@ impl Conversation<'_> {
             return Ok(responses);
         }
         for (key, reply) in self
-            .line
+            .backchannel
             .ask(
                 &self.lane.board.site.name,
                 requests
@@ -291,7 +293,7 @@ impl Conversation<'_> {
             Era::Stateless => self.poll(&task, state).await?,
             Era::Handshake => {
                 let request = Request {
-                    line: Some(self.line.clone()),
+                    backchannel: Some(self.backchannel.clone()),
                     ..task.request("tasks/result")
                 };
                 tokio::select! {
@@ -309,7 +311,8 @@ impl Conversation<'_> {
         let mut answered = Vec::new();
         let mut is_fresh = false;
         loop {
-            self.line.tell(Event::Deferred(state.read("statusMessage")));
+            self.backchannel
+                .tell(Event::Deferred(state.read("statusMessage")));
             match (
                 state.read::<String>("status").as_deref(),
                 state.take("result"),

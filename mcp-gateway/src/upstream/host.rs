@@ -1,22 +1,34 @@
-//! What all upstreams of a node share: its logins, its listeners, its sandbox, and the room for processes.
+//! What all upstreams of a node share: its logins, who listens, its sandbox, and the room for processes.
 
 use std::{path::PathBuf, sync::Arc};
 
 use sysinfo::System;
+use tenzro_primitives::Did;
 use tenzro_sandbox::Sandbox;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
-use super::UpstreamError;
-use crate::listeners::Listeners;
+use crate::{
+    config::MAX_PROCESSES,
+    protocol::backchannel::Backchannel,
+    wire::{error::UpstreamError, message::Note},
+};
 
-/// Of all servers together.
-pub(crate) const MAX_PROCESSES: usize = 1024;
 const MIN_FREE_MEMORY_BYTES: u64 = 256 << 20;
+
+/// The agents' open streams, on which they hear what a server says between their calls.
+pub(crate) trait Audience: Send + Sync {
+    /// With no upstream it concerns all of them, and with no owner all agents.
+    fn publish(&self, upstream: Option<&str>, owner: Option<Did>, note: &Note);
+    /// That of the agent's latest stream that can be asked for roots.
+    fn backchannel_of(&self, agent: Did, upstream: &str) -> Option<Arc<Backchannel>>;
+    /// Whether the agent has a stream open on which it would hear of this upstream.
+    fn hears(&self, agent: Did, upstream: &str) -> bool;
+}
 
 pub(crate) struct Host {
     /// The directory that has the operator's logins to servers.
     pub(super) logins: PathBuf,
-    pub(super) listeners: Arc<Listeners>,
+    pub(super) audience: Arc<dyn Audience>,
     pub(super) sandbox: Arc<Sandbox>,
     processes: Arc<Semaphore>,
 }
@@ -24,12 +36,12 @@ pub(crate) struct Host {
 impl Host {
     pub(crate) fn new(
         logins: PathBuf,
-        listeners: Arc<Listeners>,
+        audience: Arc<dyn Audience>,
         sandbox: Arc<Sandbox>,
     ) -> Arc<Self> {
         Arc::new(Self {
             logins,
-            listeners,
+            audience,
             sandbox,
             processes: Arc::new(Semaphore::new(MAX_PROCESSES)),
         })

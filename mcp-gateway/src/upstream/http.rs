@@ -14,30 +14,34 @@ use std::{
 };
 
 use futures::StreamExt;
+use health::Health;
 use parking_lot::Mutex;
 use reqwest::{Method, Response, StatusCode};
 use serde_json::value::RawValue;
 use tokio::{sync::watch, time::timeout};
 use tokio_util::sync::{CancellationToken, DropGuard};
+use wire::Wire;
 
 use super::{
-    UpstreamError,
-    connection::Outgoing,
-    inbox::{self, Expected, Inbox, request_number},
+    inbox,
+    inbox::{Expected, Inbox, request_number},
+    request::Outgoing,
     switchboard::Switchboard,
 };
 use crate::{
-    MAX_MESSAGE_BYTES,
     config::Endpoint,
-    line::Line,
-    message::{Message, Reply},
-    offer::Offer,
-    rejection::Rejection,
-    revision::{Era, SESSION_HEADER},
-    web,
+    protocol::{
+        backchannel::Backchannel,
+        primitive::Primitive,
+        revision::{Era, SESSION_HEADER},
+    },
+    wire::{
+        error::UpstreamError,
+        message::{MAX_MESSAGE_BYTES, Message, Reply},
+        rejection::Rejection,
+        web,
+    },
 };
-use health::Health;
-use wire::Wire;
 
 const MAX_POSTS_AT_ONCE: usize = 16;
 const FAREWELL_TIMEOUT: Duration = Duration::from_secs(1);
@@ -128,7 +132,7 @@ impl Http {
         outgoing: Outgoing<'_>,
         probe: impl Fn() -> Outgoing<'a>,
     ) -> Result<Reply, UpstreamError> {
-        let is_call = Offer::used_by(outgoing.request.method).is_some();
+        let is_call = Primitive::used_by(outgoing.request.method).is_some();
         let token = self.wire.token();
         match self.once(outgoing, token.as_deref()).await? {
             Answered::Reply(Err(error))
@@ -152,8 +156,8 @@ impl Http {
         let Outgoing {
             id, era, request, ..
         } = outgoing;
-        let line = request.line.as_ref();
-        let allowance = line.map(|line| line.allowance());
+        let backchannel = request.backchannel.as_ref();
+        let allowance = backchannel.map(|backchannel| backchannel.allowance());
         let expected = (era == Era::Handshake)
             .then(|| self.inbox.expect(id))
             .transpose()?;
@@ -178,12 +182,12 @@ impl Http {
         let reply = match expected {
             Some(expected) if comes_elsewhere => Box::pin(self.reply_elsewhere(expected)).await,
             _ if web::is_stream(&response) => {
-                Box::pin(self.reply_among_events(response, id, line)).await
+                Box::pin(self.reply_among_events(response, id, backchannel)).await
             }
             _ => self.reply_in(
                 &web::body(response, MAX_MESSAGE_BYTES, allowance).await?,
                 id,
-                line,
+                backchannel,
             ),
         };
         reply.map(Answered::Reply)
@@ -194,7 +198,7 @@ impl Http {
         &self,
         body: &[u8],
         id: u64,
-        line: Option<&Arc<Line>>,
+        backchannel: Option<&Arc<Backchannel>>,
     ) -> Result<Reply, UpstreamError> {
         let error = match Message::of_server(body) {
             Ok(Message::Response { reply, .. }) => return Ok(reply),
@@ -205,12 +209,17 @@ impl Http {
         batch
             .into_iter()
             .filter_map(|message| Message::of_server(message.get().as_bytes()).ok())
-            .find_map(|message| self.pick_reply(message, id, line))
+            .find_map(|message| self.pick_reply(message, id, backchannel))
             .ok_or_else(|| inbox::unreadable(&error.object))
     }
 
     /// Any other message than the reply to `wanted` goes its way. An error without an id can only be for this request.
-    fn pick_reply(&self, message: Message, wanted: u64, line: Option<&Arc<Line>>) -> Option<Reply> {
+    fn pick_reply(
+        &self,
+        message: Message,
+        wanted: u64,
+        backchannel: Option<&Arc<Backchannel>>,
+    ) -> Option<Reply> {
         match message {
             Message::Response { id, reply }
                 if request_number(id.as_deref()) == Some(wanted)
@@ -218,7 +227,7 @@ impl Http {
             {
                 return Some(reply);
             }
-            message => self.inbox.route(message, line),
+            message => self.inbox.route(message, backchannel),
         }
         None
     }

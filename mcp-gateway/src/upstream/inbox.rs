@@ -11,10 +11,14 @@ use regex::bytes::Regex;
 use serde_json::value::RawValue;
 use tokio::sync::{mpsc, oneshot};
 
-use super::{UpstreamError, switchboard::Switchboard};
+use super::switchboard::Switchboard;
 use crate::{
-    line::Line,
-    message::{Message, Note, Reply},
+    protocol::backchannel::Backchannel,
+    wire::{
+        error::UpstreamError,
+        message::{Message, Note, Reply},
+        quoting,
+    },
 };
 
 const MAX_QUEUED_MESSAGES: usize = 2048;
@@ -88,8 +92,8 @@ impl Inbox {
         }
     }
 
-    /// `line` is that of the call on whose own stream the message came.
-    pub(super) fn route(&self, message: Message, line: Option<&Arc<Line>>) {
+    /// `backchannel` is that of the call on whose own stream the message came.
+    pub(super) fn route(&self, message: Message, backchannel: Option<&Arc<Backchannel>>) {
         match message {
             Message::Response { id, reply } => {
                 if let Some(id) = request_number(id.as_deref()) {
@@ -98,10 +102,10 @@ impl Inbox {
             }
             Message::Request { id, method, params } => {
                 self.board
-                    .ask(id, Note { method, params }, line, &self.outbox)
+                    .ask(id, Note { method, params }, backchannel, &self.outbox)
             }
             Message::Notification { method, params } => {
-                self.board.hear(Note { method, params }, line)
+                self.board.hear(Note { method, params }, backchannel)
             }
         }
     }
@@ -161,7 +165,7 @@ pub(super) fn request_number(id: Option<&RawValue>) -> Option<u64> {
 
 /// `error` is why [`Message::of_server`] refused the reply.
 pub(super) fn unreadable(error: &RawValue) -> UpstreamError {
-    let cause = crate::quoting::message_in(error.get().as_bytes()).unwrap_or_default();
+    let cause = quoting::message_in(error.get().as_bytes()).unwrap_or_default();
     UpstreamError::Lost(format!("its reply cannot be read: {cause}"))
 }
 

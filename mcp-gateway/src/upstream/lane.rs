@@ -11,17 +11,22 @@ use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    Site, UpstreamError, UpstreamStatus,
-    connection::{Connection, Request},
+    UpstreamStatus,
+    connection::Connection,
     listing::Lists,
-    switchboard::Switchboard,
+    request::Request,
+    site::Site,
+    switchboard::{Profile, Switchboard},
     watching::Watched,
 };
 use crate::{
     config::Transport,
-    message::{Note, Reply},
-    object::{Object, raw},
-    revision::Era,
+    protocol::revision::Era,
+    wire::{
+        error::UpstreamError,
+        message::{Note, Reply},
+        object::Object,
+    },
 };
 
 /// `npx` and `uvx` may have to download the server first.
@@ -32,20 +37,6 @@ const MAX_BACK_OFF: Duration = Duration::from_secs(30);
 const SHORT_WAIT: Duration = Duration::from_secs(1);
 
 const MAX_RETRIES: usize = 2;
-
-/// The client that a lane presents to its server.
-#[derive(Default)]
-pub(super) struct Profile {
-    pub(super) prefers_handshake: bool,
-    pub(super) capabilities: Object,
-}
-
-impl PartialEq for Profile {
-    fn eq(&self, other: &Self) -> bool {
-        self.prefers_handshake == other.prefers_handshake
-            && raw(&self.capabilities).get() == raw(&other.capabilities).get()
-    }
-}
 
 pub(crate) struct Lane {
     pub(super) board: Arc<Switchboard>,

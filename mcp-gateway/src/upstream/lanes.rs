@@ -5,7 +5,8 @@ use std::sync::{Arc, Weak};
 use tenzro_primitives::Did;
 use tokio::time::Instant;
 
-use super::{Lane, Site, UpstreamError, UpstreamStatus, lane::Profile};
+use super::{Lane, UpstreamStatus, site::Site, switchboard::Profile};
+use crate::wire::error::UpstreamError;
 
 const MAX_LANES_PER_AGENT: usize = 4;
 
@@ -68,7 +69,7 @@ impl Lanes {
         for owned in self.owned.iter_mut().filter(|owned| owned.is_in_use()) {
             owned.used = Instant::now();
         }
-        let is_connected = |agent: Did| site.host.listeners.hears(agent, &site.name);
+        let is_connected = |agent: Did| site.host.audience.hears(agent, &site.name);
         let is_over = |owned: &mut Owned| {
             owned.is_idle(&site) && !owned.lane.owner().is_some_and(is_connected)
         };

@@ -12,10 +12,11 @@ use tokio::time::{Instant, timeout, timeout_at};
 
 use super::Lane;
 use crate::{
-    MAX_MESSAGE_BYTES,
-    message::{Note, code_of},
-    object::{Object, raw},
-    offer::Offer,
+    protocol::primitive::Primitive,
+    wire::{
+        message::{MAX_MESSAGE_BYTES, Note, code_of},
+        object::{Object, raw},
+    },
 };
 
 const MAX_PAGES: usize = 1000;
@@ -35,89 +36,92 @@ pub(crate) type Listing = Arc<IndexMap<String, Object>>;
 #[derive(Default)]
 pub(super) struct Lists {
     /// With when the server was asked for each.
-    last: Mutex<HashMap<Offer, (Instant, Listing)>>,
-    /// For each offer, held while the server is asked.
+    last: Mutex<HashMap<Primitive, (Instant, Listing)>>,
+    /// For each primitive, held while the server is asked.
     turns: [tokio::sync::Mutex<()>; 4],
 }
 
 impl Lane {
     /// It asks the server every time, since one that changes a tool need not say so. Callers that wait share the next answer.
-    pub(crate) async fn list(self: &Arc<Self>, offer: Offer) -> Result<Listing, String> {
+    pub(crate) async fn list(self: &Arc<Self>, primitive: Primitive) -> Result<Listing, String> {
         let wanted = Instant::now();
         let fresh = async {
-            let _turn = self.lists.turns[offer as usize].lock().await;
-            let last = self.lists.last.lock().get(&offer).cloned();
+            let _turn = self.lists.turns[primitive as usize].lock().await;
+            let last = self.lists.last.lock().get(&primitive).cloned();
             if let Some((_, listing)) = last.filter(|(asked, _)| *asked > wanted) {
                 return Ok(listing);
             }
             let asked = Instant::now();
-            let listing = Arc::new(self.read_pages(offer).await?);
+            let listing = Arc::new(self.read_pages(primitive).await?);
             self.lists
                 .last
                 .lock()
-                .insert(offer, (asked, listing.clone()));
+                .insert(primitive, (asked, listing.clone()));
             Ok(listing)
         };
         timeout(LIST_TIMEOUT, fresh)
             .await
-            .map_err(|_| late(offer))?
+            .map_err(|_| late(primitive))?
     }
 
     /// A slow server is shown as it last was, and its agents are told if its answer then differs.
-    pub(crate) async fn list_promptly(self: &Arc<Self>, offer: Offer) -> Result<Listing, String> {
-        let last = self.last_listing(offer);
+    pub(crate) async fn list_promptly(
+        self: &Arc<Self>,
+        primitive: Primitive,
+    ) -> Result<Listing, String> {
+        let last = self.last_listing(primitive);
         let lane = self.clone();
         let deadline = (Instant::now() + PATIENCE).max(self.started + FIRST_PATIENCE);
         let (sender, fresh) = tokio::sync::oneshot::channel();
         let before = last.clone();
         tokio::spawn(async move {
-            if let Err(Ok(late)) = sender.send(lane.list(offer).await)
+            if let Err(Ok(late)) = sender.send(lane.list(primitive).await)
                 && before.is_none_or(|before| raw(&*before).get() != raw(&*late).get())
             {
                 lane.board.publish(Note::new(
-                    &format!("notifications/{}/list_changed", offer.capability()),
+                    &format!("notifications/{}/list_changed", primitive.capability()),
                     Object::default(),
                 ));
             }
         });
         match timeout_at(deadline, fresh).await {
             Ok(Ok(listing)) => listing,
-            _ => last.ok_or_else(|| late(offer)),
+            _ => last.ok_or_else(|| late(primitive)),
         }
     }
 
     /// As it was last listed.
     pub(crate) async fn tool(self: &Arc<Self>, name: &str) -> Option<Object> {
         match self
-            .last_listing(Offer::Tools)
+            .last_listing(Primitive::Tools)
             .and_then(|tools| tools.get(name).cloned())
         {
-            None => self.list(Offer::Tools).await.ok()?.get(name).cloned(),
+            None => self.list(Primitive::Tools).await.ok()?.get(name).cloned(),
             known => known,
         }
     }
 
-    pub(crate) fn last_listing(&self, offer: Offer) -> Option<Listing> {
+    pub(crate) fn last_listing(&self, primitive: Primitive) -> Option<Listing> {
         self.lists
             .last
             .lock()
-            .get(&offer)
+            .get(&primitive)
             .map(|(_, listing)| listing.clone())
     }
 
     async fn read_pages(
         self: &Arc<Self>,
-        offer: Offer,
+        primitive: Primitive,
     ) -> Result<IndexMap<String, Object>, String> {
         let mut items = IndexMap::new();
         let mut cursors = HashSet::new();
         let mut params = Object::default();
-        let method = offer.list_method();
+        let method = primitive.list_method();
         let mut bytes = 0;
         // Servers that forget to declare their tools are common, so tools are asked for regardless.
-        if offer != Offer::Tools
+        if primitive != Primitive::Tools
             && !self
-                .declares(offer.capability())
+                .declares(primitive.capability())
                 .await
                 .map_err(|error| error.to_string())?
         {
@@ -144,12 +148,12 @@ impl Lane {
             bytes += page.get().len();
             let page = Object::parse(&page).unwrap_or_default();
             let listed: Vec<Object> = page
-                .read(offer.member())
+                .read(primitive.member())
                 .ok_or_else(|| format!("its answer to {method} is malformed"))?;
             let keyed = listed
                 .into_iter()
-                .filter_map(|item| Some((item.read::<String>(offer.key())?, item)));
-            items.extend(keyed.filter(|(key, _)| self.board.site.serves(offer, key)));
+                .filter_map(|item| Some((item.read::<String>(primitive.key())?, item)));
+            items.extend(keyed.filter(|(key, _)| self.board.site.serves(primitive, key)));
             if items.len() > MAX_ITEMS || bytes > MAX_LISTING_BYTES {
                 break;
             }
@@ -165,6 +169,6 @@ impl Lane {
     }
 }
 
-fn late(offer: Offer) -> String {
-    format!("it did not list its {} in time", offer.capability())
+fn late(primitive: Primitive) -> String {
+    format!("it did not list its {} in time", primitive.capability())
 }

@@ -21,11 +21,13 @@ use tokio_util::{
     sync::{CancellationToken, DropGuard},
 };
 
-use super::{UpstreamError, connection::Outgoing, inbox::Inbox, switchboard::Switchboard};
+use super::{inbox::Inbox, request::Outgoing, switchboard::Switchboard};
 use crate::{
-    MAX_MESSAGE_BYTES,
     config::Command,
-    message::{Reply, one_line},
+    wire::{
+        error::UpstreamError,
+        message::{MAX_MESSAGE_BYTES, Reply, one_line},
+    },
 };
 
 const MAX_STARTUP_OUTPUT_BYTES: usize = 2048;

@@ -15,16 +15,38 @@ use tenzro_primitives::Did;
 use tokio::sync::{Notify, mpsc};
 use tokio_util::sync::CancellationToken;
 
-use super::{Site, lane::Profile};
+use super::site::Site;
 use crate::{
-    line::{Event, Line, MAX_OPEN_ASKS},
-    message::{self, Id, Note, RpcError},
-    object::{Object, raw},
+    protocol::{
+        backchannel::{Backchannel, Event, MAX_OPEN_ASKS},
+        meta::clean_meta,
+        visit::ASKS,
+    },
+    wire::{
+        error::ErrorReply,
+        message,
+        message::{Id, Note},
+        object::{Object, raw},
+    },
 };
 
 const MAX_NOTE_BYTES: usize = 256 << 10;
 /// Of the notifications that belong to no call.
 const MAX_NOTES_PER_SECOND: u32 = 100;
+
+/// The client that a lane presents to its server.
+#[derive(Default)]
+pub(super) struct Profile {
+    pub(super) prefers_handshake: bool,
+    pub(super) capabilities: Object,
+}
+
+impl PartialEq for Profile {
+    fn eq(&self, other: &Self) -> bool {
+        self.prefers_handshake == other.prefers_handshake
+            && raw(&self.capabilities).get() == raw(&other.capabilities).get()
+    }
+}
 
 pub(super) struct Switchboard {
     pub(super) site: Arc<Site>,
@@ -32,7 +54,7 @@ pub(super) struct Switchboard {
     pub(super) profile: Profile,
     pub(super) acknowledged: Notify,
     /// The calls under way, by their progress tokens.
-    taps: Mutex<BTreeMap<u64, Arc<Line>>>,
+    taps: Mutex<BTreeMap<u64, Arc<Backchannel>>>,
     next_token: AtomicU64,
     /// The server's requests that wait for an answer, by their ids.
     asked: Mutex<HashMap<String, CancellationToken>>,
@@ -59,9 +81,9 @@ impl Switchboard {
         }
     }
 
-    pub(super) fn tap(&self, line: &Arc<Line>) -> Tap<'_> {
+    pub(super) fn tap(&self, backchannel: &Arc<Backchannel>) -> Tap<'_> {
         let token = self.next_token.fetch_add(1, Ordering::Relaxed);
-        self.taps.lock().insert(token, line.clone());
+        self.taps.lock().insert(token, backchannel.clone());
         Tap { board: self, token }
     }
 
@@ -69,13 +91,13 @@ impl Switchboard {
         self.site.server.roots == Some(true)
     }
 
-    /// `line` is that of the call on whose own stream the notification came.
-    pub(super) fn hear(&self, mut note: Note, line: Option<&Arc<Line>>) {
+    /// `backchannel` is that of the call on whose own stream the notification came.
+    pub(super) fn hear(&self, mut note: Note, backchannel: Option<&Arc<Backchannel>>) {
         if note.params.bytes() > MAX_NOTE_BYTES {
             return;
         }
-        note.params.clean_meta();
-        let line = match note.method.as_str() {
+        clean_meta(&mut note.params);
+        let backchannel = match note.method.as_str() {
             Note::ACKNOWLEDGED => return self.acknowledged.notify_waiters(),
             Note::CANCELLED => {
                 return note
@@ -94,13 +116,13 @@ impl Switchboard {
             method if method == Note::UPDATED || Note::LIST_CHANGES.contains(&method) => {
                 return self.publish(note);
             }
-            _ => match line.cloned().or_else(|| Some(self.guess()?.0)) {
+            _ => match backchannel.cloned().or_else(|| Some(self.guess()?.0)) {
                 None if self.owner.get().is_some() => return self.publish(note),
-                line => line,
+                backchannel => backchannel,
             },
         };
-        if let Some(line) = line {
-            line.tell(Event::Note(note));
+        if let Some(backchannel) = backchannel {
+            backchannel.tell(Event::Note(note));
         }
     }
 
@@ -109,23 +131,23 @@ impl Switchboard {
         self: &Arc<Self>,
         id: Id,
         mut request: Note,
-        line: Option<&Arc<Line>>,
+        backchannel: Option<&Arc<Backchannel>>,
         outbox: &mpsc::Sender<String>,
     ) {
-        let Some((line, is_guess)) = self.answerer(&request, line) else {
+        let Some((backchannel, is_guess)) = self.answerer(&request, backchannel) else {
             let reply = match request.method.as_str() {
                 "ping" => Ok(raw(&Object::default())),
-                _ => Err(RpcError::method_not_found(StatusCode::OK).object),
+                _ => Err(ErrorReply::method_not_found(StatusCode::OK).object),
             };
             return drop(outbox.try_send(message::response(&id, &reply)));
         };
-        request.params.clean_meta();
+        clean_meta(&mut request.params);
         let withdrawn = CancellationToken::new();
         if let Some(namesake) = self.asked.lock().insert(id.get().into(), withdrawn.clone()) {
             namesake.cancel();
         }
-        let hold = is_guess.then(|| line.guessed.token());
-        let answers = line.ask(&self.site.name, vec![(None, request)]);
+        let hold = is_guess.then(|| backchannel.guessed.token());
+        let answers = backchannel.ask(&self.site.name, vec![(None, request)]);
         let board = self.clone();
         let outbox = outbox.clone();
         tokio::spawn(async move {
@@ -137,7 +159,7 @@ impl Switchboard {
             };
             board.asked.lock().remove(id.get());
             let reply = answers.into_iter().next().map_or_else(
-                || Err(RpcError::internal("the client gave no answer").object),
+                || Err(ErrorReply::internal("the client gave no answer").object),
                 |(_, reply)| reply,
             );
             _ = outbox.send(message::response(&id, &reply)).await;
@@ -152,7 +174,7 @@ impl Switchboard {
         }
         if second.1 < MAX_NOTES_PER_SECOND {
             second.1 += 1;
-            self.site.host.listeners.publish(
+            self.site.host.audience.publish(
                 Some(&self.site.name),
                 self.owner.get().copied(),
                 &note,
@@ -160,10 +182,14 @@ impl Switchboard {
         }
     }
 
-    /// The line, and whether the request may be for another call.
-    fn answerer(&self, request: &Note, line: Option<&Arc<Line>>) -> Option<(Arc<Line>, bool)> {
+    /// The backchannel, and whether the request may be for another call.
+    fn answerer(
+        &self,
+        request: &Note,
+        backchannel: Option<&Arc<Backchannel>>,
+    ) -> Option<(Arc<Backchannel>, bool)> {
         let capability = request.capability();
-        if !crate::visit::ASKS.contains(&capability)
+        if !ASKS.contains(&capability)
             || !self.profile.capabilities.contains_key(capability)
             || self.asked.lock().len() >= MAX_OPEN_ASKS
         {
@@ -174,23 +200,24 @@ impl Switchboard {
             (capability == "roots" && self.takes_roots_unasked()).then(|| {
                 self.site
                     .host
-                    .listeners
-                    .line_of(*self.owner.get()?, &self.site.name)
+                    .audience
+                    .backchannel_of(*self.owner.get()?, &self.site.name)
             })?
         };
-        line.cloned()
+        backchannel
+            .cloned()
             .or_else(outside)
-            .map(|line| (line, false))
+            .map(|backchannel| (backchannel, false))
             .or_else(|| self.guess())
     }
 
     /// The owner's latest call, and whether it has others under way.
-    fn guess(&self) -> Option<(Arc<Line>, bool)> {
+    fn guess(&self) -> Option<(Arc<Backchannel>, bool)> {
         let taps = self.taps.lock();
         self.owner
             .get()
             .and(taps.last_key_value())
-            .map(|(_, line)| (line.clone(), taps.len() > 1))
+            .map(|(_, backchannel)| (backchannel.clone(), taps.len() > 1))
     }
 }
 

@@ -10,14 +10,13 @@ use serde_json::json;
 use tokio::{sync::watch, time::timeout};
 use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 
-use super::{
-    Lane,
-    connection::{Connection, Request},
-};
+use super::{Lane, connection::Connection, request::Request};
 use crate::{
-    message::{Reply, is_internal_error},
-    object::Object,
-    revision::Era,
+    protocol::revision::Era,
+    wire::{
+        message::{Reply, is_internal_error},
+        object::Object,
+    },
 };
 
 const CONFIRM_TIMEOUT: Duration = Duration::from_secs(5);

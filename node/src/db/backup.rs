@@ -13,6 +13,7 @@ use anyhow::{Context, Result, ensure};
 use indicatif::{ProgressBar, ProgressFinish, ProgressIterator};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
+use tenzro_cli::{data_dir::DataDir, globals::Globals, text_file};
 use tenzro_evidence::files;
 use tenzro_identity::create_directory_durably;
 use tenzro_primitives::{Digest, Height, Timestamp, printable};
@@ -23,7 +24,6 @@ use super::{
     outside::{self, Outside},
     snapshot::Snapshot,
 };
-use crate::{cli::Globals, data_dir::DataDir, text_file};
 
 const VERSION: u32 = 1;
 const UNUSABLE: &str = "this database cannot be restored; use a backup that is whole";
@@ -214,7 +214,7 @@ fn mark_as_restored(data_dir: &DataDir) -> Result<Height> {
     let store = Store::open_as_it_is(&data_dir.database(), &genesis).context(UNUSABLE)?;
     store.scrub().context(UNUSABLE)?;
     let height = store.tip().height;
-    store.begin_restore(SystemTime::now().into())?;
+    store.lineage.begin_restore(next_whole_second())?;
     // Last, since the log of votes is what keeps a node from starting on a database that is behind it.
     for stale in [data_dir.token_key(), data_dir.consensus_log()] {
         if stale.exists() {
@@ -297,4 +297,12 @@ fn put_in_place(staged: tempfile::TempDir, target: &Path) -> io::Result<()> {
 fn with_progress<T>(items: Vec<T>) -> impl Iterator<Item = T> {
     let progress = ProgressBar::new(items.len() as u64).with_finish(ProgressFinish::AndClear);
     items.into_iter().progress_with(progress)
+}
+
+/// A restore is dated in whole seconds. It waits for one, so that nothing from before it has a later time.
+fn next_whole_second() -> Timestamp {
+    let now = Timestamp::from(SystemTime::now());
+    let next = Timestamp::from_millis((now.as_millis() / 1000 + 1) * 1000);
+    std::thread::sleep(next.since(now));
+    next
 }

@@ -7,10 +7,11 @@ use std::{
 };
 
 use anyhow::Result;
+use tenzro_cli::{data_dir::DataDir, mcp_config::files_quoted_by, text_file};
 use tenzro_identity::Location;
 use tenzro_primitives::printable;
 
-use crate::{data_dir::DataDir, node::files_quoted_by, settings::Settings, text_file};
+use crate::settings::Settings;
 
 const ORIGINS: &str = "origins.json";
 

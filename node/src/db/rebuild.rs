@@ -14,6 +14,7 @@ use anyhow::{Context, Result, anyhow};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use rustix::fs::{CWD, RenameFlags, renameat_with};
 use serde::Serialize;
+use tenzro_cli::{data_dir::DataDir, globals::Globals};
 use tenzro_consensus::Ledger;
 use tenzro_export::{Integrity, Log, check_integrity};
 use tenzro_genesis::Genesis;
@@ -21,7 +22,6 @@ use tenzro_primitives::{Clock, Height, Timestamp, printable};
 use tenzro_store::Store;
 
 use super::snapshot::Snapshot;
-use crate::{cli::Globals, data_dir::DataDir};
 
 #[derive(Default, Serialize)]
 struct Report {
@@ -94,11 +94,22 @@ impl Report {
         progress.set_message("Indexing entry");
         fresh.rebuild_from(source, &|entries| progress.inc(entries))?;
         progress.set_message("Checking the signatures of entries:");
-        let sessions = [fresh.committed_sessions()?, fresh.held_sessions()?].concat();
+        let sessions = [
+            fresh.blocks.committed_sessions()?,
+            fresh.log.held_sessions()?,
+        ]
+        .concat();
         let identities: BTreeSet<_> = fresh
+            .lineage
             .identities()?
             .into_iter()
-            .chain(fresh.held_sessions()?.iter().map(|session| session.node))
+            .chain(
+                fresh
+                    .log
+                    .held_sessions()?
+                    .iter()
+                    .map(|session| session.node),
+            )
             .collect();
         for node in identities {
             let subjects: BTreeSet<_> = sessions
@@ -130,10 +141,10 @@ impl Report {
 }
 
 fn replay(source: &Store, fresh: &Arc<Store>, height: Height) -> Result<()> {
-    let decided = source.block(height)?.ok_or(anyhow!("it is missing"))?;
+    let decided = source.blocks.get(height)?.ok_or(anyhow!("it is missing"))?;
     let (effects, _) = Ledger::new(fresh.clone(), Arc::new(SystemClock)).execute(&decided.block)?;
-    fresh.write_block(&decided, &effects)?;
-    fresh.chain_proof(height)?.verify(&fresh.anchor())?;
+    fresh.blocks.write(&decided, &effects)?;
+    fresh.blocks.chain_proof(height)?.verify(&fresh.anchor())?;
     Ok(())
 }
 

@@ -10,18 +10,17 @@ use anyhow::{Context, Result, ensure};
 use clap::Args;
 use serde_json::json;
 use tenzro_audit::{AdminAction, SignedEntry};
+use tenzro_cli::{
+    evidence::{compressing, download},
+    globals::Globals,
+    paced::Paced,
+    remote::Remote,
+};
 use tenzro_evidence::{Period, Request, Verdict, files, verify};
 use tenzro_primitives::{Did, Digest, Timestamp, printable};
 use tenzro_requests::Right;
 use tenzro_rpc::methods::{
     ExportEvidencePack, GetLegalHolds, OldEntries, PlanPruning, Prune, SetLegalHold,
-};
-
-use crate::{
-    cli::Globals,
-    evidence::{compressing, download},
-    paced::Paced,
-    remote::Remote,
 };
 
 /// A report lists no more missing ranges than this.

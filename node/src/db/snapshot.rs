@@ -3,12 +3,11 @@
 use std::{fs, path::PathBuf};
 
 use anyhow::{Context, Result};
+use tenzro_cli::{data_dir::DataDir, globals::Globals};
 use tenzro_genesis::Genesis;
 use tenzro_primitives::Digest;
 use tenzro_rpc::methods::TakeSnapshot;
 use tenzro_store::Store;
-
-use crate::{cli::Globals, data_dir::DataDir};
 
 /// It is deleted when this is dropped, or else when the node next starts.
 pub struct Snapshot {

@@ -5,14 +5,13 @@ use std::{fs, net::TcpListener, os::unix::fs::PermissionsExt, time::SystemTime};
 use anyhow::{Context, Result};
 use indicatif::HumanBytes;
 use tenzro_access::Policy;
+use tenzro_cli::{data_dir::DataDir, text_file, url::web_url};
 use tenzro_identity::Location;
 
 use super::Diagnosis;
 use crate::{
-    data_dir::DataDir,
-    node::{load_tls, max_connections, parse_origins},
-    settings::{Records, Settings, web_url},
-    text_file,
+    daemon::{load_tls, max_connections, parse_origins},
+    settings::{Records, Settings},
 };
 
 /// Problem, and warning.

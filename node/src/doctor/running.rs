@@ -3,15 +3,14 @@
 use std::time::SystemTime;
 
 use anyhow::{Context, Result};
+use tenzro_cli::{data_dir::DataDir, globals::Globals, health::Health, policy, remote::Remote};
 use tenzro_genesis::PROTOCOL_VERSION;
 use tenzro_mcp_gateway::UpstreamStatus;
 use tenzro_primitives::Timestamp;
 use tenzro_runtime::state::keys;
 
 use super::Diagnosis;
-use crate::{
-    cli::Globals, data_dir::DataDir, health::Health, policy, remote::Remote, settings::Settings,
-};
+use crate::settings::Settings;
 
 const MAX_CLOCK_DIFFERENCE_S: u64 = 10;
 

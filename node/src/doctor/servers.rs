@@ -1,11 +1,12 @@
 //! The MCP configuration, and a trial of each server's sandbox.
 
 use anyhow::{Context, Result, ensure};
+use tenzro_cli::data_dir::DataDir;
 use tenzro_mcp_gateway::Command;
 use tenzro_sandbox::{Narrowing, Program, Sandbox};
 
 use super::Diagnosis;
-use crate::{data_dir::DataDir, node::UpstreamFiles, settings::Settings};
+use crate::{daemon::UpstreamFiles, settings::Settings};
 
 /// It takes the directory of keys, and the id of a process outside.
 const TRIAL: &str = r#"[ ! -e "$1" ] && ! kill -0 "$2" 2>/dev/null && echo held"#;

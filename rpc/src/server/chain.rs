@@ -1,10 +1,11 @@
 //! The methods that tell of the chain, or change it.
 
 use parity_scale_codec::DecodeAll;
-
+use tenzro_export::Question;
 use tenzro_primitives::Height;
 use tenzro_runtime::{
     Action, Applied, Transaction,
+    check::Answer,
     state::{CertifiedState, Prover, State, keys},
 };
 
@@ -14,7 +15,9 @@ use super::{
 };
 use crate::{
     RpcError,
-    methods::{BlockNumber, ChainId, GetNodeInfo, GetState, NodeInfo, SubmitTransaction},
+    methods::{
+        BlockNumber, ChainId, GetNodeInfo, GetState, NodeInfo, SubmitTransaction, VerifyEvidence,
+    },
 };
 
 impl Serves<ChainId> for Server {
@@ -40,14 +43,17 @@ impl Serves<GetNodeInfo> for Server {
             ..
         } = &self.setup;
         let tip = store.tip();
-        let registration = store.state_at(tip.height).get(keys::Node { node: *node })?;
+        let registration = store
+            .states
+            .at(tip.height)
+            .get(keys::Node { node: *node })?;
         Ok(NodeInfo {
             anchor: store.anchor(),
             node: *node,
             identity: registration.map(|registration| registration.identity),
             recording: recorder.health().is_ok(),
-            open_records: self.setup.access.has_open_records(),
-            unrecorded: store.unrecorded(None)?,
+            open_records: self.setup.access.tenancy.has_open_records(),
+            unrecorded: store.agents.unrecorded(None)?,
             peers: chain.peers(),
             height: tip.height,
             block_time: tip.time,
@@ -68,20 +74,22 @@ impl Serves<GetState> for Server {
         }
         // Nobody certifies genesis.
         if store.tip().height == Height::GENESIS
-            || (params.fresh == Some(true) && self.is_too_old_for_a_proof())
+            || (params.fresh == Some(true) && self.setup.checker.is_too_old_for_a_proof())
         {
             chain.fresh_block().await?;
         }
         let _turn = self.turns.take(asker.sender).await;
-        let state = store.latest_state();
+        let height = store.tip().height;
         let keys = std::collections::BTreeSet::from_iter(params.keys);
-        let witnesses = tokio::task::block_in_place(|| {
+        let own_store = store.clone();
+        let prove = move || {
             keys.iter()
-                .map(|key| state.prove(key))
+                .map(|key| own_store.states.at(height).prove(key))
                 .collect::<Result<_, _>>()
-        })?;
+        };
+        let witnesses = self.setup.checker.threads.run(prove).await??;
         Ok(CertifiedState {
-            chain: store.chain_proof(state.height())?,
+            chain: store.blocks.chain_proof(height)?,
             state: witnesses,
         })
     }
@@ -96,7 +104,10 @@ impl Serves<SubmitTransaction> for Server {
                     "these bytes are not a transaction that this node knows",
                 )
             })?;
-        self.setup.access.check_confirmed(transaction.body.sender)?;
+        self.setup
+            .access
+            .tenancy
+            .check_confirmed(transaction.body.sender)?;
         // A claim that fails pays no fee, so it is as open as a check.
         let _place = match &transaction.body.action {
             Action::ReleaseEscrow { evidence, .. } => Some(
@@ -106,5 +117,27 @@ impl Serves<SubmitTransaction> for Server {
             _ => None,
         };
         Ok(self.setup.chain.submit(transaction).await?)
+    }
+}
+
+impl Serves<VerifyEvidence> for Server {
+    async fn serve(&self, params: VerifyEvidence, asker: &Asker) -> Result<Answer, RpcError> {
+        let VerifyEvidence {
+            items,
+            strict,
+            proof,
+        } = params;
+        Ok(self
+            .setup
+            .checker
+            .answer(
+                asker.sender,
+                Question {
+                    items,
+                    strict,
+                    proof,
+                },
+            )
+            .await?)
     }
 }

@@ -91,8 +91,8 @@ pub(super) fn router(server: Arc<Server>) -> Router {
     let serve = move |request: Request| async move {
         let _running = running;
         let (mut parts, body) = request.into_parts();
-        let visitor = server.setup.access.identify(&parts);
-        let sender = server.setup.access.sender(&visitor, &parts);
+        let visitor = server.setup.access.authenticator.identify(&parts);
+        let sender = server.setup.access.authenticator.sender(&visitor, &parts);
         parts.extensions.insert(Asker { visitor, sender });
         let outputs = Outputs::default();
         parts.extensions.insert(outputs.clone());
@@ -195,7 +195,12 @@ impl Server {
         let output = to_raw_value(&self.serve(params, asker).await?)
             .map_err(|error| RpcError::new(RpcError::NOT_COMPLETED, error))?;
         if output.get().len() > FREE_OUTPUT_BYTES {
-            let mut room = self.setup.access.unread(asker.sender).begin(asker.sender);
+            let mut room = self
+                .setup
+                .access
+                .unread
+                .of(asker.sender)
+                .begin(asker.sender);
             room.resize(output.get().len()).ok_or_else(|| {
                 RpcError::new(RpcError::OVER_LIMIT, "the reply finds no room beside your other unread replies; read them, or ask for less")
             })?;
@@ -223,4 +228,29 @@ pub(super) fn parse<P: DeserializeOwned>(text: &str) -> Result<P, RpcError> {
         ));
     }
     serde_json::from_str(object).map_err(|error| RpcError::new(RpcError::BAD_PARAMS, error))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::methods::GetEscrows;
+
+    #[test]
+    fn params_are_an_object_or_an_array_of_one() {
+        for text in [r#"{"from": 7}"#, r#" [{"from": 7}]"#] {
+            assert_eq!(parse::<GetEscrows>(text).unwrap().from, Some(7));
+        }
+        assert_eq!(parse::<GetEscrows>("[]").unwrap().from, None);
+    }
+
+    #[test]
+    fn params_by_position_or_of_an_unknown_name_are_refused() {
+        for text in ["[7, true]", "[[7, true]]", "[{}, {}]", r#"{"form": 7}"#] {
+            assert_eq!(
+                parse::<GetEscrows>(text).err().unwrap().code,
+                RpcError::BAD_PARAMS,
+                "{text}"
+            );
+        }
+    }
 }

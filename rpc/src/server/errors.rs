@@ -6,7 +6,7 @@ use tenzro_evidence::ScopeError;
 use tenzro_export::ExportError;
 use tenzro_identity::IdentityError;
 use tenzro_recorder::RecorderError;
-use tenzro_runtime::{MoneyError, TransactionError, check::ItemError, state::StateError};
+use tenzro_runtime::{MoneyError, TransactionError, state::StateError};
 use tenzro_store::StoreError;
 
 use crate::RpcError;
@@ -26,7 +26,7 @@ macro_rules! codes {
 
 codes! {
     ScopeError { _ => BAD_PARAMS, }
-    ItemError { _ => BAD_PARAMS, }
+
     IdentityError { _ => NOT_COMPLETED, }
     PolicyError { _ => BAD_PARAMS, }
     RecorderError { _ => NOT_COMPLETED, }
@@ -34,8 +34,8 @@ codes! {
     StoreError { _ => NOT_COMPLETED, }
     ExportError {
         ExportError::UnknownAgent(_) | ExportError::UnknownSequence | ExportError::StatePruned(_) => NOT_FOUND,
-        ExportError::TooYoung(_) => BAD_PARAMS,
-        ExportError::TooManyRecords { .. } => OVER_LIMIT,
+        ExportError::TooYoung(_) | ExportError::BadQuestion(_) => BAD_PARAMS,
+        ExportError::TooManyRecords { .. } | ExportError::Busy(_) => OVER_LIMIT,
         _ => NOT_COMPLETED,
     }
     SubmitError {

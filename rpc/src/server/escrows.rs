@@ -15,7 +15,7 @@ const PAGE: u64 = 256;
 
 impl Serves<GetEscrows> for Server {
     async fn serve(&self, params: GetEscrows, asker: &Asker) -> Result<Escrows, RpcError> {
-        let place = self.throttle.admit(asker.sender, &[])?;
+        let place = self.setup.checker.throttle.admit(asker.sender, &[])?;
         let now = self.setup.clock.now();
         let store = self.setup.store.clone();
         let read_page = move || {
@@ -41,6 +41,6 @@ impl Serves<GetEscrows> for Server {
                 count,
             })
         };
-        self.checking.run(read_page).await?
+        self.setup.checker.threads.run(read_page).await?
     }
 }

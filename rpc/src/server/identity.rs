@@ -35,7 +35,10 @@ impl Serves<Challenge> for Server {
 
 impl Serves<RotateSessionKey> for Server {
     async fn serve(&self, _: RotateSessionKey, visitor: &Asker) -> Result<KeyNumber, RpcError> {
-        self.setup.access.admit_operator(visitor, Right::Operate)?;
+        self.setup
+            .access
+            .permissions
+            .admit_operator(visitor, Right::Operate)?;
         let recorder = self.setup.recorder.clone();
         to_the_end(async move { recorder.rotate_key().await }).await
     }
@@ -43,7 +46,10 @@ impl Serves<RotateSessionKey> for Server {
 
 impl Serves<RevokeSessionKey> for Server {
     async fn serve(&self, params: RevokeSessionKey, visitor: &Asker) -> Result<Done, RpcError> {
-        self.setup.access.admit_operator(visitor, Right::Operate)?;
+        self.setup
+            .access
+            .permissions
+            .admit_operator(visitor, Right::Operate)?;
         let recorder = self.setup.recorder.clone();
         to_the_end(async move {
             recorder
@@ -57,7 +63,10 @@ impl Serves<RevokeSessionKey> for Server {
 
 impl Serves<RetireNode> for Server {
     async fn serve(&self, _: RetireNode, visitor: &Asker) -> Result<Done, RpcError> {
-        self.setup.access.admit_operator(visitor, Right::Operate)?;
+        self.setup
+            .access
+            .permissions
+            .admit_operator(visitor, Right::Operate)?;
         let recorder = self.setup.recorder.clone();
         to_the_end(async move { recorder.retire().await }).await?;
         Ok(self.done())

@@ -4,7 +4,6 @@ use futures::future::join_all;
 use serde_json::value::{RawValue, to_raw_value};
 use tenzro_access::{AccessError, Call, Policy, Verdict};
 use tenzro_audit::{Approval, EntryReference, Event, SelfReport, SignedEntry, Surface};
-use tenzro_mcp_gateway::Gateway;
 use tenzro_primitives::{arguments_digest, json_digest};
 use tenzro_requests::{IssuedToken, Right, SignedTokenRequest};
 use tenzro_runtime::A2A_MESSAGE;
@@ -23,7 +22,7 @@ impl Serves<GetTokenChallenge> for Server {
         params: GetTokenChallenge,
         _: &Asker,
     ) -> Result<TokenChallenge, RpcError> {
-        let request = self.setup.access.challenge(params.agent_did)?;
+        let request = self.setup.access.issuer.challenge(params.agent_did)?;
         Ok(TokenChallenge {
             statement: self.setup.store.chain().statement(&request).digest(),
             request,
@@ -33,18 +32,25 @@ impl Serves<GetTokenChallenge> for Server {
 
 impl Serves<SignedTokenRequest> for Server {
     async fn serve(&self, request: SignedTokenRequest, _: &Asker) -> Result<IssuedToken, RpcError> {
-        Ok(self.setup.access.serve_token_request(&request).await?)
+        Ok(self
+            .setup
+            .access
+            .issuer
+            .serve_token_request(&request)
+            .await?)
     }
 }
 
 impl Serves<RevokeTokens> for Server {
     async fn serve(&self, params: RevokeTokens, visitor: &Asker) -> Result<Done, RpcError> {
-        let by = self
-            .setup
-            .access
-            .admit_overseer(visitor, Right::Operate, params.agent_did)?;
+        let by = self.setup.access.permissions.admit_overseer(
+            visitor,
+            Right::Operate,
+            params.agent_did,
+        )?;
         self.setup
             .access
+            .revocations
             .revoke(params.agent_did, params.token_id, by)
             .await?;
         Ok(self.done())
@@ -73,6 +79,7 @@ impl Serves<RecordAuditEntry> for Server {
         reference(
             self.setup
                 .access
+                .reports
                 .report(
                     &visitor.caller()?,
                     SelfReport {
@@ -91,9 +98,14 @@ impl Serves<RecordAuditEntry> for Server {
 
 impl Serves<SetAgentStopped> for Server {
     async fn serve(&self, params: SetAgentStopped, visitor: &Asker) -> Result<Done, RpcError> {
-        let by = self.setup.access.admit_operator(visitor, Right::Operate)?;
+        let by = self
+            .setup
+            .access
+            .permissions
+            .admit_operator(visitor, Right::Operate)?;
         self.setup
             .access
+            .mandates
             .set_stopped(params.agent_did, params.stopped, by)
             .await?;
         Ok(self.done())
@@ -105,7 +117,10 @@ impl Serves<GetHeldCalls> for Server {
 
     async fn serve(&self, _: GetHeldCalls, visitor: &Asker) -> Result<Vec<SignedEntry>, RpcError> {
         Ok(block_in_place(|| {
-            self.setup.access.held_calls(visitor.holder(Right::Read)?)
+            self.setup
+                .access
+                .approvals
+                .held_calls(visitor.holder(Right::Read)?)
         })?)
     }
 }
@@ -117,6 +132,7 @@ impl Serves<GetHeldCall> for Server {
         let (entry, arguments) = self
             .setup
             .access
+            .approvals
             .held_call(visitor.holder(Right::Read)?, params.reference)?;
         Ok(HeldCall { entry, arguments })
     }
@@ -125,7 +141,7 @@ impl Serves<GetHeldCall> for Server {
 impl Serves<Approval> for Server {
     async fn serve(&self, approval: Approval, _: &Asker) -> Result<EntryReference, RpcError> {
         let access = self.setup.access.clone();
-        reference(to_the_end(async move { access.rule(approval).await }).await?)
+        reference(to_the_end(async move { access.approvals.rule(approval).await }).await?)
     }
 }
 
@@ -139,15 +155,16 @@ impl Serves<GetToolDefinitions> for Server {
     ) -> Result<ToolDefinitions, RpcError> {
         self.setup
             .access
+            .permissions
             .admit_overseer(visitor, Right::Read, params.agent_did)?;
-        let gateway = self.gateway()?;
-        let terms = self.setup.access.terms(params.agent_did)?;
+        let upstreams = &self.setup.upstreams;
+        let terms = self.setup.access.tenancy.terms(params.agent_did)?;
         let store = &self.setup.store;
         let mut tools = ToolDefinitions::default();
-        let lists = gateway
-            .upstream_status()
+        let lists = upstreams
+            .status()
             .into_keys()
-            .map(async |upstream| (gateway.definitions(&upstream).await, upstream));
+            .map(async |upstream| (upstreams.definitions(&upstream).await, upstream));
         for (list, upstream) in join_all(lists).await {
             tools
                 .upstreams
@@ -158,7 +175,7 @@ impl Serves<GetToolDefinitions> for Server {
             for (tool, definition) in list.into_iter().flatten().filter(concerns) {
                 // The caller may pin it next, and will want to see it again once it has changed.
                 if let Ok(digest) = json_digest(&definition) {
-                    block_in_place(|| store.keep_definition(digest, definition.get()))?;
+                    block_in_place(|| store.definitions.keep(digest, definition.get()))?;
                 }
                 tools.offered.push(ToolDefinition {
                     upstream: upstream.clone(),
@@ -169,7 +186,8 @@ impl Serves<GetToolDefinitions> for Server {
         }
         for pin in terms.pins {
             let definition = store
-                .definition(pin.digest)?
+                .definitions
+                .get(pin.digest)?
                 .and_then(|text| RawValue::from_string(text).ok());
             tools
                 .pinned
@@ -187,10 +205,13 @@ impl Serves<GetInventory> for Server {
     const TAKES_TURNS: bool = true;
 
     async fn serve(&self, _: GetInventory, visitor: &Asker) -> Result<Box<RawValue>, RpcError> {
-        if !self.setup.access.has_open_records() {
-            self.setup.access.check_root(visitor.holder(Right::Read)?)?;
+        if !self.setup.access.tenancy.has_open_records() {
+            self.setup
+                .access
+                .tenancy
+                .check_root(visitor.holder(Right::Read)?)?;
         }
-        to_raw_value(&self.gateway()?.inventory().await)
+        to_raw_value(&self.setup.upstreams.inventory().await)
             .map_err(|error| RpcError::new(RpcError::NOT_COMPLETED, error))
     }
 }
@@ -211,13 +232,15 @@ impl Serves<ExplainDecision> for Server {
             policy,
         } = params;
         let access = &self.setup.access;
-        access.admit_overseer(visitor, Right::Read, agent_did)?;
+        access
+            .permissions
+            .admit_overseer(visitor, Right::Read, agent_did)?;
         if policy.is_some() {
-            access.admit_operator(visitor, Right::Read)?;
+            access.permissions.admit_operator(visitor, Right::Read)?;
         }
         let policy = block_in_place(|| policy.as_deref().map(Policy::parse).transpose())?;
-        let gateway = self.gateway()?;
-        let inventory = gateway.inventory().await;
+        let upstreams = &self.setup.upstreams;
+        let inventory = upstreams.inventory().await;
         let lack = inventory.lacks(&upstream, &tool);
         policy.iter().for_each(|draft| _ = draft.review(&inventory));
         let is_message = tool == A2A_MESSAGE;
@@ -232,13 +255,13 @@ impl Serves<ExplainDecision> for Server {
             arguments: arguments.as_deref(),
             arguments_digest: arguments_digest(arguments.as_deref()).map_err(AccessError::from)?,
             approval: None,
-            definition: gateway.definition(&upstream, &tool).await,
+            definition: upstreams.definition(&upstream, &tool).await,
         };
         let Verdict {
             outcome,
             explanation,
             policy,
-        } = access.explain(agent_did, &call, policy)?;
+        } = access.decider.explain(agent_did, &call, policy)?;
         let silence = inventory.silent().find(|(name, _)| *name == upstream);
         let explanation = match (lack, silence) {
             (Some(lack), _) => lack,
@@ -252,15 +275,6 @@ impl Serves<ExplainDecision> for Server {
             explanation,
             policy,
         })
-    }
-}
-
-impl Server {
-    fn gateway(&self) -> Result<&Gateway, RpcError> {
-        self.gateway
-            .get()
-            .map(AsRef::as_ref)
-            .ok_or_else(|| RpcError::new(RpcError::NOT_COMPLETED, "the node is starting"))
     }
 }
 

@@ -1,7 +1,8 @@
 //! Packs: in one reply while they are small, and as a stream at any size.
 
 use std::{
-    io::{self, BufWriter, Write},
+    io,
+    io::{BufWriter, Write},
     sync::Arc,
     time::Duration,
 };
@@ -18,11 +19,10 @@ use tenzro_access::{Share, Visitor};
 use tenzro_evidence::{Period, Scope};
 use tenzro_export::{Export, ExportError};
 use tenzro_primitives::{Did, Height};
-use tokio::{runtime::Handle, sync::mpsc, task::block_in_place, time::timeout};
+use tokio::{runtime::Handle, sync::mpsc, time::timeout};
 
 use super::{
     Server,
-    background::Background,
     dispatch::{Asker, Serves, parse},
 };
 use crate::{
@@ -52,7 +52,7 @@ impl Serves<ExportEvidencePack> for Server {
             let mut buffer = io::Cursor::new(vec![0; MAX_INLINE_BYTES].into_boxed_slice());
             export.write(&store, &mut buffer).map(|_| buffer)
         };
-        let buffer = Background::new("export")?.run(write).await?.map_err(|error| match error {
+        let buffer = self.export_threads.run(write).await?.map_err(|error| match error {
             ExportError::Write(_) => RpcError::new(
                 RpcError::OVER_LIMIT,
                 format!("the pack has over {} MiB; post the same params to {PACK_ROUTE}, which streams it", MAX_INLINE_BYTES >> 20),
@@ -66,7 +66,12 @@ impl Serves<ExportEvidencePack> for Server {
 
 impl Serves<PrepareExport> for Server {
     async fn serve(&self, params: PrepareExport, visitor: &Asker) -> Result<Height, RpcError> {
-        let _place = self.export_place(self.setup.access.admit_reader(visitor, params.subject)?)?;
+        let _place = self.export_place(
+            self.setup
+                .access
+                .permissions
+                .admit_reader(visitor, params.subject)?,
+        )?;
         self.block_for(None).await
     }
 }
@@ -77,26 +82,28 @@ pub(super) async fn stream(
     body: String,
 ) -> Result<Response, RpcError> {
     let (export, place) = server
-        .prepare(parse(&body)?, &server.setup.access.identify(&request))
+        .prepare(
+            parse(&body)?,
+            &server.setup.access.authenticator.identify(&request),
+        )
         .await?;
     let entries = export.entries().to_string();
     let (sender, mut chunks) = mpsc::channel(4);
     let shortfalls = export.shortfalls().join("; ");
-    // Threads of its own, since it waits for its reader.
-    let threads = Background::new("export")?;
+    let store = server.setup.store.clone();
     let runtime = Handle::current();
     let writing = tokio::spawn(async move {
         let write = move || {
             let _place = place;
             let mut out = BufWriter::with_capacity(CHUNK_BYTES, Chunks(sender, runtime));
-            let written = export.write(&server.setup.store, &mut out);
+            let written = export.write(&store, &mut out);
             if written.is_err() {
                 // Dropping it whole would wait for a stalled reader once more.
                 drop(out.into_parts());
             }
             written
         };
-        Ok::<_, RpcError>(threads.run(write).await??)
+        Ok::<_, RpcError>(server.export_threads.run(write).await??)
     });
     // An export that fails breaks the connection, so that nobody takes a part for the whole.
     let ending = futures::stream::once(async {
@@ -129,24 +136,20 @@ impl Server {
         };
         let scope = Scope::new(params.agent_did, params.root_did, period)?;
         let access = &self.setup.access;
-        let reader = access.admit_reader(visitor, scope.target.did())?;
+        let reader = access
+            .permissions
+            .admit_reader(visitor, scope.target.did())?;
         let place = self.export_place(reader)?;
 
         access
+            .logs
             .note_export(scope.target.did(), reader, params.purpose)
             .await?;
         let height = self.block_for(params.height).await?;
-        Ok((
-            block_in_place(|| {
-                Export::prepare(
-                    &self.setup.store,
-                    scope,
-                    height,
-                    params.tool_calls == Some(true),
-                )
-            })?,
-            place,
-        ))
+        let store = self.setup.store.clone();
+        let prepare =
+            move || Export::prepare(&store, scope, height, params.tool_calls == Some(true));
+        Ok((self.export_threads.run(prepare).await??, place))
     }
 
     /// Where records are open, all readers without credentials count as one.
@@ -162,11 +165,11 @@ impl Server {
     /// With the entries that tell of a restore, of unrecorded calls and of the upstreams, which a node writes as it starts.
     async fn commit_all(&self) -> Result<(), RpcError> {
         let records = || self.setup.recorder.health().is_ok();
-        while records() && self.setup.store.restore()?.is_some() {
+        while records() && self.setup.store.lineage.restore()?.is_some() {
             tokio::time::sleep(RESTORE_POLL).await;
         }
         if records() {
-            self.setup.access.write_announcements().await?;
+            self.setup.access.announcements.write().await?;
         }
         Ok(self.setup.recorder.commit_now().await?)
     }

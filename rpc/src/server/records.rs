@@ -38,10 +38,14 @@ impl Serves<GetToolCallRecords> for Server {
             recorder,
             ..
         } = &self.setup;
-        self.setup.access.admit_reader(visitor, params.agent_did)?;
+        self.setup
+            .access
+            .permissions
+            .admit_reader(visitor, params.agent_did)?;
         let session = self.session_of(params.agent_did, params.session)?;
         let entries = block_in_place(|| {
             store
+                .log
                 .entries(session, params.from_seq.unwrap_or(0))?
                 .take(limit)
                 .collect::<Result<_, _>>()
@@ -50,7 +54,7 @@ impl Serves<GetToolCallRecords> for Server {
             agent_did: params.agent_did,
             node: *node,
             recording: recorder.health().is_ok(),
-            unrecorded: store.unrecorded(Some(params.agent_did))?,
+            unrecorded: store.agents.unrecorded(Some(params.agent_did))?,
             sessions: self.held_sessions(params.agent_did)?,
             entries,
         })
@@ -64,7 +68,10 @@ impl Serves<GetAuditProof> for Server {
             seq,
             session,
         } = params;
-        self.setup.access.admit_reader(visitor, agent_did)?;
+        self.setup
+            .access
+            .permissions
+            .admit_reader(visitor, agent_did)?;
         let session = session.map_or_else(
             || self.only_session_with(agent_did, seq),
             |asked| Ok(Some(asked)),
@@ -74,9 +81,9 @@ impl Serves<GetAuditProof> for Server {
         if let Some(item) = tenzro_export::audit_item(store, session, seq)? {
             return Ok(Item::Audit(Box::new(item)));
         }
-        let message = match store.entry(session, seq)? {
+        let message = match store.log.entry(session, seq)? {
             Some(_) => format!("entry {seq} is not committed yet; ask again after the next epoch"),
-            None if seq < store.first_kept(session)? => {
+            None if seq < store.prunings.first_kept(session)? => {
                 format!("entry {seq} is archived and pruned; ask the node's operator")
             }
             None => format!("the session has no entry {seq}"),
@@ -91,11 +98,12 @@ impl Server {
         let describe = |session: SessionId| {
             Ok(HeldSession {
                 session,
-                first_seq: store.first_kept(session)?,
-                size: store.stored_size(session)?,
+                first_seq: store.prunings.first_kept(session)?,
+                size: store.log.stored_size(session)?,
             })
         };
         store
+            .lineage
             .sessions_here(subject, self.setup.node)?
             .iter()
             .map(Session::id)
@@ -133,6 +141,7 @@ impl Server {
             || self
                 .setup
                 .store
+                .log
                 .last_entry(session)?
                 .is_some_and(|last| last.entry.session.subject == agent)
         {

@@ -14,9 +14,13 @@ use crate::{RpcError, methods::*};
 impl Serves<CreateApiKey> for Server {
     async fn serve(&self, params: CreateApiKey, visitor: &Asker) -> Result<IssuedApiKey, RpcError> {
         let access = &self.setup.access;
-        let (root_did, by) = access.admit_key_keeper(visitor, Right::Operate, params.root_did)?;
+        let (root_did, by) =
+            access
+                .permissions
+                .admit_key_keeper(visitor, Right::Operate, params.root_did)?;
         let (api_key, key) = access
-            .create_api_key(root_did, params.name.unwrap_or_default(), by)
+            .api_keys
+            .create(root_did, params.name.unwrap_or_default(), by)
             .await?;
         Ok(IssuedApiKey {
             api_key,
@@ -32,11 +36,12 @@ impl Serves<GetApiKeys> for Server {
         params: GetApiKeys,
         visitor: &Asker,
     ) -> Result<Vec<ListedApiKey>, RpcError> {
-        let (tenant, _) =
-            self.setup
-                .access
-                .admit_key_keeper(visitor, Right::Read, params.root_did)?;
-        let keys = self.setup.store.api_keys(tenant)?.into_iter();
+        let (tenant, _) = self.setup.access.permissions.admit_key_keeper(
+            visitor,
+            Right::Read,
+            params.root_did,
+        )?;
+        let keys = self.setup.store.api_keys.of(tenant)?.into_iter();
         Ok(keys
             .map(|key| ListedApiKey {
                 key_id: key.id,
@@ -51,8 +56,11 @@ impl Serves<GetApiKeys> for Server {
 impl Serves<RevokeApiKey> for Server {
     async fn serve(&self, params: RevokeApiKey, visitor: &Asker) -> Result<Done, RpcError> {
         let access = self.setup.access.clone();
-        let (tenant, by) = access.admit_key_keeper(visitor, Right::Operate, params.root_did)?;
-        to_the_end(async move { access.revoke_api_key(tenant, params.key_id, by).await }).await?;
+        let (tenant, by) =
+            access
+                .permissions
+                .admit_key_keeper(visitor, Right::Operate, params.root_did)?;
+        to_the_end(async move { access.api_keys.revoke(tenant, params.key_id, by).await }).await?;
         Ok(self.done())
     }
 }
@@ -62,16 +70,18 @@ impl Serves<CreateConsoleLink> for Server {
         Ok(self
             .setup
             .access
-            .console_link(visitor.holder(Right::Operate)?)?)
+            .console
+            .link(visitor.holder(Right::Operate)?)?)
     }
 }
 
 impl Serves<RotatePackageKey> for Server {
     async fn serve(&self, _: RotatePackageKey, visitor: &Asker) -> Result<String, RpcError> {
         let access = &self.setup.access;
-        access.admit_operator(visitor, Right::Operate)?;
-        let fingerprint = block_in_place(|| self.setup.forensics.rotate_key())?;
+        access.permissions.admit_operator(visitor, Right::Operate)?;
+        let fingerprint = block_in_place(|| self.setup.package_signer.rotate())?;
         access
+            .logs
             .note_for_root(
                 self.setup.node,
                 AdminAction::PackageKeyRotated {

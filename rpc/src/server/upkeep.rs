@@ -37,7 +37,7 @@ impl Serves<TakeSnapshot> for Server {
                         "this node's data directory has no such ticket; check --rpc",
                     )
                 })?,
-            None => _ = access.admit_operator(visitor, Right::Operate)?,
+            None => _ = access.permissions.admit_operator(visitor, Right::Operate)?,
         }
         _ = timeout(COMMIT_PATIENCE, recorder.commit_now()).await;
         let name = Digest::from_bytes(tenzro_identity::random_bytes()?);
@@ -51,9 +51,10 @@ impl Serves<TakeSnapshot> for Server {
 impl Serves<SetLegalHold> for Server {
     async fn serve(&self, params: SetLegalHold, visitor: &Asker) -> Result<Done, RpcError> {
         let access = self.setup.access.clone();
-        let by = access.admit_operator(visitor, Right::Operate)?;
+        let by = access.permissions.admit_operator(visitor, Right::Operate)?;
         to_the_end(async move {
             access
+                .retention
                 .set_legal_hold(params.subject, params.reason, by)
                 .await
         })
@@ -64,8 +65,11 @@ impl Serves<SetLegalHold> for Server {
 
 impl Serves<GetLegalHolds> for Server {
     async fn serve(&self, _: GetLegalHolds, visitor: &Asker) -> Result<Vec<SignedEntry>, RpcError> {
-        self.setup.access.admit_operator(visitor, Right::Read)?;
-        let mut holds = self.setup.store.legal_holds()?;
+        self.setup
+            .access
+            .permissions
+            .admit_operator(visitor, Right::Read)?;
+        let mut holds = self.setup.store.log.legal_holds()?;
         holds.retain(|signed| {
             matches!(
                 signed.entry.admin_action(),
@@ -91,11 +95,11 @@ impl Serves<PlanPruning> for Server {
             clock,
             ..
         } = &self.setup;
-        access.admit_operator(visitor, Right::Read)?;
+        access.permissions.admit_operator(visitor, Right::Read)?;
         tenzro_export::check_age(params.before, clock.now())?;
         block_in_place(|| {
             let mut plan = Vec::new();
-            for session in store.held_sessions()? {
+            for session in store.log.held_sessions()? {
                 if let Some(Prunable {
                     first,
                     count,
@@ -110,7 +114,7 @@ impl Serves<PlanPruning> for Server {
                         count,
                         from,
                         to,
-                        held_for: access.legal_hold_over(session.subject)?,
+                        held_for: access.retention.legal_hold_over(session.subject)?,
                     });
                 }
             }
@@ -131,7 +135,7 @@ impl Serves<Prune> for Server {
     ) -> Result<Done, RpcError> {
         let access = self.setup.access.clone();
         let store = self.setup.store.clone();
-        let by = access.admit_operator(visitor, Right::Operate)?;
+        let by = access.permissions.admit_operator(visitor, Right::Operate)?;
         let old = prunable(&store, session, before, self.setup.clock.now())?;
         let pruning = old
             .ok_or_else(|| {
@@ -139,9 +143,12 @@ impl Serves<Prune> for Server {
             })?
             .pruning(&store, archive, by)?;
         to_the_end(async move {
-            access.record_pruning(session.subject, pruning).await?;
+            access
+                .retention
+                .record_pruning(session.subject, pruning)
+                .await?;
             let tenant = store.latest_state().owner(session.subject)?.tenant;
-            block_in_place(|| store.delete_pruned(session.id(), tenant)).map_err(RpcError::from)
+            block_in_place(|| store.prunings.delete(session.id(), tenant)).map_err(RpcError::from)
         })
         .await?;
         Ok(self.done())

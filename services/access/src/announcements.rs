@@ -17,21 +17,13 @@ use parking_lot::Mutex;
 use tenzro_audit::{AdminAction, Event, UpstreamOutline};
 use tenzro_primitives::{Did, Digest};
 use tenzro_store::Mark;
+use tokio::sync::Notify;
 
-use crate::{Access, AccessError, Policy};
+use crate::{AccessError, Policy, logs::Logs, setup::Setup, tenancy::Tenancy};
 
 /// Even if each byte has to be escaped, a part stays below what a verifier reads as one record.
 const POLICY_PART_BYTES: usize = 32 << 10;
 const RETRY_PAUSE: Duration = Duration::from_millis(200);
-
-#[derive(Default)]
-pub(crate) struct Announcements {
-    waiting: Mutex<VecDeque<Announcement>>,
-    /// Spares each call the lock.
-    has_any: AtomicBool,
-    writing: tokio::sync::Mutex<()>,
-    came: tokio::sync::Notify,
-}
 
 #[derive(Clone)]
 enum Announcement {
@@ -40,7 +32,30 @@ enum Announcement {
     Unrecorded { agent: Did, calls: u64 },
 }
 
-impl Access {
+pub struct Announcements {
+    setup: Arc<Setup>,
+    tenancy: Arc<Tenancy>,
+    logs: Arc<Logs>,
+    waiting: Mutex<VecDeque<Announcement>>,
+    /// Spares each call the lock.
+    has_any: AtomicBool,
+    writing: tokio::sync::Mutex<()>,
+    came: Notify,
+}
+
+impl Announcements {
+    pub(crate) fn new(setup: &Arc<Setup>, tenancy: &Arc<Tenancy>, logs: &Arc<Logs>) -> Arc<Self> {
+        Arc::new(Self {
+            waiting: Mutex::default(),
+            has_any: AtomicBool::default(),
+            writing: tokio::sync::Mutex::default(),
+            came: Notify::new(),
+            setup: setup.clone(),
+            tenancy: tenancy.clone(),
+            logs: logs.clone(),
+        })
+    }
+
     pub fn announce_no_policy(&self) {
         self.announce(Announcement::Policy(None));
     }
@@ -60,8 +75,8 @@ impl Access {
 
     /// The calls that the node has counted in place of entries.
     pub fn announce_unrecorded(&self) -> Result<(), AccessError> {
-        for (agent, _) in self.setup.store.local_agents()? {
-            let calls = self.setup.store.unrecorded(Some(agent))?;
+        for (agent, _) in self.setup.store.agents.all()? {
+            let calls = self.setup.store.agents.unrecorded(Some(agent))?;
             if calls > 0 {
                 self.announce(Announcement::Unrecorded { agent, calls });
             }
@@ -70,33 +85,33 @@ impl Access {
     }
 
     /// Writes each announcement as soon as the node can record.
-    pub async fn keep_announcing(self: Arc<Self>) {
+    pub async fn keep_writing(self: Arc<Self>) {
         loop {
-            while self.write_announcements().await.is_err() {
+            while self.write().await.is_err() {
                 tokio::time::sleep(RETRY_PAUSE).await;
             }
-            self.announcements.came.notified().await;
+            self.came.notified().await;
         }
     }
 
     /// Returns once none waits.
-    pub async fn write_announcements(&self) -> Result<(), AccessError> {
-        if self.announcements.has_any.load(Ordering::SeqCst) {
+    pub async fn write(&self) -> Result<(), AccessError> {
+        if self.has_any.load(Ordering::SeqCst) {
             Box::pin(self.write_waiting()).await?;
         }
         Ok(())
     }
 
     fn announce(&self, announcement: Announcement) {
-        let mut waiting = self.announcements.waiting.lock();
+        let mut waiting = self.waiting.lock();
         waiting.push_back(announcement);
-        self.announcements.has_any.store(true, Ordering::SeqCst);
-        self.announcements.came.notify_one();
+        self.has_any.store(true, Ordering::SeqCst);
+        self.came.notify_one();
     }
 
     async fn write_waiting(&self) -> Result<(), AccessError> {
-        let _writing = self.announcements.writing.lock().await;
-        while let Some(announcement) = self.announcements.oldest() {
+        let _writing = self.writing.lock().await;
+        while let Some(announcement) = self.oldest() {
             let (subject, actions) = match announcement {
                 Announcement::Policy(policy) => {
                     (self.setup.node, self.news_of_policy(policy.as_deref())?)
@@ -109,9 +124,11 @@ impl Access {
                 }
             };
             for action in actions {
-                self.record(subject, Event::AdminAction(action)).await?;
+                self.logs
+                    .record(subject, Event::AdminAction(action))
+                    .await?;
             }
-            self.announcements.waiting.lock().pop_front();
+            self.waiting.lock().pop_front();
         }
         Ok(())
     }
@@ -141,7 +158,7 @@ impl Access {
         upstreams: &BTreeMap<String, UpstreamOutline>,
     ) -> Result<Vec<AdminAction>, AccessError> {
         let mut logged = BTreeMap::new();
-        for signed in self.setup.store.upstreams_noted()? {
+        for signed in self.setup.store.log.upstreams_noted()? {
             if let Event::AdminAction(AdminAction::UpstreamInForce {
                 name,
                 upstream: Some(outline),
@@ -168,7 +185,7 @@ impl Access {
         let count = AdminAction::Unrecorded { calls };
         let is_new = self.latest(Mark::Unrecorded(agent))?.as_ref() != Some(&count);
         Ok(Vec::from_iter(
-            (is_new && self.keeps_log_of(agent)?).then_some(count),
+            (is_new && self.tenancy.keeps_log_of(agent)?).then_some(count),
         ))
     }
 
@@ -176,12 +193,10 @@ impl Access {
         Ok(self
             .setup
             .store
+            .log
             .marked(mark)?
             .and_then(|signed| signed.entry.admin_action().cloned()))
     }
-}
-
-impl Announcements {
     fn oldest(&self) -> Option<Announcement> {
         let waiting = self.waiting.lock();
         self.has_any.store(!waiting.is_empty(), Ordering::SeqCst);

@@ -2,16 +2,19 @@
 //!
 //! Each step is an entry, and the log is the only state. So a step holds across a restart, and on no other node.
 
-use std::{collections::HashMap, num::NonZeroU32};
+use std::{collections::HashMap, num::NonZeroU32, sync::Arc};
 
 use indexmap::IndexMap;
+use parking_lot::Mutex;
 use serde_json::value::RawValue;
 use tenzro_audit::{Approval, Event, Grant, HOLD_TIME, RefusalReason, Ruling, SignedEntry};
 use tenzro_primitives::{Did, Digest, Timestamp};
 use tenzro_runtime::state::State;
 use tenzro_store::Mark;
 
-use crate::{Access, AccessError, Call, Mandate, mandate::Refusal};
+use crate::{
+    AccessError, Call, Mandate, logs::Logs, mandate::Refusal, setup::Setup, tenancy::Tenancy,
+};
 
 /// Bytes and calls, of all agents and of one.
 const MAX_KEPT: (usize, usize) = (64 << 20, 4096);
@@ -31,61 +34,39 @@ struct Kept {
     arguments: Box<RawValue>,
 }
 
-impl KeptArguments {
-    /// An agent that floods loses its own first.
-    pub(crate) fn keep(
-        &mut self,
-        agent: Did,
-        reference: Digest,
-        arguments: Option<&RawValue>,
-        time: Timestamp,
-    ) {
-        let none = || RawValue::from_string("{}".into()).unwrap_or_default();
-        self.0.retain(|_, kept| time.since(kept.time) < HOLD_TIME);
-        self.0.insert(
-            reference,
-            Kept {
-                agent,
-                time,
-                arguments: arguments.map_or_else(none, RawValue::to_owned),
-            },
-        );
-        self.trim(MAX_KEPT_OF_ONE, |kept| kept.agent == agent);
-        self.trim(MAX_KEPT, |_| true);
-    }
-
-    fn trim(&mut self, (max_bytes, max_calls): (usize, usize), counts: impl Fn(&Kept) -> bool) {
-        let sizes = self
-            .0
-            .values()
-            .filter(|kept| counts(kept))
-            .map(|kept| kept.arguments.get().len());
-        let (mut bytes, mut calls) =
-            sizes.fold((0, 0), |(bytes, calls), size| (bytes + size, calls + 1));
-        self.0.retain(|_, kept| {
-            let goes = counts(kept) && (bytes > max_bytes || calls > max_calls);
-            if goes {
-                (bytes, calls) = (bytes - kept.arguments.get().len(), calls - 1);
-            }
-            !goes
-        });
-    }
+pub struct Approvals {
+    setup: Arc<Setup>,
+    tenancy: Arc<Tenancy>,
+    logs: Arc<Logs>,
+    held_arguments: Mutex<KeptArguments>,
+    /// Held from the look at an approval until its next step is on disk.
+    approving: tokio::sync::Mutex<()>,
 }
 
-impl Access {
+impl Approvals {
+    pub(crate) fn new(setup: &Arc<Setup>, tenancy: &Arc<Tenancy>, logs: &Arc<Logs>) -> Arc<Self> {
+        Arc::new(Self {
+            held_arguments: Mutex::default(),
+            approving: tokio::sync::Mutex::default(),
+            setup: setup.clone(),
+            tenancy: tenancy.clone(),
+            logs: logs.clone(),
+        })
+    }
+
     /// The calls that wait for a ruling and that `person` may rule on or is the root of, oldest first.
     pub fn held_calls(&self, person: Did) -> Result<Vec<SignedEntry>, AccessError> {
         let store = &self.setup.store;
         let mut calls = Vec::new();
         let mut room_of = HashMap::new();
-        for row in store.held_since(self.now().minus(HOLD_TIME))? {
+        for row in store.log.held_since(self.setup.now().minus(HOLD_TIME))? {
             let (agent, reference) = row?;
             let room = match room_of.get(&agent) {
                 Some(room) => *room,
                 None if self.may_see_holds(person, agent)? => MAX_LISTED_OF_ONE,
                 None => 0,
             };
-            let is_listed = room > 0 && store.marked(Mark::Ruled(reference))?.is_none();
+            let is_listed = room > 0 && store.log.marked(Mark::Ruled(reference))?.is_none();
             room_of.insert(agent, room - usize::from(is_listed));
             if is_listed {
                 calls.extend(self.held(reference)?);
@@ -128,7 +109,7 @@ impl Access {
             .entry
             .session
             .subject;
-        if !self.terms(agent)?.is_approver(ruling.approver) {
+        if !self.tenancy.terms(agent)?.is_approver(ruling.approver) {
             return Err(AccessError::NotAnApprover(ruling.approver));
         }
         let state = store.latest_state();
@@ -138,15 +119,16 @@ impl Access {
             &approval.signature,
             state.height(),
         )?;
-        if ruling.expires_at <= self.now() || ruling.expires_at > Timestamp::MAX {
+        if ruling.expires_at <= self.setup.now() || ruling.expires_at > Timestamp::MAX {
             return Err(AccessError::BadRequest(
                 "the ruling has expired, or never does",
             ));
         }
-        if store.marked(Mark::Ruled(ruling.held))?.is_some() {
+        if store.log.marked(Mark::Ruled(ruling.held))?.is_some() {
             return Err(AccessError::RuledAlready);
         }
         let entry = self
+            .logs
             .record(agent, Event::Approval(Box::new(approval)))
             .await?;
         if !ruling.granted {
@@ -179,7 +161,8 @@ impl Access {
         if let Some(refusal) = self.objection(mandate, call, &held)? {
             return Ok(Err(refusal));
         }
-        self.record(mandate.agent, Event::Grant(Grant { held: held.hash }))
+        self.logs
+            .record(mandate.agent, Event::Grant(Grant { held: held.hash }))
             .await?;
         let kept = self.held_arguments.lock().0.shift_remove(&held.hash);
         Ok(Ok(kept.map(|kept| kept.arguments)))
@@ -203,6 +186,7 @@ impl Access {
             )));
         }
         let Some(Event::Approval(approval)) = store
+            .log
             .marked(Mark::Ruled(held.hash))?
             .map(|signed| signed.entry.event)
         else {
@@ -233,9 +217,9 @@ impl Access {
                 refusal("denied", "a person has denied it")
                     .remedied("Do not try again; tell your user."),
             )
-        } else if store.marked(Mark::Granted(held.hash))?.is_some() {
+        } else if store.log.marked(Mark::Granted(held.hash))?.is_some() {
             Some(refusal("used", "the approval has been used"))
-        } else if self.now() >= expires_at {
+        } else if self.setup.now() >= expires_at {
             Some(refusal("expired", "the approval has expired"))
         } else if !still_speaks || !mandate.terms().is_approver(approver) {
             Some(refusal(
@@ -251,18 +235,71 @@ impl Access {
         // A hold from before a restore may have been used since the backup.
         let is_live = |held: &SignedEntry| {
             held.entry.session == self.setup.recorder.session(held.entry.session.subject)
-                && self.now().since(held.entry.time) < HOLD_TIME
+                && self.setup.now().since(held.entry.time) < HOLD_TIME
         };
         Ok(self
             .setup
             .store
+            .log
             .marked(Mark::Held(reference))?
             .filter(is_live))
     }
 
     fn may_see_holds(&self, person: Did, agent: Did) -> Result<bool, AccessError> {
-        self.terms(agent)
+        self.tenancy
+            .terms(agent)
             .map(|terms| terms.root_did == person || terms.is_approver(person))
+    }
+    pub(crate) fn keep_arguments(
+        &self,
+        mandate: &Mandate,
+        reference: Digest,
+        arguments: Option<&RawValue>,
+    ) {
+        self.held_arguments
+            .lock()
+            .keep(mandate.agent, reference, arguments, mandate.time);
+    }
+}
+
+impl KeptArguments {
+    /// An agent that floods loses its own first.
+    pub(crate) fn keep(
+        &mut self,
+        agent: Did,
+        reference: Digest,
+        arguments: Option<&RawValue>,
+        time: Timestamp,
+    ) {
+        let none = || RawValue::from_string("{}".into()).unwrap_or_default();
+        self.0.retain(|_, kept| time.since(kept.time) < HOLD_TIME);
+        self.0.insert(
+            reference,
+            Kept {
+                agent,
+                time,
+                arguments: arguments.map_or_else(none, RawValue::to_owned),
+            },
+        );
+        self.trim(MAX_KEPT_OF_ONE, |kept| kept.agent == agent);
+        self.trim(MAX_KEPT, |_| true);
+    }
+
+    fn trim(&mut self, (max_bytes, max_calls): (usize, usize), counts: impl Fn(&Kept) -> bool) {
+        let sizes = self
+            .0
+            .values()
+            .filter(|kept| counts(kept))
+            .map(|kept| kept.arguments.get().len());
+        let (mut bytes, mut calls) =
+            sizes.fold((0, 0), |(bytes, calls), size| (bytes + size, calls + 1));
+        self.0.retain(|_, kept| {
+            let goes = counts(kept) && (bytes > max_bytes || calls > max_calls);
+            if goes {
+                (bytes, calls) = (bytes - kept.arguments.get().len(), calls - 1);
+            }
+            !goes
+        });
     }
 }
 

@@ -1,13 +1,20 @@
 //! Who is signed in to the console. Sessions and links are in memory only, by their digests, and end with the node.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use indexmap::IndexMap;
 use parity_scale_codec::{Decode, Encode};
+use parking_lot::Mutex;
 use tenzro_primitives::{Assertion, Did, Digest, Passkey, RootSignature, Tagged, Timestamp};
 use tenzro_runtime::state::{State, keys};
 
-use crate::{Access, AccessError, Tenant, Visitor, random_digest};
+use crate::{
+    AccessError, Tenant, Visitor,
+    approvals::Approvals,
+    recent::{REQUEST_WINDOW, Recent},
+    setup::{Setup, random_digest},
+    tenancy::Tenancy,
+};
 
 pub(crate) const SESSION_PREFIX: &str = "tzc_";
 const LINK_PREFIX: &str = "tzl_";
@@ -32,24 +39,48 @@ pub struct ConsoleSession {
     began: Timestamp,
 }
 
+#[derive(serde::Serialize)]
+#[serde(rename_all = "snake_case")]
 pub enum SignedIn {
     Token(String),
     /// The passkey speaks for each of these. Any root can list anyone's passkey, so the person has to say which is meant.
+    #[serde(rename = "choose")]
     Choice(Vec<Did>),
 }
 
 #[derive(Default)]
 pub(crate) struct Sessions(IndexMap<Digest, ConsoleSession>);
 
-impl Tagged for SignIn {
-    const TAG: &'static str = "tenzro/console-sign-in/1";
+pub struct ConsoleSessions {
+    setup: Arc<Setup>,
+    tenancy: Arc<Tenancy>,
+    approvals: Arc<Approvals>,
+    /// What was used before this is forgotten, so no request from before it is served.
+    started: Timestamp,
+    requests: Recent,
+    sessions: Mutex<Sessions>,
 }
 
-impl Access {
+impl ConsoleSessions {
+    pub(crate) fn new(
+        setup: &Arc<Setup>,
+        tenancy: &Arc<Tenancy>,
+        approvals: &Arc<Approvals>,
+    ) -> Arc<Self> {
+        Arc::new(Self {
+            started: setup.now(),
+            requests: Recent::new(REQUEST_WINDOW),
+            sessions: Mutex::default(),
+            setup: setup.clone(),
+            tenancy: tenancy.clone(),
+            approvals: approvals.clone(),
+        })
+    }
+
     pub fn begin_sign_in(&self) -> Result<SignIn, AccessError> {
         Ok(SignIn {
             node: self.setup.node,
-            time: self.now(),
+            time: self.setup.now(),
             nonce: random_digest()?,
         })
     }
@@ -58,11 +89,7 @@ impl Access {
     pub fn rsa_passkeys(&self, credential_id: &[u8]) -> Result<Vec<Passkey>, AccessError> {
         let state = self.setup.store.latest_state();
         let mut found = Vec::new();
-        for root in self
-            .setup
-            .store
-            .roots_of_passkey(Digest::of(credential_id))?
-        {
+        for root in self.setup.store.passkeys.roots(Digest::of(credential_id))? {
             let held = state
                 .root(root?)?
                 .passkeys
@@ -100,7 +127,8 @@ impl Access {
                 assertion: assertion.clone(),
             };
             for root in store
-                .roots_of_passkey(passkey.id())?
+                .passkeys
+                .roots(passkey.id())?
                 .chain([Ok(passkey.did())])
             {
                 let root = root?;
@@ -120,14 +148,14 @@ impl Access {
         }
         let (root, passkey) = found.pop().ok_or(AccessError::UnknownPasskey)?;
         self.requests
-            .use_once(request.time, statement.digest(), self.now())?;
+            .use_once(request.time, statement.digest(), self.setup.now())?;
         self.remember(SESSION_PREFIX, root, Some(passkey))
             .map(SignedIn::Token)
     }
 
     /// Where a browser signs in as this root, once, without a passkey. It can then read, and sign nothing.
-    pub fn console_link(&self, root: Did) -> Result<String, AccessError> {
-        self.check_root(root)?;
+    pub fn link(&self, root: Did) -> Result<String, AccessError> {
+        self.tenancy.check_root(root)?;
         Ok(format!(
             "/console#link={}",
             self.remember(LINK_PREFIX, root, None)?
@@ -143,13 +171,13 @@ impl Access {
         });
         let link = taken
             .flatten()
-            .filter(|link| self.now().since(link.began) < LIFE)
+            .filter(|link| self.setup.now().since(link.began) < LIFE)
             .ok_or(AccessError::UsedLink)?;
         self.remember(SESSION_PREFIX, link.root, None)
     }
 
     /// It ends with its passkey, and with its root.
-    pub fn console_session(&self, token: &str) -> Result<ConsoleSession, AccessError> {
+    pub fn session(&self, token: &str) -> Result<ConsoleSession, AccessError> {
         let known = token.starts_with(SESSION_PREFIX).then(|| {
             self.sessions
                 .lock()
@@ -159,7 +187,7 @@ impl Access {
         });
         let session = known
             .flatten()
-            .filter(|session| self.now().since(session.began) < LIFE)
+            .filter(|session| self.setup.now().since(session.began) < LIFE)
             .ok_or(AccessError::SignedOut)?;
         let record = self.setup.store.latest_state().root(session.root)?;
         let is_dropped = record
@@ -180,9 +208,9 @@ impl Access {
             .shift_remove(&Digest::of(token.as_bytes()));
     }
 
-    pub(crate) fn check_console_session(&self, token: &str) -> Result<Visitor, AccessError> {
+    pub(crate) fn check(&self, token: &str) -> Result<Visitor, AccessError> {
         Ok(Visitor::Tenant(Tenant {
-            root: self.console_session(token)?.root,
+            root: self.session(token)?.root,
             api_key: None,
         }))
     }
@@ -198,7 +226,7 @@ impl Access {
                 .get(keys::Account { owner: root })?
                 .is_some(),
         };
-        Ok(is_tenant || !self.held_calls(root)?.is_empty())
+        Ok(is_tenant || !self.approvals.held_calls(root)?.is_empty())
     }
 
     fn remember(
@@ -227,9 +255,13 @@ impl Access {
             ConsoleSession {
                 root,
                 passkey,
-                began: self.now(),
+                began: self.setup.now(),
             },
         );
         Ok(secret)
     }
+}
+
+impl Tagged for SignIn {
+    const TAG: &'static str = "tenzro/console-sign-in/1";
 }

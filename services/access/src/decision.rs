@@ -2,20 +2,27 @@
 
 use std::sync::Arc;
 
+use governor::Quota;
 use serde_json::value::RawValue;
 use tenzro_audit::{
-    Event, Outcome, RefusalReason, SignedEntry, Surface, ToolCall, Violation, notice_digest,
+    Ending, Event, Outcome, RefusalReason, SignedEntry, Surface, ToolCall, notice_digest,
 };
 use tenzro_primitives::{Did, Digest};
 use tenzro_recorder::OpenCall;
 
 use crate::{
-    Access, AccessError, Call, Definition, Mandate, Notice, Policy, approvals::HOLDS_AN_HOUR,
+    AccessError, Call, Mandate, Notice, Policy,
+    announcements::Announcements,
+    approvals::{Approvals, HOLDS_AN_HOUR},
+    hourly_calls::HourlyCalls,
+    logs::Logs,
     mandate::Refusal,
+    mandates::Mandates,
+    notices::Notices,
+    pins::Pins,
+    rate_limit::RateLimit,
+    setup::Setup,
 };
-
-/// A tool that changes with every listing must not fill the memory. Past this, changes are noted anew.
-const MAX_VIOLATIONS_REMEMBERED: usize = 100_000;
 
 pub enum Decision {
     /// Its intent is on disk.
@@ -41,18 +48,54 @@ pub struct Verdict {
     pub policy: Option<Digest>,
 }
 
-impl Access {
+pub struct Decider {
+    setup: Arc<Setup>,
+    logs: Arc<Logs>,
+    notices: Arc<Notices>,
+    announcements: Arc<Announcements>,
+    mandates: Arc<Mandates>,
+    approvals: Arc<Approvals>,
+    hourly_calls: HourlyCalls,
+    pins: Arc<Pins>,
+    holds: RateLimit<Did>,
+}
+
+impl Decider {
+    pub(crate) fn new(
+        setup: &Arc<Setup>,
+        logs: &Arc<Logs>,
+        notices: &Arc<Notices>,
+        announcements: &Arc<Announcements>,
+        mandates: &Arc<Mandates>,
+        approvals: &Arc<Approvals>,
+        pins: &Arc<Pins>,
+    ) -> Arc<Self> {
+        Arc::new(Self {
+            holds: RateLimit::new(Quota::per_hour(HOLDS_AN_HOUR)),
+            setup: setup.clone(),
+            logs: logs.clone(),
+            notices: notices.clone(),
+            announcements: announcements.clone(),
+            mandates: mandates.clone(),
+            approvals: approvals.clone(),
+            hourly_calls: HourlyCalls::new(setup),
+            pins: pins.clone(),
+        })
+    }
+
     /// It must run to its end, so do not drop it when a caller hangs up.
     pub async fn decide(
         &self,
         mandate: &Mandate,
         call: &Call<'_>,
     ) -> Result<Decision, AccessError> {
-        self.use_disk(mandate.agent, call.approval.map_or(0, str::len))?;
-        self.write_announcements().await?;
+        self.logs
+            .use_disk(mandate.agent, call.approval.map_or(0, str::len))?;
+        self.announcements.write().await?;
         let upstream = call.upstream.unwrap_or_default();
         if mandate.pins(upstream, call.tool) {
-            self.check_pin(mandate, upstream, call.tool, &call.definition)
+            self.pins
+                .check(mandate, upstream, call.tool, &call.definition)
                 .await?;
         }
         if let Err(refusal) = mandate.check(call) {
@@ -60,7 +103,7 @@ impl Access {
         }
         let needs_approval = mandate.needs_approval(upstream, call.tool);
         if needs_approval && call.approval.is_none() {
-            if self.holds.check_key(&mandate.agent).is_err() {
+            if !self.holds.admits(&mandate.agent) {
                 let cause =
                     format!("an agent has at most {HOLDS_AN_HOUR} calls an hour held for approval");
                 let refusal = Refusal::new(RefusalReason::Approval, "too_many", cause)
@@ -70,24 +113,33 @@ impl Access {
             return self.hold(mandate, call).await;
         }
         // The hour's count comes first, so that running into it costs no approval.
-        if let Err(refusal) = self.take_turn(mandate, true)? {
+        if let Err(refusal) = self.hourly_calls.take_turn(mandate, true)? {
             return self.refuse(mandate, call, refusal).await;
         }
         let approval = if needs_approval {
-            self.use_approval(mandate, call).await?
+            self.approvals.use_approval(mandate, call).await?
         } else {
             Ok(None)
         };
         let approved = match approval {
             Ok(approved) => approved,
             Err(refusal) => {
-                self.rates.give_back(mandate.agent);
+                self.hourly_calls.give_back(mandate.agent);
                 return self.refuse(mandate, call, refusal).await;
             }
         };
         let intent = mandate.entry_for(call, Outcome::ALLOWED);
         let open = Box::new(self.setup.recorder.begin(mandate.agent, intent).await?);
         Ok(Decision::Allowed { open, approved })
+    }
+
+    /// Writes the entry of a call that was allowed. A node without an identity has none.
+    pub async fn finish(
+        &self,
+        open: OpenCall,
+        ending: Ending,
+    ) -> Result<Option<SignedEntry>, AccessError> {
+        Ok(self.setup.recorder.finish(open, ending).await?)
     }
 
     /// A dry run of [`Self::decide`] for a call without an approval, under the policy in force or another.
@@ -97,9 +149,9 @@ impl Access {
         call: &Call<'_>,
         policy: Option<Policy>,
     ) -> Result<Verdict, AccessError> {
-        let mut mandate = self.mandate_of(agent)?;
+        let mut mandate = self.mandates.of_agent(agent)?;
         mandate.policy = policy.map(Arc::new).or(mandate.policy);
-        let (outcome, explanation) = match mandate.check(call).and(self.take_turn(&mandate, false)?) {
+        let (outcome, explanation) = match mandate.check(call).and(self.hourly_calls.take_turn(&mandate, false)?) {
             Err(refusal) => (refusal.outcome(), refusal.cause),
             Ok(()) if mandate.needs_approval(call.upstream.unwrap_or_default(), call.tool) => (Outcome::HELD, "the agent's Terms ask for an approval".into()),
             Ok(()) => (Outcome::ALLOWED, "the agent is not halted, its Terms cover the call, and no pin or policy stands against it".into()),
@@ -109,62 +161,6 @@ impl Access {
             explanation,
             policy: mandate.policy.map(|policy| policy.digest()),
         })
-    }
-
-    /// Whether the tool is as it was pinned, if its server was. The first sight of each change gets an entry and a notice.
-    pub async fn check_pin(
-        &self,
-        mandate: &Mandate,
-        upstream: &str,
-        tool: &str,
-        definition: &Definition,
-    ) -> Result<bool, AccessError> {
-        let (Some(pinned), found) = (mandate.terms().pin(upstream, tool), definition.digest())
-        else {
-            return Ok(!mandate.terms().pins_server(upstream));
-        };
-        match definition {
-            Definition::Unknown => return Ok(false),
-            Definition::Listed(text) if found == Some(pinned) => {
-                return Ok(self
-                    .setup
-                    .store
-                    .keep_definition(pinned, text.get())
-                    .map(|()| true)?);
-            }
-            _ => {}
-        }
-        let agent_did = mandate.agent;
-        let violation = Violation::Pin {
-            upstream: upstream.into(),
-            tool: tool.into(),
-            pinned,
-            found,
-        };
-        let sighting = Digest::of(&parity_scale_codec::Encode::encode(&(
-            agent_did, &violation,
-        )));
-        if self.is_first_sight(sighting) {
-            self.record(agent_did, Event::Violation(violation))
-                .await
-                .inspect_err(|_| _ = self.violations.lock().remove(&sighting))?;
-            self.notify(Notice::PinChanged {
-                agent_did,
-                upstream: upstream.into(),
-                tool: tool.into(),
-                pinned,
-                found,
-            });
-        }
-        Ok(false)
-    }
-
-    fn is_first_sight(&self, sighting: Digest) -> bool {
-        let mut seen = self.violations.lock();
-        if seen.len() >= MAX_VIOLATIONS_REMEMBERED {
-            seen.clear();
-        }
-        seen.insert(sighting)
     }
 
     async fn hold(&self, mandate: &Mandate, call: &Call<'_>) -> Result<Decision, AccessError> {
@@ -184,10 +180,9 @@ impl Access {
         };
         let reference = entry.hash;
         let upstream = call.upstream.unwrap_or_default().into();
-        self.held_arguments
-            .lock()
-            .keep(mandate.agent, reference, call.arguments, mandate.time);
-        self.notify(Notice::CallHeld {
+        self.approvals
+            .keep_arguments(mandate, reference, call.arguments);
+        self.notices.notify(Notice::CallHeld {
             agent_did: mandate.agent,
             upstream,
             tool: call.tool.into(),
@@ -212,7 +207,7 @@ impl Access {
             notice_digest: Some(notice_digest(advice, None)),
             ..mandate.entry_for(call, outcome)
         };
-        self.record(mandate.agent, Event::ToolCall(call)).await
+        self.logs.record(mandate.agent, Event::ToolCall(call)).await
     }
 
     async fn refuse(

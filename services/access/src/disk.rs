@@ -7,7 +7,7 @@ use std::{collections::HashMap, path::Path, time::Duration};
 
 use tenzro_primitives::{Did, Timestamp};
 
-use crate::{Access, AccessError};
+use crate::AccessError;
 
 /// What an entry takes, with its index and its part of a commit.
 const ENTRY_BYTES: u64 = 1024;
@@ -33,27 +33,25 @@ struct Written {
     time: Timestamp,
 }
 
-impl Access {
+impl DiskShares {
     /// Counts an entry that the sender is about to cause. `text_bytes` is the free text in it.
-    pub(crate) fn use_disk(
-        &self,
-        sender: impl Into<Option<Did>>,
+    pub(crate) fn count_entry(
+        &mut self,
+        database: &Path,
+        sender: Option<Did>,
         text_bytes: usize,
+        now: Timestamp,
     ) -> Result<(), AccessError> {
-        let now = self.now();
-        let mut disk = self.disk.lock();
-        if disk
+        if self
             .measured
             .is_none_or(|measured| now.since(measured) >= MEASURE_EVERY)
         {
-            disk.share_bytes = share_of(&self.setup.database);
-            disk.measured = Some(now);
+            self.share_bytes = share_of(database);
+            self.measured = Some(now);
         }
-        disk.take(sender.into(), ENTRY_BYTES + text_bytes as u64, now)
+        self.take(sender, ENTRY_BYTES + text_bytes as u64, now)
     }
-}
 
-impl DiskShares {
     fn take(&mut self, sender: Option<Did>, bytes: u64, now: Timestamp) -> Result<(), AccessError> {
         let written = self.written.entry(sender).or_insert(Written {
             bytes: 0.0,

@@ -1,6 +1,6 @@
 //! Proofs of possession, as RFC 9449 has them. The node hands out no nonces.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
 use http::request::Parts;
@@ -8,7 +8,7 @@ use jsonwebtoken::{Algorithm, DecodingKey, Validation, jwk::ThumbprintHash};
 use serde::Deserialize;
 use tenzro_primitives::{Digest, Timestamp};
 
-use crate::{Access, AccessError};
+use crate::{AccessError, recent::Recent, setup::Setup};
 
 pub const DPOP_ALGORITHMS: [Algorithm; 5] = [
     Algorithm::ES256,
@@ -30,7 +30,19 @@ struct Proof {
     ath: Option<String>,
 }
 
-impl Access {
+pub(crate) struct Proofs {
+    setup: Arc<Setup>,
+    used: Recent,
+}
+
+impl Proofs {
+    pub(crate) fn new(setup: &Arc<Setup>) -> Arc<Self> {
+        Arc::new(Self {
+            used: Recent::new(PROOF_WINDOW),
+            setup: setup.clone(),
+        })
+    }
+
     /// The thumbprint of the key that signed the request's proof, if it has one. `token` is what the proof has to be for.
     pub(crate) fn proven_key(
         &self,
@@ -45,7 +57,7 @@ impl Access {
         let (proof, thumbprint) = signed_proof(text).ok_or(AccessError::Proof(
             "it is not a dpop+jwt that its own key signed",
         ))?;
-        let target = self.base_url(request) + request.uri.path();
+        let target = self.setup.base_url(request) + request.uri.path();
         if proof.htm != request.method.as_str()
             || !proof
                 .htu
@@ -65,9 +77,11 @@ impl Access {
         }
         let time = Timestamp::from_millis((proof.iat * 1000.0) as u64);
         let id = Digest::of((thumbprint.clone() + &proof.jti).as_bytes());
-        self.proofs.use_once(time, id, self.now()).map_err(|_| {
-            AccessError::Proof("it was used before, or is over a minute from the node's time")
-        })?;
+        self.used
+            .use_once(time, id, self.setup.now())
+            .map_err(|_| {
+                AccessError::Proof("it was used before, or is over a minute from the node's time")
+            })?;
         Ok(Some(thumbprint))
     }
 }

@@ -7,22 +7,22 @@ use tenzro_audit::{Outcome, RefusalReason, Surface, ToolCall};
 use tenzro_primitives::{Did, Digest, Height, Timestamp, json_digest};
 use tenzro_runtime::{
     A2A_MESSAGE, NODE_UPSTREAM, ROOTS, Terms, TermsBreach, governing_tool, is_reserved_tool,
-    state::{Halt, State, TermsRecord},
+    state::{Halt, TermsRecord},
 };
 
 use crate::{
-    Access, AccessError, Caller, Policy,
+    AccessError, Policy,
     policy::{Denial, Question},
 };
 
 pub struct Mandate {
     pub(crate) agent: Did,
-    record: TermsRecord,
-    halt: Option<Halt>,
-    is_stopped: bool,
+    pub(crate) record: TermsRecord,
+    pub(crate) halt: Option<Halt>,
+    pub(crate) is_stopped: bool,
     pub(crate) policy: Option<Arc<Policy>>,
-    node: Did,
-    height: Height,
+    pub(crate) node: Did,
+    pub(crate) height: Height,
     pub(crate) time: Timestamp,
 }
 
@@ -63,45 +63,14 @@ pub(crate) struct Refusal {
     pub(crate) remedy: &'static str,
 }
 
-impl Access {
-    pub fn mandate(&self, caller: &Caller) -> Result<Mandate, AccessError> {
-        self.mandate_of(caller.agent())
-    }
-
-    /// For what outlasts its request. It fails once the agent is halted or its token revoked, but not when that expires.
-    pub fn standing(&self, caller: &Caller) -> Result<Standing, AccessError> {
-        self.check_unrevoked(caller.agent(), caller.token)?;
-        let mandate = self.mandate(caller)?;
-        mandate.check_active()?;
-        Ok(Standing {
-            terms_version: mandate.record.principal().terms_version,
-            policy: mandate.policy.map(|policy| policy.digest()),
-        })
-    }
-
-    pub(crate) fn mandate_of(&self, agent: Did) -> Result<Mandate, AccessError> {
-        let state = self.setup.store.latest_state();
-        let record = state
-            .current_terms(agent)?
-            .ok_or(AccessError::UnknownAgent(agent))?;
-        Ok(Mandate {
-            agent,
-            halt: state.halt(&record.terms)?,
-            record,
-            is_stopped: self
-                .setup
-                .store
-                .local_agent(agent)?
-                .is_some_and(|local| local.is_stopped),
-            policy: self.policy.read().clone(),
-            node: self.setup.node,
-            height: state.height(),
-            time: self.now(),
-        })
-    }
-}
-
 impl Mandate {
+    pub(crate) fn standing(&self) -> Standing {
+        Standing {
+            terms_version: self.record.principal().terms_version,
+            policy: self.policy.as_ref().map(|policy| policy.digest()),
+        }
+    }
+
     pub(crate) fn terms(&self) -> &Terms {
         &self.record.terms
     }

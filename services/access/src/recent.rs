@@ -7,6 +7,8 @@ use tenzro_primitives::{Digest, Timestamp};
 
 use crate::AccessError;
 
+/// Long enough for a person to find their passkey.
+pub(crate) const REQUEST_WINDOW: Duration = Duration::from_secs(600);
 const MAX_REMEMBERED: usize = 1_000_000;
 
 pub(crate) struct Recent {

@@ -1,13 +1,32 @@
 //! Legal holds, and the entry that lets entries be pruned. The admin log is their only state.
 
-use tenzro_audit::{AdminAction, Event, Pruning};
+use std::sync::Arc;
+
+use tenzro_audit::{AdminAction, Pruning};
 use tenzro_primitives::Did;
 use tenzro_runtime::state::{State, keys};
 use tenzro_store::Mark;
 
-use crate::{Access, AccessError, MAX_PURPOSE_BYTES};
+use crate::{AccessError, MAX_PURPOSE_BYTES, logs::Logs, setup::Setup, tenancy::Tenancy};
 
-impl Access {
+pub struct Retention {
+    setup: Arc<Setup>,
+    tenancy: Arc<Tenancy>,
+    logs: Arc<Logs>,
+    /// Held from the look at the legal holds until the pruning is on disk.
+    retaining: tokio::sync::Mutex<()>,
+}
+
+impl Retention {
+    pub(crate) fn new(setup: &Arc<Setup>, tenancy: &Arc<Tenancy>, logs: &Arc<Logs>) -> Arc<Self> {
+        Arc::new(Self {
+            retaining: tokio::sync::Mutex::default(),
+            setup: setup.clone(),
+            tenancy: tenancy.clone(),
+            logs: logs.clone(),
+        })
+    }
+
     /// On an agent, or on a root with all its agents. With no reason, it is released.
     pub async fn set_legal_hold(
         &self,
@@ -30,7 +49,7 @@ impl Access {
         if reason.is_some()
             && !has_log
             && subject != self.setup.node
-            && !self.tenants()?.contains(&subject)
+            && !self.tenancy.tenants()?.contains(&subject)
         {
             return Err(AccessError::UnknownAgent(subject));
         }
@@ -40,15 +59,16 @@ impl Access {
                 "there is no legal hold on this very DID",
             ));
         }
-        self.account_for(
-            subject,
-            AdminAction::LegalHold {
+        self.logs
+            .account_for(
                 subject,
-                reason,
-                by,
-            },
-        )
-        .await
+                AdminAction::LegalHold {
+                    subject,
+                    reason,
+                    by,
+                },
+            )
+            .await
     }
 
     /// The agent or its root, if one is under a legal hold.
@@ -67,30 +87,16 @@ impl Access {
         if let Some(subject) = self.legal_hold_over(agent)? {
             return Err(AccessError::LegalHold(subject));
         }
-        if self.setup.store.first_kept(pruning.session)? >= pruning.entries {
+        if self.setup.store.prunings.first_kept(pruning.session)? >= pruning.entries {
             return Err(AccessError::BadRequest("these entries are pruned already"));
         }
-        self.account_for(agent, AdminAction::Pruned(pruning)).await
-    }
-
-    /// It goes into the admin log of the subject's root, or fails.
-    pub async fn account_for(&self, subject: Did, action: AdminAction) -> Result<(), AccessError> {
-        let root = self.setup.store.latest_state().owner(subject)?.tenant;
-        if root != self.setup.node && !self.keeps_log_of(root)? {
-            return Err(AccessError::BadRequest(
-                "no Terms under this root name this node, so it keeps no admin log for it",
-            ));
-        }
-        self.record(root, Event::AdminAction(action))
-            .await?
-            .map(drop)
-            .ok_or(AccessError::Recorder(
-                tenzro_recorder::RecorderError::NoIdentity,
-            ))
+        self.logs
+            .account_for(agent, AdminAction::Pruned(pruning))
+            .await
     }
 
     fn is_held(&self, subject: Did) -> Result<bool, AccessError> {
-        let latest = self.setup.store.marked(Mark::LegalHold(subject))?;
+        let latest = self.setup.store.log.marked(Mark::LegalHold(subject))?;
         Ok(latest.is_some_and(|signed| {
             matches!(
                 signed.entry.admin_action(),

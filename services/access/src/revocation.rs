@@ -1,12 +1,35 @@
 //! Revoking tokens and client secrets. What revokes nothing is an error.
 
+use std::sync::Arc;
+
 use tenzro_audit::{Event, TokenAction};
 use tenzro_primitives::{Did, Digest};
 use tokio::task::block_in_place;
 
-use crate::{Access, AccessError};
+use crate::{AccessError, logs::Logs, setup::Setup, tenancy::Tenancy, token::Tokens};
 
-impl Access {
+pub struct Revocations {
+    setup: Arc<Setup>,
+    tenancy: Arc<Tenancy>,
+    logs: Arc<Logs>,
+    tokens: Arc<Tokens>,
+}
+
+impl Revocations {
+    pub(crate) fn new(
+        setup: &Arc<Setup>,
+        tenancy: &Arc<Tenancy>,
+        logs: &Arc<Logs>,
+        tokens: &Arc<Tokens>,
+    ) -> Arc<Self> {
+        Arc::new(Self {
+            setup: setup.clone(),
+            tenancy: tenancy.clone(),
+            logs: logs.clone(),
+            tokens: tokens.clone(),
+        })
+    }
+
     /// Revokes one token or client secret, or all of the agent's so far.
     pub async fn revoke(
         &self,
@@ -15,7 +38,7 @@ impl Access {
         by: Did,
     ) -> Result<(), AccessError> {
         let store = &self.setup.store;
-        if !self.keeps_log_of(agent)? {
+        if !self.tenancy.keeps_log_of(agent)? {
             return Err(AccessError::NeverServed(agent));
         }
         let action = match token_id {
@@ -23,53 +46,62 @@ impl Access {
                 return Err(AccessError::UnknownToken(agent));
             }
             Some(token_id) => {
-                store.revoke_token(agent, token_id)?;
+                store.agents.revoke_token(agent, token_id)?;
                 TokenAction::Revoked { token_id, by }
             }
             None => {
-                store.edit_local_agent(agent, |local| local.token_generation += 1)?;
+                store
+                    .agents
+                    .edit(agent, |local| local.token_generation += 1)?;
                 TokenAction::RevokedAll { by }
             }
         };
-        self.record_if_possible(agent, Event::TokenAction(action))
+        self.logs
+            .record_if_possible(agent, Event::TokenAction(action))
             .await;
         Ok(())
     }
 
     /// Whoever holds a token may revoke it. One that is not good needs no revoking.
     pub async fn revoke_held(&self, token: &str) -> Result<(), AccessError> {
-        let claims = match self.live_claims(token) {
+        let claims = match self.tokens.live_claims(token) {
             Ok(claims) => claims,
             Err(error @ AccessError::Storage(_)) => return Err(error),
             Err(_) => return Ok(()),
         };
-        self.setup.store.revoke_token(claims.sub, claims.jti)?;
+        self.setup
+            .store
+            .agents
+            .revoke_token(claims.sub, claims.jti)?;
         let revoked = TokenAction::Revoked {
             token_id: claims.jti,
             by: claims.sub,
         };
-        self.record_for_agent(claims.sub, Event::TokenAction(revoked))
+        self.logs
+            .record_for_agent(claims.sub, Event::TokenAction(revoked))
             .await
     }
 
-    /// The id itself shows whose token it is, also once its entry is pruned or lost.
-    pub(crate) fn token_id(&self, agent: Did, salt: Digest) -> Result<Digest, AccessError> {
-        self.keys.seal(("token", agent), salt)
-    }
-
     fn has_issued(&self, agent: Did, id: Digest) -> Result<bool, AccessError> {
-        Ok(self.token_id(agent, id)? == id || block_in_place(|| self.has_logged(agent, id))?)
+        Ok(
+            self.tokens.token_id(agent, id)? == id
+                || block_in_place(|| self.has_logged(agent, id))?,
+        )
     }
 
     /// The ids of format 1 are wholly random.
     fn has_logged(&self, agent: Did, id: Digest) -> Result<bool, AccessError> {
         let store = &self.setup.store;
         for session in store
+            .log
             .held_sessions()?
             .into_iter()
             .filter(|session| session.subject == agent)
         {
-            for signed in store.entries(session.id(), store.first_kept(session.id())?)? {
+            for signed in store
+                .log
+                .entries(session.id(), store.prunings.first_kept(session.id())?)?
+            {
                 let entry = signed?.entry;
                 if matches!(entry.event, Event::TokenAction(TokenAction::Issued { token_id, .. }) if token_id == id)
                 {

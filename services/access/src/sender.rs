@@ -8,7 +8,7 @@ use std::{
 use http::request::Parts;
 use tenzro_primitives::Did;
 
-use crate::{Access, Shares, Tenant, Visitor};
+use crate::Shares;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Sender {
@@ -22,7 +22,7 @@ pub enum Sender {
 pub struct Address(IpAddr);
 
 /// The bytes of replies that have not been read yet. Strangers have their own, since addresses are cheap.
-pub(crate) struct Unread {
+pub struct Unread {
     known: Arc<Shares<Sender>>,
     strangers: Arc<Shares<Sender>>,
 }
@@ -52,25 +52,11 @@ impl Default for Unread {
     }
 }
 
-impl Access {
-    /// Anyone can make up a root and its pass, so only one that is served counts as known.
-    pub fn sender(&self, visitor: &Visitor, request: &Parts) -> Sender {
-        match visitor {
-            Visitor::Agent(caller) => Sender::Known(caller.agent()),
-            Visitor::Holder(root, _) | Visitor::Tenant(Tenant { root, .. })
-                if self.check_root(*root).is_ok() =>
-            {
-                Sender::Known(*root)
-            }
-            _ => Sender::stranger(request),
-        }
-    }
-
-    /// Where the sender's unread replies are counted.
-    pub fn unread(&self, sender: Sender) -> &Arc<Shares<Sender>> {
+impl Unread {
+    pub fn of(&self, sender: Sender) -> &Arc<Shares<Sender>> {
         match sender {
-            Sender::Known(_) => &self.unread.known,
-            Sender::Stranger(_) => &self.unread.strangers,
+            Sender::Known(_) => &self.known,
+            Sender::Stranger(_) => &self.strangers,
         }
     }
 }

@@ -1,6 +1,6 @@
 //! The ways to a token. A token is handed out only once its entry is on disk.
 
-use std::time::Duration;
+use std::sync::Arc;
 
 use http::request::Parts;
 use tenzro_audit::{Event, TokenAction, TokenBasis};
@@ -8,10 +8,18 @@ use tenzro_primitives::{Did, Digest, RootSignature, Timestamp};
 use tenzro_requests::{IssuedToken, SignedTokenRequest, TokenRequest};
 use tenzro_runtime::state::State;
 
-use crate::{Access, AccessError, token::Claims};
+use crate::{
+    AccessError,
+    dpop::Proofs,
+    logs::Logs,
+    mandates::Mandates,
+    notices::Notices,
+    recent::{REQUEST_WINDOW, Recent},
+    setup::{Setup, random_digest},
+    tenancy::Tenancy,
+    token::{Claims, Tokens},
+};
 
-/// Long enough for a person to find their passkey.
-pub(crate) const REQUEST_WINDOW: Duration = Duration::from_secs(600);
 const MAX_TOKEN_LIFE_S: u64 = 7 * 24 * 3600;
 const MAX_SECRET_LIFE_S: u64 = 366 * 24 * 3600;
 /// Of a token that an agent gets by itself, and can get again.
@@ -26,11 +34,46 @@ struct Order {
     passkey: Option<Digest>,
 }
 
-impl Access {
+pub struct Issuer {
+    pub(crate) setup: Arc<Setup>,
+    tenancy: Arc<Tenancy>,
+    logs: Arc<Logs>,
+    notices: Arc<Notices>,
+    mandates: Arc<Mandates>,
+    tokens: Arc<Tokens>,
+    proofs: Arc<Proofs>,
+    /// What was used before this is forgotten, so no request from before it is served.
+    started: Timestamp,
+    requests: Recent,
+}
+
+impl Issuer {
+    pub(crate) fn new(
+        setup: &Arc<Setup>,
+        tenancy: &Arc<Tenancy>,
+        logs: &Arc<Logs>,
+        notices: &Arc<Notices>,
+        mandates: &Arc<Mandates>,
+        tokens: &Arc<Tokens>,
+        proofs: &Arc<Proofs>,
+    ) -> Arc<Self> {
+        Arc::new(Self {
+            started: setup.now(),
+            requests: Recent::new(REQUEST_WINDOW),
+            setup: setup.clone(),
+            tenancy: tenancy.clone(),
+            logs: logs.clone(),
+            notices: notices.clone(),
+            mandates: mandates.clone(),
+            tokens: tokens.clone(),
+            proofs: proofs.clone(),
+        })
+    }
+
     /// What one of the agent's keys signs to get a token. The node keeps nothing: the nonce shows that it is the node's.
     pub fn challenge(&self, agent_did: Did) -> Result<TokenRequest, AccessError> {
-        let time = self.now();
-        let nonce = self.challenge_nonce(agent_did, time, crate::random_digest()?)?;
+        let time = self.setup.now();
+        let nonce = self.challenge_nonce(agent_did, time, random_digest()?)?;
         Ok(TokenRequest {
             agent_did,
             node: self.setup.node,
@@ -45,7 +88,7 @@ impl Access {
         &self,
         SignedTokenRequest { request, signature }: &SignedTokenRequest,
     ) -> Result<IssuedToken, AccessError> {
-        let terms = self.terms(request.agent_did)?;
+        let terms = self.tenancy.terms(request.agent_did)?;
         let state = self.setup.store.latest_state();
         let statement = self.setup.store.chain().statement(request);
         let basis = match signature {
@@ -78,7 +121,7 @@ impl Access {
             return Err(AccessError::Stale);
         }
         self.requests
-            .use_once(request.time, statement.digest(), self.now())?;
+            .use_once(request.time, statement.digest(), self.setup.now())?;
         let passkey = match signature {
             RootSignature::Passkey { passkey, .. } => Some(passkey.id()),
             RootSignature::Machine { .. } => None,
@@ -101,11 +144,11 @@ impl Access {
         client: Did,
         secret: &str,
     ) -> Result<(IssuedToken, bool), AccessError> {
-        let claims = self.live_claims(secret)?;
+        let claims = self.tokens.live_claims(secret)?;
         if !claims.client_secret || claims.sub != client {
             return Err(AccessError::Invalid);
         }
-        let bound_to = self.proven_key(request, None)?;
+        let bound_to = self.proofs.proven_key(request, None)?;
         let is_bound = bound_to.is_some();
         let order = Order {
             passkey: claims.passkey,
@@ -129,26 +172,26 @@ impl Access {
             passkey,
         }: Order,
     ) -> Result<IssuedToken, AccessError> {
-        let mandate = self.mandate_of(agent)?;
+        let mandate = self.mandates.of_agent(agent)?;
         let store = &self.setup.store;
         let root = mandate.terms().root_did;
-        self.check_root(root)?;
+        self.tenancy.check_root(root)?;
         mandate.check_active()?;
         if basis == TokenBasis::Root {
-            store.confirm(agent)?;
+            store.lineage.confirm(agent)?;
         }
-        self.check_confirmed(agent)?;
-        let local = match store.local_agent(agent)? {
+        self.tenancy.check_confirmed(agent)?;
+        let local = match store.agents.get(agent)? {
             Some(local) => local,
-            None => store.edit_local_agent(agent, |_| {})?,
+            None => store.agents.edit(agent, |_| {})?,
         };
-        self.use_disk(agent, 0)?;
-        let token_id = self.token_id(agent, crate::random_digest()?)?;
+        self.logs.use_disk(agent, 0)?;
+        let token_id = self.tokens.token_id(agent, random_digest()?)?;
         let secret = match basis {
             TokenBasis::ClientSecret(id) => Some(id),
             _ => None,
         };
-        let exp = self.now().as_millis().div_ceil(1000) + life_s;
+        let exp = self.setup.now().as_millis().div_ceil(1000) + life_s;
         let issued = TokenAction::Issued {
             token_id,
             is_client_secret,
@@ -156,8 +199,8 @@ impl Access {
             is_bound: bound_to.is_some(),
             expires_at: Timestamp::from_millis(exp * 1000),
         };
-        self.record(agent, Event::TokenAction(issued)).await?;
-        self.announce_expiry(agent, local)?;
+        self.logs.record(agent, Event::TokenAction(issued)).await?;
+        self.notices.announce_expiry(agent, local)?;
         let claims = Claims {
             sub: agent,
             root,
@@ -171,18 +214,10 @@ impl Access {
             secret,
         };
         Ok(IssuedToken {
-            access_token: self.keys.sign(&claims)?,
+            access_token: self.tokens.keys.sign(&claims)?,
             expires_in: life_s,
             token_id,
         })
-    }
-
-    /// An agent's own key outlives a restore, which its revocation may not.
-    pub fn check_confirmed(&self, agent: Did) -> Result<(), AccessError> {
-        if self.setup.store.is_unconfirmed(agent)? {
-            return Err(AccessError::Unconfirmed(agent));
-        }
-        Ok(())
     }
 
     fn challenge_nonce(
@@ -191,7 +226,7 @@ impl Access {
         time: Timestamp,
         salt: Digest,
     ) -> Result<Digest, AccessError> {
-        self.keys.seal(("challenge", agent, time), salt)
+        self.tokens.keys.seal(("challenge", agent, time), salt)
     }
 
     fn is_challenge(&self, request: &TokenRequest) -> Result<bool, AccessError> {

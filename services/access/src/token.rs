@@ -1,12 +1,14 @@
 //! Access tokens and client secrets: JWTs that one node issues, and that only it accepts.
 
+use std::sync::Arc;
+
 use jsonwebtoken::{Algorithm, DecodingKey, EncodingKey, Header, Validation};
 use serde::{Deserialize, Serialize};
 use tenzro_primitives::{Did, Digest};
 use tenzro_runtime::state::State;
 use tenzro_store::Memo;
 
-use crate::{Access, AccessError};
+use crate::{AccessError, setup::Setup, tenancy::Tenancy, visitor::Lineage};
 
 const MAX_TOKENS_REMEMBERED: usize = 32_768;
 
@@ -38,12 +40,70 @@ pub(crate) struct Claims {
     pub(crate) secret: Option<Digest>,
 }
 
-/// All that a revocation can name a token by.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Lineage {
-    id: Digest,
-    secret: Option<Digest>,
-    generation: u32,
+pub(crate) struct Tokens {
+    setup: Arc<Setup>,
+    tenancy: Arc<Tenancy>,
+
+    pub(crate) keys: Keys,
+}
+
+impl Tokens {
+    pub(crate) fn new(
+        setup: &Arc<Setup>,
+        tenancy: &Arc<Tenancy>,
+    ) -> Result<Arc<Self>, AccessError> {
+        Ok(Arc::new(Self {
+            keys: Keys::new(setup.node, &setup.secret)?,
+            setup: setup.clone(),
+            tenancy: tenancy.clone(),
+        }))
+    }
+
+    /// The id itself shows whose token it is, also once its entry is pruned or lost.
+    pub(crate) fn token_id(&self, agent: Did, salt: Digest) -> Result<Digest, AccessError> {
+        self.keys.seal(("token", agent), salt)
+    }
+
+    pub(crate) fn check_unrevoked(&self, agent: Did, token: Lineage) -> Result<(), AccessError> {
+        let store = &self.setup.store;
+        if token.generation
+            != store
+                .agents
+                .get(agent)?
+                .unwrap_or_default()
+                .token_generation
+        {
+            return Err(AccessError::Revoked);
+        }
+        for id in [token.id].into_iter().chain(token.secret) {
+            if store.agents.is_token_revoked(agent, id)? {
+                return Err(AccessError::Revoked);
+            }
+        }
+        Ok(())
+    }
+
+    /// The claims of a token or a client secret that is good now.
+    pub(crate) fn live_claims(&self, token: &str) -> Result<Claims, AccessError> {
+        let claims = self.keys.claims(token)?;
+        if self.setup.now().as_millis() / 1000 >= claims.exp {
+            return Err(AccessError::Expired);
+        }
+        self.check_unrevoked(claims.sub, claims.lineage())?;
+        if let Some(id) = claims.passkey
+            && self
+                .setup
+                .store
+                .latest_state()
+                .root(claims.root)?
+                .passkeys
+                .iter()
+                .any(|held| held.dropped.is_some() && held.passkey.id() == id)
+        {
+            return Err(AccessError::Revoked);
+        }
+        self.tenancy.check_root(claims.root).map(|()| claims)
+    }
 }
 
 impl Claims {
@@ -92,57 +152,5 @@ impl Keys {
     pub(crate) fn sign(&self, claims: &impl Serialize) -> Result<String, AccessError> {
         jsonwebtoken::encode(&Header::new(Algorithm::HS256), claims, &self.encoding)
             .map_err(|_| AccessError::Secret)
-    }
-}
-
-impl Access {
-    pub(crate) fn check_unrevoked(&self, agent: Did, token: Lineage) -> Result<(), AccessError> {
-        let store = &self.setup.store;
-        if token.generation
-            != store
-                .local_agent(agent)?
-                .unwrap_or_default()
-                .token_generation
-        {
-            return Err(AccessError::Revoked);
-        }
-        for id in [token.id].into_iter().chain(token.secret) {
-            if store.is_token_revoked(agent, id)? {
-                return Err(AccessError::Revoked);
-            }
-        }
-        Ok(())
-    }
-
-    /// The claims of a token or a client secret that is good now.
-    pub(crate) fn live_claims(&self, token: &str) -> Result<Claims, AccessError> {
-        let claims = self.keys.claims(token)?;
-        if self.now().as_millis() / 1000 >= claims.exp {
-            return Err(AccessError::Expired);
-        }
-        self.check_unrevoked(claims.sub, claims.lineage())?;
-        if let Some(id) = claims.passkey
-            && self
-                .setup
-                .store
-                .latest_state()
-                .root(claims.root)?
-                .passkeys
-                .iter()
-                .any(|held| held.dropped.is_some() && held.passkey.id() == id)
-        {
-            return Err(AccessError::Revoked);
-        }
-        self.check_root(claims.root).map(|()| claims)
-    }
-
-    /// Whether the node serves this root's agents.
-    pub fn check_root(&self, root: Did) -> Result<(), AccessError> {
-        self.setup
-            .roots
-            .as_ref()
-            .is_none_or(|roots| roots.contains(&root))
-            .then_some(())
-            .ok_or(AccessError::ForeignRoot(root))
     }
 }

@@ -53,7 +53,8 @@ pub(crate) fn for_peer(
     let mut bytes = 0;
     for height in range.start().0.0.max(1)..=range.end().0.0 {
         let Some(decided) = store
-            .block(Height(height))?
+            .blocks
+            .get(Height(height))?
             .filter(|_| bytes < MAX_REPLY_BYTES)
         else {
             break;
@@ -62,7 +63,8 @@ pub(crate) fn for_peer(
         let DecidedBlock { block, certificate } = decided;
         let validators = Validators::from(
             &store
-                .state_at(Height(height - 1))
+                .states
+                .at(Height(height - 1))
                 .require(keys::Committee {})?,
         );
         let signatures =

@@ -15,14 +15,14 @@ use tenzro_primitives::Height;
 use tenzro_runtime::Transaction;
 use tokio::sync::Semaphore;
 
-use crate::{context::Tenzro, mempool::Mempool, offers::Offer, pace::Pace};
+use crate::{context::Tenzro, mempool::Mempool, offers::BlockOffer, pace::Pace};
 
 /// How many transactions from peers are tried at once. The rest are dropped, and their senders repeat them.
 const MAX_TRIALS: usize = 64;
 
 #[derive(Clone, Debug, PartialEq, Eq, Encode, Decode)]
 pub(crate) enum Gossip {
-    Offer(Arc<Offer>),
+    BlockOffer(Arc<BlockOffer>),
     Transaction(Arc<Transaction>),
     /// Someone wants a block after this one.
     Nudge(Height),
@@ -85,7 +85,7 @@ impl Listener {
                     tokio::task::spawn_blocking(move || drop((mempool.admit(transaction), trial)));
                 }
             }
-            Some(Gossip::Offer(_)) | None => {}
+            Some(Gossip::BlockOffer(_)) | None => {}
         }
     }
 }

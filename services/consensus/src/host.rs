@@ -134,7 +134,7 @@ impl Host {
             } if height == next => {
                 let offer = self.offers.own(number(round), &self.mempool.candidates())?;
                 _ = reply_to.send(LocallyProposedValue::new(height, round, offer.block_hash()));
-                self.publisher.publish(Gossip::Offer(offer.into()));
+                self.publisher.publish(Gossip::BlockOffer(offer.into()));
             }
             HostMsg::RestreamValue {
                 height,
@@ -147,11 +147,11 @@ impl Host {
                     let offer = self
                         .offers
                         .offer(block, number(round), valid_round.as_u32())?;
-                    self.publisher.publish(Gossip::Offer(offer.into()));
+                    self.publisher.publish(Gossip::BlockOffer(offer.into()));
                 }
             }
             HostMsg::ReceivedProposalPart { part, reply_to, .. } => {
-                if let Some(Gossip::Offer(offer)) = part.content.into_data()
+                if let Some(Gossip::BlockOffer(offer)) = part.content.into_data()
                     && let Some(value) = self.offers.receive(offer)?
                 {
                     self.pace.offered(next.0);
@@ -302,8 +302,9 @@ impl Host {
             block,
             certificate: decision::certificate(decision, &self.offers.validators()?),
         };
-        self.mempool
-            .settle(applied, || self.setup.store.write_block(&decided, &effects))?;
+        self.mempool.settle(applied, || {
+            self.setup.store.blocks.write(&decided, &effects)
+        })?;
         self.pace.set_owed(false);
         Ok(())
     }

@@ -41,7 +41,7 @@ impl Ledger {
     /// The next block, with those of the candidates that apply and fit.
     pub fn propose(&self, candidates: &[Arc<Transaction>]) -> Result<Block, StateError> {
         let parent = self.store.tip();
-        let state = self.store.state_at(parent.height);
+        let state = self.store.states.at(parent.height);
         let mut execution = Execution::new(
             self.store.chain(),
             &state,
@@ -62,7 +62,7 @@ impl Ledger {
         if block.header.time <= parent.time {
             return Err(BlockError::TimeGoesBack);
         }
-        let state = self.store.state_at(parent.height);
+        let state = self.store.states.at(parent.height);
         let mut execution = Execution::new(self.store.chain(), &state, &parent, block.header.time)?;
         let mut applied = Vec::new();
         for (index, transaction) in block.transactions.iter().enumerate() {
@@ -81,7 +81,7 @@ impl Ledger {
     /// Whether the transaction would apply if it came first in the next block.
     pub fn try_out(&self, transaction: &Transaction) -> Result<Applied, TransactionError> {
         let parent = self.store.tip();
-        let state = self.store.state_at(parent.height);
+        let state = self.store.states.at(parent.height);
         let execution = || {
             Execution::new(
                 self.store.chain(),

@@ -32,7 +32,7 @@ pub(crate) struct Candidate {
 
 /// A candidate as its proposer sends it out.
 #[derive(Clone, Debug, PartialEq, Eq, Encode, Decode)]
-pub(crate) struct Offer {
+pub(crate) struct BlockOffer {
     candidate: Candidate,
     signature: Signature,
 }
@@ -46,7 +46,7 @@ pub(crate) struct Offers {
     /// The engine's round at the next height.
     round: u32,
     /// For a height or a round that this node has not reached.
-    early: Vec<Arc<Offer>>,
+    early: Vec<Arc<BlockOffer>>,
     /// Those for the next height that failed their execution, so that a proposer cannot have it run without end.
     refused: Vec<Proposal>,
 }
@@ -69,7 +69,7 @@ impl Offers {
     /// The verdict on an offer, if it is a proposer's and its time has come.
     pub(crate) fn receive(
         &mut self,
-        offer: Arc<Offer>,
+        offer: Arc<BlockOffer>,
     ) -> Result<Option<ProposedValue<Tenzro>>, ConsensusError> {
         let Candidate { proposal, block } = &offer.candidate;
         let next = self.next_height();
@@ -172,7 +172,7 @@ impl Offers {
         &self,
         round: u32,
         transactions: &[Arc<Transaction>],
-    ) -> Result<Offer, ConsensusError> {
+    ) -> Result<BlockOffer, ConsensusError> {
         let is_own = |held: &Candidate| {
             (held.proposal.round, held.proposal.proposer) == (Some(round), self.address())
         };
@@ -187,7 +187,7 @@ impl Offers {
         block: Block,
         round: u32,
         valid_round: Option<u32>,
-    ) -> Result<Offer, ConsensusError> {
+    ) -> Result<BlockOffer, ConsensusError> {
         let hash = BlockHash(block.header.hash(&self.setup.store.chain()));
         let proposal = Proposal {
             height: self.next_height(),
@@ -229,10 +229,10 @@ impl Offers {
     /// stranger could have a good block refused.
     fn is_authentic(
         &self,
-        Offer {
+        BlockOffer {
             candidate,
             signature,
-        }: &Offer,
+        }: &BlockOffer,
         validators: &Validators,
     ) -> bool {
         let chain = self.setup.store.chain();
@@ -255,7 +255,7 @@ impl Offers {
             && block.is_whole()
     }
 
-    fn keep_for_later(&mut self, offer: Arc<Offer>) {
+    fn keep_for_later(&mut self, offer: Arc<BlockOffer>) {
         let proposer = offer.candidate.proposal.proposer;
         let (mut own, others): (Vec<_>, _) = self
             .early
@@ -308,17 +308,17 @@ impl Offers {
         ))
     }
 
-    fn sign(&self, candidate: Candidate) -> Result<Offer, ConsensusError> {
+    fn sign(&self, candidate: Candidate) -> Result<BlockOffer, ConsensusError> {
         let signature = VoteSigner(self.setup.clone())
             .sign(candidate.proposal.height.0, &Offered(&candidate.proposal))?;
-        Ok(Offer {
+        Ok(BlockOffer {
             candidate,
             signature,
         })
     }
 
     fn hold(&self, candidate: &Candidate) -> Result<(), ConsensusError> {
-        Ok(self.setup.store.write_proposal(
+        Ok(self.setup.store.votes.write_proposal(
             candidate.proposal.height.0,
             &candidate.proposal,
             candidate,
@@ -326,11 +326,11 @@ impl Offers {
     }
 
     fn held(&self) -> Result<Vec<Candidate>, ConsensusError> {
-        Ok(self.setup.store.proposals(self.next_height().0)?)
+        Ok(self.setup.store.votes.proposals(self.next_height().0)?)
     }
 }
 
-impl Offer {
+impl BlockOffer {
     pub(crate) fn block_hash(&self) -> BlockHash {
         self.candidate.proposal.block
     }

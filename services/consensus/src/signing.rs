@@ -45,7 +45,8 @@ impl VoteSigner {
             ..
         } = &*self.0;
         let scheme = store
-            .state_at(Height(height.0.saturating_sub(1)))
+            .states
+            .at(Height(height.0.saturating_sub(1)))
             .require(keys::Committee {})?
             .scheme;
         Ok(validator_key.sign(&store.chain().statement(message), scheme))

@@ -57,7 +57,8 @@ pub(crate) fn prepare(setup: &Setup) -> Result<(), ConsensusError> {
     let current = log.as_ref().filter(|log| log.height == open);
     let sent = setup
         .store
-        .latest_vote()?
+        .votes
+        .latest()?
         .filter(|vote| vote.height == open);
     let lacks_vote = sent.is_some_and(|vote| !current.is_some_and(|log| log.has(&vote.bytes)));
     if setup.peers.is_some() && (lacks_vote || current.is_some_and(|log| log.is_spoilt_inside)) {
@@ -78,7 +79,7 @@ pub(crate) async fn note_votes(store: Arc<Store>, mut events: RxEvent<Tenzro>) {
                     height: vote.message.height.0,
                     bytes: vote.to_form().encode(),
                 };
-                if let Err(error) = tokio::task::block_in_place(|| store.note_vote(&sent)) {
+                if let Err(error) = tokio::task::block_in_place(|| store.votes.note(&sent)) {
                     tracing::warn!(%error, "a vote is not noted in the database");
                 }
             }

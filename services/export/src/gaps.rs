@@ -43,7 +43,7 @@ pub fn gaps_under(
 }
 
 fn pruned(store: &Store, session: &Session, window: Window) -> Result<Option<String>, ExportError> {
-    let Some(last) = store.first_kept(session.id())?.checked_sub(1) else {
+    let Some(last) = store.prunings.first_kept(session.id())?.checked_sub(1) else {
         return Ok(None);
     };
     let start = line_holding(store, session, 0)?.line.first_time;
@@ -62,7 +62,9 @@ fn restored(
     window: Window,
 ) -> Result<Option<String>, ExportError> {
     let restored_at = session.restored_at();
-    if session.generation == 0 || restored_at < window.from || store.stored_size(session.id())? == 0
+    if session.generation == 0
+        || restored_at < window.from
+        || store.log.stored_size(session.id())? == 0
     {
         return Ok(None);
     }
@@ -78,8 +80,12 @@ fn restored(
         .iter()
         .filter(|other| other.node == session.node && other.generation < session.generation)
     {
-        known_through =
-            known_through.max(store.last_entry(earlier.id())?.map(|last| last.entry.time));
+        known_through = known_through.max(
+            store
+                .log
+                .last_entry(earlier.id())?
+                .map(|last| last.entry.time),
+        );
     }
     let may_lack = known_through <= Some(window.to.min(restored_at.plus_millis(999)));
     Ok(may_lack.then(|| format!("the node was restored from a backup at {restored_at}, and what it had recorded since that backup is lost")))

@@ -7,15 +7,14 @@ mod certified;
 mod scan;
 mod sequence;
 
+pub(crate) use certified::CertifiedState;
+pub(crate) use scan::check_range;
+pub(crate) use sequence::{Sequence, sequences};
 use serde::Serialize;
 use tenzro_audit::SessionId;
 use tenzro_primitives::{Did, Height, Timestamp};
 use tenzro_runtime::state::StateError;
 use tenzro_store::Store;
-
-pub(crate) use certified::CertifiedState;
-pub(crate) use scan::check_range;
-pub(crate) use sequence::{Sequence, sequences};
 
 /// Whose sessions are checked.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -90,6 +89,7 @@ impl Integrity {
             // Entries that were pruned under the check's hands are no break.
             if outcome.is_err()
                 && store
+                    .prunings
                     .first_kept(sequence.session.id())
                     .is_ok_and(|first| first != sequence.seqs.start)
             {

@@ -22,10 +22,10 @@ pub fn package_path(directory: &Path, tenant: Did, id: &str) -> PathBuf {
 
 /// Fails on the first listed package that is gone or has changed, unless those are to be given up for good.
 pub fn check_packages(store: &Store, directory: &Path, gives_up: bool) -> Result<(), ExportError> {
-    for row in store.all_packages()? {
+    for row in store.packages.all()? {
         let (tenant, listed) = row?;
         let path = package_path(directory, tenant, &listed.id);
-        let fingerprint = store.fingerprint(&listed.id)?;
+        let fingerprint = store.fingerprints.get(&listed.id)?;
         if fingerprint == Some(GIVEN_UP)
             || fs::read(&path).is_ok_and(|bytes| is_whole(&bytes, &listed, fingerprint))
         {
@@ -34,7 +34,7 @@ pub fn check_packages(store: &Store, directory: &Path, gives_up: bool) -> Result
         if !gives_up {
             return Err(ExportError::PackageLost(path));
         }
-        store.put_fingerprint(&listed.id, GIVEN_UP)?;
+        store.fingerprints.put(&listed.id, GIVEN_UP)?;
     }
     Ok(())
 }

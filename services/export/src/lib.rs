@@ -1,67 +1,34 @@
-//! Builds evidence from the store: packs, checkpoints, proofs of single entries, and the records of packages.
+//! Builds evidence from the store: packs, checkpoints, proofs of single entries and packages. It also checks evidence for
+//! whoever asks, and the whole log against the chain.
 
+mod background;
+mod checker;
+mod error;
 mod gaps;
 mod integrity;
 mod kept;
 mod merge;
 mod pack;
+mod package_signer;
 mod proof;
 mod records;
 mod retention;
+mod schedule;
+mod throttle;
+mod window;
 
-use tenzro_audit::tree::TreeError;
-use tenzro_evidence::MAX_PACKAGE_RECORDS;
-use tenzro_primitives::{Did, Height, Timestamp};
-use tenzro_runtime::state::StateError;
-use tenzro_store::StoreError;
-
+pub use background::Background;
+pub use checker::{Checker, Question};
+pub use error::ExportError;
 pub use gaps::gaps_under;
 pub use integrity::{Break, Integrity, Log, check_integrity};
 pub use kept::{check_packages, package_path};
 pub use merge::merge;
 pub use pack::{Export, checkpoint};
+pub use package_signer::PackageSigner;
 pub use proof::{answer, audit_item};
-pub use records::{Records, Window, records};
+pub use records::{Records, records};
 pub use retention::{Prunable, check_age, prunable};
-
-#[derive(Debug, thiserror::Error)]
-pub enum ExportError {
-    #[error("the chain knows no agent {0}, and none under it")]
-    UnknownAgent(Did),
-    #[error("{} is missing or damaged. Put it back from a backup, or start the node once with `--accept-loss packages`", .0.display())]
-    PackageLost(std::path::PathBuf),
-    #[error("this node holds no such sequence of yours")]
-    UnknownSequence,
-    #[error("entries are kept for at least 183 days, so nothing after {0} can be pruned")]
-    TooYoung(Timestamp),
-    #[error("this node keeps the state of no block before {0}; ask for a later one")]
-    StatePruned(Height),
-    #[error(
-        "the window has {count} records, and a package holds at most {MAX_PACKAGE_RECORDS}; {}",
-        advice(split)
-    )]
-    TooManyRecords {
-        count: u64,
-        split: Option<[Window; 2]>,
-    },
-    #[error("the pack cannot be written: {0}")]
-    Write(#[from] std::io::Error),
-    #[error(transparent)]
-    Store(#[from] StoreError),
-    #[error(transparent)]
-    State(#[from] StateError),
-    #[error(transparent)]
-    Tree(#[from] TreeError),
-}
-
-fn advice(split: &Option<[Window; 2]>) -> String {
-    match split {
-        Some([first, rest]) => format!(
-            "split it: export from {} to {}, and go on from {}",
-            first.from, first.to, rest.from
-        ),
-        None => {
-            "it cannot be split by time, so export each sequence_id by itself, or a pack".into()
-        }
-    }
-}
+pub use schedule::LogChecks;
+pub use throttle::Throttle;
+pub use window::Window;

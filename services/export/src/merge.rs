@@ -3,15 +3,33 @@
 use std::{
     collections::HashMap,
     fs::File,
-    io::{self, BufWriter, Read, Seek, SeekFrom, Write},
+    io,
+    io::{BufWriter, Read, Seek, SeekFrom, Write},
     ops::Range,
 };
 
-use tenzro_audit::Session;
-use tenzro_evidence::{ReadError, Record, Subjects, read_head, read_log, read_state};
+use serde::{Deserialize, de::IgnoredAny};
+use tenzro_audit::{Line, Session};
+use tenzro_evidence::{ReadError, Subjects, read_head, read_log, read_state};
 use tenzro_runtime::state::ProvenState;
 
 use crate::pack::{LOG_END, LOG_START, write_head, write_witness};
+
+/// As much of a pack's record as says where it belongs.
+#[derive(Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Kind {
+    Edge(WithLine),
+    Line(WithLine),
+    Entry(IgnoredAny),
+    Withheld(IgnoredAny),
+    Gap(IgnoredAny),
+}
+
+#[derive(Deserialize)]
+struct WithLine {
+    line: Line,
+}
 
 /// It trusts the first pack's head, and checks nothing. `spool` is an empty file for the records meanwhile.
 pub fn merge(packs: &mut [File], mut spool: File, output: &mut impl Write) -> io::Result<()> {
@@ -65,14 +83,11 @@ fn spool_log(
     let mut sessions = Vec::<(Session, Range<u64>)>::new();
     let mut written = Ok(());
     let read = read_log(pack, &mut |record| {
-        let line = (!record.get().starts_with("{\"entry\""))
-            .then(|| {
-                serde_json::from_str::<Record>(record.get())
-                    .ok()?
-                    .line()
-                    .cloned()
-            })
-            .flatten();
+        let kind = serde_json::from_str(record.get()).ok();
+        let line = match &kind {
+            Some(Kind::Edge(part) | Kind::Line(part)) => Some(&part.line),
+            _ => None,
+        };
         if let Some(line) = line.filter(|line| {
             sessions
                 .last()
@@ -82,7 +97,7 @@ fn spool_log(
         }
         let start = end;
         end += 2 + record.get().len() as u64;
-        if record.get().starts_with("{\"gap\"") {
+        if matches!(kind, Some(Kind::Gap(_))) {
             gaps.push(start..end);
         } else if let Some((_, bytes)) = sessions.last_mut() {
             bytes.end = end;

@@ -81,6 +81,7 @@ impl Export {
             for mark in [Mark::Pruned, Mark::Lost] {
                 gaps.extend(
                     store
+                        .log
                         .marked(mark(span.session.id()))?
                         .filter(|signed| span.is_explained_by(signed, &subjects, height)),
                 );
@@ -151,9 +152,10 @@ impl Export {
         log: &mut LogWriter<'_, impl Write>,
     ) -> Result<(), ExportError> {
         let mut line_end = 0;
-        for signed in store.entries(
+        for signed in store.log.entries(
             span.session.id(),
-            span.first.max(store.first_kept(span.session.id())?),
+            span.first
+                .max(store.prunings.first_kept(span.session.id())?),
         )? {
             let signed = signed?;
             if signed.entry.seq >= span.end {
@@ -189,7 +191,8 @@ impl Export {
             number: commit,
         };
         let commit_state = store
-            .state_at(self.head.chain.header.height)
+            .states
+            .at(self.head.chain.header.height)
             .prove(&key.into())?;
         Ok(EdgeRecord {
             line,
@@ -210,16 +213,20 @@ impl Export {
         } = self.edge(store, stored)?;
         let session = line.session.id();
         let frontier = store
+            .log
             .session_tree(session)
             .frontier(line.first)?
             .peaks()
             .to_vec();
-        let receipt = store.session_receipt(session, line.end())?.ok_or_else(|| {
-            StoreError::Damaged(format!(
-                "the receipt for {} entries of session {session}",
-                line.end()
-            ))
-        })?;
+        let receipt = store
+            .log
+            .session_receipt(session, line.end())?
+            .ok_or_else(|| {
+                StoreError::Damaged(format!(
+                    "the receipt for {} entries of session {session}",
+                    line.end()
+                ))
+            })?;
         Ok(Record::Line(Box::new(LineRecord {
             line,
             commit,
@@ -235,10 +242,10 @@ impl Export {
 impl Span {
     fn shortfall(&self, store: &Store) -> Result<Option<&'static str>, StoreError> {
         let id = self.session.id();
-        let is_lost = store.marked(Mark::Lost(id))?.is_some();
-        Ok(if self.first < store.first_kept(id)? {
+        let is_lost = store.log.marked(Mark::Lost(id))?.is_some();
+        Ok(if self.first < store.prunings.first_kept(id)? {
             Some("entries of its period are archived and pruned")
-        } else if store.stored_size(id)? >= self.end {
+        } else if store.log.stored_size(id)? >= self.end {
             None
         } else if is_lost {
             Some("entries of its period were lost in a restore")
@@ -266,7 +273,7 @@ pub fn checkpoint(
     output: &mut impl Write,
 ) -> Result<(), ExportError> {
     // A period after the block has only each subject's last payment.
-    let from = Some(store.chain_proof(height)?.header.time.plus_millis(1));
+    let from = Some(store.blocks.chain_proof(height)?.header.time.plus_millis(1));
     let (head, keys, _) = head_of(
         store,
         Scope {
@@ -295,7 +302,7 @@ fn write_with_state(
     keys: &BTreeSet<StateKey>,
     output: &mut impl Write,
 ) -> Result<(), ExportError> {
-    let state = store.state_at(head.chain.header.height);
+    let state = store.states.at(head.chain.header.height);
     write_head(head, output)?;
     for (place, key) in keys.iter().enumerate() {
         write_witness(&state.prove(key)?, place == 0, output)?;
@@ -326,10 +333,10 @@ fn head_of(
     scope: Scope,
     height: Height,
 ) -> Result<(Head, BTreeSet<StateKey>, Subjects), ExportError> {
-    if height < store.state_floor()? {
-        return Err(ExportError::StatePruned(store.state_floor()?));
+    if height < store.states.floor()? {
+        return Err(ExportError::StatePruned(store.states.floor()?));
     }
-    let state = store.state_at(height);
+    let state = store.states.at(height);
     let recording = Recording::new(&state);
     let subjects = Subjects::read(&recording, scope).map_err(|error| match error {
         StateError::Absent(_) => ExportError::UnknownAgent(scope.target.did()),
@@ -340,7 +347,7 @@ fn head_of(
         version: VERSION,
         anchor: store.anchor(),
         scope,
-        chain: store.chain_proof(height)?,
+        chain: store.blocks.chain_proof(height)?,
     };
     Ok((head, recording.into_keys(), subjects))
 }
@@ -370,12 +377,15 @@ pub(crate) fn line_holding(
     session: &Session,
     seq: u64,
 ) -> Result<StoredLine, StoreError> {
-    store.line_holding(session.id(), seq)?.ok_or_else(|| {
-        StoreError::Damaged(format!(
-            "the line of entry {seq} of session {}",
-            session.id()
-        ))
-    })
+    store
+        .blocks
+        .line_holding(session.id(), seq)?
+        .ok_or_else(|| {
+            StoreError::Damaged(format!(
+                "the line of entry {seq} of session {}",
+                session.id()
+            ))
+        })
 }
 
 impl<W: Write> LogWriter<'_, W> {

@@ -16,8 +16,8 @@ pub fn audit_item(
     seq: u64,
 ) -> Result<Option<AuditItem>, ExportError> {
     let (Some(entry), Some(stored)) = (
-        store.entry(session, seq)?,
-        store.line_holding(session, seq)?,
+        store.log.entry(session, seq)?,
+        store.blocks.line_holding(session, seq)?,
     ) else {
         return Ok(None);
     };
@@ -28,6 +28,7 @@ pub fn audit_item(
         path,
     } = stored;
     let entry_path = store
+        .log
         .session_tree(session)
         .inclusion_path(seq, line.end())?;
     Ok(Some(AuditItem {
@@ -62,12 +63,12 @@ pub fn answer(
         }
     }
     let header = store.tip();
-    let state = store.state_at(header.height);
+    let state = store.states.at(header.height);
     let recording = Recording::new(&state);
     let mut answer = check::answer(&store.chain(), &recording, &header, &items)?;
     if with_proof {
         answer.proof = Some(AnswerProof {
-            chain: store.chain_proof(header.height)?,
+            chain: store.blocks.chain_proof(header.height)?,
             state: recording.into_witnesses()?,
             items,
         });

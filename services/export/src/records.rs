@@ -10,14 +10,8 @@ use tenzro_store::{Store, StoreError};
 use crate::{
     ExportError, Log, gaps_under,
     integrity::{CertifiedState, Sequence, check_range, sequences},
+    window::Window,
 };
-
-/// Both ends belong to it.
-#[derive(Clone, Copy, Debug, serde::Serialize)]
-pub struct Window {
-    pub from: Timestamp,
-    pub to: Timestamp,
-}
 
 pub struct Records {
     /// By time. One that cannot be read is left out.
@@ -75,12 +69,14 @@ pub fn records(
     let mut gaps = gaps_under(store, tenant, subject, window)?;
     if let Some((only, subject)) = only.zip(subject) {
         let others = store
+            .lineage
             .sessions_here(subject, node)?
             .into_iter()
             .filter(|session| session.id() != only);
         let reaches_in = |session: &Session| {
             Ok::<_, StoreError>(
                 store
+                    .log
                     .last_entry(session.id())?
                     .is_some_and(|last| window.from <= last.entry.time)
                     && session.restored_at() <= window.to,
@@ -108,6 +104,7 @@ fn span(store: &Store, sequence: &Sequence, window: Window) -> Range<u64> {
     let time_of = |seq| {
         Some(
             store
+                .log
                 .entries(sequence.session.id(), seq)
                 .ok()?
                 .find_map(Result::ok)?
@@ -140,9 +137,9 @@ fn read(
 ) -> Result<(), StoreError> {
     let session = sequence.session.id();
     let mut time = Timestamp::default();
-    let link = |seq| store.chain_hash(session, seq).ok().flatten();
+    let link = |seq| store.log.chain_hash(session, seq).ok().flatten();
     for seq in range {
-        let entry = match store.entry(session, seq) {
+        let entry = match store.log.entry(session, seq) {
             Ok(Some(signed)) => signed.entry,
             Ok(None) | Err(StoreError::Damaged(_)) => continue,
             Err(error) => return Err(error),
@@ -178,7 +175,8 @@ fn split(
         .map(|sequence| sequence.session.id())
         .collect();
     let mut times = store
-        .timeline(tenant, window.from)?
+        .timeline
+        .forwards(tenant, window.from)?
         .flatten()
         .filter(|place| sessions.contains(&place.session))
         .map(|place| place.time);

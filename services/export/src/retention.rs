@@ -43,8 +43,8 @@ pub fn prunable(
 ) -> Result<Option<Prunable>, ExportError> {
     check_age(before, now)?;
     let id = session.id();
-    let first = store.first_kept(session.id())?;
-    let held = store.stored_size(id)?;
+    let first = store.prunings.first_kept(session.id())?;
+    let held = store.log.stored_size(id)?;
     let committed = store
         .latest_state()
         .get(keys::Head { session: id })?
@@ -71,7 +71,7 @@ impl Prunable {
     pub fn pruning(&self, store: &Store, archive: Digest, by: Did) -> Result<Pruning, ExportError> {
         let session = self.session.id();
         let entries = self.first + self.count;
-        let last = store.entry(session, entries - 1)?.ok_or_else(|| {
+        let last = store.log.entry(session, entries - 1)?.ok_or_else(|| {
             tenzro_store::StoreError::Damaged(format!("entry {} of session {session}", entries - 1))
         })?;
         Ok(Pruning {
@@ -79,6 +79,7 @@ impl Prunable {
             entries,
             last_hash: last.hash,
             frontier: store
+                .log
                 .session_tree(session)
                 .frontier(entries)?
                 .peaks()

@@ -138,7 +138,7 @@ impl Committer {
             lines: lines.collect::<Result<_, _>>()?,
         };
         // Before the lines can be on chain, since a pack needs their receipts and the key may be gone by then.
-        let mut batch = setup.store.log_batch();
+        let mut batch = setup.store.log.batch();
         stage_receipts(
             &self.shared,
             &mut batch,
@@ -185,12 +185,12 @@ impl Committer {
             return Ok(None);
         }
         let time_of = |seq| {
-            let entry = store.entry(id, seq)?;
+            let entry = store.log.entry(id, seq)?;
             entry
                 .map(|signed| signed.entry.time)
                 .ok_or_else(|| StoreError::Damaged(format!("entry {seq} of session {id}")))
         };
-        let tree = store.session_tree(id);
+        let tree = store.log.session_tree(id);
         let line = Line {
             session,
             first,

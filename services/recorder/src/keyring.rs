@@ -211,7 +211,8 @@ fn load_newest(shared: &Shared) -> Result<(), RecorderError> {
     let path = key_path(shared, number);
     // A key from after the backup is lost, and gets a successor. One that a second copy certifies is not this copy's business.
     if !path.exists()
-        && (shared.setup.store.restore()?.is_some() || shared.keyring.newest.read().is_some())
+        && (shared.setup.store.lineage.restore()?.is_some()
+            || shared.keyring.newest.read().is_some())
     {
         return Ok(());
     }

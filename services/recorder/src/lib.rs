@@ -20,6 +20,8 @@ use std::{
 };
 
 use async_trait::async_trait;
+pub use error::RecorderError;
+use keyring::Keyring;
 use metrics::counter;
 use tenzro_audit::{Ending, Event, KeyNumber, Line, Outcome, Session, SignedEntry, ToolCall};
 use tenzro_identity::MachineSigner;
@@ -30,9 +32,6 @@ use tenzro_runtime::{
 };
 use tenzro_store::{IntentId, Store};
 use tokio::sync::{Notify, oneshot, watch};
-
-pub use error::RecorderError;
-use keyring::Keyring;
 use writer::Command;
 
 /// How long the recorder's own transactions stay good.
@@ -149,7 +148,11 @@ impl Recorder {
 
     /// The session that `subject`'s entries go into.
     pub fn session(&self, subject: Did) -> Session {
-        self.shared.setup.store.session(subject, self.shared.node)
+        self.shared
+            .setup
+            .store
+            .lineage
+            .session(subject, self.shared.node)
     }
 
     /// Records something that has no effect outside the node, such as a refusal.
@@ -245,7 +248,7 @@ impl Recorder {
 
     /// For lines that the node committed after the backup that it is restored from.
     pub fn sign_receipts(&self, lines: &[Line]) -> Result<(), RecorderError> {
-        let mut batch = self.shared.setup.store.log_batch();
+        let mut batch = self.shared.setup.store.log.batch();
         committer::stage_receipts(&self.shared, &mut batch, lines)?;
         Ok(batch.sync()?)
     }
@@ -254,13 +257,14 @@ impl Recorder {
     pub fn oldest_uncommitted(&self) -> Result<Option<Timestamp>, RecorderError> {
         let store = &self.shared.setup.store;
         let mut times = Vec::new();
-        for session in store.pending_sessions()?.iter().map(Session::id) {
+        for session in store.log.pending_sessions()?.iter().map(Session::id) {
             let committed = store
                 .latest_state()
                 .get(keys::Head { session })?
                 .map_or(0, |head| head.size);
             times.extend(
                 store
+                    .log
                     .entry(session, committed)?
                     .map(|signed| signed.entry.time),
             );
@@ -308,7 +312,7 @@ impl Recorder {
         let counts = self.is_counting();
         if counts {
             standing::check_moment(&self.shared)?;
-            self.shared.setup.store.count_unrecorded(subject)?;
+            self.shared.setup.store.agents.count_unrecorded(subject)?;
         }
         Ok(counts)
     }

@@ -79,6 +79,7 @@ impl Recorder {
             .shared
             .setup
             .store
+            .log
             .intents()?
             .iter()
             .any(|intent| intent.session.node == self.shared.node)

@@ -48,7 +48,7 @@ pub(crate) fn check_level(shared: &Shared) -> Result<(), RecorderError> {
 
 /// A commit is counted on disk before it is sent, so `record` has to be read before that count is.
 pub(crate) fn check_sole_copy(shared: &Shared, record: &Node) -> Result<(), RecorderError> {
-    if record.commits > shared.setup.store.commits_signed(shared.node)? {
+    if record.commits > shared.setup.store.lineage.commits_signed(shared.node)? {
         shared.fail(RecorderError::AnotherCopy);
         return Err(RecorderError::AnotherCopy);
     }

@@ -24,15 +24,16 @@ impl Tail {
     pub(crate) fn load(store: &Store, session: Session) -> Result<Self, RecorderError> {
         let owner = store.latest_state().owner(session.subject)?;
         let session = session.id();
-        let (size, last_hash) = match store.last_entry(session)? {
+        let (size, last_hash) = match store.log.last_entry(session)? {
             Some(last) => (last.entry.seq + 1, last.hash),
             None => store
-                .pruning(session)?
+                .prunings
+                .of(session)?
                 .map_or((0, Digest::ZERO), |pruning| {
                     (pruning.entries, pruning.last_hash)
                 }),
         };
-        let tree = store.session_tree(session);
+        let tree = store.log.session_tree(session);
         if let Some(head) = store.latest_state().get(keys::Head { session })?
             && (head.size > size || tree.frontier(head.size)?.head() != head.tree())
         {
@@ -43,7 +44,7 @@ impl Tail {
             last_hash,
             last_chain_hash: size
                 .checked_sub(1)
-                .map(|seq| store.chain_hash(session, seq))
+                .map(|seq| store.log.chain_hash(session, seq))
                 .transpose()?
                 .flatten(),
             owner,

@@ -95,7 +95,7 @@ impl Writer {
             .latest_state()
             .require(keys::Node { node: shared.node })?
             .closed_through;
-        let log_time = store.log_time()?.max(closed_through.plus_millis(1));
+        let log_time = store.log.time()?.max(closed_through.plus_millis(1));
         let mut writer = Self {
             shared,
             tails: HashMap::new(),
@@ -114,8 +114,8 @@ impl Writer {
 
     fn recover(&mut self) -> Result<(), RecorderError> {
         let store = self.shared.setup.store.clone();
-        let mut pending = store.pending_sessions()?;
-        let mut intents = store.intents()?;
+        let mut pending = store.log.pending_sessions()?;
+        let mut intents = store.log.intents()?;
         let node = self.shared.node;
         self.next_intent = intents.last().map_or(0, |intent| intent.id.0 + 1);
         if let Some(session) = pending
@@ -131,12 +131,12 @@ impl Writer {
             self.tail(session)?.is_pending = true;
             self.shared.grew.notify_one();
         }
-        let mut batch = store.log_batch();
+        let mut batch = store.log.batch();
         let mut entries = Vec::new();
         for Intent { id, session, call } in intents {
             let event = Event::ToolCall(call.ended(Ending::new(Completion::Interrupted, None)));
             // After a restore, that session takes no more entries.
-            let session = store.session(session.subject, node);
+            let session = store.lineage.session(session.subject, node);
             entries.push(self.link(&mut batch, session, event, Some(id))?);
         }
         sign_into(&mut batch, entries)?;
@@ -148,7 +148,7 @@ impl Writer {
         let sync_seconds = metrics::histogram!("tenzro_fsync_seconds");
         while let Ok(first) = inbox.recv() {
             let mut group = Group {
-                batch: shared.setup.store.log_batch(),
+                batch: shared.setup.store.log.batch(),
                 entries: Vec::new(),
                 others: Vec::new(),
             };
@@ -360,7 +360,7 @@ impl Writer {
 
     fn signing(&mut self) -> Result<Signing, RecorderError> {
         let tip = self.shared.setup.store.tip();
-        let state = self.shared.setup.store.state_at(tip.height);
+        let state = self.shared.setup.store.states.at(tip.height);
         let height = tip.height;
         let key = self.shared.keyring.key_at(height)?;
         if let Some(signing) = self

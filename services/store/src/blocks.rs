@@ -1,40 +1,34 @@
-//! Decided blocks, the lines that they committed, and proposals that are not decided yet.
+//! Decided blocks, and the lines that they committed.
+
+use std::sync::Arc;
 
 use parity_scale_codec::{Decode, Encode};
 use tenzro_audit::{
-    Line, SessionId,
+    Line, Session, SessionId,
     tree::{HashSource, MemoryTree},
 };
-use tenzro_genesis::Genesis;
-use tenzro_primitives::{Digest, Height};
+use tenzro_genesis::{Committee, Genesis};
+use tenzro_primitives::{ChainIdentity, Digest, Height, Timestamp};
 use tenzro_runtime::{
     AcceptedCommit, Block, Certificate, ChainProof, Effects, Handover, Header, genesis_effects,
 };
 
 use crate::{
-    Store, StoreError,
+    StoreError,
     database::{Batch, Column, Database, numbered, values},
-    state,
+    passkeys, state,
+    state::States,
 };
 
 const FORMAT: u32 = 2;
 const FORMAT_KEY: &[u8] = b"format";
 const GENESIS_KEY: &[u8] = b"genesis";
 const TIP_KEY: &[u8] = b"tip";
-const VOTE_KEY: &[u8] = b"vote";
 
 #[derive(Clone, Debug, Encode, Decode)]
 pub struct DecidedBlock {
     pub block: Block,
     pub certificate: Certificate,
-}
-
-/// A vote that this node's validator has sent out.
-#[derive(Clone, Debug, Encode, Decode)]
-pub struct SentVote {
-    pub height: Height,
-    /// As the engine's log has it.
-    pub bytes: Vec<u8>,
 }
 
 /// A committed line, with its path to the root of its commit.
@@ -46,14 +40,22 @@ pub struct StoredLine {
     pub path: Vec<Digest>,
 }
 
-impl Store {
+#[derive(Clone)]
+pub struct Blocks {
+    pub(crate) database: Arc<Database>,
+    pub(crate) states: States,
+    pub(crate) chain: ChainIdentity,
+    pub(crate) genesis_committee: Committee,
+}
+
+impl Blocks {
     /// Writes a block with its certificate, its state and the new tip, all or nothing.
-    pub fn write_block(&self, decided: &DecidedBlock, effects: &Effects) -> Result<(), StoreError> {
+    pub fn write(&self, decided: &DecidedBlock, effects: &Effects) -> Result<(), StoreError> {
         let header = &decided.block.header;
         let key = numbered(&[], header.height.0);
         let mut batch = self.database.batch();
         state::stage(&self.database, &mut batch, header.height, &effects.changes)?;
-        crate::tenants::stage_passkeys(&mut batch, &effects.changes)?;
+        passkeys::stage(&mut batch, &effects.changes)?;
         for commit in &effects.commits {
             self.stage_lines(&mut batch, commit)?;
         }
@@ -74,19 +76,18 @@ impl Store {
         batch.put(Column::Blocks, &key, decided)?;
         batch.put(Column::Meta, TIP_KEY, header)?;
         batch.sync()?;
-        self.state_cache.advance(header.height, &effects.changes);
-        self.tip.send_replace(header.clone());
+        self.states.advance(header, &effects.changes);
         Ok(())
     }
 
-    pub fn block(&self, height: Height) -> Result<Option<DecidedBlock>, StoreError> {
+    pub fn get(&self, height: Height) -> Result<Option<DecidedBlock>, StoreError> {
         self.database.get(Column::Blocks, &numbered(&[], height.0))
     }
 
     /// The way from the genesis anchor to a block that this store holds.
     pub fn chain_proof(&self, height: Height) -> Result<ChainProof, StoreError> {
         let decided = self
-            .block(height)?
+            .get(height)?
             .ok_or_else(|| StoreError::Damaged(format!("block {height}")))?;
         let mut handovers: Vec<Handover> =
             values(self.database.scan(Column::Handovers, &[], &[])?).collect::<Result<_, _>>()?;
@@ -111,47 +112,35 @@ impl Store {
         Ok(stored.filter(|stored| stored.line.seqs().contains(&seq)))
     }
 
-    /// Keeps a proposal until its height is decided, so that a restart finds what it voted on.
-    pub fn write_proposal(
-        &self,
-        height: Height,
-        id: &impl Encode,
-        proposal: &impl Encode,
-    ) -> Result<(), StoreError> {
-        let mut batch = self.database.batch();
-        batch.put(
-            Column::Proposals,
-            &[numbered(&[], height.0), id.encode()].concat(),
-            &proposal.encode(),
-        )?;
-        batch.sync()
-    }
-
-    /// It is not synced, so it can lag behind the engine's log of votes and never lead.
-    pub fn note_vote(&self, vote: &SentVote) -> Result<(), StoreError> {
-        let mut batch = self.database.batch();
-        batch.put(Column::Meta, VOTE_KEY, vote)?;
-        batch.write_unsynced()
-    }
-
-    pub fn latest_vote(&self) -> Result<Option<SentVote>, StoreError> {
-        self.database.get(Column::Meta, VOTE_KEY)
-    }
-
-    /// For a node that gives up its log of votes.
-    pub(crate) fn stage_forgetting_vote(batch: &mut Batch<'_>) -> Result<(), StoreError> {
-        batch.delete(Column::Meta, VOTE_KEY)
-    }
-
-    pub fn proposals<T: Decode>(&self, height: Height) -> Result<Vec<T>, StoreError> {
-        let prefix = numbered(&[], height.0);
-        let damaged = |_| StoreError::Damaged(format!("a proposal for block {height}"));
-        let rows = values(
-            self.database
-                .scan::<Vec<u8>>(Column::Proposals, &prefix, &prefix)?,
-        );
-        rows.map(|bytes| T::decode(&mut bytes?.as_slice()).map_err(damaged))
+    /// Of every node.
+    pub fn committed_sessions(&self) -> Result<Vec<Session>, StoreError> {
+        let first_line = |id: SessionId| {
+            self.line_holding(id, 0)?
+                .ok_or_else(|| StoreError::Damaged(format!("the first line of session {id}")))
+        };
+        self.database
+            .prefixes(Column::Lines)?
+            .into_iter()
+            .map(|id| first_line(id).map(|StoredLine { line, .. }| line.session))
             .collect()
+    }
+
+    /// The latest block that is no later than `time`.
+    pub fn height_at(&self, time: Timestamp) -> Result<Height, StoreError> {
+        let mut low = 0;
+        let mut high = self.states.tip().height.0;
+        while low < high {
+            let middle = (low + high).div_ceil(2);
+            let is_early = self
+                .get(Height(middle))?
+                .is_some_and(|decided| decided.block.header.time <= time);
+            (low, high) = if is_early {
+                (middle, high)
+            } else {
+                (low, middle - 1)
+            };
+        }
+        Ok(Height(low))
     }
 
     fn stage_lines(
@@ -159,7 +148,7 @@ impl Store {
         batch: &mut Batch<'_>,
         commit: &AcceptedCommit,
     ) -> Result<(), StoreError> {
-        let chain = self.chain();
+        let chain = self.chain;
         let tree: MemoryTree = commit
             .lines
             .iter()

@@ -8,7 +8,7 @@ use rocksdb::{
     IteratorMode, LogLevel, Options, ReadOptions, WriteBatch, WriteOptions,
 };
 
-use crate::{StoreError, inspection::spoilt, reached::Follower};
+use crate::{StoreError, error::spoilt, reached::Follower};
 
 /// With what the allocator holds back, the process grows by about twice the sum of these two.
 const CACHE_BYTES: usize = 32 << 20;
@@ -262,6 +262,17 @@ impl Database {
     /// Returns once all that was written is on disk.
     pub(crate) fn flush(&self) -> Result<(), StoreError> {
         Ok(self.rocks.flush_wal(true)?)
+    }
+
+    pub(crate) fn put_durably(
+        &self,
+        column: Column,
+        key: &[u8],
+        value: &impl Encode,
+    ) -> Result<(), StoreError> {
+        let mut batch = self.batch();
+        batch.put(column, key, value)?;
+        batch.sync()
     }
 
     pub(crate) fn batch(&self) -> Batch<'_> {

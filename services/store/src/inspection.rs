@@ -6,11 +6,7 @@ use std::path::Path;
 use rocksdb::DBRecoveryMode;
 use tenzro_primitives::Height;
 
-use crate::{
-    StoreError, blocks,
-    database::Database,
-    reached::{self, Reached},
-};
+use crate::{StoreError, blocks, database::Database, error::spoilt, reached, reached::Reached};
 
 /// The latest block of a database that has all it ever had, or `None` if there is no database. It changes nothing.
 pub(crate) fn inspect(path: &Path) -> Result<Option<Height>, StoreError> {
@@ -58,13 +54,6 @@ pub(crate) fn inspect(path: &Path) -> Result<Option<Height>, StoreError> {
         ));
     }
     blocks::latest_height(&database)
-}
-
-pub(crate) fn spoilt(path: &Path, cause: impl Into<String>) -> StoreError {
-    StoreError::Spoilt {
-        database: path.into(),
-        cause: cause.into(),
-    }
 }
 
 fn suspects(path: &Path, manifest: &str) -> String {

@@ -3,88 +3,75 @@
 //! Every write of a block or the log is one batch that is synced before it returns, and that no reader sees earlier. State
 //! is versioned by height and the log only grows, so a reader needs no snapshot to see one moment. Pruning takes only what is long past.
 
+mod agents;
+mod api_keys;
 mod blocks;
 mod database;
-mod files;
+mod definitions;
+mod error;
+mod fingerprints;
 mod inspection;
 mod lineage;
 mod log;
+mod marks;
 mod memo;
-mod oversight;
+mod packages;
+mod passkeys;
 mod pruning;
 mod reached;
 mod rebuild;
 mod state;
 mod state_cache;
-mod tenants;
+mod task_owners;
 mod timeline;
-mod unrecorded;
+mod votes;
 
-use std::path::{Path, PathBuf};
+use std::{path::Path, sync::Arc};
 
-use tenzro_genesis::{Anchor, Committee, Genesis};
-use tenzro_primitives::{ChainIdentity, Did, Digest, Height};
-use tenzro_runtime::{Header, state::StateError};
-use tokio::sync::watch;
-
-pub use blocks::{DecidedBlock, SentVote, StoredLine};
-use database::Database;
-pub use lineage::Restore;
-pub use log::{Intent, IntentId, LogBatch, SessionTree};
+pub use agents::{Agents, LocalAgent};
+pub use api_keys::{ApiKey, ApiKeys};
+pub use blocks::{Blocks, DecidedBlock, StoredLine};
+pub use definitions::Definitions;
+pub use error::{StoreError, WAY_BACK};
+pub use fingerprints::Fingerprints;
+pub use lineage::{Lineage, Restore};
+pub use log::{Intent, IntentId, Log, LogBatch, SessionTree};
+pub use marks::Mark;
 pub use memo::Memo;
-pub use oversight::{LocalAgent, Mark};
-pub use state::StateAt;
-pub use tenants::{ApiKey, ListedPackage, PackageKey};
-pub use timeline::{Class, Place, Tally};
+pub use packages::{ListedPackage, PackageKey, Packages};
+pub use passkeys::Passkeys;
+pub use pruning::Prunings;
+pub use state::{StateAt, States};
+pub use task_owners::TaskOwners;
+use tenzro_genesis::{Anchor, Genesis};
+use tenzro_primitives::{ChainIdentity, Height};
+use tenzro_runtime::Header;
+pub use timeline::{Class, Place, Tally, Timeline};
+use tokio::sync::watch;
+pub use votes::{SentVote, Votes};
 
-/// What an operator can do about a damaged data directory.
-pub const WAY_BACK: &str = "Keep a copy of the data directory. Then restore a backup with `tenzro db restore --from BACKUP`, or see \"A damaged file\" in docs/guides/runbook.md";
+use crate::{database::Database, state_cache::StateCache};
+
 const MAX_ROWS_REMEMBERED: usize = 65_536;
 
+/// A handle on the database, with a small type for each of its tables.
 pub struct Store {
-    database: Database,
+    pub blocks: Blocks,
+    pub states: States,
+    pub votes: Votes,
+    pub log: Log,
+    pub timeline: Timeline,
+    pub prunings: Prunings,
+    pub lineage: Lineage,
+    pub agents: Agents,
+    pub definitions: Definitions,
+    pub task_owners: TaskOwners,
+    pub api_keys: ApiKeys,
+    pub passkeys: Passkeys,
+    pub packages: Packages,
+    pub fingerprints: Fingerprints,
+    database: Arc<Database>,
     anchor: Anchor,
-    genesis_committee: Committee,
-    tip: watch::Sender<Header>,
-    state_cache: state_cache::StateCache,
-    local_agents: Memo<Did, Option<LocalAgent>>,
-    revocations: Memo<(Did, Digest), bool>,
-    generation: u32,
-    /// Held while a row is read, changed and written back.
-    editing: parking_lot::Mutex<()>,
-}
-
-#[derive(Debug, thiserror::Error)]
-pub enum StoreError {
-    #[error("the database failed: {0}")]
-    Database(rocksdb::Error),
-    #[error("the database is damaged: {0}. {WAY_BACK}")]
-    Corrupt(rocksdb::Error),
-    #[error("the database failed: {0}")]
-    Io(#[from] std::io::Error),
-    #[error("{} is damaged: {cause}. {WAY_BACK}", database.display())]
-    Spoilt { database: PathBuf, cause: String },
-    #[error("the database is damaged: {0} is missing or unreadable")]
-    Damaged(String),
-    #[error(
-        "the database belongs to the chain with genesis hash {found}, not {expected}; put that chain's genesis.json back from a backup, or use another data directory"
-    )]
-    AnotherGenesis { found: Digest, expected: Digest },
-    #[error("the database has format {0}, which this program does not read; upgrade it")]
-    Format(u32),
-    #[error(transparent)]
-    State(#[from] StateError),
-    #[error(transparent)]
-    Tree(#[from] tenzro_audit::tree::TreeError),
-}
-
-impl From<rocksdb::Error> for StoreError {
-    fn from(error: rocksdb::Error) -> Self {
-        match error.kind() {
-            rocksdb::ErrorKind::Corruption => Self::Corrupt(error),
-            _ => Self::Database(error),
-        }
-    }
 }
 
 impl Store {
@@ -115,21 +102,77 @@ impl Store {
 
     /// Goes on from whatever RocksDB can still read, and deletes the rest. Only a restore may do that.
     pub fn open_as_it_is(path: &Path, genesis: &Genesis) -> Result<Self, StoreError> {
-        let database = Database::open(path)?;
+        let database = Arc::new(Database::open(path)?);
         let tip = blocks::resume(&database, genesis)?;
-        let state_cache = state_cache::StateCache::default();
-        state_cache.advance(tip.height, &Default::default());
+        let handle = || database.clone();
+        let states = States {
+            database: handle(),
+            cache: StateCache::at(tip.height).into(),
+            tip: watch::Sender::new(tip),
+        };
+        let log = Log { database: handle() };
+        let api_keys = ApiKeys { database: handle() };
         Ok(Self {
-            state_cache,
-            local_agents: Memo::new(MAX_ROWS_REMEMBERED),
-            revocations: Memo::new(MAX_ROWS_REMEMBERED),
-            generation: lineage::generation(&database)?,
+            blocks: Blocks {
+                database: handle(),
+                states: states.clone(),
+                chain: genesis.anchor().chain(),
+                genesis_committee: genesis.committee.clone(),
+            },
+            votes: Votes { database: handle() },
+            timeline: Timeline { database: handle() },
+            prunings: Prunings {
+                database: handle(),
+                log: log.clone(),
+            },
+            lineage: Lineage {
+                database: handle(),
+                states: states.clone(),
+                log: log.clone(),
+                api_keys: api_keys.clone(),
+                generation: lineage::generation(&database)?,
+            },
+            agents: Agents {
+                database: handle(),
+                rows: Memo::new(MAX_ROWS_REMEMBERED).into(),
+                revocations: Memo::new(MAX_ROWS_REMEMBERED).into(),
+                editing: Arc::default(),
+            },
+            definitions: Definitions { database: handle() },
+            task_owners: TaskOwners {
+                database: handle(),
+                editing: Arc::default(),
+            },
+            passkeys: Passkeys { database: handle() },
+            packages: Packages {
+                database: handle(),
+                editing: Arc::default(),
+            },
+            fingerprints: Fingerprints { database: handle() },
+            states,
+            log,
+            api_keys,
             database,
             anchor: genesis.anchor(),
-            genesis_committee: genesis.committee.clone(),
-            tip: watch::Sender::new(tip),
-            editing: parking_lot::Mutex::default(),
         })
+    }
+
+    /// Makes a database in a new directory that is this one as of one moment. On the same file system they share their tables.
+    pub fn snapshot(&self, directory: &Path) -> Result<(), StoreError> {
+        self.database.snapshot(directory)
+    }
+
+    pub fn latest_state(&self) -> StateAt<'_> {
+        self.states.latest()
+    }
+
+    /// The latest block's header.
+    pub fn tip(&self) -> Header {
+        self.states.tip()
+    }
+
+    pub fn watch_tip(&self) -> watch::Receiver<Header> {
+        self.states.watch_tip()
     }
 
     pub fn anchor(&self) -> Anchor {
@@ -138,14 +181,5 @@ impl Store {
 
     pub fn chain(&self) -> ChainIdentity {
         self.anchor.chain()
-    }
-
-    /// The latest block's header.
-    pub fn tip(&self) -> Header {
-        self.tip.borrow().clone()
-    }
-
-    pub fn watch_tip(&self) -> watch::Receiver<Header> {
-        self.tip.subscribe()
     }
 }

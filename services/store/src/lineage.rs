@@ -1,21 +1,24 @@
 //! What tells this directory from its copies: snapshots, restores, and the commits that it has signed.
 
-use std::path::Path;
+use std::sync::Arc;
 
 use parity_scale_codec::{Decode, Encode};
-use tenzro_audit::{Session, SessionId};
+use tenzro_audit::Session;
 use tenzro_primitives::{Did, Height, Timestamp};
 use tenzro_runtime::state::{State, keys};
 
 use crate::{
-    Store, StoreError, StoredLine,
+    StoreError,
+    api_keys::ApiKeys,
     database::{Column, Database, values},
+    log::{COMMITS_KEY, Log, commits_key},
+    state::States,
+    votes::Votes,
 };
 
 const GENERATION_KEY: &[u8] = b"generation";
 const RESTORE_KEY: &[u8] = b"restore";
 const UNCONFIRMED_KEY: &[u8] = b"unconfirmed";
-pub(crate) const COMMITS_KEY: &[u8] = b"commits";
 
 /// A restore that the node has yet to finish.
 #[derive(Clone, Copy, Debug, Encode, Decode)]
@@ -26,12 +29,16 @@ pub struct Restore {
     pub is_synced: bool,
 }
 
-impl Store {
-    /// Makes a database in a new directory that is this one as of one moment. On the same file system they share their tables.
-    pub fn snapshot(&self, directory: &Path) -> Result<(), StoreError> {
-        self.database.snapshot(directory)
-    }
+#[derive(Clone)]
+pub struct Lineage {
+    pub(crate) database: Arc<Database>,
+    pub(crate) states: States,
+    pub(crate) log: Log,
+    pub(crate) api_keys: ApiKeys,
+    pub(crate) generation: u32,
+}
 
+impl Lineage {
     /// The session that a node writes `subject`'s entries into.
     pub fn session(&self, subject: Did, node: Did) -> Session {
         Session {
@@ -43,7 +50,7 @@ impl Store {
 
     /// The original may have signed any `seq` of any session since this copy was taken, and so may an earlier restore of
     /// it. So from now on sessions have a generation that neither had: the time, in seconds.
-    pub fn begin_restore(self, now: Timestamp) -> Result<(), StoreError> {
+    pub fn begin_restore(&self, now: Timestamp) -> Result<(), StoreError> {
         let generation = u32::try_from(now.as_millis() / 1000)
             .unwrap_or(u32::MAX)
             .max(self.generation.saturating_add(1));
@@ -53,12 +60,12 @@ impl Store {
             Column::Meta,
             RESTORE_KEY,
             &Restore {
-                height: self.tip().height,
+                height: self.states.tip().height,
                 is_synced: false,
             },
         )?;
-        self.stage_api_key_revocations(&mut batch, now)?;
-        Self::stage_forgetting_vote(&mut batch)?;
+        self.api_keys.stage_revocations(&mut batch, now)?;
+        Votes::stage_forgetting(&mut batch)?;
         batch.sync()
     }
 
@@ -68,15 +75,15 @@ impl Store {
 
     /// Takes the original's commits as this directory's own.
     pub fn restore_has_synced(&self, restore: Restore, node: Did) -> Result<(), StoreError> {
-        let state = self.latest_state();
+        let state = self.states.latest();
         let mut batch = self.database.batch();
-        for session in self.pending_sessions()? {
+        for session in self.log.pending_sessions()? {
             if state
                 .get(keys::Head {
                     session: session.id(),
                 })?
                 .map_or(0, |head| head.size)
-                >= self.stored_size(session.id())?
+                >= self.log.stored_size(session.id())?
             {
                 batch.delete(Column::Pending, &session.id().encode())?;
             }
@@ -101,7 +108,11 @@ impl Store {
     pub fn doubt_agents(&self, agents: &[Did]) -> Result<(), StoreError> {
         let mut batch = self.database.batch();
         for agent in agents {
-            batch.put(Column::Meta, &unconfirmed_key(*agent), &self.tip().height)?;
+            batch.put(
+                Column::Meta,
+                &unconfirmed_key(*agent),
+                &self.states.tip().height,
+            )?;
         }
         batch.sync()
     }
@@ -115,7 +126,8 @@ impl Store {
             return Ok(false);
         };
         Ok(self
-            .latest_state()
+            .states
+            .latest()
             .current_terms(agent)?
             .is_some_and(|terms| terms.height <= restored))
     }
@@ -128,20 +140,15 @@ impl Store {
         batch.sync()
     }
 
-    /// Whether any identity has ever written an entry here.
-    pub fn has_recorded(&self) -> Result<bool, StoreError> {
-        Ok(self.log_time()? > Timestamp::default())
-    }
-
     /// A subject's sessions on this node, and on its earlier identities, that have entries here. The current one is last, and always there.
     pub fn sessions_here(&self, subject: Did, node: Did) -> Result<Vec<Session>, StoreError> {
         let current = self.session(subject, node);
-        let committed = self.latest_state().sessions(subject)?;
+        let committed = self.states.latest().sessions(subject)?;
         let mut sessions = Vec::new();
-        for session in committed.into_iter().chain(self.pending_sessions()?) {
+        for session in committed.into_iter().chain(self.log.pending_sessions()?) {
             let is_new =
                 session.subject == subject && session != current && !sessions.contains(&session);
-            if is_new && self.stored_size(session.id())? > 0 {
+            if is_new && self.log.stored_size(session.id())? > 0 {
                 sessions.push(session);
             }
         }
@@ -172,41 +179,10 @@ impl Store {
         .map(|row| Ok(row?.0))
         .collect()
     }
-
-    /// Of every node.
-    pub fn committed_sessions(&self) -> Result<Vec<Session>, StoreError> {
-        let first_line = |id: SessionId| {
-            self.line_holding(id, 0)?
-                .ok_or_else(|| StoreError::Damaged(format!("the first line of session {id}")))
-        };
-        self.database
-            .prefixes(Column::Lines)?
-            .into_iter()
-            .map(|id| first_line(id).map(|StoredLine { line, .. }| line.session))
-            .collect()
-    }
-
-    /// Those that have entries here.
-    pub fn held_sessions(&self) -> Result<Vec<Session>, StoreError> {
-        let readable = |id: SessionId| {
-            self.entries(id, 0)?
-                .find_map(Result::ok)
-                .ok_or_else(|| StoreError::Damaged(format!("every entry of session {id}")))
-        };
-        self.database
-            .prefixes(Column::Entries)?
-            .into_iter()
-            .map(|id| Ok(readable(id)?.entry.session))
-            .collect()
-    }
 }
 
 pub(crate) fn generation(database: &Database) -> Result<u32, StoreError> {
     Ok(database.get(Column::Meta, GENERATION_KEY)?.unwrap_or(0))
-}
-
-pub(crate) fn commits_key(node: Did) -> Vec<u8> {
-    [COMMITS_KEY, &node.encode()].concat()
 }
 
 fn unconfirmed_key(agent: Did) -> Vec<u8> {

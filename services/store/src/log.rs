@@ -1,5 +1,7 @@
 //! The entries that this node recorded, their trees, and the calls that have no entry yet.
 
+use std::sync::Arc;
+
 use parity_scale_codec::{Decode, Encode};
 use tenzro_audit::{
     ChainHash, Line, ReceiptSignature, Session, SessionId, SignedEntry, ToolCall,
@@ -8,13 +10,15 @@ use tenzro_audit::{
 use tenzro_primitives::{Did, Digest, Timestamp};
 
 use crate::{
-    Store, StoreError,
+    StoreError,
     database::{Batch, Column, Database, numbered, values},
-    oversight::marking_rows,
+    marks::{Mark, marking_rows},
     timeline::Tallies,
 };
 
 const LOG_TIME_KEY: &[u8] = b"log_time";
+
+pub(crate) const COMMITS_KEY: &[u8] = b"commits";
 
 /// A call that is about to go upstream.
 #[derive(Clone, Debug, Encode, Decode)]
@@ -40,8 +44,13 @@ pub struct SessionTree<'a> {
     prefix: Vec<u8>,
 }
 
-impl Store {
-    pub fn log_batch(&self) -> LogBatch<'_> {
+#[derive(Clone)]
+pub struct Log {
+    pub(crate) database: Arc<Database>,
+}
+
+impl Log {
+    pub fn batch(&self) -> LogBatch<'_> {
         LogBatch {
             database: &self.database,
             batch: self.database.batch(),
@@ -117,11 +126,75 @@ impl Store {
     }
 
     /// The earliest time that the next entry may have.
-    pub fn log_time(&self) -> Result<Timestamp, StoreError> {
+    pub fn time(&self) -> Result<Timestamp, StoreError> {
         Ok(self
             .database
             .get(Column::Meta, LOG_TIME_KEY)?
             .unwrap_or_default())
+    }
+
+    /// Whether any identity has ever written an entry here.
+    pub fn has_recorded(&self) -> Result<bool, StoreError> {
+        Ok(self.time()? > Timestamp::default())
+    }
+
+    /// Those that have entries here.
+    pub fn held_sessions(&self) -> Result<Vec<Session>, StoreError> {
+        let readable = |id: SessionId| {
+            self.entries(id, 0)?
+                .find_map(Result::ok)
+                .ok_or_else(|| StoreError::Damaged(format!("every entry of session {id}")))
+        };
+        self.database
+            .prefixes(Column::Entries)?
+            .into_iter()
+            .map(|id| Ok(readable(id)?.entry.session))
+            .collect()
+    }
+
+    pub fn marked(&self, mark: Mark) -> Result<Option<SignedEntry>, StoreError> {
+        let place: Option<(SessionId, u64)> = self.database.get(Column::Marks, &mark.encode())?;
+        Ok(place
+            .map(|(session, seq)| self.entry(session, seq))
+            .transpose()?
+            .flatten())
+    }
+
+    /// The latest entry about each subject that has ever been under one.
+    pub fn legal_holds(&self) -> Result<Vec<SignedEntry>, StoreError> {
+        self.all_marked(Mark::LEGAL_HOLD)
+    }
+
+    /// The latest entry about each upstream that has ever been served.
+    pub fn upstreams_noted(&self) -> Result<Vec<SignedEntry>, StoreError> {
+        self.all_marked(Mark::UPSTREAM)
+    }
+
+    pub(crate) fn all_marked(&self, kind: u8) -> Result<Vec<SignedEntry>, StoreError> {
+        let places = values(self.database.scan::<(SessionId, u64)>(
+            Column::Marks,
+            &[kind],
+            &[kind],
+        )?);
+        places
+            .filter_map(|place| {
+                place
+                    .and_then(|(session, seq)| self.entry(session, seq))
+                    .transpose()
+            })
+            .collect()
+    }
+
+    /// The agents and the entries' hashes of the calls that were held from `time` on, oldest first.
+    pub fn held_since(
+        &self,
+        time: Timestamp,
+    ) -> Result<impl Iterator<Item = Result<(Did, Digest), StoreError>>, StoreError> {
+        Ok(values(self.database.scan(
+            Column::Held,
+            &[],
+            &numbered(&[], time.as_millis()),
+        )?))
     }
 }
 
@@ -172,11 +245,8 @@ impl LogBatch<'_> {
     }
 
     pub fn put_commits_signed(&mut self, node: Did, count: u64) -> Result<(), StoreError> {
-        self.batch.put(
-            Column::Meta,
-            &crate::lineage::commits_key(node),
-            &(node, count),
-        )
+        self.batch
+            .put(Column::Meta, &commits_key(node), &(node, count))
     }
 
     pub fn put_session_receipt(
@@ -228,4 +298,8 @@ impl HashSource for SessionTree<'_> {
         hash.map_err(|error| TreeError(error.to_string()))?
             .ok_or_else(|| TreeError(format!("hash {index} is missing")))
     }
+}
+
+pub(crate) fn commits_key(node: Did) -> Vec<u8> {
+    [COMMITS_KEY, &node.encode()].concat()
 }

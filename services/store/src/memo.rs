@@ -1,56 +1,44 @@
 //! What is costly to read or to work out, and the same from one call to the next.
 
-use std::{collections::HashMap, hash::Hash};
+use std::hash::Hash;
 
 use parking_lot::RwLock;
+use quick_cache::sync::Cache;
 
 pub struct Memo<K, V> {
-    /// Past this many it starts anew.
-    most: usize,
-    kept: RwLock<Kept<K, V>>,
-}
-
-struct Kept<K, V> {
-    values: HashMap<K, V>,
+    values: Cache<K, V>,
     /// How often something has been forgotten.
-    changes: u64,
+    changes: RwLock<u64>,
 }
 
-impl<K: Eq + Hash, V: Clone> Memo<K, V> {
+impl<K: Eq + Hash + Clone, V: Clone> Memo<K, V> {
+    /// Past `most` values, those that are used least make room.
     pub fn new(most: usize) -> Self {
         Self {
-            most,
-            kept: RwLock::new(Kept {
-                values: HashMap::new(),
-                changes: 0,
-            }),
+            values: Cache::new(most),
+            changes: RwLock::default(),
         }
     }
 
     /// A failure is not kept, nor a value that a change may have overtaken while it was made.
     pub fn get_or_make<E>(&self, key: K, make: impl FnOnce() -> Result<V, E>) -> Result<V, E> {
-        let kept = self.kept.read();
-        if let Some(value) = kept.values.get(&key) {
-            return Ok(value.clone());
+        if let Some(value) = self.values.get(&key) {
+            return Ok(value);
         }
-        let changes = kept.changes;
-        drop(kept);
+        let before = *self.changes.read();
         let value = make()?;
-        let mut kept = self.kept.write();
-        if kept.values.len() >= self.most {
-            kept.values.clear();
-        }
-        if kept.changes == changes {
-            kept.values.insert(key, value.clone());
+        let changes = self.changes.read();
+        if *changes == before {
+            self.values.insert(key, value.clone());
         }
         Ok(value)
     }
 
     /// Call it once the change is made, and before anyone hears of it.
     pub(crate) fn forget(&self, key: &K) {
-        let mut kept = self.kept.write();
-        kept.values.remove(key);
-        kept.changes += 1;
+        let mut changes = self.changes.write();
+        self.values.remove(key);
+        *changes += 1;
     }
 }
 
@@ -59,12 +47,20 @@ mod tests {
     use super::*;
 
     #[test]
-    fn it_keeps_successes_until_it_is_full() {
-        let memo = Memo::new(2);
+    fn it_keeps_successes_and_no_failure() {
+        let memo = Memo::new(9);
         let get = |key, made| memo.get_or_make(key, || made);
         assert_eq!([get(1, Err(())), get(1, Ok(1))], [Err(()), Ok(1)]);
         assert_eq!([get(2, Ok(2)), get(1, Ok(9))], [Ok(2), Ok(1)]);
-        assert_eq!([get(3, Ok(3)), get(1, Ok(9))], [Ok(3), Ok(9)]);
+    }
+
+    #[test]
+    fn it_does_not_grow_past_its_size() {
+        let memo = Memo::new(9);
+        for key in 0..1000 {
+            assert_eq!(memo.get_or_make(key, || Ok::<_, ()>(key)), Ok(key));
+        }
+        assert!(memo.values.len() <= 9);
     }
 
     #[test]

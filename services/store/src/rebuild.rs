@@ -35,7 +35,8 @@ const RECORDS: [Column; 14] = [
 impl Store {
     /// This store has replayed all of the source's blocks, and has nothing else yet. `progress` hears of entries as they are indexed.
     pub fn rebuild_from(&self, source: &Self, progress: &dyn Fn(u64)) -> Result<(), StoreError> {
-        self.prune_state(source.state_floor().unwrap_or_default())?;
+        self.states
+            .prune(source.states.floor().unwrap_or_default())?;
         for column in RECORDS {
             let mut rows = source.database.raw_rows(column)?.peekable();
             while rows.peek().is_some() {
@@ -48,11 +49,13 @@ impl Store {
         }
         // The admin logs say what is pruned, and a later one overrules an earlier one.
         let (mut admin_logs, mut of_agents): (Vec<_>, Vec<_>) = self
+            .log
             .held_sessions()?
             .into_iter()
             .partition(|session| session.subject.kind() != DidKind::Agent);
         admin_logs.sort_by_cached_key(|session| {
-            self.entry(session.id(), 0)
+            self.log
+                .entry(session.id(), 0)
                 .ok()
                 .flatten()
                 .map(|first| first.entry.time)
@@ -60,11 +63,13 @@ impl Store {
         admin_logs
             .iter()
             .try_for_each(|session| self.index(session, progress))?;
-        let mut emptied = self.committed_sessions()?;
+        let mut emptied = self.blocks.committed_sessions()?;
         emptied.retain(|session| {
-            self.pruning(session.id())
+            self.prunings
+                .of(session.id())
                 .is_ok_and(|pruning| pruning.is_some())
                 && self
+                    .log
                     .last_entry(session.id())
                     .is_ok_and(|last| last.is_none())
         });
@@ -111,7 +116,7 @@ impl Store {
         let id = session.id();
         let state = self.latest_state();
         let tenant = state.owner(session.subject)?.tenant;
-        let pruning = self.pruning(id)?;
+        let pruning = self.prunings.of(id)?;
         let mut frontier = pruning
             .as_ref()
             .map(frontier_of)
@@ -125,13 +130,14 @@ impl Store {
 
         let first = frontier.size();
         let mut entries = self
+            .log
             .entries(id, first)?
             .map_while(Result::ok)
             .zip(first..)
             .take_while(|(signed, seq)| signed.entry.seq == *seq)
             .peekable();
         while entries.peek().is_some() {
-            let mut batch = self.log_batch();
+            let mut batch = self.log.batch();
             let before = frontier.size();
             entries
                 .by_ref()

@@ -1,23 +1,35 @@
 //! The state tree. Its version is the block height.
 
-use std::fmt::Display;
+use std::{fmt::Display, sync::Arc};
 
 use jmt::{
     KeyHash, Sha256Jmt, Version,
     storage::{LeafNode, Node, NodeKey, TreeReader, TreeUpdateBatch},
 };
-use parity_scale_codec::{DecodeAll, Encode};
+use parity_scale_codec::{Decode, DecodeAll, Encode};
 use tenzro_primitives::{Digest, Height};
-use tenzro_runtime::state::{
-    Changes, Prover, State, StateError, StateKey, StateProof, StateValue, Witness, keys,
+use tenzro_runtime::{
+    Header,
+    state::{Changes, Prover, State, StateError, StateKey, StateProof, StateValue, Witness, keys},
 };
+use tokio::sync::watch;
 
 use crate::{
-    Store, StoreError,
+    StoreError,
     database::{Batch, Column, Database, numbered},
-    pruning::Stale,
     state_cache::StateCache,
 };
+
+const FLOOR_KEY: &[u8] = b"state_floor";
+
+/// A row of the state that a later version has replaced.
+#[derive(Encode, Decode)]
+pub(crate) enum Stale {
+    TreeNode(Vec<u8>),
+    Value(Vec<u8>),
+}
+
+const BATCH_ROWS: usize = 10_000;
 
 /// The state after one block.
 #[derive(Clone, Copy)]
@@ -27,17 +39,77 @@ pub struct StateAt<'a> {
     height: Height,
 }
 
-impl Store {
-    pub fn state_at(&self, height: Height) -> StateAt<'_> {
+/// The state after each block that is kept, and which block is the latest.
+#[derive(Clone)]
+pub struct States {
+    pub(crate) database: Arc<Database>,
+    pub(crate) cache: Arc<StateCache>,
+    pub(crate) tip: watch::Sender<Header>,
+}
+
+impl States {
+    pub fn at(&self, height: Height) -> StateAt<'_> {
         StateAt {
             database: &self.database,
-            cache: &self.state_cache,
+            cache: &self.cache,
             height,
         }
     }
 
-    pub fn latest_state(&self) -> StateAt<'_> {
-        self.state_at(self.tip.borrow().height)
+    pub fn latest(&self) -> StateAt<'_> {
+        self.at(self.tip.borrow().height)
+    }
+
+    /// The latest block's header.
+    pub fn tip(&self) -> Header {
+        self.tip.borrow().clone()
+    }
+
+    pub fn watch_tip(&self) -> watch::Receiver<Header> {
+        self.tip.subscribe()
+    }
+
+    /// Call it once the block is stored.
+    pub(crate) fn advance(&self, header: &Header, changes: &Changes) {
+        self.cache.advance(header.height, changes);
+        self.tip.send_replace(header.clone());
+    }
+
+    /// The state of an earlier block can no longer be read. That of its committee can, since a peer that syncs needs it.
+    pub fn floor(&self) -> Result<Height, StoreError> {
+        Ok(self
+            .database
+            .get(Column::Meta, FLOOR_KEY)?
+            .unwrap_or_default())
+    }
+
+    /// Keeps the state of `floor` and later blocks. A crash can undo its last steps, and leaves none half done.
+    pub fn prune(&self, floor: Height) -> Result<(), StoreError> {
+        let start = self.floor()?;
+        let floor = floor.min(self.tip().height);
+        let mut batch = self.database.batch();
+        let mut rows = 0;
+        for height in (start.0..floor.0).map(|height| height + 1) {
+            let key = numbered(&[], height);
+            for stale in self
+                .database
+                .get::<Vec<Stale>>(Column::Stale, &key)?
+                .unwrap_or_default()
+            {
+                match stale {
+                    Stale::TreeNode(key) => batch.delete(Column::TreeNodes, &key)?,
+                    Stale::Value(key) => batch.delete(Column::Values, &key)?,
+                }
+                rows += 1;
+            }
+            batch.delete(Column::Stale, &key)?;
+            if rows >= BATCH_ROWS || height == floor.0 {
+                batch.put(Column::Meta, FLOOR_KEY, &Height(height))?;
+                std::mem::replace(&mut batch, self.database.batch()).write_unsynced()?;
+                rows = 0;
+            }
+        }
+        Ok(())
     }
 }
 

@@ -1,26 +1,37 @@
 //! The values that have been read at the latest block. Every call reads the same few, and a read of the database is a seek.
 
-use std::collections::HashMap;
+use std::sync::Arc;
 
 use parity_scale_codec::Encode;
 use parking_lot::RwLock;
+use quick_cache::{Weighter, sync::Cache};
 use tenzro_primitives::Height;
 use tenzro_runtime::state::{Changes, StateKey, StateValue};
 
-/// Past this it starts anew.
-const MAX_BYTES: usize = 32 << 20;
+const MAX_BYTES: u64 = 32 << 20;
+const USUAL_VALUE_BYTES: u64 = 1024;
 
-#[derive(Default)]
-pub(crate) struct StateCache(RwLock<Values>);
+type Value = Option<Arc<StateValue>>;
 
-#[derive(Default)]
-struct Values {
-    height: Height,
-    bytes: usize,
-    by_key: HashMap<StateKey, Option<Box<StateValue>>>,
+pub(crate) struct StateCache {
+    /// The values are those of this block for as long as it is read-locked.
+    height: RwLock<Height>,
+    values: Cache<StateKey, Value, BySize>,
 }
 
+#[derive(Clone)]
+struct BySize;
+
 impl StateCache {
+    pub(crate) fn at(height: Height) -> Self {
+        let values =
+            Cache::with_weighter((MAX_BYTES / USUAL_VALUE_BYTES) as usize, MAX_BYTES, BySize);
+        Self {
+            height: height.into(),
+            values,
+        }
+    }
+
     /// `read` gives the value at `height`.
     pub(crate) fn get_or_read<E>(
         &self,
@@ -28,40 +39,33 @@ impl StateCache {
         key: &StateKey,
         read: impl FnOnce() -> Result<Option<StateValue>, E>,
     ) -> Result<Option<StateValue>, E> {
-        let values = self.0.read();
-        let is_latest = values.height == height;
-        if let Some(value) = values.by_key.get(key).filter(|_| is_latest) {
+        if let Some(value) = self.if_latest(height, || self.values.get(key)).flatten() {
             return Ok(value.as_deref().cloned());
         }
-        drop(values);
         let value = read()?;
-        if is_latest {
-            self.0.write().keep(height, *key, &value);
-        }
+        // A block may have come meanwhile.
+        self.if_latest(height, || {
+            self.values.insert(*key, value.clone().map(Arc::new))
+        });
         Ok(value)
     }
 
     /// Call it once the block is stored, and before anyone hears of it.
     pub(crate) fn advance(&self, height: Height, changes: &Changes) {
-        let mut values = self.0.write();
-        values.height = height;
-        changes
-            .keys()
-            .for_each(|key| drop(values.by_key.remove(key)));
+        let mut latest = self.height.write();
+        *latest = height;
+        changes.keys().for_each(|key| drop(self.values.remove(key)));
+    }
+
+    fn if_latest<T>(&self, height: Height, work: impl FnOnce() -> T) -> Option<T> {
+        let latest = self.height.read();
+        (*latest == height).then(work)
     }
 }
 
-impl Values {
-    /// A block may have come since the value was read.
-    fn keep(&mut self, height: Height, key: StateKey, value: &Option<StateValue>) {
-        if self.height != height {
-            return;
-        }
-        if self.bytes > MAX_BYTES {
-            (self.bytes, self.by_key) = (0, HashMap::new());
-        }
-        self.bytes += size_of::<(StateKey, StateValue)>() + value.encoded_size();
-        self.by_key.insert(key, value.clone().map(Box::new));
+impl Weighter<StateKey, Value> for BySize {
+    fn weight(&self, _: &StateKey, value: &Value) -> u64 {
+        (size_of::<(StateKey, StateValue)>() + value.encoded_size()) as u64
     }
 }
 
@@ -73,7 +77,7 @@ mod tests {
 
     #[test]
     fn a_value_serves_only_its_own_height_and_ends_with_the_block_that_changes_it() {
-        let cache = StateCache::default();
+        let cache = StateCache::at(Height::GENESIS);
         let (key, _) = keys::Escrows {}.entry(0);
         let read = |height, stored| {
             cache.get_or_read(Height(height), &key, || {

@@ -1,13 +1,13 @@
 //! A tenant's entries by time, and how many calls each minute had. Both derive from the log.
 
-use std::{collections::HashMap, fmt, str::FromStr};
+use std::{collections::HashMap, fmt, str::FromStr, sync::Arc};
 
 use parity_scale_codec::{Decode, DecodeAll, Encode};
 use tenzro_audit::{Entry, Outcome, SessionId};
 use tenzro_primitives::{Did, Timestamp};
 
 use crate::{
-    Store, StoreError,
+    StoreError,
     database::{Batch, Column, Database, numbered},
 };
 
@@ -42,9 +42,14 @@ pub struct Tally {
 #[derive(Default)]
 pub(crate) struct Tallies(HashMap<Vec<u8>, [i64; 3]>);
 
-impl Store {
+#[derive(Clone)]
+pub struct Timeline {
+    pub(crate) database: Arc<Database>,
+}
+
+impl Timeline {
     /// From `from` on, oldest first.
-    pub fn timeline(
+    pub fn forwards(
         &self,
         tenant: Did,
         from: Timestamp,
@@ -59,7 +64,7 @@ impl Store {
     }
 
     /// Up to `to`, and before `before`, newest first.
-    pub fn timeline_backwards(
+    pub fn backwards(
         &self,
         tenant: Did,
         to: Timestamp,

@@ -3,9 +3,6 @@
 use std::path::Path;
 
 use rocksdb::{DB, Options};
-use tenzro_audit::{ChainRecord, SignedEntry, tree::Frontier};
-use tenzro_runtime::state::State;
-use tenzro_store::Store;
 
 impl super::Node {
     /// Sets or deletes a row, while the node is not running.
@@ -34,23 +31,4 @@ pub fn options_of(column: &str) -> Options {
     Options::default()
         .get_options_from_string(settings)
         .unwrap()
-}
-
-/// Stores a session's entries over whatever was there, with a tree and chain hashes that fit them.
-pub fn store_log(store: &Store, log: &[SignedEntry]) {
-    let mut batch = store.log_batch();
-    let mut frontier = Frontier::default();
-    let mut previous = None;
-    for signed in log {
-        let owner = store
-            .latest_state()
-            .owner(signed.entry.session.subject)
-            .unwrap();
-        let hash = ChainRecord::of(&signed.entry, signed.hash, &owner, previous).hash();
-        batch
-            .put_entry(signed, &frontier.push(&signed.hash), owner.tenant, hash)
-            .unwrap();
-        previous = Some(hash);
-    }
-    batch.sync().unwrap();
 }

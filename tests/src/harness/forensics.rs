@@ -91,7 +91,7 @@ impl Node {
         fs::write(self.path("package.json"), package).unwrap();
         let (code, report) = self.run_verifier("package.json --pubkey node.pub");
         let fingerprint = tenzro_primitives::Digest::of(&fs::read(self.path("node.pub")).unwrap());
-        let second = super::ask_second(
+        let second = tenzro_forge::ask_second(
             &json!({"package": self.path("package.json"), "options": {"fingerprint": fingerprint}}),
         );
         let failed = failed_checks(&report);

@@ -8,7 +8,6 @@ use std::{
 };
 
 use parity_scale_codec::Encode;
-
 use serde_json::{Value, json};
 use tempfile::TempDir;
 use tenzro_genesis::Genesis;
@@ -430,7 +429,7 @@ impl Node {
             .unwrap();
         let report = serde_json::from_slice(&output.stdout).unwrap_or_default();
         if options.is_empty() {
-            super::verifiers::assert_second_agrees(
+            tenzro_forge::assert_second_agrees(
                 &json!({"path": pack, "options": {"anchor": self.json("genesis anchor")}}),
                 &report,
             );

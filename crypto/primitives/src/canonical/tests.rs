@@ -1,5 +1,3 @@
-use std::{fs, path::Path};
-
 use proptest::{prelude::*, test_runner::RngSeed};
 use serde_json::Value;
 
@@ -11,27 +9,6 @@ fn raw(text: &str) -> &RawValue {
 
 fn form(text: &str) -> Result<String, CanonicalError> {
     canonical(raw(text).get(), &[], Fractions::Rounded)
-}
-
-#[test]
-fn the_published_vectors_give_their_canonical_forms() {
-    let Some(vectors) = std::env::var_os("TENZRO_VECTORS") else {
-        eprintln!("skipped: TENZRO_VECTORS is not set");
-        return;
-    };
-    let folder = Path::new(&vectors).join("jcs");
-    for name in [
-        "arrays",
-        "french",
-        "structures",
-        "unicode",
-        "values",
-        "weird",
-    ] {
-        let read =
-            |side: &str| fs::read_to_string(folder.join(format!("{side}/{name}.json"))).unwrap();
-        assert_eq!(form(&read("input")).unwrap(), read("output"), "{name}");
-    }
 }
 
 #[test]

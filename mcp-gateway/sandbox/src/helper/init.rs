@@ -115,7 +115,9 @@ fn reap_until(program: Pid) -> Result<ExitStatus> {
             && ended == program
         {
             // A launcher such as `npx` may end before the server under it has cleaned up.
-            while IS_TERMINATING.load(Ordering::SeqCst) && wait(WaitOptions::empty()).is_ok() {}
+            if IS_TERMINATING.load(Ordering::SeqCst) {
+                while wait(WaitOptions::empty()).is_ok() {}
+            }
             return Ok(ExitStatus::from_raw(status.as_raw()));
         }
     }

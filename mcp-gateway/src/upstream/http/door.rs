@@ -6,11 +6,11 @@ use tokio::time::timeout;
 
 use super::{Answered, Http};
 use crate::{
-    message::Reply,
-    quoting,
-    rejection::Rejection,
-    upstream::{UpstreamError, connection::Outgoing},
-    web::{self, SHORT_TIMEOUT},
+    upstream::request::Outgoing,
+    wire::{
+        error::UpstreamError, message::Reply, quoting, rejection::Rejection, web,
+        web::SHORT_TIMEOUT,
+    },
 };
 
 const FORGOTTEN: &str = "it has forgotten its session";

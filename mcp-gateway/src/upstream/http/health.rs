@@ -3,7 +3,7 @@
 use parking_lot::Mutex;
 use reqwest::StatusCode;
 
-use crate::{offer::Offer, upstream::UpstreamError};
+use crate::{protocol::primitive::Primitive, wire::error::UpstreamError};
 
 /// A refusal may be of one tool or one moment, so it takes several in a row.
 const MAX_REFUSALS: u32 = 3;
@@ -25,10 +25,10 @@ struct Failures {
 
 impl Health {
     pub(super) fn note(&self, method: &str, outcome: Result<StatusCode, &UpstreamError>) {
-        if Offer::used_by(method).is_some() {
+        if Primitive::used_by(method).is_some() {
             self.calls.lock().note(outcome);
             *self.lists.lock() = Failures::default();
-        } else if Offer::listed_by(method) == Some(Offer::Tools) {
+        } else if Primitive::listed_by(method) == Some(Primitive::Tools) {
             self.lists.lock().note(outcome);
         }
     }

@@ -11,15 +11,15 @@ use tokio::time::{sleep, timeout};
 
 use super::Http;
 use crate::{
-    MAX_MESSAGE_BYTES,
-    line::Line,
-    message::{Message, Reply},
-    rejection::Rejection,
-    upstream::{
-        UpstreamError,
-        inbox::{self, Inbox},
+    protocol::backchannel::Backchannel,
+    upstream::{inbox, inbox::Inbox},
+    wire::{
+        error::UpstreamError,
+        message::{MAX_MESSAGE_BYTES, Message, Reply},
+        rejection::Rejection,
+        web,
+        web::{EventStream, SHORT_TIMEOUT},
     },
-    web::{self, Events, SHORT_TIMEOUT},
 };
 
 const MIN_RETRY: Duration = Duration::from_millis(100);
@@ -35,12 +35,12 @@ impl Http {
         &self,
         response: Response,
         id: u64,
-        line: Option<&Arc<Line>>,
+        backchannel: Option<&Arc<Backchannel>>,
     ) -> Result<Reply, UpstreamError> {
-        let mut events = Events::new(
+        let mut events = EventStream::new(
             response,
             MAX_MESSAGE_BYTES,
-            line.map(|line| line.allowance()),
+            backchannel.map(|backchannel| backchannel.allowance()),
         );
         loop {
             let Some(event) = events.next().await? else {
@@ -49,7 +49,8 @@ impl Http {
                 events.resume(resumed.ok_or_else(lost)?);
                 continue;
             };
-            if event.event == ENDPOINT && self.wire.version.get().is_none() && line.is_none() {
+            if event.event == ENDPOINT && self.wire.version.get().is_none() && backchannel.is_none()
+            {
                 self.is_other_transport.store(true, Ordering::Relaxed);
                 return Err(UpstreamError::Lost("it speaks HTTP+SSE".into()));
             }
@@ -57,7 +58,7 @@ impl Http {
             match Message::of_server(data) {
                 _ if event.event != MESSAGE => {}
                 Ok(message) => {
-                    if let Some(reply) = self.pick_reply(message, id, line) {
+                    if let Some(reply) = self.pick_reply(message, id, backchannel) {
                         return Ok(reply);
                     }
                 }
@@ -77,7 +78,7 @@ impl Http {
         let last_heard = self.last_heard.lock().take();
         match self.wire.open_stream(last_heard.as_deref()).await {
             Ok(response) if is_open_stream(&response) => {
-                let mut events = Events::new(response, MAX_MESSAGE_BYTES, None);
+                let mut events = EventStream::new(response, MAX_MESSAGE_BYTES, None);
                 self.is_hearing.send_replace(true);
                 let is_whole = hear(&mut events, &self.inbox).await.is_ok();
                 self.is_hearing.send_replace(false);
@@ -123,10 +124,10 @@ impl Http {
         Ok(())
     }
 
-    async fn legacy_events(&self) -> Result<Events, UpstreamError> {
+    async fn legacy_events(&self) -> Result<EventStream, UpstreamError> {
         let response = self.wire.open_stream(None).await?;
         if is_open_stream(&response) {
-            return Ok(Events::new(response, MAX_MESSAGE_BYTES, None));
+            return Ok(EventStream::new(response, MAX_MESSAGE_BYTES, None));
         }
         self.note_transport(response.status());
         let rejection = Rejection::read(response, None).await;
@@ -137,7 +138,7 @@ impl Http {
         })
     }
 
-    async fn resume(&self, events: &Events) -> Option<Response> {
+    async fn resume(&self, events: &EventStream) -> Option<Response> {
         let last_event = events.last_id()?;
         sleep(events.retry.unwrap_or_default().clamp(MIN_RETRY, MAX_RETRY)).await;
         let mut pauses = ExponentialBuilder::new()
@@ -154,7 +155,7 @@ impl Http {
     }
 }
 
-async fn hear(events: &mut Events, inbox: &Arc<Inbox>) -> Result<(), UpstreamError> {
+async fn hear(events: &mut EventStream, inbox: &Arc<Inbox>) -> Result<(), UpstreamError> {
     while let Some(event) = events.next().await? {
         if event.event == MESSAGE {
             inbox.receive(event.data.as_bytes());
@@ -163,7 +164,7 @@ async fn hear(events: &mut Events, inbox: &Arc<Inbox>) -> Result<(), UpstreamErr
     Ok(())
 }
 
-async fn endpoint_among(events: &mut Events) -> Option<String> {
+async fn endpoint_among(events: &mut EventStream) -> Option<String> {
     loop {
         let event = events.next().await.ok()??;
         if event.event == ENDPOINT {

@@ -11,13 +11,12 @@ use tokio::time::timeout;
 use crate::{
     Login,
     config::Endpoint,
-    quoting::Secrets,
-    revision::{
+    protocol::revision::{
         Era, METHOD_HEADER, NAME_HEADER, SESSION_HEADER, STATELESS_VERSION, VERSION_HEADER,
         encode_header, header_name,
     },
-    upstream::{Site, UpstreamError, connection::Outgoing},
-    web::{self, SHORT_TIMEOUT},
+    upstream::{request::Outgoing, site::Site},
+    wire::{error::UpstreamError, quoting::Secrets, trace, web, web::SHORT_TIMEOUT},
 };
 
 pub(super) struct Wire {
@@ -74,9 +73,7 @@ impl Wire {
         let Outgoing {
             era, request, text, ..
         } = outgoing;
-        let mut post = self
-            .post(text)
-            .headers(crate::trace::of_params(&request.params));
+        let mut post = self.post(text).headers(trace::of_params(&request.params));
         if era == Era::Stateless {
             post = post
                 .header(VERSION_HEADER, STATELESS_VERSION)

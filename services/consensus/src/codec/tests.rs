@@ -79,7 +79,7 @@ fn each_message_keeps_its_bytes() {
     assert!(matches!(
         kinds,
         [
-            Some(Gossip::Offer(_)),
+            Some(Gossip::BlockOffer(_)),
             Some(Gossip::Transaction(_)),
             Some(Gossip::Nudge(_))
         ]

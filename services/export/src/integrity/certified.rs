@@ -20,14 +20,14 @@ pub(crate) struct CertifiedState<'a> {
 impl<'a> CertifiedState<'a> {
     pub(crate) fn new(store: &'a Store, height: Height) -> Result<Self, StateError> {
         let root = (height > Height::GENESIS).then(|| {
-            let proof = store.chain_proof(height).map_err(fault)?;
+            let proof = store.blocks.chain_proof(height).map_err(fault)?;
             proof
                 .verify(&store.anchor())
                 .map(StateRoot::from)
                 .map_err(fault)
         });
         Ok(Self {
-            stored: store.state_at(height),
+            stored: store.states.at(height),
             root: root.transpose()?,
             keys: RwLock::default(),
         })

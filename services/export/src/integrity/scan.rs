@@ -49,10 +49,12 @@ pub(crate) fn check_range(
         line: None,
     };
     scan.frontier = store
+        .log
         .session_tree(session)
         .frontier(range.start)
         .map_err(|error| scan.broken(range.start, error))?;
     let mut rows = store
+        .log
         .entries(session, range.start)
         .map_err(|error| scan.broken(range.start, error))?;
     while scan.frontier.size() < range.end {
@@ -94,7 +96,7 @@ impl Scan<'_> {
         };
         let entry = check_signature(&store.chain(), self.state, signed)
             .map_err(|fault| fault.to_string())?;
-        let link = |seq| store.chain_hash(session.id(), seq).ok().flatten();
+        let link = |seq| store.log.chain_hash(session.id(), seq).ok().flatten();
         let record = ChainRecord::of(
             entry.entry(),
             entry.hash(),
@@ -125,6 +127,7 @@ impl Scan<'_> {
         if self.line.is_none() {
             self.line = self
                 .store
+                .blocks
                 .line_holding(session, seq)
                 .ok()
                 .flatten()
@@ -144,7 +147,7 @@ impl Scan<'_> {
     /// A stretch that ends before the committed head has to be a part of it.
     fn finish(&self) -> Result<(), Break> {
         let size = self.frontier.size();
-        let tree = self.store.session_tree(self.sequence.session.id());
+        let tree = self.store.log.session_tree(self.sequence.session.id());
         let is_part = |head: TreeHead| {
             tree.consistency_path(size, head.size)
                 .is_ok_and(|path| head.extends(&self.frontier.head(), &path))

@@ -40,7 +40,7 @@ impl Sequence {
     ) -> Result<Option<Self>, StateError> {
         let id = session.id();
         let owner = state.owner(session.subject)?;
-        let stored = store.stored_size(id).map_err(storage)?;
+        let stored = store.log.stored_size(id).map_err(storage)?;
         let head = state.get(keys::Head { session: id })?;
         // A node that has moved to another identity still holds the sessions of the old one.
         if session.node != node && stored == 0 {
@@ -94,7 +94,7 @@ fn sessions(
     subject: Did,
 ) -> Result<Vec<Session>, StateError> {
     let mut sessions = state.sessions(subject)?;
-    let current = store.session(subject, node);
+    let current = store.lineage.session(subject, node);
     sessions.extend(Some(current).filter(|current| !sessions.contains(current)));
     Ok(sessions)
 }
@@ -125,10 +125,11 @@ fn accounted_gap(
     tenant: Did,
     mark: Mark,
 ) -> Result<Option<Range<u64>>, StateError> {
-    let Some(signed) = store.marked(mark).ok().flatten() else {
+    let Some(signed) = store.log.marked(mark).ok().flatten() else {
         return Ok(None);
     };
     let is_in_place = store
+        .log
         .entry(signed.entry.session.id(), signed.entry.seq)
         .is_ok_and(|stored| stored.as_ref() == Some(&signed));
     let is_in_admin_log =
@@ -151,6 +152,7 @@ fn last_line_before(
 ) -> Result<Option<TreeHead>, StateError> {
     let holding = |seq| {
         store
+            .blocks
             .line_holding(session.id(), seq)
             .map_err(storage)?
             .ok_or_else(|| storage(StoreError::Damaged(format!("the line of entry {seq}"))))

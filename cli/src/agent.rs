@@ -1,0 +1,138 @@
+//! `tenzro agent`.
+
+mod file;
+mod halts;
+mod log;
+mod pins;
+mod revision;
+mod terms;
+mod tokens;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::Subcommand;
+use tenzro_primitives::Did;
+use tenzro_runtime::HaltKind;
+pub use terms::Create;
+
+use crate::{consent::Consent, evidence, globals::Globals, remote::Remote};
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Put a new agent's Terms on chain, and print its DID
+    Create(terms::Create),
+    /// Make the Terms of some agents those in their TOML files, with one signature
+    Apply(terms::Apply),
+    /// Print the root's agents
+    List,
+    /// Print an agent's Terms
+    Show {
+        did: Did,
+    },
+    /// Have the node asked serve each of the root's agents that another node served
+    Move {
+        /// The node that is to serve them no longer
+        #[arg(long, value_name = "DID")]
+        from: Did,
+    },
+    /// Pin the tools that some agents may call, as their servers describe them now
+    Pin {
+        #[arg(required = true)]
+        dids: Vec<Did>,
+        /// Only this server's
+        #[arg(long, value_name = "NAME")]
+        upstream: Option<String>,
+        #[command(flatten)]
+        consent: Consent,
+    },
+    /// Show what has changed in an agent's pinned tools. It exits with 1 if anything has
+    Pins {
+        did: Did,
+    },
+    /// Print an access token for an agent
+    Token(tokens::Token),
+    /// Print OAuth client credentials, with which an agent gets its own tokens
+    ClientSecret(tokens::ClientSecret),
+    /// Revoke an agent's tokens and client secrets on the node asked
+    RevokeTokens(tokens::Revoke),
+    /// Have every node refuse an agent's calls, until that is lifted
+    Quarantine {
+        did: Did,
+    },
+    LiftQuarantine {
+        did: Did,
+    },
+    /// Have every node refuse an agent's calls, for good
+    Revoke {
+        did: Did,
+    },
+    /// As the operator, have the node asked refuse an agent's calls. It needs no chain
+    Stop {
+        did: Did,
+    },
+    /// End a stop
+    Resume {
+        did: Did,
+    },
+    /// Work with an agent's audit log
+    #[command(subcommand)]
+    Audit(Audit),
+}
+
+#[derive(Subcommand)]
+pub enum Audit {
+    /// Print the entries that the node holds for an agent, or the admin log of a root or of the node
+    Log(log::Options),
+    /// Print an entry with its proof, as an item for an escrow or a check. It has the node commit first
+    Proof {
+        did: Did,
+        /// As `log` prints it
+        seq: u64,
+        /// After a restore, where several sessions have this seq [default: the current one, or the only one that has it]
+        #[arg(long, value_name = "ID")]
+        session: Option<tenzro_audit::SessionId>,
+    },
+    /// Export and check evidence packs
+    #[command(subcommand)]
+    Evidence(Box<evidence::Command>),
+}
+
+impl Command {
+    pub async fn run(self, globals: &Globals) -> Result<ExitCode> {
+        let remote = Remote::connect(globals);
+        match self {
+            Self::Create(create) => create.run(globals, &remote.await?).await?,
+            Self::Apply(apply) => apply.run(globals, &remote.await?).await?,
+            Self::List => terms::list(globals, &remote.await?).await?,
+            Self::Show { did } => terms::show(globals, &remote.await?, did).await?,
+            Self::Move { from } => terms::move_agents(globals, &remote.await?, from).await?,
+            Self::Pin {
+                dids,
+                upstream,
+                consent,
+            } => pins::pin(globals, &remote.await?, &dids, upstream.as_deref(), consent).await?,
+            Self::Pins { did } => return pins::compare(globals, &remote.await?, did).await,
+            Self::Token(token) => token.run(globals, &remote.await?).await?,
+            Self::ClientSecret(secret) => secret.run(globals, &remote.await?).await?,
+            Self::RevokeTokens(revoke) => revoke.run(globals, &remote.await?).await?,
+            Self::Quarantine { did } => {
+                halts::halt(globals, &remote.await?, did, HaltKind::Quarantine).await?
+            }
+            Self::LiftQuarantine { did } => {
+                halts::halt(globals, &remote.await?, did, HaltKind::LiftQuarantine).await?
+            }
+            Self::Revoke { did } => {
+                halts::halt(globals, &remote.await?, did, HaltKind::Revoke).await?
+            }
+            Self::Stop { did } => halts::set_stopped(globals, &remote.await?, did, true).await?,
+            Self::Resume { did } => halts::set_stopped(globals, &remote.await?, did, false).await?,
+            Self::Audit(Audit::Log(options)) => options.run(globals, &remote.await?).await?,
+            Self::Audit(Audit::Proof { did, seq, session }) => {
+                log::prove(globals, &remote.await?, did, seq, session).await?
+            }
+            Self::Audit(Audit::Evidence(command)) => return command.run(globals).await,
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+}

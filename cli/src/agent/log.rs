@@ -1,0 +1,149 @@
+//! `tenzro agent audit log`: entries as the node gives them, one a line. It checks nothing.
+
+use anyhow::Result;
+use clap::Args;
+use serde_json::{Value, json};
+use tenzro_audit::{SessionId, SignedEntry};
+use tenzro_primitives::{Did, printable};
+use tenzro_rpc::{
+    Client,
+    methods::{GetAuditProof, GetToolCallRecords, PrepareExport, ToolCallRecords},
+};
+
+use crate::{globals::Globals, remote::Remote};
+
+#[derive(Args)]
+pub struct Options {
+    /// An agent, a root or the node [default: the node]
+    did: Option<Did>,
+    /// Begin with this session. A restore of the node begins a new one [default: the oldest; with --from-seq, the current one]
+    #[arg(long, value_name = "ID")]
+    session: Option<SessionId>,
+    #[arg(long, value_name = "SEQ")]
+    from_seq: Option<u64>,
+    /// At most 4096
+    #[arg(long, value_name = "N", default_value = "256")]
+    limit: usize,
+}
+
+impl Options {
+    pub async fn run(self, globals: &Globals, remote: &Remote) -> Result<()> {
+        let records = self
+            .read(
+                &remote.as_reader().await?,
+                self.did.unwrap_or(remote.info.node),
+            )
+            .await?;
+        let has_several = records.sessions.len() > 1;
+        let mut lines = Vec::new();
+        for held in records.sessions.iter().filter(|held| held.first_seq > 0) {
+            lines.push(format!(
+                "The first {} entries of session {} are archived and pruned.",
+                held.first_seq, held.session
+            ));
+        }
+        for run in records
+            .entries
+            .chunk_by(|one, next| one.entry.session == next.entry.session)
+        {
+            lines.extend(has_several.then(|| format!("Session {}", run[0].entry.session.id())));
+            lines.extend(run.iter().map(line));
+        }
+        if let Some(last) = records
+            .entries
+            .last()
+            .filter(|_| records.entries.len() == self.limit)
+        {
+            let session = if has_several {
+                format!("--session {} ", last.entry.session.id())
+            } else {
+                String::new()
+            };
+            lines.push(format!(
+                "There may be more: {session}--from-seq {}",
+                last.entry.seq + 1
+            ));
+        }
+        if lines.is_empty() {
+            lines.push("There are no entries.".into());
+        }
+        globals.print(&records, lines.join("\n"))
+    }
+
+    /// From the first session that is asked for, on through the later ones.
+    async fn read(&self, client: &Client, subject: Did) -> Result<ToolCallRecords> {
+        let mut params = GetToolCallRecords::new(subject);
+        (params.session, params.from_seq, params.limit) =
+            (self.session, self.from_seq, Some(self.limit));
+        let mut records = client.call(&params).await?;
+        let mut later: Vec<SessionId> = records.sessions.iter().map(|held| held.session).collect();
+        match (self.session, self.from_seq) {
+            (None, None) if later.len() > 1 => records.entries.clear(),
+            (Some(first), _) => {
+                later = later
+                    .into_iter()
+                    .skip_while(|session| *session != first)
+                    .skip(1)
+                    .collect()
+            }
+            (None, _) => later.clear(),
+        }
+        for session in later {
+            (params.session, params.from_seq) = (Some(session), None);
+            params.limit = Some(self.limit.saturating_sub(records.entries.len()));
+            records.entries.extend(client.call(&params).await?.entries);
+        }
+        Ok(records)
+    }
+}
+
+pub async fn prove(
+    globals: &Globals,
+    remote: &Remote,
+    agent: Did,
+    seq: u64,
+    session: Option<SessionId>,
+) -> Result<()> {
+    let client = remote.as_reader().await?;
+    client.call(&PrepareExport::new(agent)).await?;
+    let mut params = GetAuditProof::new(agent, seq);
+    params.session = session;
+    let item = client.call(&params).await?;
+    globals.print(&item, serde_json::to_string(&item)?)
+}
+
+fn line(signed: &SignedEntry) -> String {
+    let view = json!(signed);
+    let word = |value: &Value| {
+        value
+            .as_str()
+            .map(|word| format!(" {word}"))
+            .unwrap_or_default()
+    };
+    let what = match signed.entry.event.call() {
+        Some(call) => {
+            let words = [
+                &view["outcome"]["status"],
+                &view["outcome"]["reason"],
+                &view["outcome"]["rule"],
+                &view["completion"],
+            ];
+            format!(
+                "{}/{}:{}",
+                call.upstream,
+                call.tool,
+                words.map(word).concat()
+            )
+        }
+        None => view["detail"]
+            .get("ruling")
+            .unwrap_or(&view["detail"])
+            .to_string(),
+    };
+    printable(&format!(
+        "{:>5}  {} {:<13} {what}",
+        signed.entry.seq,
+        signed.entry.time,
+        word(&view["kind"])
+    ))
+}

@@ -1,0 +1,60 @@
+//! `tenzro agent audit evidence`.
+
+mod check;
+mod export;
+mod timestamp;
+
+use std::{path::PathBuf, process::ExitCode};
+
+use anyhow::Result;
+pub use check::parse_list;
+use clap::Subcommand;
+pub use export::{compressing, download};
+use tenzro_evidence::command::{
+    EXIT_CODES, MatchOptions, ProfileOptions, ReportOptions, VerifyOptions,
+};
+
+use crate::globals::Globals;
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Write the evidence pack of an agent, or of all under a root, once their entries are committed
+    Export(export::Options),
+    /// Ask a node whether each item holds. It does not show that a pack is whole; `verify` does
+    Check(check::Options),
+    /// Get an RFC 3161 token for a pack or a package, and keep it beside the file
+    Timestamp(timestamp::Options),
+    /// Check a pack offline with nothing but the genesis anchor, or a signed package with its signer's key
+    #[command(after_help = EXIT_CODES)]
+    Verify {
+        /// The evidence pack or the signed package
+        #[arg(long, value_name = "PACK")]
+        file: PathBuf,
+        #[command(flatten)]
+        options: VerifyOptions,
+    },
+    /// Map a pack to the record-keeping and oversight clauses of the EU AI Act
+    Profile(ProfileOptions),
+    /// Verify a pack, and write a report for people or a table of its entries
+    #[command(after_help = EXIT_CODES)]
+    Report(ReportOptions),
+    /// Verify a pack, and find the entries that disclosed arguments or a result belong to
+    #[command(
+        after_help = "Exit codes: 0 a committed entry matches, 1 none does or the pack fails, 2 wrong usage or an unreadable file, 3 none does in an incomplete pack."
+    )]
+    Match(MatchOptions),
+}
+
+impl Command {
+    pub async fn run(self, globals: &Globals) -> Result<ExitCode> {
+        match self {
+            Self::Export(export) => export.run(globals).await.map(|()| ExitCode::SUCCESS),
+            Self::Timestamp(options) => options.run(globals).await.map(|()| ExitCode::SUCCESS),
+            Self::Check(options) => options.run(globals).await,
+            Self::Verify { file, options } => Ok(options.run(&file, globals.json)),
+            Self::Profile(options) => Ok(options.run(globals.json)),
+            Self::Report(options) => Ok(options.run(globals.json)),
+            Self::Match(options) => Ok(options.run(globals.json)),
+        }
+    }
+}

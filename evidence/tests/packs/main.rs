@@ -1,0 +1,7 @@
+//! The verifier, against the forge. No node runs.
+
+#![allow(clippy::unwrap_used, clippy::panic, reason = "these are tests")]
+
+mod forgeries;
+mod misconduct;
+mod vectors;

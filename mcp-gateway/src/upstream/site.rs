@@ -1,0 +1,77 @@
+//! What all lanes to one server have in common.
+
+use std::sync::{Arc, OnceLock};
+
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+use tokio::sync::Semaphore;
+
+use super::host::Host;
+use crate::{
+    Login,
+    config::{Server, Transport},
+    protocol::primitive::Primitive,
+    wire::{error::UpstreamError, object::Object, quoting, quoting::Secrets},
+};
+
+/// Of one server. Hundreds of programs that start at once would all be late.
+const MAX_STARTS_AT_ONCE: usize = 8;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(tag = "status", rename_all = "snake_case")]
+pub enum UpstreamStatus {
+    Starting,
+    Up,
+    Down { reason: String },
+}
+
+/// What all lanes to a server have in common.
+pub(crate) struct Site {
+    pub(crate) name: String,
+    pub(crate) server: Server,
+    pub(super) host: Arc<Host>,
+    pub(super) client: OnceLock<Result<reqwest::Client, UpstreamError>>,
+    pub(super) login: Option<Login>,
+    pub(super) starts: Semaphore,
+    /// Each process holds a clone.
+    pub(super) processes: Arc<()>,
+}
+
+impl Site {
+    pub(super) fn new(name: &str, server: &Server, host: &Arc<Host>) -> Arc<Self> {
+        Arc::new(Self {
+            name: name.into(),
+            server: server.clone(),
+            host: host.clone(),
+            client: OnceLock::new(),
+            login: server.url().map(|url| Login::new(&host.logins, url)),
+            starts: Semaphore::new(MAX_STARTS_AT_ONCE),
+            processes: Arc::default(),
+        })
+    }
+
+    /// Not a tool that the configuration switches off, nor one whose name the node keeps for itself.
+    pub(crate) fn serves(&self, primitive: Primitive, key: &str) -> bool {
+        !primitive.is_reserved(key)
+            && (primitive != Primitive::Tools || self.server.tools.is_on(key))
+    }
+
+    /// The message of a JSON-RPC error, for an error of the node's own.
+    pub(super) fn quote(&self, error: &RawValue) -> String {
+        let token = self.login.as_ref().and_then(Login::recent_token);
+        let secrets = match &self.server.transport {
+            Transport::Http(endpoint) => Secrets::of(endpoint, token.as_deref()),
+            Transport::Stdio(command) => {
+                Secrets::among(command.env.iter().map(|(_, value)| value.clone()))
+            }
+        };
+        secrets.quote(&quoting::message_in(error.get().as_bytes()).unwrap_or_default())
+    }
+
+    /// What the server is told of a client's capabilities.
+    pub(super) fn offered(&self, capabilities: &Object) -> Object {
+        let mut offered = capabilities.clone();
+        offered.retain(|name, _| name != "roots" || self.server.roots != Some(false));
+        offered
+    }
+}

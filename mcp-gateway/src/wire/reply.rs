@@ -1,0 +1,65 @@
+//! Reads a caller's request, and writes a reply in one piece.
+
+use std::time::Duration;
+
+use axum::{
+    body::{Body, Bytes},
+    http::{StatusCode, header},
+    response::{IntoResponse, Response},
+};
+use serde_json::value::RawValue;
+use tenzro_access::Caller;
+
+use super::{
+    error::ErrorReply,
+    message,
+    message::{Answer, MAX_MESSAGE_BYTES},
+    object::raw,
+};
+
+/// Room for sixteen hybrid items many times over.
+const MAX_ANONYMOUS_BYTES: usize = 1 << 20;
+
+const BODY_TIMEOUT: Duration = Duration::from_secs(60);
+
+pub(crate) async fn read_body(body: Body, caller: Option<Caller>) -> Result<Bytes, ErrorReply> {
+    let limit = caller.map_or(MAX_ANONYMOUS_BYTES, |_| MAX_MESSAGE_BYTES);
+    match tokio::time::timeout(BODY_TIMEOUT, axum::body::to_bytes(body, limit)).await {
+        Ok(Ok(bytes)) => Ok(bytes),
+        Ok(Err(_)) => Err(ErrorReply::new(
+            StatusCode::PAYLOAD_TOO_LARGE,
+            -32005,
+            format!(
+                "the body is cut short, or over the limit of {} MiB",
+                limit >> 20
+            ),
+        )),
+        Err(_) => Err(ErrorReply::new(
+            StatusCode::REQUEST_TIMEOUT,
+            -32005,
+            "the body took over a minute",
+        )),
+    }
+}
+
+pub(crate) fn respond(id: &RawValue, answer: Answer) -> Response {
+    let status = answer
+        .as_ref()
+        .err()
+        .map_or(StatusCode::OK, |error| error.status);
+    (
+        status,
+        [(header::CONTENT_TYPE, "application/json")],
+        text_of(id, answer),
+    )
+        .into_response()
+}
+
+pub(crate) fn text_of(id: &RawValue, answer: Answer) -> String {
+    message::response(
+        id,
+        &answer
+            .map(|result| raw(&result))
+            .map_err(|error| error.object),
+    )
+}

@@ -1,0 +1,146 @@
+//! Finds out from its credentials who a request is from.
+
+use std::{sync::Arc, time::Duration};
+
+use http::{header::AUTHORIZATION, request::Parts};
+use tenzro_primitives::RootSignature;
+use tenzro_requests::Pass;
+use tenzro_runtime::state::State;
+
+use crate::{
+    api_keys::{API_KEY_PREFIX, ApiKeys},
+    console::{ConsoleSessions, SESSION_PREFIX},
+    dpop::Proofs,
+    error::AccessError,
+    mandate::Standing,
+    mandates::Mandates,
+    sender::Sender,
+    setup::Setup,
+    tenancy::Tenancy,
+    token::Tokens,
+    visitor::{Caller, Tenant, Visitor},
+};
+
+const MAX_PASS_LIFE: Duration = Duration::from_secs(3600);
+
+pub struct Authenticator {
+    setup: Arc<Setup>,
+    tenancy: Arc<Tenancy>,
+    mandates: Arc<Mandates>,
+    tokens: Arc<Tokens>,
+    proofs: Arc<Proofs>,
+    api_keys: Arc<ApiKeys>,
+    console: Arc<ConsoleSessions>,
+}
+
+impl Authenticator {
+    pub(crate) fn new(
+        setup: &Arc<Setup>,
+        tenancy: &Arc<Tenancy>,
+        mandates: &Arc<Mandates>,
+        tokens: &Arc<Tokens>,
+        proofs: &Arc<Proofs>,
+        api_keys: &Arc<ApiKeys>,
+        console: &Arc<ConsoleSessions>,
+    ) -> Arc<Self> {
+        Arc::new(Self {
+            setup: setup.clone(),
+            tenancy: tenancy.clone(),
+            mandates: mandates.clone(),
+            tokens: tokens.clone(),
+            proofs: proofs.clone(),
+            api_keys: api_keys.clone(),
+            console: console.clone(),
+        })
+    }
+
+    /// A DPoP proof holds only once, so whoever asks first leaves the answer in the request's extensions.
+    pub fn identify(&self, request: &Parts) -> Visitor {
+        if let Some(visitor) = request.extensions.get::<Visitor>() {
+            return visitor.clone();
+        }
+        let Some(header) = request.headers.get(AUTHORIZATION) else {
+            return Visitor::Unknown(AccessError::Anonymous);
+        };
+        let (scheme, credential) = header
+            .to_str()
+            .ok()
+            .and_then(|value| value.split_once(' '))
+            .unwrap_or_default();
+        let credential = credential.trim();
+        let visitor = match (
+            scheme.to_ascii_lowercase().as_str(),
+            Pass::parse(credential),
+        ) {
+            ("bearer", _) if credential.starts_with(API_KEY_PREFIX) => {
+                self.api_keys.check(credential)
+            }
+            ("bearer", _) if credential.starts_with(SESSION_PREFIX) => {
+                self.console.check(credential)
+            }
+            ("bearer", Some((pass, signature))) => self.check_pass(&pass, &signature),
+            ("bearer", None) => self.check_token(credential, None),
+            ("dpop", _) => self.check_token(credential, Some(request)),
+            _ => Err(AccessError::Invalid),
+        };
+        visitor.unwrap_or_else(Visitor::Unknown)
+    }
+
+    /// Anyone can make up a root and its pass, so only one that is served counts as known.
+    pub fn sender(&self, visitor: &Visitor, request: &Parts) -> Sender {
+        match visitor {
+            Visitor::Agent(caller) => Sender::Known(caller.agent()),
+            Visitor::Holder(root, _) | Visitor::Tenant(Tenant { root, .. })
+                if self.tenancy.check_root(*root).is_ok() =>
+            {
+                Sender::Known(*root)
+            }
+            _ => Sender::stranger(request),
+        }
+    }
+
+    /// For what outlasts its request. It fails once the agent is halted or its token revoked, but not when that expires.
+    pub fn standing(&self, caller: &Caller) -> Result<Standing, AccessError> {
+        self.tokens.check_unrevoked(caller.agent(), caller.token)?;
+        let mandate = self.mandates.of(caller)?;
+        mandate.check_active()?;
+        Ok(mandate.standing())
+    }
+
+    fn check_token(&self, token: &str, proof_in: Option<&Parts>) -> Result<Visitor, AccessError> {
+        let claims = self.tokens.live_claims(token)?;
+        if claims.client_secret {
+            return Err(AccessError::Invalid);
+        }
+        let proven = proof_in
+            .map(|request| self.proofs.proven_key(request, Some(token)))
+            .transpose()?
+            .flatten();
+        if claims.jkt.is_some() && claims.jkt != proven {
+            return Err(AccessError::Proof(
+                "the token is bound to a key, and comes without a proof by that key",
+            ));
+        }
+        Ok(Visitor::Agent(Caller {
+            agent: claims.sub,
+            token: claims.lineage(),
+        }))
+    }
+
+    fn check_pass(&self, pass: &Pass, signature: &RootSignature) -> Result<Visitor, AccessError> {
+        let now = self.setup.now();
+        let state = self.setup.store.latest_state();
+        if pass.node != self.setup.node || pass.expires_at.since(now) > MAX_PASS_LIFE {
+            return Err(AccessError::Invalid);
+        }
+        state.root(pass.holder)?.check(
+            pass.holder,
+            &self.setup.store.chain().statement(pass),
+            signature,
+            state.height(),
+        )?;
+        (now < pass.expires_at)
+            .then_some(Visitor::Holder(pass.holder, pass.right))
+            .ok_or(AccessError::Expired)
+    }
+}

@@ -1,0 +1,103 @@
+//! The calls that each agent was allowed in the last hour, on this node.
+
+use std::{
+    collections::{HashMap, VecDeque},
+    sync::Arc,
+    time::Duration,
+};
+
+use parking_lot::Mutex;
+use tenzro_audit::RefusalReason;
+use tenzro_primitives::{Did, Timestamp};
+
+use crate::{AccessError, Mandate, mandate::Refusal, setup::Setup};
+
+const HOUR: Duration = Duration::from_secs(3600);
+
+pub(crate) struct HourlyCalls {
+    setup: Arc<Setup>,
+    calls: Mutex<HashMap<Did, VecDeque<Timestamp>>>,
+}
+
+impl HourlyCalls {
+    pub(crate) fn new(setup: &Arc<Setup>) -> Self {
+        Self {
+            calls: Mutex::default(),
+            setup: setup.clone(),
+        }
+    }
+
+    /// Whether the agent has a call left this hour. With `take`, that call is counted.
+    pub(crate) fn take_turn(
+        &self,
+        mandate: &Mandate,
+        take: bool,
+    ) -> Result<Result<(), Refusal>, AccessError> {
+        let agent = mandate.agent;
+        let since = mandate.time.minus(HOUR);
+        let Some(limit) = mandate.terms().calls_per_hour else {
+            self.calls.lock().remove(&agent);
+            return Ok(Ok(()));
+        };
+        let is_known = self.calls.lock().contains_key(&agent);
+        let logged = if is_known {
+            VecDeque::new()
+        } else {
+            tokio::task::block_in_place(|| self.logged_calls(agent, since))?
+        };
+        let mut rates = self.calls.lock();
+        let calls = rates.entry(agent).or_insert(logged);
+        while calls.pop_front_if(|time| *time <= since).is_some() {}
+        if calls.len() >= limit as usize {
+            let cause = format!("the agent's Terms allow {limit} calls an hour");
+            return Ok(Err(Refusal::new(
+                RefusalReason::Terms,
+                "calls_per_hour",
+                cause,
+            )
+            .remedied("Try again later.")));
+        }
+        calls.extend(take.then_some(mandate.time));
+        Ok(Ok(()))
+    }
+
+    /// The count comes from the log, so a restart does not reset it.
+    fn logged_calls(
+        &self,
+        agent: Did,
+        since: Timestamp,
+    ) -> Result<VecDeque<Timestamp>, AccessError> {
+        let store = &self.setup.store;
+        let session = self.setup.recorder.session(agent).id();
+        let mut times = Vec::new();
+        let mut next = store.log.last_entry(session)?;
+        while let Some(entry) = next
+            .map(|signed| signed.entry)
+            .filter(|entry| entry.time > since)
+        {
+            times.extend(
+                entry
+                    .event
+                    .call()
+                    .filter(|call| {
+                        call.outcome.is_allowed() && call.tool != tenzro_runtime::A2A_RESULT
+                    })
+                    .map(|call| call.decided_at),
+            );
+            next = entry
+                .seq
+                .checked_sub(1)
+                .map(|seq| store.log.entry(session, seq))
+                .transpose()?
+                .flatten();
+        }
+        times.sort();
+        Ok(times.into())
+    }
+    pub(crate) fn give_back(&self, agent: Did) {
+        self.calls
+            .lock()
+            .get_mut(&agent)
+            .and_then(VecDeque::pop_back);
+    }
+}

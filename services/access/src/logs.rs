@@ -1,0 +1,129 @@
+//! Writes entries other than those of calls that run, each into the log where it belongs.
+
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use tenzro_audit::{AdminAction, Event, SignedEntry};
+use tenzro_primitives::Did;
+use tenzro_runtime::state::State;
+
+use crate::{disk::DiskShares, error::AccessError, setup::Setup, tenancy::Tenancy};
+
+pub const MAX_PURPOSE_BYTES: usize = 1024;
+
+pub struct Logs {
+    setup: Arc<Setup>,
+    tenancy: Arc<Tenancy>,
+    disk: Mutex<DiskShares>,
+}
+
+impl Logs {
+    pub(crate) fn new(setup: &Arc<Setup>, tenancy: &Arc<Tenancy>) -> Arc<Self> {
+        Arc::new(Self {
+            disk: Mutex::default(),
+            setup: setup.clone(),
+            tenancy: tenancy.clone(),
+        })
+    }
+
+    /// Counts an entry that the sender is about to cause. `text_bytes` is the free text in it.
+    pub(crate) fn use_disk(
+        &self,
+        sender: impl Into<Option<Did>>,
+        text_bytes: usize,
+    ) -> Result<(), AccessError> {
+        self.disk.lock().count_entry(
+            &self.setup.database,
+            sender.into(),
+            text_bytes,
+            self.setup.now(),
+        )
+    }
+
+    /// Returns no entry on a node without an identity.
+    pub(crate) async fn record(
+        &self,
+        subject: Did,
+        event: Event,
+    ) -> Result<Option<SignedEntry>, AccessError> {
+        Ok(self.setup.recorder.record(subject, event).await?)
+    }
+
+    /// For what has to work also while the node cannot record, such as a stop.
+    pub(crate) async fn record_if_possible(&self, subject: Did, event: Event) {
+        if let Err(error) = self.record(subject, event).await {
+            tracing::warn!(%subject, %error, "an action is not in the log");
+        }
+    }
+
+    /// For an act that needs no token, and so can concern an agent whose Terms never named this node.
+    /// The chain would refuse a session for that one.
+    pub(crate) async fn record_for_agent(
+        &self,
+        agent: Did,
+        event: Event,
+    ) -> Result<(), AccessError> {
+        if self.tenancy.keeps_log_of(agent)? {
+            self.record_if_possible(agent, event).await;
+        }
+        Ok(())
+    }
+
+    /// It goes into the root's admin log, or into the node's if it may keep none for that root. A node
+    /// that cannot record still hands out its evidence.
+    pub async fn note_for_root(&self, root: Did, action: AdminAction) -> Result<(), AccessError> {
+        let keeper = if self.tenancy.keeps_log_of(root)? {
+            root
+        } else {
+            self.setup.node
+        };
+        self.record_if_possible(keeper, Event::AdminAction(action))
+            .await;
+        Ok(())
+    }
+
+    /// It goes into the admin log of the subject's root, or fails.
+    pub async fn account_for(&self, subject: Did, action: AdminAction) -> Result<(), AccessError> {
+        let root = self.setup.store.latest_state().owner(subject)?.tenant;
+        if root != self.setup.node && !self.tenancy.keeps_log_of(root)? {
+            return Err(AccessError::BadRequest(
+                "no Terms under this root name this node, so it keeps no admin log for it",
+            ));
+        }
+        self.record(root, Event::AdminAction(action))
+            .await?
+            .map(drop)
+            .ok_or(AccessError::Recorder(
+                tenzro_recorder::RecorderError::NoIdentity,
+            ))
+    }
+
+    /// An export goes into the admin log of the subject's root.
+    pub async fn note_export(
+        &self,
+        subject: Did,
+        by: Option<Did>,
+        purpose: Option<String>,
+    ) -> Result<(), AccessError> {
+        if purpose
+            .as_ref()
+            .is_some_and(|purpose| purpose.len() > MAX_PURPOSE_BYTES)
+        {
+            return Err(AccessError::BadRequest("a purpose has at most 1,024 bytes"));
+        }
+        // Operators must be able to archive, and so make room.
+        if !by.is_some_and(|reader| self.tenancy.is_operator(reader)) {
+            self.use_disk(by, purpose.as_ref().map_or(0, String::len))?;
+        }
+        let root = self.setup.store.latest_state().owner(subject)?.tenant;
+        self.note_for_root(
+            root,
+            AdminAction::Exported {
+                subject,
+                by,
+                purpose,
+            },
+        )
+        .await
+    }
+}

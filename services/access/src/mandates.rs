@@ -1,0 +1,123 @@
+//! Works out each agent's mandate from the chain, the operator's policy and the operator's stops.
+
+use std::sync::Arc;
+
+use parking_lot::RwLock;
+use tenzro_audit::{AdminAction, Event};
+use tenzro_primitives::{Did, Digest};
+use tenzro_runtime::state::State;
+use tokio::sync::watch;
+
+use crate::{
+    announcements::Announcements, error::AccessError, logs::Logs, mandate::Mandate, policy::Policy,
+    setup::Setup, tenancy::Tenancy, visitor::Caller,
+};
+
+pub struct Mandates {
+    setup: Arc<Setup>,
+    tenancy: Arc<Tenancy>,
+    logs: Arc<Logs>,
+    announcements: Arc<Announcements>,
+    policy: RwLock<Option<Arc<Policy>>>,
+    /// Changes whenever the operator stops an agent.
+    stops: watch::Sender<()>,
+}
+
+impl Mandates {
+    pub(crate) fn new(
+        setup: &Arc<Setup>,
+        tenancy: &Arc<Tenancy>,
+        logs: &Arc<Logs>,
+        announcements: &Arc<Announcements>,
+    ) -> Arc<Self> {
+        Arc::new(Self {
+            policy: RwLock::default(),
+            stops: watch::Sender::default(),
+            setup: setup.clone(),
+            tenancy: tenancy.clone(),
+            logs: logs.clone(),
+            announcements: announcements.clone(),
+        })
+    }
+
+    pub fn of(&self, caller: &Caller) -> Result<Mandate, AccessError> {
+        self.of_agent(caller.agent())
+    }
+
+    pub(crate) fn of_agent(&self, agent: Did) -> Result<Mandate, AccessError> {
+        let state = self.setup.store.latest_state();
+        let record = state
+            .current_terms(agent)?
+            .ok_or(AccessError::UnknownAgent(agent))?;
+        Ok(Mandate {
+            agent,
+            halt: state.halt(&record.terms)?,
+            record,
+            is_stopped: self
+                .setup
+                .store
+                .agents
+                .get(agent)?
+                .is_some_and(|local| local.is_stopped),
+            policy: self.policy.read().clone(),
+            node: self.setup.node,
+            height: state.height(),
+            time: self.setup.now(),
+        })
+    }
+    /// It decides every call from now on.
+    pub fn set_policy(&self, policy: Arc<Policy>) {
+        if self.policy_digest() != Some(policy.digest()) {
+            self.announcements.announce_policy(policy.clone());
+        }
+        *self.policy.write() = Some(policy);
+    }
+
+    pub fn policy_digest(&self) -> Option<Digest> {
+        self.policy.read().as_ref().map(|policy| policy.digest())
+    }
+
+    /// Stops or resumes an agent on this node. It needs no chain, and holds across a restart.
+    pub async fn set_stopped(
+        &self,
+        agent: Did,
+        is_stopped: bool,
+        by: Did,
+    ) -> Result<(), AccessError> {
+        self.tenancy.terms(agent)?;
+        self.setup
+            .store
+            .agents
+            .edit(agent, |local| local.is_stopped = is_stopped)?;
+        self.stops.send_replace(());
+        if !is_stopped {
+            self.setup.store.lineage.confirm(agent)?;
+        }
+        self.logs
+            .record_for_agent(
+                agent,
+                Event::AdminAction(if is_stopped {
+                    AdminAction::Stopped { by }
+                } else {
+                    AdminAction::Resumed { by }
+                }),
+            )
+            .await
+    }
+
+    /// Returns once the agent is halted or stopped, with the reason.
+    pub async fn halted(&self, caller: &Caller) -> String {
+        let mut tip = self.setup.store.watch_tip();
+        let mut stops = self.stops.subscribe();
+        loop {
+            if let Ok(Err(refusal)) = self.of(caller).map(|mandate| mandate.check_halts()) {
+                return refusal.cause;
+            }
+            // Both senders live as long as this does.
+            tokio::select! {
+                _ = tip.changed() => {}
+                _ = stops.changed() => {}
+            }
+        }
+    }
+}

@@ -1,0 +1,99 @@
+//! Entries that need no decision: what an agent says of itself, and an A2A result that comes after its message's entry.
+
+use std::sync::Arc;
+
+use tenzro_audit::{
+    Completion, Event, Outcome, SelfReport, SignedEntry, Surface, ToolCall, Violation,
+};
+use tenzro_primitives::Digest;
+use tenzro_runtime::A2A_RESULT;
+
+use crate::{
+    error::AccessError,
+    logs::Logs,
+    mandate::{Call, Definition},
+    mandates::Mandates,
+    visitor::Caller,
+};
+
+pub struct Reports {
+    logs: Arc<Logs>,
+    mandates: Arc<Mandates>,
+}
+
+impl Reports {
+    pub(crate) fn new(logs: &Arc<Logs>, mandates: &Arc<Mandates>) -> Arc<Self> {
+        Arc::new(Self {
+            logs: logs.clone(),
+            mandates: mandates.clone(),
+        })
+    }
+
+    /// Records what an agent says of itself. A model outside its Terms is recorded too, as a violation.
+    pub async fn report(
+        &self,
+        caller: &Caller,
+        report: SelfReport,
+        kind: fn(SelfReport) -> Event,
+    ) -> Result<Option<SignedEntry>, AccessError> {
+        if !report.is_bounded() {
+            return Err(AccessError::BadRequest(
+                "\"action\" and \"model_id\" have 1 to 256 bytes",
+            ));
+        }
+        let mandate = self.mandates.of(caller)?;
+        let event = kind(report.clone());
+        mandate.check_active()?;
+        self.logs.use_disk(caller.agent(), 0)?;
+        let names_model = report.model_id.is_some() || matches!(event, Event::ModelCall(_));
+        if names_model
+            && !mandate
+                .terms()
+                .allows_model(report.model_id.as_deref().unwrap_or_default())
+        {
+            self.logs
+                .record(caller.agent(), Event::Violation(Violation::Model(report)))
+                .await?;
+            return Err(AccessError::OutsideTerms(
+                "the agent's Terms do not allow this model; the report is recorded as a violation"
+                    .into(),
+            ));
+        }
+        self.logs.record(caller.agent(), event).await
+    }
+
+    /// Halts and Terms apply. The policy, the approval and the hour's count had their say on the message.
+    pub async fn record_result(
+        &self,
+        caller: &Caller,
+        upstream: &str,
+        arguments_digest: Digest,
+        completion: Completion,
+        result: Digest,
+    ) -> Result<Option<SignedEntry>, AccessError> {
+        let mandate = self.mandates.of(caller)?;
+        mandate
+            .check_terms(upstream, A2A_RESULT)
+            .map_err(|refusal| AccessError::OutsideTerms(refusal.cause))?;
+        self.logs.use_disk(mandate.agent, 0)?;
+        let call = Call {
+            upstream: Some(upstream),
+            tool: A2A_RESULT,
+            surface: Surface::A2a,
+            arguments: None,
+            arguments_digest,
+            approval: None,
+            definition: Definition::Unknown,
+        };
+        let call = ToolCall {
+            policy: None,
+            ..mandate.entry_for(&call, Outcome::ALLOWED)
+        };
+        self.logs
+            .record(
+                mandate.agent,
+                Event::ToolCall(call.ended(tenzro_audit::Ending::new(completion, Some(result)))),
+            )
+            .await
+    }
+}
