@@ -152,7 +152,7 @@ impl Package {
 
 /// What a package's file gives, whatever its signature says.
 pub fn package_hash(file: &[u8]) -> Option<Digest> {
-    digest_without(serde_json::from_slice(file).ok()?, &UNSIGNED).ok()
+    digest_without(serde_json::from_slice::<&RawValue>(file).ok()?, &UNSIGNED).ok()
 }
 
 /// `[a, b, c]` and `[a, b, c, c]` have one root. The signed `record_count` tells them apart.

@@ -1,6 +1,7 @@
 //! What a caller keeps of a call: the node's signed entry, and the payloads that it has digests of.
 
 use serde::{Deserialize, Serialize};
+use tenzro_primitives::Json;
 use serde_json::{Value, value::RawValue};
 use tenzro_audit::{Completion, Outcome, SignedEntry, ToolCall, notice_digest};
 use tenzro_primitives::{
@@ -34,15 +35,15 @@ pub struct KeptCall {
     pub upstream: Option<String>,
     /// With its server's prefix, if it was listed with one.
     pub tool: String,
-    pub arguments: Box<RawValue>,
+    pub arguments: Json,
     pub reply: KeptReply,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum KeptReply {
-    Result(Box<RawValue>),
-    Error(Box<RawValue>),
+    Result(Json),
+    Error(Json),
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -75,7 +76,7 @@ impl Receipt {
         match (format.as_deref(), version) {
             (None, _) => {
                 // An A2A client may have written `seq` as 3.0, and the canonical form has 3.
-                let entry = canonical_json(serde_json::from_str(text)?)
+                let entry = canonical_json(serde_json::from_str::<&RawValue>(text)?)
                     .map_err(<serde_json::Error as serde::de::Error>::custom)?;
                 Ok(Self::new(Some(serde_json::from_str(entry.get())?), None))
             }
@@ -84,7 +85,7 @@ impl Receipt {
         }
     }
 
-    fn has_digest(&self, arguments: &RawValue, digest: Digest) -> bool {
+    fn has_digest(&self, arguments: &Json, digest: Digest) -> bool {
         arguments_digest(Some(arguments)) == Ok(digest)
             || (self.version == ROUNDING_VERSION && json_digest(arguments) == Ok(digest))
     }

@@ -14,10 +14,11 @@ mod send_params;
 mod task_table;
 mod tasks;
 
+use tenzro_primitives::Json;
 use std::sync::Arc;
 
 use axum::{
-    Json, Router,
+    Router,
     extract::{Path, Request, State},
     http::{StatusCode, header, request::Parts},
     response::{IntoResponse, Response},
@@ -27,7 +28,7 @@ use futures::{StreamExt, stream};
 use outlet::Answers;
 use request::A2aRequest;
 use serde::Serialize;
-use serde_json::{json, value::RawValue};
+use serde_json::{json};
 use task_table::TaskTable;
 use tenzro_access::Caller;
 use tenzro_primitives::Digest;
@@ -44,7 +45,7 @@ use crate::{
         caller::{challenged, identify, sender_of},
         error::ErrorReply,
         message::{Answer, Id, Message},
-        object::{Object, raw},
+        object::Object,
         quiet::{MAX_SILENCE, event_stream, late_event_stream, late_json},
         reply::{read_body, respond, text_of},
         trace,
@@ -80,7 +81,7 @@ async fn serve_card(
 ) -> Response {
     let base = a2a.shared.access.setup.base_url(&request);
     match a2a.peer(name) {
-        Err(error) => respond(RawValue::NULL, Err(error)),
+        Err(error) => respond(&Json::NULL, Err(error)),
         Ok(None) => cacheable(&own::card().at(&format!("{base}/a2a"), false), &request),
         Ok(Some(peer)) => match peer.card().await {
             Ok(card) => cacheable(
@@ -89,7 +90,7 @@ async fn serve_card(
             ),
             Err(error) => (
                 StatusCode::BAD_GATEWAY,
-                Json(json!({"error": format!("the agent {} gives no card: {error}", peer.name)})),
+                axum::Json(json!({"error": format!("the agent {} gives no card: {error}", peer.name)})),
             )
                 .into_response(),
         },
@@ -98,7 +99,7 @@ async fn serve_card(
 
 /// The card names the host that was asked, so no shared cache may keep it.
 fn cacheable(card: &impl Serialize, request: &Parts) -> Response {
-    let text = raw(card).to_string();
+    let text = Json::of(card).to_string();
     let tag = format!("\"{}\"", Digest::of(text.as_bytes()));
     let is_known = request
         .headers
@@ -141,7 +142,7 @@ async fn serve(
         }
     };
     let response = match received.await {
-        Err(error) => respond(RawValue::NULL, Err(error)),
+        Err(error) => respond(&Json::NULL, Err(error)),
         Ok((id, Err(error))) => respond(&id, Err(error)),
         Ok((id, Ok((method, answers)))) => deliver(id, method, answers).await,
     };

@@ -4,6 +4,7 @@ mod keeper;
 mod memory;
 mod node;
 
+use tenzro_primitives::Json;
 use std::{io, path::PathBuf, sync::Arc, time::Duration};
 
 use futures::StreamExt;
@@ -11,8 +12,7 @@ use keeper::Keeper;
 use memory::Memory;
 use node::Node;
 pub use node::TokenSource;
-use reqwest::{Client, Response, StatusCode, Url};
-use serde_json::value::RawValue;
+use reqwest::{Client, StatusCode, Url};
 use tokio::{io::AsyncWriteExt, sync::Semaphore};
 use tokio_util::{
     codec::{AnyDelimiterCodec, FramedRead},
@@ -22,11 +22,12 @@ use tokio_util::{
 
 use crate::{
     call::stamp::RECEIPT_KEY,
+    wire::web::Response,
     wire::{
         error::ErrorReply,
         message,
         message::{MAX_MESSAGE_BYTES, Message, Reply, one_line},
-        object::{Object, raw},
+        object::Object,
         web,
     },
 };
@@ -113,7 +114,7 @@ impl Bridge {
                 reply,
             }) => _ = self.node.answer(message::response(&id, &reply)).await,
             Err(error) if !line.trim_ascii().is_empty() => {
-                self.write(&message::response(RawValue::NULL, &Err(error.object)))
+                self.write(&message::response(&Json::NULL, &Err(error.object)))
                     .await
             }
             _ => {}
@@ -122,7 +123,7 @@ impl Bridge {
 
     async fn request(
         &self,
-        id: &RawValue,
+        id: &Json,
         method: &str,
         mut params: Object,
     ) -> Result<Reply, String> {
@@ -138,7 +139,11 @@ impl Bridge {
                     .await
                     .ok_or("the node's answer broke off, and a call may have run")?
             } else {
-                match Message::parse(&response.bytes().await.map_err(node::lost)?) {
+                match Message::parse(
+                    &web::body(response, MAX_REPLY_BYTES, None)
+                        .await
+                        .map_err(node::unread)?,
+                ) {
                     Ok(Message::Response { reply, .. }) => reply,
                     _ => return Err(
                         "the node did not answer as one does, and a call may have run; check --rpc"
@@ -165,7 +170,7 @@ impl Bridge {
                 Ok(response) if web::is_stream(&response) => {
                     // A node that has restarted knows nothing of the session.
                     for (method, params) in self.memory.settings() {
-                        _ = self.node.post(Some(&raw(&0)), method, &params).await;
+                        _ = self.node.post(Some(&Json::of(&0)), method, &params).await;
                     }
                     self.relay(response).await;
                 }

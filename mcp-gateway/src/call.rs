@@ -5,11 +5,11 @@
 pub(crate) mod in_flight;
 pub(crate) mod stamp;
 
+use tenzro_primitives::Json;
 use std::sync::Arc;
 
 use axum::http::StatusCode;
 use in_flight::{InFlight, Place};
-use serde_json::value::RawValue;
 use tenzro_access::{Access, AccessError, Call, Caller, Decision, Definition, Mandate};
 use tenzro_audit::{Completion, Ending, MAX_CALL_TIME, SignedEntry};
 use tenzro_primitives::Digest;
@@ -32,7 +32,7 @@ pub(crate) trait Invocation: Send {
     /// It runs at most once, when the intent is on disk. `approved` are the arguments as an approver saw them.
     fn run(
         &mut self,
-        approved: Option<Box<RawValue>>,
+        approved: Option<Json>,
     ) -> impl Future<Output = Self::Outcome> + Send;
 
     /// The outcome of a run that the pipeline has ended. `cause` is a sentence for the caller.

@@ -1,5 +1,6 @@
 //! The way in for `tools/fuzz/`, since the parsers are private.
 
+use tenzro_primitives::Json;
 use axum::http::HeaderMap;
 use tenzro_primitives::{CanonicalError, result_digest};
 
@@ -73,7 +74,7 @@ fn relay(reply: Reply) {
     let (Ok(payload) | Err(payload)) = &reply;
     assert_ne!(result_digest(payload), Err(CanonicalError::LoneSurrogate));
     let shaped = Era::Stateless.shape_reading(reply);
-    let relayed = one_line(&response(serde_json::value::RawValue::NULL, &shaped));
+    let relayed = one_line(&response(&Json::NULL, &shaped));
     assert!(matches!(
         Message::parse(relayed.as_bytes()),
         Ok(Message::Response { reply, .. }) if reply.is_ok() == shaped.is_ok()

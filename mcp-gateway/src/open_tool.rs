@@ -1,11 +1,12 @@
 //! `verify_evidence`, which anyone may call.
 
+use tenzro_primitives::Json;
 use serde_json::json;
 use tenzro_access::Sender;
 use tenzro_export::Checker;
 use tenzro_runtime::check::MAX_ITEMS;
 
-use crate::wire::object::{Object, raw};
+use crate::wire::object::Object;
 
 pub(crate) const NAME: &str = "verify_evidence";
 
@@ -32,7 +33,7 @@ pub(crate) fn definition() -> Object {
 }
 
 pub(crate) async fn call(checker: &Checker, sender: Sender, params: &Object) -> Object {
-    let none = raw(&Object::default());
+    let none = Json::of(&Object::default());
     match checker
         .answer_text(sender, params.get("arguments").unwrap_or(&none))
         .await
@@ -43,7 +44,7 @@ pub(crate) async fn call(checker: &Checker, sender: Sender, params: &Object) -> 
 }
 
 pub(crate) fn structured_result(content: &impl serde::Serialize) -> Object {
-    let content = raw(content);
+    let content = Json::of(content);
     text_result(content.get()).with("structuredContent", &content)
 }
 

@@ -5,6 +5,7 @@ pub(crate) mod caller;
 pub(crate) mod error;
 pub(crate) mod message;
 pub(crate) mod object;
+pub(crate) mod pool;
 pub(crate) mod quiet;
 pub(crate) mod quoting;
 pub(crate) mod rejection;

@@ -222,11 +222,7 @@ impl Terms {
     }
 
     pub fn allows_model(&self, model: &str) -> bool {
-        self.models.is_empty()
-            || self
-                .models
-                .iter()
-                .any(|glob| WildMatch::new(glob).matches(model))
+        self.models.is_empty() || self.models.iter().any(|glob| matches(glob, model))
     }
 
     /// It ignores case, since some servers do.
@@ -236,7 +232,8 @@ impl Terms {
             .iter()
             .map(|glob| glob.to_ascii_lowercase())
             .collect();
-        upstream != NODE_UPSTREAM
+        !globs.is_empty()
+            && upstream != NODE_UPSTREAM
             && ![A2A_RESULT, ROOTS].contains(&tool)
             && any_matches(
                 &globs,
@@ -337,13 +334,22 @@ impl TermsBreach {
 fn any_reaches(globs: &[String], upstream: &str) -> bool {
     globs.iter().any(|glob| {
         glob.split_once('/')
-            .is_none_or(|(glob, _)| WildMatch::new(glob).matches(upstream))
+            .is_none_or(|(glob, _)| matches(glob, upstream))
     })
 }
 
 fn any_matches(globs: &[String], upstream: &str, tool: &str) -> bool {
     globs.iter().any(|glob| {
         let (upstream_glob, tool_glob) = glob.split_once('/').unwrap_or(("*", glob));
-        WildMatch::new(tool_glob).matches(tool) && WildMatch::new(upstream_glob).matches(upstream)
+        matches(tool_glob, tool) && matches(upstream_glob, upstream)
     })
+}
+
+/// Most globs are a name or a star, and need no matcher built.
+fn matches(glob: &str, text: &str) -> bool {
+    match glob {
+        "*" => true,
+        _ if glob.contains(['*', '?']) => WildMatch::new(glob).matches(text),
+        _ => glob == text,
+    }
 }

@@ -3,7 +3,7 @@
 //! The RFC reads every number as a double, and so gives two different ids one digest. Here an integer
 //! keeps its digits. In what a server is to read, so does any other number that the RFC would change.
 //! That needs the number as it was written, which `serde` does not hand over, so this walks the text
-//! itself. `RawValue` has checked its grammar already.
+//! itself. Its grammar has been checked already.
 //!
 //! No error here quotes the payload.
 
@@ -13,7 +13,7 @@ use bigdecimal::BigDecimal;
 
 use serde_json::value::RawValue;
 
-use crate::Digest;
+use crate::{Digest, JsonText, json::write_string};
 
 /// The deepest nesting of arrays and objects in a payload.
 pub const MAX_JSON_DEPTH: usize = 128;
@@ -44,38 +44,38 @@ pub enum CanonicalError {
 }
 
 /// The digest of a call's arguments. Missing arguments count as `{}`.
-pub fn arguments_digest(arguments: Option<&RawValue>) -> Result<Digest, CanonicalError> {
-    let text = arguments.map_or("{}", RawValue::get);
+pub fn arguments_digest(arguments: Option<&(impl JsonText + ?Sized)>) -> Result<Digest, CanonicalError> {
+    let text = arguments.map_or("{}", JsonText::text);
     Ok(Digest::of(
         canonical(text, &[], Fractions::Exact)?.as_bytes(),
     ))
 }
 
 /// The digest of a caller's answer to a server's request.
-pub fn answer_digest(answer: &RawValue) -> Result<Digest, CanonicalError> {
-    let form = canonical(answer.get(), &PROTOCOL_MEMBERS, Fractions::Exact)?;
+pub fn answer_digest(answer: &(impl JsonText + ?Sized)) -> Result<Digest, CanonicalError> {
+    let form = canonical(answer.text(), &PROTOCOL_MEMBERS, Fractions::Exact)?;
     Ok(Digest::of(form.as_bytes()))
 }
 
 /// The digest of a result, without the top-level members that differ by protocol revision.
-pub fn result_digest(result: &RawValue) -> Result<Digest, CanonicalError> {
+pub fn result_digest(result: &(impl JsonText + ?Sized)) -> Result<Digest, CanonicalError> {
     digest_without(result, &PROTOCOL_MEMBERS)
 }
 
 /// The digest of a whole value that no server acts on, such as a tool's definition.
-pub fn json_digest(value: &RawValue) -> Result<Digest, CanonicalError> {
+pub fn json_digest(value: &(impl JsonText + ?Sized)) -> Result<Digest, CanonicalError> {
     digest_without(value, &[])
 }
 
 /// The digest of a value without some of its top-level members.
-pub fn digest_without(value: &RawValue, omitted: &[&str]) -> Result<Digest, CanonicalError> {
-    let form = canonical(value.get(), omitted, Fractions::Rounded)?;
+pub fn digest_without(value: &(impl JsonText + ?Sized), omitted: &[&str]) -> Result<Digest, CanonicalError> {
+    let form = canonical(value.text(), omitted, Fractions::Rounded)?;
     Ok(Digest::of(form.as_bytes()))
 }
 
 /// The form that [`json_digest`] is of.
-pub fn canonical_json(value: &RawValue) -> Result<Box<RawValue>, CanonicalError> {
-    let form = canonical(value.get(), &[], Fractions::Rounded)?;
+pub fn canonical_json(value: &(impl JsonText + ?Sized)) -> Result<Box<RawValue>, CanonicalError> {
+    let form = canonical(value.text(), &[], Fractions::Rounded)?;
     Ok(RawValue::from_string(form).unwrap_or_default())
 }
 
@@ -94,6 +94,39 @@ struct Walker<'a> {
     fractions: Fractions,
 }
 
+/// A string with its quotes.
+struct Quoted<'a> {
+    written: &'a str,
+    escapes: Escapes,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Escapes {
+    None,
+    /// Only those that the canonical form has too, such as `\n`.
+    Canonical,
+    Other,
+}
+
+impl<'a> Quoted<'a> {
+    fn text(&self) -> Result<Cow<'a, str>, CanonicalError> {
+        if self.escapes == Escapes::None {
+            return Ok(Cow::Borrowed(&self.written[1..self.written.len() - 1]));
+        }
+        serde_json::from_str(self.written)
+            .map(Cow::Owned)
+            .map_err(|_| CanonicalError::LoneSurrogate)
+    }
+
+    fn write(&self, output: &mut String) -> Result<(), CanonicalError> {
+        match self.escapes {
+            Escapes::Other => write_string(output, &self.text()?),
+            _ => output.push_str(self.written),
+        }
+        Ok(())
+    }
+}
+
 impl<'a> Walker<'a> {
     fn value(
         &mut self,
@@ -105,7 +138,7 @@ impl<'a> Walker<'a> {
             Some(b'{' | b'[') if depth == MAX_JSON_DEPTH => Err(CanonicalError::TooDeep),
             Some(b'{') => self.object(output, depth + 1, omit),
             Some(b'[') => self.array(output, depth + 1),
-            Some(b'"') => self.string().map(|text| write_string(output, &text)),
+            Some(b'"') => self.quoted().write(output),
             _ => write_scalar(output, self.scalar(), self.fractions),
         }
     }
@@ -121,7 +154,7 @@ impl<'a> Walker<'a> {
         let mut members = Vec::new();
         self.advance(1);
         while self.has_item(b'}') {
-            let name = self.string()?;
+            let name = self.quoted().text()?;
             let start = values.len();
             self.value(&mut values, depth, &[])?;
             members.push((name, start..values.len()));
@@ -155,21 +188,23 @@ impl<'a> Walker<'a> {
         Ok(())
     }
 
-    fn string(&mut self) -> Result<Cow<'a, str>, CanonicalError> {
+    fn quoted(&mut self) -> Quoted<'a> {
         let bytes = self.rest.as_bytes();
+        let mut escapes = Escapes::None;
         let mut end = 1;
-        let mut escaped = false;
-        while bytes[end] != b'"' {
-            escaped |= bytes[end] == b'\\';
-            end += if bytes[end] == b'\\' { 2 } else { 1 };
-        }
-        let quoted = self.advance(end + 1);
-        if escaped {
-            serde_json::from_str(quoted)
-                .map(Cow::Owned)
-                .map_err(|_| CanonicalError::LoneSurrogate)
-        } else {
-            Ok(Cow::Borrowed(&quoted[1..end]))
+        loop {
+            end += memchr::memchr2(b'"', b'\\', &bytes[end..]).unwrap_or_default();
+            if bytes[end] != b'\\' {
+                return Quoted {
+                    written: self.advance(end + 1),
+                    escapes,
+                };
+            }
+            escapes = escapes.max(match bytes[end + 1] {
+                b'u' | b'/' => Escapes::Other,
+                _ => Escapes::Canonical,
+            });
+            end += 2;
         }
     }
 
@@ -200,17 +235,6 @@ impl<'a> Walker<'a> {
     }
 }
 
-fn write_string(output: &mut String, text: &str) {
-    if text
-        .bytes()
-        .any(|byte| byte < 0x20 || byte == b'"' || byte == b'\\')
-    {
-        // serde_json escapes exactly as RFC 8785 asks.
-        output.push_str(&serde_json::Value::from(text).to_string());
-    } else {
-        output.extend(["\"", text, "\""]);
-    }
-}
 
 fn write_scalar(
     output: &mut String,

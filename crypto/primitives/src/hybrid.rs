@@ -4,14 +4,14 @@
 //! signature has exactly the legs that its [`Scheme`] asks for: a leg that could be dropped
 //! unnoticed would be a part of the evidence that goes unchecked.
 
-use std::{cell::Cell, fmt, sync::Arc};
+use std::{fmt, sync::Arc};
 
 use aws_lc_rs::signature::Ed25519KeyPair;
 use ed25519_dalek::{Signer, SigningKey, VerifyingKey};
 use parity_scale_codec::{Decode, Encode};
 use serde::{Deserialize, Serialize};
 
-use crate::{Did, DidKind, Statement, Tagged, ml_dsa};
+use crate::{Did, DidKind, Statement, Tagged, ed25519, ml_dsa};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -102,10 +102,30 @@ impl PublicKey {
         signature: &Signature,
         scheme: Scheme,
     ) -> Result<(), SignatureError> {
+        self.verify_by(ed25519::holds, statement, signature, scheme)
+    }
+
+    /// The same check, with nothing kept from one signature to the next. The benchmark compares with it.
+    pub fn verify_unprepared(
+        &self,
+        statement: &Statement,
+        signature: &Signature,
+        scheme: Scheme,
+    ) -> Result<(), SignatureError> {
+        self.verify_by(ed25519::holds_unprepared, statement, signature, scheme)
+    }
+
+    fn verify_by(
+        &self,
+        holds: fn(&[u8; 32], &[u8], &[u8; 64]) -> bool,
+        statement: &Statement,
+        signature: &Signature,
+        scheme: Scheme,
+    ) -> Result<(), SignatureError> {
         let message = statement.as_bytes();
-        self.point()
-            .and_then(|key| key.verify_strict(message, &signature.ed25519.into()))
-            .map_err(|_| SignatureError::Ed25519)?;
+        if !holds(&self.ed25519, message, &signature.ed25519) {
+            return Err(SignatureError::Ed25519);
+        }
         match (scheme, &signature.ml_dsa_65) {
             (Scheme::Classical, None) => Ok(()),
             (Scheme::Classical, Some(_)) => Err(SignatureError::SpareLeg),
@@ -114,15 +134,6 @@ impl PublicKey {
                 Ok(())
             }
             (Scheme::Hybrid, Some(_)) => Err(SignatureError::MlDsa),
-        }
-    }
-
-    /// Decoding it is a tenth of a check, and a log's entries have one key for months.
-    fn point(&self) -> Result<VerifyingKey, ed25519_dalek::SignatureError> {
-        thread_local!(static LAST: Cell<Option<VerifyingKey>> = const { Cell::new(None) });
-        match LAST.get().filter(|last| *last.as_bytes() == self.ed25519) {
-            Some(key) => Ok(key),
-            None => VerifyingKey::from_bytes(&self.ed25519).inspect(|key| LAST.set(Some(*key))),
         }
     }
 }

@@ -1,10 +1,12 @@
 //! The values that every other crate speaks in: digests, DIDs, keys, signatures, times and
 //! canonical JSON. Nothing here reads a clock, a file or the network.
 
+mod json;
 mod canonical;
 mod device;
 mod did;
 mod digest;
+mod ed25519;
 mod host;
 mod hybrid;
 mod machine;
@@ -25,6 +27,7 @@ pub use did::{Did, DidError, DidKind};
 pub use digest::{Digest, DigestError};
 pub use host::is_this_machine;
 pub use hybrid::{KeyError, PublicKey, Scheme, SecretKey, Signature, SignatureError};
+pub use json::{Json, JsonText};
 pub use machine::{IdentityLevel, MachineKey, MachineSignature};
 pub use passkey::{Assertion, Passkey, RootSignature, RootSignatureError};
 pub use passkey_key::PasskeyKey;

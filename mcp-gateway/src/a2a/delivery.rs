@@ -1,5 +1,6 @@
 //! Sends a message upstream, and follows its task until that comes to rest.
 
+use tenzro_primitives::Json;
 use std::time::Duration;
 
 use futures::{StreamExt, stream};
@@ -19,7 +20,6 @@ use crate::{
     wire::{
         error::{ErrorReply, UpstreamError},
         message::is_internal_error,
-        object::raw,
     },
 };
 
@@ -93,7 +93,7 @@ impl TaskRelay {
                 &outbound.message,
             )
             .await
-            .map(|item| raw(&item.wrapped(a2a_request.behalf.version)))
+            .map(|item| Json::of(&item.wrapped(a2a_request.behalf.version)))
             .map_err(|error| error.object)])
             .boxed()),
             Some(peer) => match outbound

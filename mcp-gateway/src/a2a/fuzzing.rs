@@ -1,6 +1,6 @@
 //! The way in for `tools/fuzz/` to what callers and agents send.
 
-use serde_json::value::RawValue;
+use tenzro_primitives::Json;
 use tenzro_primitives::result_digest;
 
 use super::send_params::{SendParams, asks_for_receipt};
@@ -11,7 +11,7 @@ use crate::{
     },
     wire::{
         message::Message,
-        object::{Object, raw},
+        object::Object,
     },
 };
 
@@ -65,16 +65,16 @@ fn send_params(params: Object) -> bool {
     true
 }
 
-fn item(version: Version, result: &RawValue) -> bool {
+fn item(version: Version, result: &Json) -> bool {
     let Ok(item) = Item::parse(version, result) else {
         return false;
     };
     let essence = |item: &Item| {
-        let digest = result_digest(&raw(&item.recorded()));
+        let digest = result_digest(&Json::of(&item.recorded()));
         (item.task_id(), item.is_terminal(), item.is_result(), digest)
     };
     let received = essence(&item);
-    let relayed = Item::parse(version, &raw(&item.wrapped(version)));
+    let relayed = Item::parse(version, &Json::of(&item.wrapped(version)));
     assert_eq!(relayed.as_ref().map(essence).ok(), Some(received));
     true
 }

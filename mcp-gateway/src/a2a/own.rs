@@ -1,7 +1,8 @@
 //! The node's own agent, whose one skill is checking evidence.
 
+use tenzro_primitives::Json;
 use axum::http::StatusCode;
-use serde_json::{json, value::RawValue};
+use serde_json::{json};
 use tenzro_access::Sender;
 use tenzro_export::{Checker, ExportError};
 use tenzro_primitives::canonical_json;
@@ -15,7 +16,7 @@ use crate::{
     wire::{
         error::ErrorReply,
         message::random_id,
-        object::{Object, raw},
+        object::Object,
     },
 };
 
@@ -45,8 +46,8 @@ pub(super) async fn answer(
     message: &Object,
 ) -> Result<Item, ErrorReply> {
     let question = |part: &Object| {
-        part.read::<Box<RawValue>>("data")
-            .or_else(|| RawValue::from_string(part.read("text")?).ok())
+        part.read::<Json>("data")
+            .or_else(|| Json::from_string(part.read("text")?).ok())
     };
     let question = message
         .read::<Vec<Object>>("parts")
@@ -62,7 +63,7 @@ pub(super) async fn answer(
     // Protobuf holds every number as a double, and the canonical form writes 3.0 as 3.
     let question = canonical_json(&question).map_err(ErrorReply::invalid_params)?;
     let answer = checker
-        .answer_text(sender, &question)
+        .answer_text(sender, &question.into())
         .await
         .map_err(refusal)?;
     let verified = answer
@@ -75,7 +76,7 @@ pub(super) async fn answer(
             "{verified} of {} items are verified on chain.",
             answer.items.len()
         ),
-        Some(raw(&answer)),
+        Some(Json::of(&answer)),
     )?;
     let context = message
         .read::<String>("contextId")

@@ -1,5 +1,6 @@
 //! The one way by which anything that an upstream agent says gets to a caller: recorded first, if it is a result.
 
+use tenzro_primitives::Json;
 use std::time::Duration;
 
 use axum::http::StatusCode;
@@ -19,7 +20,7 @@ use crate::{
     wire::{
         error::ErrorReply,
         message::{MAX_MESSAGE_BYTES, Reply},
-        object::{Object, raw},
+        object::Object,
     },
 };
 
@@ -177,7 +178,7 @@ impl TaskRelay {
                 &items.iter().map(Item::recorded).collect::<Vec<_>>(),
             ),
         };
-        let digest = json_digest(&raw(&recorded)).map_err(|_| Fault::InvalidResponse)?;
+        let digest = json_digest(&Json::of(&recorded)).map_err(|_| Fault::InvalidResponse)?;
         let settled = match items
             .iter()
             .rfind(|item| matches!(item.kind, Kind::Task | Kind::Status))
@@ -208,7 +209,7 @@ impl TaskRelay {
     async fn record(&self, completion: Completion, digest: Digest) -> Written {
         let A2aRequest { shared, caller, .. } = &self.a2a_request;
         let arguments =
-            arguments_digest(Some(&raw(&by_id(self.task.as_deref().unwrap_or_default()))))
+            arguments_digest(Some(&Json::of(&by_id(self.task.as_deref().unwrap_or_default()))))
                 .map_err(ErrorReply::internal)?;
         let entry = shared
             .access

@@ -2,7 +2,8 @@
 //!
 //! In A2A a task does not hang on a connection, so the node follows it even if the caller leaves.
 
-use serde_json::{json, value::RawValue};
+use tenzro_primitives::Json;
+use serde_json::{json};
 use tenzro_access::{Call, Definition, Mandate};
 use tenzro_audit::{Completion, Ending, Surface};
 use tenzro_primitives::Digest;
@@ -27,7 +28,7 @@ use crate::{
     wire::{
         error::ErrorReply,
         message::{Answer, random_id},
-        object::{Object, raw},
+        object::Object,
     },
 };
 
@@ -87,7 +88,7 @@ impl A2aRequest {
         });
         let message = version.message(
             advice,
-            reference.map(|reference| raw(&json!({APPROVAL_KEY: reference}))),
+            reference.map(|reference| Json::of(&json!({APPROVAL_KEY: reference}))),
         )?;
         let task = by_id(&id)
             .with("contextId", send_params.context.as_ref().unwrap_or(&id))
@@ -196,7 +197,7 @@ impl Invocation for Sending {
         }
     }
 
-    async fn run(&mut self, _: Option<Box<RawValue>>) -> Outcome {
+    async fn run(&mut self, _: Option<Json>) -> Outcome {
         let (settle, settlement) = oneshot::channel();
         let (cut_short, cause) = oneshot::channel();
         self.cut_short = Some(cut_short);

@@ -1,9 +1,9 @@
 //! The params of a message, in a form that the upstream can read in only one way.
 
+use tenzro_primitives::Json;
 use std::mem::take;
 
 use serde::de::IgnoredAny;
-use serde_json::value::RawValue;
 use tenzro_primitives::{Digest, arguments_digest};
 
 use crate::{
@@ -12,7 +12,7 @@ use crate::{
     wire::{
         error::ErrorReply,
         message::check_spelling,
-        object::{Object, raw},
+        object::Object,
     },
 };
 
@@ -33,7 +33,7 @@ const SETTINGS: [&str; 4] = [
 pub(super) struct SendParams {
     pub(super) message: Object,
     /// The message and the request's metadata, without the message's id, which differs when it is sent again.
-    pub(super) arguments: Box<RawValue>,
+    pub(super) arguments: Json,
     pub(super) arguments_digest: Digest,
     pub(super) approval: Option<String>,
     pub(super) wants_receipt: bool,
@@ -64,7 +64,7 @@ impl SendParams {
     }
 
     pub(super) fn parse(mut given: Object) -> Result<Self, ErrorReply> {
-        let mut message: Object = given.read("message").ok_or_else(|| {
+        let mut message: Object = given.object("message").ok_or_else(|| {
             ErrorReply::invalid_params("\"message\" must be an object without a repeated member")
         })?;
         check_ids(&message)?;
@@ -109,10 +109,10 @@ impl SendParams {
         );
         let mut unnumbered = message.clone();
         unnumbered.take("messageId");
-        let arguments = raw(&params.clone().with("message", &unnumbered));
+        let arguments = Json::of(&params.clone().with("message", &unnumbered));
         params.extend(
             configuration(&given)?
-                .map(|configuration| ("configuration".into(), raw(&configuration))),
+                .map(|configuration| ("configuration".into(), Json::of(&configuration))),
         );
         Ok(Self {
             arguments_digest: arguments_digest(Some(&arguments)).map_err(|error| {
@@ -132,7 +132,7 @@ impl SendParams {
 
 pub(super) fn asks_for_receipt(params: &Object) -> bool {
     params
-        .read::<Object>("metadata")
+        .object("metadata")
         .is_some_and(|metadata| metadata.read(RECEIPT_KEY) == Some(true))
 }
 
@@ -178,7 +178,7 @@ fn id_in(message: &mut Object, member: &str) -> Result<Option<String>, ErrorRepl
 }
 
 fn configuration(params: &Object) -> Result<Option<Object>, Fault> {
-    let Some(mut configuration) = params.read::<Object>("configuration") else {
+    let Some(mut configuration) = params.object("configuration") else {
         return Ok(None);
     };
     if configuration

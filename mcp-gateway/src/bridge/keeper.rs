@@ -1,8 +1,8 @@
 //! Keeps each call's receipt and payloads on the caller's side, one file a call.
 
+use tenzro_primitives::Json;
 use std::{fs::DirBuilder, io, os::unix::fs::DirBuilderExt, path::PathBuf, time::SystemTime};
 
-use serde_json::value::RawValue;
 use tenzro_evidence::{KeptCall, KeptReply, Receipt};
 use tenzro_primitives::{Digest, Timestamp};
 
@@ -11,7 +11,7 @@ use crate::{
     protocol::primitive::{Primitive, is_compact_call},
     wire::{
         message::Reply,
-        object::{Object, raw},
+        object::Object,
     },
 };
 
@@ -21,7 +21,7 @@ pub(super) struct Keeper(PathBuf);
 pub(super) struct Recorded {
     upstream: Option<String>,
     pub(super) tool: String,
-    pub(super) arguments: Box<RawValue>,
+    pub(super) arguments: Json,
 }
 
 impl Recorded {
@@ -39,12 +39,12 @@ impl Recorded {
         let arguments = if primitive.is_named() {
             params.take("arguments")
         } else {
-            Some(raw(&Object::default().with("uri", &key)))
+            Some(Json::of(&Object::default().with("uri", &key)))
         };
         Some(Self {
             upstream: endpoint.filter(|_| !is_compact).map(String::from),
             tool: primitive.recorded_as(&key),
-            arguments: arguments.unwrap_or_else(|| raw(&Object::default())),
+            arguments: arguments.unwrap_or_else(|| Json::of(&Object::default())),
         })
     }
 }
@@ -65,7 +65,7 @@ impl Keeper {
     pub(super) async fn keep(&self, call: Recorded, reply: Reply) -> Result<Reply, String> {
         let (Ok(payload) | Err(payload)) = &reply;
         let mut object = Object::parse(payload).unwrap_or_default();
-        let mut meta: Object = object.read("_meta").unwrap_or_default();
+        let mut meta: Object = object.object("_meta").unwrap_or_default();
         let entry = meta.read(RECEIPT_KEY);
         // The node turned the request away, and says that it did not record it.
         if entry.is_none() && reply.is_err() {
@@ -75,7 +75,7 @@ impl Keeper {
             Some(_) => {
                 meta.take(RECEIPT_KEY);
                 object.set("_meta", &meta);
-                raw(&object)
+                Json::of(&object)
             }
             None => payload.clone(),
         };

@@ -3,9 +3,9 @@
 //! A model cannot set `_meta`, so the bridge keeps the reference of each held call, and presents it when
 //! the model makes the same call again. It also keeps the call behind each task, and what the client has set for its session.
 
+use tenzro_primitives::Json;
 use indexmap::IndexMap;
 use parking_lot::Mutex;
-use serde_json::value::RawValue;
 use tenzro_primitives::{Digest, arguments_digest};
 
 use super::keeper::Recorded;
@@ -21,7 +21,7 @@ pub(super) struct Memory {
     endpoint: Option<String>,
     /// By the URI of each subscription, and under no name the log level.
     settings: Mutex<IndexMap<Option<String>, (&'static str, Object)>>,
-    references: Mutex<IndexMap<(String, Digest), Box<RawValue>>>,
+    references: Mutex<IndexMap<(String, Digest), Json>>,
     tasks: Mutex<IndexMap<String, Recorded>>,
 }
 
@@ -43,7 +43,7 @@ impl Memory {
     pub(super) fn before(&self, method: &str, params: &mut Object) -> Option<Recorded> {
         let call = Recorded::of(method, params, self.endpoint.as_deref())?;
         let has_own = params
-            .read::<Object>("_meta")
+            .object("_meta")
             .is_some_and(|meta| meta.contains_key(APPROVAL_KEY));
         params.set_meta(
             APPROVAL_KEY,
@@ -70,7 +70,7 @@ impl Memory {
         let task = || {
             self.tasks
                 .lock()
-                .shift_remove(&params.read::<String>("taskId")?)
+                .remove(&params.read::<String>("taskId")?)
         };
         let (call, end) = match (call, result.read::<String>("resultType").as_deref()) {
             (Some(_), Some("input_required")) => return None,
@@ -81,7 +81,7 @@ impl Memory {
                 remember(
                     &mut self.tasks.lock(),
                     result
-                        .read::<Object>("task")
+                        .object("task")
                         .unwrap_or(result)
                         .read("taskId")?,
                     call,
@@ -123,7 +123,7 @@ impl Memory {
             .find(|setting| *setting == method && reply.is_ok())
         {
             Some(method) => remember(&mut settings, uri, (method, params.clone())),
-            None if method == "resources/unsubscribe" => _ = settings.shift_remove(&uri),
+            None if method == "resources/unsubscribe" => _ = settings.remove(&uri),
             None => {}
         }
     }
@@ -134,11 +134,11 @@ impl Memory {
             Err(error) => (error, "data"),
         };
         let reference = Object::parse(payload)
-            .and_then(|payload| payload.read::<Object>(member)?.take(APPROVAL_KEY));
+            .and_then(|payload| payload.object(member)?.take(APPROVAL_KEY));
         match (identity(call), reference) {
             (Some(call), Some(reference)) => remember(&mut self.references.lock(), call, reference),
             // A failure on the way says nothing about the held call.
-            (Some(call), None) if reply.is_ok() => _ = self.references.lock().shift_remove(&call),
+            (Some(call), None) if reply.is_ok() => _ = self.references.lock().remove(&call),
             _ => {}
         }
     }

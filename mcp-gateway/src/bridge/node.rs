@@ -1,14 +1,14 @@
 //! The bridge's requests to its node, with a token that renews itself.
 
+use tenzro_primitives::Json;
 use std::io;
 
 use async_trait::async_trait;
 use parking_lot::Mutex;
 use reqwest::{
-    Client, Method, RequestBuilder, Response, StatusCode, Url,
+    Client, Method, RequestBuilder, StatusCode, Url,
     header::{ACCEPT, CONTENT_TYPE, HeaderValue},
 };
-use serde_json::value::RawValue;
 
 use crate::{
     protocol::{
@@ -18,7 +18,12 @@ use crate::{
         },
         visit::new_session,
     },
-    wire::object::{Object, raw},
+    wire::{
+        error::UpstreamError,
+        object::Object,
+        web,
+        web::Response,
+    },
 };
 
 #[async_trait]
@@ -52,7 +57,7 @@ impl Node {
     /// A request, or a notification if it has no id.
     pub(super) async fn post(
         &self,
-        id: Option<&RawValue>,
+        id: Option<&Json>,
         method: &str,
         params: &Object,
     ) -> Result<Response, String> {
@@ -61,9 +66,9 @@ impl Node {
             .with("method", &method)
             .with("params", params);
         message.extend(id.map(|id| ("id".into(), id.to_owned())));
-        let mut request = self.request(Method::POST).body(raw(&message).to_string());
+        let mut request = self.request(Method::POST).body(Json::of(&message).to_string());
         if let Some(version) = params
-            .read::<Object>("_meta")
+            .object("_meta")
             .and_then(|meta| meta.read::<String>(VERSION_KEY))
         {
             request = request
@@ -105,14 +110,15 @@ impl Node {
         let again = request.try_clone();
         let token = self.token(None).await?;
         let response = request.bearer_auth(&token).send().await.map_err(lost)?;
-        match again.filter(|_| response.status() == StatusCode::UNAUTHORIZED) {
+        let response = match again.filter(|_| response.status() == StatusCode::UNAUTHORIZED) {
             Some(request) => request
                 .bearer_auth(self.token(Some(&token)).await?)
                 .send()
                 .await
-                .map_err(lost),
-            None => Ok(response),
-        }
+                .map_err(lost)?,
+            None => response,
+        };
+        Ok(web::response_of(response))
     }
 
     async fn token(&self, refused: Option<&str>) -> Result<String, String> {
@@ -127,7 +133,11 @@ impl Node {
     }
 }
 
-pub(super) fn lost(error: reqwest::Error) -> String {
+pub(super) fn unread(error: UpstreamError) -> String {
+    format!("no answer from the node, and a call may have run: {error}")
+}
+
+fn lost(error: reqwest::Error) -> String {
     let fate = if error.is_connect() {
         "nothing was sent"
     } else {

@@ -1,10 +1,10 @@
 //! The calls or the streams that are under way: how many there may be, and how to cancel one.
 
+use tenzro_primitives::Json;
 use std::{collections::HashMap, sync::Arc};
 
 use axum::http::{HeaderValue, StatusCode};
 use parking_lot::Mutex;
-use serde_json::value::RawValue;
 use tenzro_access::{Caller, Share, Shares};
 use tenzro_primitives::Did;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
@@ -52,7 +52,7 @@ pub(crate) struct Place {
 }
 
 impl CallKey {
-    pub(crate) fn of(visit: &Visit, id: &RawValue) -> Option<Self> {
+    pub(crate) fn of(visit: &Visit, id: &Json) -> Option<Self> {
         Some(Self {
             agent: visit.caller?.agent(),
             session: visit.session.clone()?,

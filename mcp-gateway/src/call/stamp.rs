@@ -1,5 +1,6 @@
 //! Tells a caller where its entry is, and reads what a caller says to the node itself.
 
+use tenzro_primitives::Json;
 use serde::Serialize;
 use tenzro_audit::{MAX_APPROVAL_BYTES, SignedEntry};
 use tenzro_primitives::Digest;
@@ -8,7 +9,7 @@ use crate::{
     protocol::meta::OWN_PREFIX,
     wire::{
         error::ErrorReply,
-        object::{Object, raw},
+        object::Object,
     },
 };
 
@@ -34,9 +35,9 @@ impl Stamp {
         stamp.extend(
             entry
                 .filter(|_| wants_receipt)
-                .map(|entry| (RECEIPT_KEY.into(), raw(&entry))),
+                .map(|entry| (RECEIPT_KEY.into(), Json::of(&entry))),
         );
-        stamp.extend(reference.map(|reference| (APPROVAL_KEY.into(), raw(&reference))));
+        stamp.extend(reference.map(|reference| (APPROVAL_KEY.into(), Json::of(&reference))));
         Self(stamp)
     }
 
@@ -45,7 +46,7 @@ impl Stamp {
         match Object::parse(&error.object).unwrap_or_default() {
             object if self.0.contains_key(RECEIPT_KEY) || object.contains_key("_meta") => {
                 ErrorReply {
-                    object: raw(&self.put_in(object, "_meta")),
+                    object: Json::of(&self.put_in(object, "_meta")),
                     ..error
                 }
             }
@@ -55,10 +56,10 @@ impl Stamp {
 
     /// An upstream cannot speak in the node's name.
     pub(crate) fn put_in(&self, mut payload: Object, member: &str) -> Object {
-        let mut meta: Object = payload.read(member).unwrap_or_default();
+        let mut meta: Object = payload.object(member).unwrap_or_default();
         meta.retain(|key, _| !key.starts_with(OWN_PREFIX));
         meta.extend(self.0.clone());
-        payload.set(member, &meta);
+        payload.set_object(member, &meta);
         payload
     }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use reqwest::{Url, redirect::Policy};
+use reqwest::Url;
 use rmcp::transport::auth::{
     AuthError, AuthorizationManager, OAuthAddressPolicy, OAuthHttpClient, OAuthHttpClientFuture,
     OAuthHttpRequest,
@@ -34,13 +34,12 @@ impl OAuthHttpClient for Direct {
             if !self.0.allows_url(request.url()) {
                 return Err("the server names an address that a login may not use".into());
             }
-            let response = web::client_with(request.url(), Policy::none())?
-                .execute(request)
-                .await?;
+            let response = web::client(request.url())?.execute(request).await?;
             let mut reply = axum::http::Response::new(Vec::new());
             *reply.status_mut() = response.status();
             *reply.headers_mut() = response.headers().clone();
-            *reply.body_mut() = web::body(response, MAX_REPLY_BYTES, None).await?;
+            *reply.body_mut() =
+                web::body(web::response_of(response), MAX_REPLY_BYTES, None).await?;
             Ok(reply)
         })
     }

@@ -2,10 +2,10 @@
 //!
 //! Each is decided and recorded as a call is, under a tool's name of its own.
 
+use tenzro_primitives::Json;
 use std::{pin::Pin, sync::Arc, time::Duration};
 
 use axum::http::StatusCode;
-use serde_json::value::RawValue;
 use tenzro_access::{Call, Caller, Definition, Mandate};
 use tenzro_audit::{Completion, Ending, MAX_NAME_BYTES, Surface};
 use tenzro_primitives::{Digest, arguments_digest, result_digest};
@@ -14,7 +14,7 @@ use crate::{
     call::{Invocation, Pipeline, Recorded, stamp::Stamp},
     wire::{
         error::{ErrorReply, REFUSED, UpstreamError},
-        object::{Object, raw},
+        object::Object,
     },
 };
 
@@ -26,13 +26,13 @@ pub(crate) struct Aside {
     pub(crate) upstream: String,
     pub(crate) tool: String,
     /// All that the server gets. The entry has its digest.
-    pub(crate) sent: Box<RawValue>,
+    pub(crate) sent: Json,
     /// What the policy sees as the arguments.
-    pub(crate) arguments: Box<RawValue>,
+    pub(crate) arguments: Json,
 }
 
 /// What came of an aside: the server's result or its error, and whatever else the sender keeps.
-pub(crate) type Sent<T> = Result<(Result<Object, Box<RawValue>>, T), UpstreamError>;
+pub(crate) type Sent<T> = Result<(Result<Object, Json>, T), UpstreamError>;
 
 struct Sending<F> {
     aside: Aside,
@@ -98,10 +98,10 @@ impl<T: Send, F: Future<Output = Sent<T>> + Send> Invocation for Sending<F> {
         }
     }
 
-    async fn run(&mut self, _: Option<Box<RawValue>>) -> Self::Outcome {
+    async fn run(&mut self, _: Option<Json>) -> Self::Outcome {
         match tokio::time::timeout(TIMEOUT, &mut self.send).await {
             Ok(Ok((Ok(result), kept))) => (
-                Ending::new(Completion::Ok, result_digest(&raw(&result)).ok()),
+                Ending::new(Completion::Ok, result_digest(&Json::of(&result)).ok()),
                 Ok((result, kept)),
             ),
             Ok(Ok((Err(object), _))) => (

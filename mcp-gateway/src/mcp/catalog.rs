@@ -1,5 +1,6 @@
 //! The lists of tools, prompts and resources, cut down to what the caller may use.
 
+use tenzro_primitives::Json;
 use std::sync::Arc;
 
 use futures::future::join_all;
@@ -14,7 +15,7 @@ use crate::{
     upstream::{Listing, Upstream},
     wire::{
         error::ErrorReply,
-        object::{Object, raw},
+        object::Object,
     },
 };
 
@@ -194,7 +195,7 @@ impl Catalog {
                 continue;
             }
             if primitive == Primitive::Tools {
-                let listed = Definition::Listed(raw(item));
+                let listed = Definition::Listed(Json::of(item));
                 if !self
                     .access
                     .pins

@@ -2,10 +2,11 @@
 
 mod ranking;
 
+use tenzro_primitives::Json;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use serde_json::{json, value::RawValue};
+use serde_json::{json};
 
 use super::{
     calls::Calls,
@@ -20,7 +21,7 @@ use crate::{
     },
     wire::{
         error::ErrorReply,
-        object::{Object, raw},
+        object::Object,
     },
 };
 
@@ -41,7 +42,7 @@ struct Match {
     name: String,
     description: String,
     read_only: bool,
-    input_schema: Box<RawValue>,
+    input_schema: Json,
     #[serde(skip)]
     title: String,
 }
@@ -77,7 +78,7 @@ pub(crate) async fn call(
 ) -> Result<Dialogue, ErrorReply> {
     let arguments = params
         .take("arguments")
-        .unwrap_or_else(|| raw(&Object::default()));
+        .unwrap_or_else(|| Json::of(&Object::default()));
     match params.read::<String>("name").as_deref() {
         Some("search") => Ok(ending_with(&visit, search(calls, &visit, &arguments).await)),
         Some("call") => {
@@ -95,7 +96,7 @@ pub(crate) async fn call(
     }
 }
 
-async fn search(calls: &Calls, visit: &Visit, arguments: &RawValue) -> Result<Object, ErrorReply> {
+async fn search(calls: &Calls, visit: &Visit, arguments: &Json) -> Result<Object, ErrorReply> {
     let search = serde_json::from_str(arguments.get())
         .ok()
         .filter(|search: &Search| search.query.len() <= MAX_QUERY_BYTES);
@@ -135,7 +136,7 @@ async fn search(calls: &Calls, visit: &Visit, arguments: &RawValue) -> Result<Ob
 
 impl Match {
     fn of(tool: &Object) -> Self {
-        let annotations: Object = tool.read("annotations").unwrap_or_default();
+        let annotations: Object = tool.object("annotations").unwrap_or_default();
         Self {
             name: tool.read("name").unwrap_or_default(),
             description: tool.read("description").unwrap_or_default(),
@@ -143,7 +144,7 @@ impl Match {
             input_schema: tool
                 .get("inputSchema")
                 .cloned()
-                .unwrap_or_else(|| raw(&Object::default())),
+                .unwrap_or_else(|| Json::of(&Object::default())),
             title: tool
                 .read("title")
                 .or_else(|| annotations.read("title"))

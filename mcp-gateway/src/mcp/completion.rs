@@ -1,8 +1,9 @@
 //! `completion/complete`: suggestions for an argument, while a person types it.
 
+use tenzro_primitives::Json;
 use std::sync::Arc;
 
-use serde_json::{json, value::RawValue};
+use serde_json::{json};
 use tenzro_runtime::COMPLETION_PREFIX;
 
 use super::{
@@ -17,7 +18,7 @@ use crate::{
     wire::{
         error::ErrorReply,
         message::Answer,
-        object::{Object, raw},
+        object::Object,
     },
 };
 
@@ -37,7 +38,7 @@ pub(crate) async fn complete(
             "a completion request has at most {MAX_REQUEST_BYTES} bytes"
         )));
     }
-    let reference: Object = params.read("ref").unwrap_or_default();
+    let reference: Object = params.object("ref").unwrap_or_default();
     let (kind, primitive) = match reference.read::<String>("type").as_deref() {
         Some("ref/prompt") => ("ref/prompt", Primitive::Prompts),
         Some("ref/resource") => ("ref/resource", Primitive::Resources),
@@ -85,7 +86,7 @@ pub(crate) async fn complete(
         surface: visit.surface,
         upstream: name,
         tool: format!("{COMPLETION_PREFIX}{completed}"),
-        sent: raw(&params),
+        sent: Json::of(&params),
         arguments: arguments_so_far(primitive, &key, &params),
     };
     let send = async move {
@@ -96,18 +97,18 @@ pub(crate) async fn complete(
 }
 
 /// Those that the prompt or the resource would be asked for with, as far as they are typed.
-fn arguments_so_far(primitive: Primitive, key: &str, params: &Object) -> Box<RawValue> {
+fn arguments_so_far(primitive: Primitive, key: &str, params: &Object) -> Json {
     if !primitive.is_named() {
-        return raw(&json!({"uri": key}));
+        return Json::of(&json!({"uri": key}));
     }
-    let context: Object = params.read("context").unwrap_or_default();
-    let mut arguments: Object = context.read("arguments").unwrap_or_default();
-    let mut typed: Object = params.read("argument").unwrap_or_default();
-    arguments.extend(typed.read::<String>("name").zip(typed.take("value")));
-    raw(&arguments)
+    let context: Object = params.object("context").unwrap_or_default();
+    let mut arguments: Object = context.object("arguments").unwrap_or_default();
+    let mut typed: Object = params.object("argument").unwrap_or_default();
+    arguments.extend(typed.read("name").zip(typed.take("value")));
+    Json::of(&arguments)
 }
 
-fn suggestions_in(result: &RawValue) -> Object {
+fn suggestions_in(result: &Json) -> Object {
     let mut result = Object::parse(result).unwrap_or_default();
     result.retain(|member, _| member == "completion");
     result

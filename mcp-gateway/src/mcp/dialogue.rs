@@ -3,11 +3,11 @@
 //! A server's requests reach a client of the handshake era on that stream. For a stateless client they
 //! end it as `input_required`, and the call waits here for the next request.
 
+use tenzro_primitives::Json;
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use futures::{StreamExt, stream, stream::BoxStream};
 use parking_lot::Mutex;
-use serde_json::value::RawValue;
 use tenzro_primitives::{Did, Digest};
 use tokio::sync::oneshot;
 use tokio_util::task::AbortOnDropHandle;
@@ -107,7 +107,7 @@ impl Waiting {
         }
     }
 
-    pub(crate) fn answer(&self, agent: Did, id: Option<&RawValue>, reply: Reply) {
+    pub(crate) fn answer(&self, agent: Did, id: Option<&Json>, reply: Reply) {
         let id = id.and_then(|id| id.get().parse().ok());
         if let Some(answer) = id.and_then(|id| self.asks.lock().remove(&(agent, id))) {
             _ = answer.send(reply);
@@ -117,7 +117,7 @@ impl Waiting {
     /// A state serves once, and only the agent and the call that it was given for.
     pub(crate) fn resume(
         &self,
-        state: &RawValue,
+        state: &Json,
         fingerprint: Fingerprint,
         mut responses: Object,
     ) -> Result<Running, ErrorReply> {

@@ -1,8 +1,9 @@
 //! Which method of MCP goes where.
 
+use tenzro_primitives::Json;
 use std::{sync::Arc, time::Duration};
 
-use serde_json::{json, value::RawValue};
+use serde_json::{json};
 use tenzro_audit::Surface;
 
 use super::{
@@ -39,7 +40,7 @@ impl Methods {
     pub(crate) async fn answer(
         &self,
         visit: Visit,
-        id: &RawValue,
+        id: &Json,
         method: &str,
         params: Object,
     ) -> Result<Dialogue, ErrorReply> {

@@ -1,5 +1,6 @@
 //! Streamable HTTP towards agents.
 
+use tenzro_primitives::Json;
 use std::sync::Arc;
 
 use axum::{
@@ -10,7 +11,6 @@ use axum::{
     routing::post,
 };
 use futures::{Stream, StreamExt, stream};
-use serde_json::value::RawValue;
 use tenzro_audit::Surface;
 
 use super::{
@@ -66,7 +66,7 @@ async fn serve(
                     && visit.surface == Surface::Mcp =>
             {
                 let dialogue = methods.subscriptions.listen_in_session(visit)?;
-                Ok(event_stream(texts(RawValue::NULL.to_owned(), dialogue)))
+                Ok(event_stream(texts(Json::NULL, dialogue)))
             }
             _ => Ok((StatusCode::METHOD_NOT_ALLOWED, [(header::ALLOW, "POST")]).into_response()),
         }
@@ -76,7 +76,7 @@ async fn serve(
         &parts,
         served
             .await
-            .unwrap_or_else(|error| respond(RawValue::NULL, Err(error))),
+            .unwrap_or_else(|error| respond(&Json::NULL, Err(error))),
     )
 }
 
@@ -125,7 +125,7 @@ impl Methods {
                     return respond(&id, Err(error));
                 }
                 let session = (method == "initialize")
-                    .then(|| new_session(params.read::<Object>("capabilities").unwrap_or_default()))
+                    .then(|| new_session(params.object("capabilities").unwrap_or_default()))
                     .flatten();
                 let takes_stream = visit.takes_stream;
                 let dialogue = self.clone().dialogue(visit, id.clone(), method, params);
@@ -156,7 +156,7 @@ impl Methods {
                 method if method.starts_with("notifications/") => {}
                 _ => {
                     return respond(
-                        RawValue::NULL,
+                        &Json::NULL,
                         Err(ErrorReply::invalid_request("a request needs an id")),
                     );
                 }
@@ -165,8 +165,8 @@ impl Methods {
                 Ok(caller) => self
                     .calls
                     .waiting
-                    .answer(caller.agent(), id.as_deref(), reply),
-                Err(error) => return respond(RawValue::NULL, Err(error)),
+                    .answer(caller.agent(), id.as_ref(), reply),
+                Err(error) => return respond(&Json::NULL, Err(error)),
             },
         }
         StatusCode::ACCEPTED.into_response()

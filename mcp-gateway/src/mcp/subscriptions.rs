@@ -1,10 +1,10 @@
 //! Opens the streams on which agents listen between their calls, and subscribes to resources for them.
 
+use tenzro_primitives::Json;
 use std::{sync::Arc, time::Duration};
 
 use axum::http::StatusCode;
 use futures::{StreamExt, future::join_all, stream};
-use serde_json::value::RawValue;
 use tenzro_access::{Caller, Standing};
 use tenzro_runtime::{READ_RESOURCE, ROOTS, SUBSCRIPTION};
 use tokio::sync::oneshot;
@@ -35,7 +35,7 @@ use crate::{
         allowance::Allowance,
         error::ErrorReply,
         message::{Answer, Note},
-        object::{Object, raw},
+        object::Object,
     },
 };
 
@@ -95,7 +95,7 @@ impl Subscriptions {
     pub(crate) async fn listen(
         self: &Arc<Self>,
         visit: Visit,
-        id: &RawValue,
+        id: &Json,
         key: Option<CallKey>,
         params: &Object,
     ) -> Result<Dialogue, ErrorReply> {
@@ -103,7 +103,7 @@ impl Subscriptions {
         let place = self.streams.enter(caller, key)?;
         let (backchannel, events) =
             Backchannel::open(Allowance::of(&self.catalog.access, caller.agent()));
-        let filter: Object = params.read("notifications").unwrap_or_default();
+        let filter: Object = params.object("notifications").unwrap_or_default();
         let uris: Vec<String> = filter.read("resourceSubscriptions").unwrap_or_default();
         if uris.len() > MAX_SUBSCRIPTIONS {
             return Err(ErrorReply::invalid_params(format!(
@@ -232,7 +232,7 @@ impl Subscriptions {
         let lane = upstream
             .lane(visit)
             .map_err(|error| ErrorReply::internal(format!("{name}: {error}")))?;
-        let arguments = raw(&Object::default().with("uri", &key));
+        let arguments = Json::of(&Object::default().with("uri", &key));
         let aside = Aside {
             caller,
             surface: visit.surface,

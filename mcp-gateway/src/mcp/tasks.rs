@@ -1,6 +1,7 @@
 //! Calls that go on without their request. The tasks are the gateway's own, whatever the server makes of
 //! the call, so an agent can name no other's, and a result is recorded before a task shows it.
 
+use tenzro_primitives::Json;
 use std::{
     collections::HashSet,
     sync::Arc,
@@ -31,7 +32,7 @@ use crate::{
     wire::{
         error::ErrorReply,
         message::{Answer, Note, Reply, random_id},
-        object::{Object, raw},
+        object::Object,
     },
 };
 
@@ -53,7 +54,7 @@ struct Task {
     id: Digest,
     agent: Did,
     created: Timestamp,
-    progress_token: Option<Box<serde_json::value::RawValue>>,
+    progress_token: Option<Json>,
     cancel: CancellationToken,
     state: watch::Sender<State>,
     notes: broadcast::Sender<Note>,
@@ -120,7 +121,7 @@ impl Tasks {
         let task = self.find(visit, params)?;
         match (method, visit.era) {
             ("tasks/update", _) => {
-                let mut responses: Object = params.read("inputResponses").unwrap_or_default();
+                let mut responses: Object = params.object("inputResponses").unwrap_or_default();
                 task.answer(|ask| responses.take(&ask.key).map(Ok));
             }
             ("tasks/cancel", Era::Handshake) if task.state.borrow().end.is_some() => {
@@ -313,7 +314,7 @@ impl Task {
             None if state.asks.is_empty() => ("working", None),
             None => (
                 "input_required",
-                Some(("inputRequests", raw(&input_requests(&state.asks)))),
+                Some(("inputRequests", Json::of(&input_requests(&state.asks)))),
             ),
             Some((Some(Completion::Cancelled), _)) => ("cancelled", None),
             Some((_, Err(error))) => ("failed", Some(("error", error.object.clone()))),
@@ -327,7 +328,7 @@ impl Task {
                 (era == Era::Stateless).then(|| {
                     (
                         "result",
-                        raw(&result.clone().with("resultType", &"complete")),
+                        Json::of(&result.clone().with("resultType", &"complete")),
                     )
                 }),
             ),
@@ -341,7 +342,7 @@ impl Task {
             state
                 .message
                 .as_ref()
-                .map(|message| ("statusMessage".into(), raw(message))),
+                .map(|message| ("statusMessage".into(), Json::of(message))),
         );
         match era {
             Era::Handshake => view

@@ -1,5 +1,6 @@
 //! The way from a server back to the caller, while a call or a stream lasts.
 
+use tenzro_primitives::Json;
 use std::sync::{
     Arc, LazyLock,
     atomic::{AtomicU64, Ordering},
@@ -7,7 +8,6 @@ use std::sync::{
 
 use futures::future::join_all;
 use parking_lot::Mutex;
-use serde_json::value::RawValue;
 use tenzro_primitives::{Digest, Timestamp, answer_digest};
 use tokio::sync::{mpsc, oneshot};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
@@ -144,7 +144,7 @@ impl Backchannel {
     }
 
     /// Brings an answer under the entry's digest. One that it cannot cover must not reach the server.
-    pub(crate) fn admit(&self, answer: &RawValue) -> bool {
+    pub(crate) fn admit(&self, answer: &Json) -> bool {
         let (Ok(digest), mut inputs) = (answer_digest(answer), self.inputs.lock()) else {
             return false;
         };

@@ -26,7 +26,7 @@ pub(crate) fn standard(declared: &Object) -> Object {
     let mut kept = Object::default();
     for name in declared.keys() {
         let both = STANDARD
-            .get(name)
+            .get(name.as_str())
             .and_then(|known| common(known, &declared.read(name)?));
         both.iter().for_each(|both| kept.set(name, both));
     }
@@ -37,7 +37,7 @@ fn common(known: &Value, declared: &Value) -> Option<Value> {
     match (known, declared) {
         (Value::Object(known), Value::Object(declared)) => {
             let member = |(name, known): (&String, _)| {
-                Some((name.clone(), common(known, declared.get(name)?)?))
+                Some((name.clone(), common(known, declared.get(name.as_str())?)?))
             };
             Some(known.iter().filter_map(member).collect())
         }

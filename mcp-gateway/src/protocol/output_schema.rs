@@ -2,9 +2,10 @@
 //!
 //! Anything else is put into an object as its member `result`, as the official SDK's server does.
 
-use serde_json::{Map, Value, json, value::RawValue};
+use tenzro_primitives::Json;
+use serde_json::{Map, Value, json};
 
-use crate::wire::object::{Object, raw};
+use crate::wire::object::Object;
 
 const WRAPPER: &str = "result";
 /// Keywords whose values are data, in which `$ref` means nothing.
@@ -37,7 +38,7 @@ pub(crate) fn wrap_tool(tool: &mut Object) {
 }
 
 pub(crate) fn needs_wrapping(tool: &Object) -> bool {
-    let is_of_objects = |schema: &RawValue| {
+    let is_of_objects = |schema: &Json| {
         Object::parse(schema)
             .is_some_and(|schema| schema.read::<String>("type").as_deref() == Some("object"))
     };
@@ -46,7 +47,7 @@ pub(crate) fn needs_wrapping(tool: &Object) -> bool {
 }
 
 /// `None` if the result can stay as it is.
-pub(crate) fn wrap_result(result: &RawValue, has_wrapped_schema: bool) -> Option<Box<RawValue>> {
+pub(crate) fn wrap_result(result: &Json, has_wrapped_schema: bool) -> Option<Json> {
     let mut result = Object::parse(result)?;
     let natural = result.get("structuredContent")?.clone();
     let is_object = natural.get().starts_with('{');
@@ -64,7 +65,7 @@ pub(crate) fn wrap_result(result: &RawValue, has_wrapped_schema: bool) -> Option
         );
         result.set("content", &content);
     }
-    Some(raw(&result.with(
+    Some(Json::of(&result.with(
         "structuredContent",
         &Object::default().with(WRAPPER, &natural),
     )))
@@ -142,7 +143,7 @@ mod tests {
 
     #[test]
     fn an_object_is_wrapped_only_if_its_schema_is() {
-        let result = raw(&json!({"content": [], "structuredContent": {"a": 1}}));
+        let result = Json::of(&json!({"content": [], "structuredContent": {"a": 1}}));
         assert!(wrap_result(&result, false).is_none());
         assert!(
             wrap_result(&result, true)

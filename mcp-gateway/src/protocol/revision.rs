@@ -3,6 +3,7 @@
 //! Up to 2025-11-25 a connection begins with `initialize`. From 2026-07-28 each request carries its
 //! version in `_meta`, and repeats its method and name in headers.
 
+use tenzro_primitives::Json;
 use std::sync::LazyLock;
 
 use axum::http::{HeaderMap, StatusCode};
@@ -13,7 +14,7 @@ use super::primitive::Primitive;
 use crate::wire::{
     error::ErrorReply,
     message::{Answer, Reply, code_of, random_id},
-    object::{Object, raw},
+    object::Object,
 };
 
 pub(crate) const STATELESS_VERSION: &str = "2026-07-28";
@@ -140,9 +141,9 @@ impl Era {
             return reply;
         };
         match reply {
-            Ok(_) => Ok(raw(&self.forbid_caching(object))),
+            Ok(_) => Ok(Json::of(&self.forbid_caching(object))),
             Err(_) if object.read("code") == Some(-32002) => {
-                Err(raw(&object.with("code", &-32602)))
+                Err(Json::of(&object.with("code", &-32602)))
             }
             error => error,
         }

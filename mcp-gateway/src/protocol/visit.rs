@@ -1,11 +1,11 @@
 //! Who asks, at which endpoint, and what their client can do.
 
+use tenzro_primitives::Json;
 use std::sync::Arc;
 
 use axum::http::{HeaderMap, HeaderValue, header::ACCEPT};
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
 use serde::{Deserialize, Serialize};
-use serde_json::value::RawValue;
 use tenzro_access::{Caller, Sender};
 use tenzro_audit::Surface;
 
@@ -16,7 +16,7 @@ use super::{
 use crate::wire::{
     error::ErrorReply,
     message::{Note, is_id, random_id},
-    object::{Object, raw},
+    object::Object,
     trace,
 };
 
@@ -35,7 +35,7 @@ pub(crate) struct Visit {
     pub(crate) session: Option<HeaderValue>,
     pub(crate) capabilities: Arc<Object>,
     pub(crate) log_level: Option<LogLevel>,
-    pub(crate) progress_token: Option<Box<RawValue>>,
+    pub(crate) progress_token: Option<Json>,
     pub(crate) param_headers: HeaderMap,
     pub(crate) trace: HeaderMap,
     pub(crate) takes_stream: bool,
@@ -98,13 +98,13 @@ impl Visit {
         method: &str,
         params: &Object,
     ) -> Result<(), ErrorReply> {
-        let mut meta: Object = params.read("_meta").unwrap_or_default();
+        let mut meta: Object = params.object("_meta").unwrap_or_default();
         self.era = Era::of_request(headers, method, params, &meta)?;
         self.progress_token = meta
             .take("progressToken")
             .filter(|token| is_id(token.get()));
         if self.era == Era::Stateless {
-            self.capabilities = Arc::new(bounded(meta.read(CAPABILITIES_KEY).unwrap_or_default()));
+            self.capabilities = Arc::new(bounded(meta.object(CAPABILITIES_KEY).unwrap_or_default()));
             self.log_level = meta.read(LOG_LEVEL_KEY);
         }
         Ok(())
@@ -124,7 +124,7 @@ impl Visit {
         self.era == Era::Stateless
             && self
                 .capabilities
-                .read::<Object>("extensions")
+                .object("extensions")
                 .is_some_and(|extensions| extensions.contains_key(TASKS_EXTENSION))
     }
 
@@ -146,14 +146,14 @@ impl Visit {
 
 /// A session's id carries its client's capabilities, so it holds across a restart and costs the node nothing.
 pub(crate) fn new_session(capabilities: Object) -> Option<HeaderValue> {
-    let declared = BASE64_URL_SAFE_NO_PAD.encode(raw(&bounded(capabilities)).get());
+    let declared = BASE64_URL_SAFE_NO_PAD.encode(Json::of(&bounded(capabilities)).get());
     format!("{}.{declared}", random_id().ok()?).try_into().ok()
 }
 
 /// The gateway runs no tasks on a client's behalf, and keeps no more than it can put in a header.
 fn bounded(mut capabilities: Object) -> Object {
     capabilities.take("tasks");
-    if !capabilities.is_empty() && raw(&capabilities).get().len() > MAX_CAPABILITIES_BYTES {
+    if !capabilities.is_empty() && capabilities.to_json().get().len() > MAX_CAPABILITIES_BYTES {
         capabilities.retain(|name, value| {
             ASKS.contains(&name.as_str()) && value.get().len() < MAX_CAPABILITIES_BYTES / 4
         });

@@ -1,43 +1,43 @@
 //! An MCP client connection in whichever era the server speaks.
 
-use std::{
-    sync::{
-        Arc,
-        atomic::{AtomicU64, Ordering},
-    },
-    time::Duration,
-};
-
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering;
+use std::time::Duration;
 use parking_lot::Mutex;
 use tokio::time::timeout;
+use super::http::Http;
+use super::inbox::Inbox;
+use super::request::Outgoing;
+use super::request::Request;
+use super::stdio::Stdio;
+use super::switchboard::Switchboard;
+use crate::config;
+use crate::config::Endpoint;
+use crate::protocol::primitive::Primitive;
+use crate::protocol::revision::CAPABILITIES_KEY;
+use crate::protocol::revision::CLIENT_KEY;
+use crate::protocol::revision::Era;
+use crate::protocol::revision::HANDSHAKE_VERSIONS;
+use crate::protocol::revision::SERVER_KEY;
+use crate::protocol::revision::STATELESS_VERSION;
+use crate::protocol::revision::VERSION_KEY;
+use crate::protocol::revision::implementation;
+use crate::protocol::visit::LogLevel;
+use crate::wire::error::UpstreamError;
+use crate::wire::message::Note;
+use crate::wire::message::Reply;
+use crate::wire::object::Object;
+use std::sync::LazyLock;
+use tenzro_primitives::Json;
 
-use super::{
-    http::Http,
-    inbox::Inbox,
-    request::{Outgoing, Request},
-    stdio::Stdio,
-    switchboard::Switchboard,
-};
-use crate::{
-    config,
-    config::Endpoint,
-    protocol::{
-        primitive::Primitive,
-        revision::{
-            CAPABILITIES_KEY, CLIENT_KEY, Era, HANDSHAKE_VERSIONS, SERVER_KEY, STATELESS_VERSION,
-            VERSION_KEY, implementation,
-        },
-        visit::LogLevel,
-    },
-    wire::{
-        error::UpstreamError,
-        message::{Note, Reply},
-        object::{Object, raw},
-    },
-};
+
 
 /// Some older servers leave a method that they do not know unanswered.
 const PROBE_TIMEOUT: Duration = Duration::from_secs(5);
+
+/// What each request to a stateless server says of the gateway.
+static INTRODUCTION: LazyLock<Object> = LazyLock::new(|| Object::default().with(VERSION_KEY, &STATELESS_VERSION).with(CLIENT_KEY, &implementation()));
 
 pub(super) struct Connection {
     transport: Transport,
@@ -144,7 +144,7 @@ impl Connection {
 
     pub(super) fn promises(&self, capability: &str, feature: &str) -> bool {
         self.capabilities
-            .read::<Object>(capability)
+            .object(capability)
             .is_some_and(|features| features.read(feature) == Some(true))
     }
 
@@ -298,7 +298,7 @@ impl Connection {
             }
             reply => reply,
         }?;
-        let refused = |error: Box<_>| {
+        let refused = |error: Json| {
             let words = self.board.site.quote(&error);
             UpstreamError::NotSent(format!("it answered {method} with an error ({words})"))
         };
@@ -309,7 +309,7 @@ impl Connection {
         );
         let named = result
             .read("serverInfo")
-            .or_else(|| result.read::<Object>("_meta")?.read(SERVER_KEY));
+            .or_else(|| result.object("_meta")?.read(SERVER_KEY));
         self.is_this_node = named.as_ref() == Some(implementation());
         Ok(result)
     }
@@ -318,16 +318,13 @@ impl Connection {
         let id = self.next_id.fetch_add(1, Ordering::Relaxed);
         let mut note = Note::new(request.method, request.params.clone());
         if self.era == Era::Stateless {
-            let mut meta = note.params.read::<Object>("_meta").unwrap_or_default();
+            let mut meta = note.params.object("_meta").unwrap_or_default();
             meta.extend(request.meta.clone());
-            meta.entry(CAPABILITIES_KEY.into())
-                .or_insert_with(|| raw(&self.board.profile.capabilities));
-            note.params.set(
-                "_meta",
-                &meta
-                    .with(VERSION_KEY, &STATELESS_VERSION)
-                    .with(CLIENT_KEY, &implementation()),
-            );
+            if !meta.contains_key(CAPABILITIES_KEY) {
+                meta.set_object(CAPABILITIES_KEY, &self.board.profile.capabilities);
+            }
+            meta.extend(INTRODUCTION.clone());
+            note.params.set_object("_meta", &meta);
         }
         Outgoing {
             id,

@@ -1,26 +1,38 @@
 //! One call to a server, through its round trips and its task, up to the final reply.
 
-use std::{sync::Arc, time::Duration};
+use tenzro_primitives::Json;
+use std::sync::Arc;
+use std::time::Duration;
+use backon::BackoffBuilder;
+use backon::ExponentialBuilder;
+use serde_json::json;
+use tokio::time::sleep;
+use tokio::time::timeout;
+use super::Lane;
+use super::connection::Connection;
+use super::request::Request;
+use crate::protocol::backchannel::Backchannel;
+use crate::protocol::backchannel::Event;
+use crate::protocol::backchannel::MAX_OPEN_ASKS;
+use crate::protocol::output_schema;
+use crate::protocol::param_headers;
+use crate::protocol::primitive::Primitive;
+use crate::protocol::revision::CAPABILITIES_KEY;
+use crate::protocol::revision::Era;
+use crate::protocol::revision::HEADER_MISMATCH;
+use crate::protocol::revision::LOG_LEVEL_KEY;
+use crate::protocol::revision::TASKS_EXTENSION;
+use crate::protocol::visit::Visit;
+use crate::wire::error::UpstreamError;
+use crate::wire::message::Note;
+use crate::wire::message::Reply;
+use crate::wire::message::code_of;
+use crate::wire::message::is_internal_error;
+use crate::wire::object::Members;
+use crate::wire::object::Object;
+use smol_str::SmolStr;
 
-use backon::{BackoffBuilder, ExponentialBuilder};
-use serde_json::{json, value::RawValue};
-use tokio::time::{sleep, timeout};
 
-use super::{Lane, connection::Connection, request::Request};
-use crate::{
-    protocol::{
-        backchannel::{Backchannel, Event, MAX_OPEN_ASKS},
-        output_schema, param_headers,
-        primitive::Primitive,
-        revision::{CAPABILITIES_KEY, Era, HEADER_MISMATCH, LOG_LEVEL_KEY, TASKS_EXTENSION},
-        visit::Visit,
-    },
-    wire::{
-        error::UpstreamError,
-        message::{Note, Reply, code_of, is_internal_error},
-        object::{Members, Object, raw},
-    },
-};
 
 const MAX_ROUNDS: usize = 256;
 const MIN_POLL: Duration = Duration::from_millis(100);
@@ -61,13 +73,13 @@ impl Conversation<'_> {
         }
     }
 
-    fn may_need_wrapping(&self, result: &RawValue) -> bool {
+    fn may_need_wrapping(&self, result: &Json) -> bool {
         self.visit.era == Era::Handshake
             && self.primitive == Primitive::Tools
             && result.get().contains("\"structuredContent\"")
     }
 
-    async fn wrapped(&self, result: Box<RawValue>) -> Box<RawValue> {
+    async fn wrapped(&self, result: Json) -> Json {
         let tools = match self.lane.last_listing(Primitive::Tools) {
             None if self.lane.is_stateless() => self.lane.list(Primitive::Tools).await.ok(),
             known => known,
@@ -109,7 +121,7 @@ impl Conversation<'_> {
         request.params.extend(as_task.then(|| {
             (
                 "task".into(),
-                raw(&json!({"ttl": tenzro_audit::MAX_CALL_TIME.as_millis()})),
+                Json::of(&json!({"ttl": tenzro_audit::MAX_CALL_TIME.as_millis()})),
             )
         }));
         let reply = connection.request(&request).await?;
@@ -117,7 +129,7 @@ impl Conversation<'_> {
             .as_ref()
             .ok()
             .filter(|_| as_task)
-            .and_then(|result| Object::parse(result)?.read::<Object>("task"))
+            .and_then(|result| Object::parse(result)?.object("task"))
         {
             Some(state) => Box::pin(self.await_task(connection, state))
                 .await
@@ -135,7 +147,7 @@ impl Conversation<'_> {
             return false;
         }
         let support = self.lane.tool(self.key).await.and_then(|tool| {
-            tool.read::<Object>("execution")?
+            tool.object("execution")?
                 .read::<String>("taskSupport")
         });
         support
@@ -181,7 +193,7 @@ impl Conversation<'_> {
                 .params
                 .extend(state.map(|state| ("requestState".into(), state)));
             request.params.extend(
-                (!responses.is_empty()).then(|| ("inputResponses".into(), raw(&responses))),
+                (!responses.is_empty()).then(|| ("inputResponses".into(), Json::of(&responses))),
             );
             reply = connection.request(&request).await.map_err(may_have_run)?;
         }
@@ -203,14 +215,14 @@ impl Conversation<'_> {
         let mut capabilities = self.lane.board.site.offered(&self.visit.capabilities);
         if self.visit.era == Era::Handshake {
             let extensions = capabilities
-                .read::<Object>("extensions")
+                .object("extensions")
                 .unwrap_or_default();
             capabilities.set(
                 "extensions",
                 &extensions.with(TASKS_EXTENSION, &Object::default()),
             );
         }
-        request.meta.set(CAPABILITIES_KEY, &capabilities);
+        request.meta.set_object(CAPABILITIES_KEY, &capabilities);
         if let Some(level) = self.visit.wanted_logs() {
             request.meta.set(LOG_LEVEL_KEY, &level);
         }
@@ -266,12 +278,12 @@ impl Conversation<'_> {
                 &self.lane.board.site.name,
                 requests
                     .into_iter()
-                    .map(|(key, request)| (Some(key), request))
+                    .map(|(key, request)| (Some(key.into()), request))
                     .collect(),
             )
             .await
         {
-            responses.insert(key, reply.map_err(|_| UpstreamError::Unanswered)?);
+            responses.insert(key.into(), reply.map_err(|_| UpstreamError::Unanswered)?);
         }
         Ok(responses)
     }
@@ -358,7 +370,7 @@ impl Task {
     async fn persist(
         &self,
         request: &Request<'_>,
-        may_pass: fn(&RawValue) -> bool,
+        may_pass: fn(&Json) -> bool,
     ) -> Result<Reply, UpstreamError> {
         let mut pauses = ExponentialBuilder::new()
             .with_min_delay(MIN_POLL)
@@ -407,14 +419,9 @@ impl Drop for Task {
 
 /// Whether a reply plainly leads to no further round, as nearly all do. That takes no copy of it.
 fn is_final(reply: &Reply) -> bool {
-    #[derive(serde::Deserialize)]
-    struct Kind<'a> {
-        #[serde(rename = "resultType")]
-        name: Option<&'a str>,
-    }
     let Ok(result) = reply else { return true };
-    serde_json::from_str(result.get())
-        .is_ok_and(|Kind { name }| name.is_none_or(|name| name == "complete"))
+    let kind = Object::parse(result).map(|result| result.read::<SmolStr>("resultType"));
+    kind.is_some_and(|kind| kind.is_none_or(|kind| kind == "complete"))
 }
 
 /// After its first request, no failure may have a call sent again or reported as not run.

@@ -5,6 +5,7 @@ mod health;
 mod streams;
 mod wire;
 
+use tenzro_primitives::Json;
 use std::{
     sync::{
         Arc, OnceLock,
@@ -16,8 +17,7 @@ use std::{
 use futures::StreamExt;
 use health::Health;
 use parking_lot::Mutex;
-use reqwest::{Method, Response, StatusCode};
-use serde_json::value::RawValue;
+use reqwest::{Method, StatusCode};
 use tokio::{sync::watch, time::timeout};
 use tokio_util::sync::{CancellationToken, DropGuard};
 use wire::Wire;
@@ -35,6 +35,7 @@ use crate::{
         primitive::Primitive,
         revision::{Era, SESSION_HEADER},
     },
+    wire::web::Response,
     wire::{
         error::UpstreamError,
         message::{MAX_MESSAGE_BYTES, Message, Reply},
@@ -205,7 +206,7 @@ impl Http {
             Ok(_) => return Err(UpstreamError::Lost("its answer is no reply".into())),
             Err(error) => error,
         };
-        let batch: Vec<&RawValue> = serde_json::from_slice(body).unwrap_or_default();
+        let batch: Vec<Json> = serde_json::from_slice(body).unwrap_or_default();
         batch
             .into_iter()
             .filter_map(|message| Message::of_server(message.get().as_bytes()).ok())
@@ -222,7 +223,7 @@ impl Http {
     ) -> Option<Reply> {
         match message {
             Message::Response { id, reply }
-                if request_number(id.as_deref()) == Some(wanted)
+                if request_number(id.as_ref()) == Some(wanted)
                     || (id.is_none() && reply.is_err()) =>
             {
                 return Some(reply);

@@ -1,5 +1,6 @@
 //! What a server sends on a channel that all requests share: its output, or an event stream that no request has opened.
 
+use tenzro_primitives::Json;
 use std::{
     collections::HashMap,
     sync::{Arc, LazyLock},
@@ -8,7 +9,6 @@ use std::{
 
 use parking_lot::Mutex;
 use regex::bytes::Regex;
-use serde_json::value::RawValue;
 use tokio::sync::{mpsc, oneshot};
 
 use super::switchboard::Switchboard;
@@ -96,7 +96,7 @@ impl Inbox {
     pub(super) fn route(&self, message: Message, backchannel: Option<&Arc<Backchannel>>) {
         match message {
             Message::Response { id, reply } => {
-                if let Some(id) = request_number(id.as_deref()) {
+                if let Some(id) = request_number(id.as_ref()) {
                     self.settle(id, Ok(reply));
                 }
             }
@@ -158,13 +158,13 @@ impl Drop for Expected<'_> {
 }
 
 /// The gateway numbers its own requests. Some servers give the number back as a text, or as `7.0`.
-pub(super) fn request_number(id: Option<&RawValue>) -> Option<u64> {
+pub(super) fn request_number(id: Option<&Json>) -> Option<u64> {
     let written = id?.get().trim_matches('"');
     written.strip_suffix(".0").unwrap_or(written).parse().ok()
 }
 
 /// `error` is why [`Message::of_server`] refused the reply.
-pub(super) fn unreadable(error: &RawValue) -> UpstreamError {
+pub(super) fn unreadable(error: &Json) -> UpstreamError {
     let cause = quoting::message_in(error.get().as_bytes()).unwrap_or_default();
     UpstreamError::Lost(format!("its reply cannot be read: {cause}"))
 }

@@ -50,13 +50,13 @@ async fn stock(upstream: &Upstream) -> Stock {
 
 /// `None` if the schema does not plainly name them all.
 fn parameters(tool: &Object) -> Option<Vec<String>> {
-    let schema: Object = tool.read("inputSchema")?;
+    let schema: Object = tool.object("inputSchema")?;
     let has_more = ["$ref", "allOf", "anyOf", "oneOf", "if", "patternProperties"]
         .iter()
         .any(|keyword| schema.contains_key(*keyword))
         || schema
             .get("additionalProperties")
             .is_some_and(|others| others.get() != "false");
-    let named: Object = schema.read("properties").filter(|_| !has_more)?;
-    Some(named.keys().cloned().collect()).filter(|_| !named.is_empty())
+    let named: Object = schema.object("properties").filter(|_| !has_more)?;
+    Some(named.keys().map(ToString::to_string).collect()).filter(|_| !named.is_empty())
 }

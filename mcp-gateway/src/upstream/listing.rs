@@ -1,5 +1,6 @@
 //! What a server offers, over all of its pages.
 
+use tenzro_primitives::Json;
 use std::{
     collections::{HashMap, HashSet},
     sync::Arc,
@@ -15,7 +16,7 @@ use crate::{
     protocol::primitive::Primitive,
     wire::{
         message::{MAX_MESSAGE_BYTES, Note, code_of},
-        object::{Object, raw},
+        object::Object,
     },
 };
 
@@ -76,7 +77,7 @@ impl Lane {
         let before = last.clone();
         tokio::spawn(async move {
             if let Err(Ok(late)) = sender.send(lane.list(primitive).await)
-                && before.is_none_or(|before| raw(&*before).get() != raw(&*late).get())
+                && before.is_none_or(|before| Json::of(&*before).get() != Json::of(&*late).get())
             {
                 lane.board.publish(Note::new(
                     &format!("notifications/{}/list_changed", primitive.capability()),

@@ -1,9 +1,9 @@
 //! What all lanes to one server have in common.
 
+use tenzro_primitives::Json;
 use std::sync::{Arc, OnceLock};
 
 use serde::{Deserialize, Serialize};
-use serde_json::value::RawValue;
 use tokio::sync::Semaphore;
 
 use super::host::Host;
@@ -11,6 +11,7 @@ use crate::{
     Login,
     config::{Server, Transport},
     protocol::primitive::Primitive,
+    wire::pool::Pool,
     wire::{error::UpstreamError, object::Object, quoting, quoting::Secrets},
 };
 
@@ -30,7 +31,7 @@ pub(crate) struct Site {
     pub(crate) name: String,
     pub(crate) server: Server,
     pub(super) host: Arc<Host>,
-    pub(super) client: OnceLock<Result<reqwest::Client, UpstreamError>>,
+    pub(super) pool: OnceLock<Result<Arc<Pool>, UpstreamError>>,
     pub(super) login: Option<Login>,
     pub(super) starts: Semaphore,
     /// Each process holds a clone.
@@ -43,7 +44,7 @@ impl Site {
             name: name.into(),
             server: server.clone(),
             host: host.clone(),
-            client: OnceLock::new(),
+            pool: OnceLock::new(),
             login: server.url().map(|url| Login::new(&host.logins, url)),
             starts: Semaphore::new(MAX_STARTS_AT_ONCE),
             processes: Arc::default(),
@@ -57,7 +58,7 @@ impl Site {
     }
 
     /// The message of a JSON-RPC error, for an error of the node's own.
-    pub(super) fn quote(&self, error: &RawValue) -> String {
+    pub(super) fn quote(&self, error: &Json) -> String {
         let token = self.login.as_ref().and_then(Login::recent_token);
         let secrets = match &self.server.transport {
             Transport::Http(endpoint) => Secrets::of(endpoint, token.as_deref()),

@@ -35,6 +35,7 @@ const MAX_STARTUP_OUTPUT_BYTES: usize = 2048;
 const GRACE: Duration = Duration::from_secs(1);
 /// The same, after SIGTERM.
 const GRACE_AFTER_SIGNAL: Duration = Duration::from_secs(2);
+const MAX_LINES_A_WRITE: usize = 64;
 const POLL: Duration = Duration::from_millis(20);
 
 pub(super) struct Stdio {
@@ -175,15 +176,17 @@ impl Shared {
     }
 
     async fn write(self: Arc<Self>, mut queue: mpsc::Receiver<String>, mut input: pipe::Sender) {
-        while let Some(text) = queue.recv().await {
+        let mut waiting = Vec::new();
+ while queue.recv_many(&mut waiting, MAX_LINES_A_WRITE).await > 0 {
             // A secret may have been saved anew a moment ago, and this message ask for it.
             if let Some(cell) = &self.cell
                 && cell.catch_up().await.is_err()
             {
                 return self.stop.cancel();
             }
-            let line = one_line(&text) + "\n";
-            if input.write_all(line.as_bytes()).await.is_err() {
+            let mut lines = String::new();
+ waiting.drain(..).for_each(|text| lines.extend([&one_line(&text), "\n"]));
+ if input.write_all(lines.as_bytes()).await.is_err() {
                 return;
             }
         }

@@ -1,5 +1,6 @@
 //! Finds who a server's notification or request is for. What has no certain agent reaches none.
 
+use tenzro_primitives::Json;
 use std::{
     collections::{BTreeMap, HashMap},
     sync::{
@@ -26,7 +27,7 @@ use crate::{
         error::ErrorReply,
         message,
         message::{Id, Note},
-        object::{Object, raw},
+        object::Object,
     },
 };
 
@@ -44,7 +45,7 @@ pub(super) struct Profile {
 impl PartialEq for Profile {
     fn eq(&self, other: &Self) -> bool {
         self.prefers_handshake == other.prefers_handshake
-            && raw(&self.capabilities).get() == raw(&other.capabilities).get()
+            && self.capabilities.to_json().get() == other.capabilities.to_json().get()
     }
 }
 
@@ -136,7 +137,7 @@ impl Switchboard {
     ) {
         let Some((backchannel, is_guess)) = self.answerer(&request, backchannel) else {
             let reply = match request.method.as_str() {
-                "ping" => Ok(raw(&Object::default())),
+                "ping" => Ok(Json::of(&Object::default())),
                 _ => Err(ErrorReply::method_not_found(StatusCode::OK).object),
             };
             return drop(outbox.try_send(message::response(&id, &reply)));

@@ -1,12 +1,12 @@
 //! The upstreams of one configuration, and the change from one configuration to the next.
 
+use tenzro_primitives::Json;
 use std::{
     collections::BTreeMap,
     sync::{Arc, Weak},
 };
 
 use parking_lot::{Mutex, RwLock};
-use serde_json::value::RawValue;
 use tenzro_access::{Access, Definition};
 
 use super::{agent::peer::Peer, host::Host, lane::Lane};
@@ -16,7 +16,7 @@ use crate::{
     upstream::Upstream,
     wire::{
         message::Note,
-        object::{Object, raw},
+        object::Object,
     },
 };
 
@@ -51,7 +51,7 @@ impl Upstreams {
     pub async fn definitions(
         &self,
         upstream: &str,
-    ) -> Result<Vec<(String, Box<RawValue>)>, String> {
+    ) -> Result<Vec<(String, Json)>, String> {
         let tools = self
             .upstream(upstream)
             .ok_or(NO_SUCH_SERVER)?
@@ -60,7 +60,7 @@ impl Upstreams {
             .await?;
         Ok(tools
             .iter()
-            .map(|(tool, definition)| (tool.clone(), raw(definition)))
+            .map(|(tool, definition)| (tool.clone(), Json::of(definition)))
             .collect())
     }
 
@@ -170,7 +170,7 @@ pub(crate) async fn current_definition(lane: Option<Arc<Lane>>, tool: &str) -> D
         .await
         .map_or(Definition::Unknown, |tools| {
             tools.get(tool).map_or(Definition::Gone, |definition| {
-                Definition::Listed(raw(definition))
+                Definition::Listed(Json::of(definition))
             })
         })
 }

@@ -1,12 +1,12 @@
 //! The two ways in which a request fails: as its caller is told, and on the way to a server.
 
+use tenzro_primitives::Json;
 use std::fmt::Display;
 
 use axum::http::StatusCode;
 use serde::Serialize;
-use serde_json::value::RawValue;
 
-use super::object::{Object, raw};
+use super::object::Object;
 
 pub(crate) const REFUSED: i32 = -32003;
 
@@ -16,7 +16,7 @@ pub(crate) const INTERNAL_ERROR: i32 = -32603;
 #[derive(Clone)]
 pub(crate) struct ErrorReply {
     pub(crate) status: StatusCode,
-    pub(crate) object: Box<RawValue>,
+    pub(crate) object: Json,
 }
 
 impl ErrorReply {
@@ -38,7 +38,7 @@ impl ErrorReply {
         }
         Self {
             status,
-            object: raw(&object),
+            object: object.to_json(),
         }
     }
 

@@ -1,20 +1,21 @@
 //! JSON-RPC 2.0, as both sides of the gateway speak it.
 
+use tenzro_primitives::Json;
 use std::borrow::Cow;
-
 use axum::http::StatusCode;
-use serde::{Deserialize, Serialize};
-use serde_json::value::RawValue;
+use serde::Deserialize;
+use serde::Serialize;
 use tenzro_primitives::Digest;
+use super::error::ErrorReply;
+use super::error::INTERNAL_ERROR;
+use super::object::Object;
+use smol_str::SmolStr;
 
-use super::{
-    error::{ErrorReply, INTERNAL_ERROR},
-    object::Object,
-};
 
-pub(crate) type Id = Box<RawValue>;
+
+pub(crate) type Id = Json;
 /// A result, or an error object.
-pub(crate) type Reply = Result<Box<RawValue>, Box<RawValue>>;
+pub(crate) type Reply = Result<Json, Json>;
 
 pub(crate) type Answer = Result<Object, ErrorReply>;
 
@@ -56,16 +57,16 @@ impl Message {
     }
 
     pub(crate) fn parse(bytes: &[u8]) -> Result<Self, ErrorReply> {
-        let mut object: Object = serde_json::from_slice(bytes).map_err(|error| {
+        let not_json = || ErrorReply::new(StatusCode::BAD_REQUEST, -32700, "the body is not JSON");
+ let text = str::from_utf8(bytes).map_err(|_| not_json())?;
+ let mut object = Object::from_text(text).map_err(|error| {
             if error.is_data() {
                 ErrorReply::invalid_request(
                     "a message is one object, without a repeated member; batches are not accepted",
                 )
-            } else {
-                ErrorReply::new(StatusCode::BAD_REQUEST, -32700, "the body is not JSON")
-            }
+            } else { not_json() }
         })?;
-        if object.read::<String>("jsonrpc").as_deref() != Some("2.0") {
+        if object.read::<SmolStr>("jsonrpc").as_deref() != Some("2.0") {
             return Err(ErrorReply::invalid_request("\"jsonrpc\" must be \"2.0\""));
         }
         let id = object.take("id");
@@ -78,7 +79,7 @@ impl Message {
             let reply = object
                 .take("error")
                 .map(Err)
-                .or_else(|| object.shift_remove("result").map(Ok));
+                .or_else(|| object.remove("result").map(Ok));
             let reply =
                 reply.ok_or_else(|| ErrorReply::invalid_request("the message has no method"))?;
             return Ok(Self::Response {
@@ -102,9 +103,10 @@ impl Message {
 }
 
 /// JavaScript cuts a text through an emoji readily. Half of a pair has no canonical form and so no digest, and becomes U+FFFD.
-fn mend_surrogates(json: Box<RawValue>) -> Box<RawValue> {
+fn mend_surrogates(json: Json) -> Json {
     let text = json.get();
-    let mut mended = None::<String>;
+    if !text.contains("\\u") { return json; }
+ let mut mended = None::<String>;
     let mut at = 0;
     let unit = |at: usize| u16::from_str_radix(text.get(at..at + 6)?.strip_prefix("\\u")?, 16).ok();
     while let Some(offset) = text.get(at..).and_then(|rest| rest.find('\\')) {
@@ -119,7 +121,7 @@ fn mend_surrogates(json: Box<RawValue>) -> Box<RawValue> {
         at += 2;
     }
     mended
-        .and_then(|text| RawValue::from_string(text).ok())
+        .and_then(|text| Json::from_string(text).ok())
         .unwrap_or(json)
 }
 
@@ -154,39 +156,31 @@ impl Note {
     }
 
     pub(crate) fn text(&self, id: Option<u64>) -> String {
-        #[derive(Serialize)]
-        struct Text<'a> {
-            jsonrpc: &'a str,
-            #[serde(skip_serializing_if = "Option::is_none")]
-            id: Option<u64>,
-            method: &'a str,
-            params: &'a Object,
-        }
-        let text = Text {
-            jsonrpc: "2.0",
-            id,
-            method: &self.method,
-            params: &self.params,
-        };
-        written(&text, self.params.bytes())
+        let id = id.map(|id| format!("\"id\":{id},")).unwrap_or_default();
+        let method = Json::of(&self.method);
+        let params = self.params.to_json();
+        ["{\"jsonrpc\":\"2.0\",", &id, "\"method\":", method.get(), ",\"params\":", params.get(), "}"].concat()
     }
 }
 
 /// In valid JSON a line end can only be white space. Left in, it would let a payload slip a second message into a stream.
-pub(crate) fn one_line(json: &str) -> String {
-    json.replace(['\n', '\r'], " ")
+pub(crate) fn one_line(json: &str) -> Cow<'_, str> {
+    match memchr::memchr2(b'\n', b'\r', json.as_bytes()) {
+        Some(_) => json.replace(['\n', '\r'], " ").into(),
+        None => json.into(),
+    }
 }
 
-pub(crate) fn code_of(error: &RawValue) -> Option<i32> {
+pub(crate) fn code_of(error: &Json) -> Option<i32> {
     Object::parse(error)?.read("code")
 }
 
 /// Such an error says nothing of the request, which may succeed later.
-pub(crate) fn is_internal_error(error: &RawValue) -> bool {
+pub(crate) fn is_internal_error(error: &Json) -> bool {
     code_of(error) == Some(INTERNAL_ERROR)
 }
 
-pub(crate) fn response(id: &RawValue, reply: &Reply) -> String {
+pub(crate) fn response(id: &Json, reply: &Reply) -> String {
     let (member, value) = match reply {
         Ok(result) => (",\"result\":", result),
         Err(error) => (",\"error\":", error),
@@ -201,24 +195,18 @@ pub(crate) fn response(id: &RawValue, reply: &Reply) -> String {
     .concat()
 }
 
-/// Into a buffer that seldom has to grow. It cannot fail, as [`raw`] says.
-fn written(value: &impl Serialize, payload_bytes: usize) -> String {
-    let mut text = Vec::with_capacity(payload_bytes + 256);
-    _ = serde_json::to_writer(&mut text, value);
-    String::from_utf8(text).unwrap_or_default()
-}
 
 /// Some JSON readers ignore case, and would take `Name` for `name`.
 pub(crate) fn check_spelling(object: &Object, known: &[&str]) -> Result<(), ErrorReply> {
     let resembled = object.keys().find_map(|member| {
         let folded = if member.is_ascii() {
-            Cow::from(member)
+            Cow::from(member.as_str())
         } else {
             member.to_uppercase().to_lowercase().into()
         };
         known
             .iter()
-            .find(|known| known.eq_ignore_ascii_case(&folded) && *known != member)
+            .find(|known| known.eq_ignore_ascii_case(&folded) && *known != &member.as_str())
     });
     resembled.map_or(Ok(()), |known| {
         Err(ErrorReply::invalid_params(format!(

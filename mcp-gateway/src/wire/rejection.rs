@@ -4,7 +4,7 @@
 //! away. It is evidence when a harmless request, in the same session and with the same token, meets the same answer.
 
 use reqwest::{
-    Response, StatusCode,
+    StatusCode,
     header::{LOCATION, WWW_AUTHENTICATE},
 };
 use tokio::time::timeout;
@@ -16,6 +16,7 @@ use super::{
     quoting,
     quoting::Secrets,
     web,
+    web::Response,
     web::SHORT_TIMEOUT,
 };
 
@@ -30,10 +31,12 @@ pub(crate) struct Rejection {
 impl Rejection {
     /// A body that is too large or too slow says nothing.
     pub(crate) async fn read(response: Response, allowance: Option<&Allowance>) -> Self {
-        let header = |name| response.headers().get(name)?.to_str().ok();
-        let elsewhere = header(LOCATION)
-            .and_then(|location| response.url().join(location).ok())
-            .map(|url| url.origin().ascii_serialization());
+        let headers = response.headers();
+        let header = |name| headers.get(name)?.to_str().ok();
+        let elsewhere = header(LOCATION).map(|location| match reqwest::Url::parse(location) {
+            Ok(url) => url.origin().ascii_serialization(),
+            Err(_) => "another path".into(),
+        });
         let challenge = header(WWW_AUTHENTICATE).unwrap_or_default().into();
         let status = response.status();
         let body = timeout(

@@ -1,5 +1,6 @@
 //! Reads a caller's request, and writes a reply in one piece.
 
+use tenzro_primitives::Json;
 use std::time::Duration;
 
 use axum::{
@@ -7,14 +8,12 @@ use axum::{
     http::{StatusCode, header},
     response::{IntoResponse, Response},
 };
-use serde_json::value::RawValue;
 use tenzro_access::Caller;
 
 use super::{
     error::ErrorReply,
     message,
     message::{Answer, MAX_MESSAGE_BYTES},
-    object::raw,
 };
 
 /// Room for sixteen hybrid items many times over.
@@ -42,7 +41,7 @@ pub(crate) async fn read_body(body: Body, caller: Option<Caller>) -> Result<Byte
     }
 }
 
-pub(crate) fn respond(id: &RawValue, answer: Answer) -> Response {
+pub(crate) fn respond(id: &Json, answer: Answer) -> Response {
     let status = answer
         .as_ref()
         .err()
@@ -55,11 +54,11 @@ pub(crate) fn respond(id: &RawValue, answer: Answer) -> Response {
         .into_response()
 }
 
-pub(crate) fn text_of(id: &RawValue, answer: Answer) -> String {
+pub(crate) fn text_of(id: &Json, answer: Answer) -> String {
     message::response(
         id,
         &answer
-            .map(|result| raw(&result))
+            .map(|result| result.to_json())
             .map_err(|error| error.object),
     )
 }

@@ -2,13 +2,17 @@
 
 use std::{error::Error, num::NonZeroUsize, time::Duration};
 
+use axum::{
+    body::{Body, BodyDataStream},
+    http::{
+        self, HeaderMap, HeaderValue, StatusCode,
+        header::{self, ACCEPT_ENCODING, CONTENT_TYPE},
+    },
+};
 use bytes::Bytes;
 use futures::Stream;
-use reqwest::{
-    Client, Response, StatusCode, Url,
-    header::{ACCEPT_ENCODING, CONTENT_TYPE, HeaderMap, HeaderValue},
-    redirect::{Action, Attempt, Policy},
-};
+use futures::StreamExt;
+use reqwest::{Client, Url, redirect::Policy};
 use sse_core::{MessageEvent, SseDecoder, SseEvent};
 use tenzro_primitives::is_this_machine;
 
@@ -22,9 +26,11 @@ pub(crate) const SHORT_TIMEOUT: Duration = Duration::from_secs(10);
 pub(crate) const MAX_REDIRECTS: usize = 10;
 const USER_AGENT: &str = concat!("tenzro/", env!("CARGO_PKG_VERSION"));
 
+pub(crate) type Response = http::Response<Body>;
+
 /// A stream of server-sent events, read by the WHATWG rules.
 pub(crate) struct EventStream {
-    response: Response,
+    chunks: BodyDataStream,
     decoder: SseDecoder,
     unread: Bytes,
     /// Since the last event.
@@ -34,39 +40,20 @@ pub(crate) struct EventStream {
     pub(crate) retry: Option<Duration>,
 }
 
-/// For requests to this URL's origin.
+pub(crate) fn default_headers() -> HeaderMap {
+    HeaderMap::from_iter([
+        (header::USER_AGENT, HeaderValue::from_static(USER_AGENT)),
+        // A proxy that compresses holds events back. A reply that is compressed anyway is read too.
+        (ACCEPT_ENCODING, HeaderValue::from_static("identity")),
+    ])
+}
+
+/// For requests to this URL's origin, through whichever proxy the environment names. It follows no redirect.
 pub(crate) fn client(url: &Url) -> Result<Client, UpstreamError> {
-    client_with(url, Policy::custom(follow_within_origin))
-}
-
-/// Only 307 and 308 say that the request has not been acted on, and the credentials stay with their origin.
-fn follow_within_origin(attempt: Attempt<'_>) -> Action {
-    let asks_again = [
-        StatusCode::TEMPORARY_REDIRECT,
-        StatusCode::PERMANENT_REDIRECT,
-    ]
-    .contains(&attempt.status());
-    let first_origin = attempt.previous().first().map(Url::origin);
-    if asks_again
-        && first_origin == Some(attempt.url().origin())
-        && attempt.previous().len() <= MAX_REDIRECTS
-    {
-        attempt.follow()
-    } else {
-        attempt.stop()
-    }
-}
-
-pub(crate) fn client_with(url: &Url, redirects: Policy) -> Result<Client, UpstreamError> {
-    // A proxy that compresses holds events back. A reply that is compressed anyway is read too.
-    let uncompressed =
-        HeaderMap::from_iter([(ACCEPT_ENCODING, HeaderValue::from_static("identity"))]);
     let mut builder = Client::builder()
-        .user_agent(USER_AGENT)
-        .default_headers(uncompressed)
+        .default_headers(default_headers())
         .connect_timeout(SHORT_TIMEOUT)
-        .redirect(redirects)
-        .referer(false)
+        .redirect(Policy::none())
         // A retry could repeat a call.
         .retry(reqwest::retry::never());
     if url.host_str().is_some_and(is_this_machine) {
@@ -74,7 +61,11 @@ pub(crate) fn client_with(url: &Url, redirects: Policy) -> Result<Client, Upstre
     }
     builder
         .build()
-        .map_err(|error| UpstreamError::NotSent(describe(error)))
+        .map_err(|error| failure(true, &error.without_url()))
+}
+
+pub(crate) fn response_of(response: reqwest::Response) -> Response {
+    http::Response::from(response).map(Body::new)
 }
 
 pub(crate) fn is_stream(response: &Response) -> bool {
@@ -91,13 +82,15 @@ pub(crate) fn is_stream(response: &Response) -> bool {
 
 /// While it arrives, it counts against the agent that it is for.
 pub(crate) async fn body(
-    mut response: Response,
+    response: Response,
     limit: usize,
     allowance: Option<&Allowance>,
 ) -> Result<Vec<u8>, UpstreamError> {
+    let mut chunks = response.into_body().into_data_stream();
     let mut body = Vec::new();
     let mut held = allowance.map(Allowance::begin);
-    while let Some(chunk) = response.chunk().await.map_err(lost)? {
+    while let Some(chunk) = chunks.next().await {
+        let chunk = chunk.map_err(|error| failure(false, &error))?;
         check_size(body.len() + chunk.len(), limit, &mut held)?;
         body.extend_from_slice(&chunk);
     }
@@ -107,7 +100,7 @@ pub(crate) async fn body(
 impl EventStream {
     pub(crate) fn new(response: Response, limit: usize, allowance: Option<&Allowance>) -> Self {
         Self {
-            response,
+            chunks: response.into_body().into_data_stream(),
             decoder: SseDecoder::with_limit(NonZeroUsize::MIN.saturating_add(limit)),
             unread: Bytes::new(),
             received_bytes: 0,
@@ -133,7 +126,7 @@ impl EventStream {
                     ));
                 }
                 None => {
-                    let Ok(Some(chunk)) = self.response.chunk().await else {
+                    let Some(Ok(chunk)) = self.chunks.next().await else {
                         return Ok(None);
                     };
                     self.received_bytes += chunk.len();
@@ -156,7 +149,7 @@ impl EventStream {
     /// Goes on with the response to a request that resumed the stream.
     pub(crate) fn resume(&mut self, response: Response) {
         self.decoder.reconnect();
-        self.response = response;
+        self.chunks = response.into_body().into_data_stream();
         self.received_bytes = 0;
     }
 
@@ -178,25 +171,21 @@ fn check_size(size: usize, limit: usize, held: &mut Option<Held>) -> Result<(), 
     held.as_mut().map_or(Ok(()), |held| held.resize(size))
 }
 
-fn lost(error: reqwest::Error) -> UpstreamError {
-    UpstreamError::Lost(describe(error))
-}
-
 impl From<reqwest::Error> for UpstreamError {
     fn from(error: reqwest::Error) -> Self {
-        if error.is_connect() {
-            Self::NotSent(describe(error))
-        } else {
-            Self::Lost(describe(error))
-        }
+        failure(error.is_connect(), &error.without_url())
     }
 }
 
-/// The innermost cause, such as "Connection refused".
-fn describe(error: reqwest::Error) -> String {
-    let error = error.without_url();
-    let causes = std::iter::successors(Some(&error as &dyn Error), |cause| (*cause).source());
-    causes.last().map(ToString::to_string).unwrap_or_default()
+/// It has the words of the innermost cause, such as "Connection refused".
+pub(crate) fn failure(is_unsent: bool, error: &dyn Error) -> UpstreamError {
+    let causes = std::iter::successors(Some(error), |cause| (*cause).source());
+    let words = causes.last().map(ToString::to_string).unwrap_or_default();
+    if is_unsent {
+        UpstreamError::NotSent(words)
+    } else {
+        UpstreamError::Lost(words)
+    }
 }
 
 /// Whether the status says that the same request may succeed a little later.

@@ -2,19 +2,33 @@
 //!
 //! Each step is an entry, and the log is the only state. So a step holds across a restart, and on no other node.
 
-use std::{collections::HashMap, num::NonZeroU32, sync::Arc};
-
+use tenzro_primitives::Json;
+use std::collections::HashMap;
+use std::num::NonZeroU32;
+use std::sync::Arc;
 use indexmap::IndexMap;
 use parking_lot::Mutex;
-use serde_json::value::RawValue;
-use tenzro_audit::{Approval, Event, Grant, HOLD_TIME, RefusalReason, Ruling, SignedEntry};
-use tenzro_primitives::{Did, Digest, Timestamp};
+use tenzro_audit::Approval;
+use tenzro_audit::Event;
+use tenzro_audit::Grant;
+use tenzro_audit::HOLD_TIME;
+use tenzro_audit::RefusalReason;
+use tenzro_audit::Ruling;
+use tenzro_audit::SignedEntry;
+use tenzro_primitives::Did;
+use tenzro_primitives::Digest;
+use tenzro_primitives::Timestamp;
 use tenzro_runtime::state::State;
 use tenzro_store::Mark;
+use crate::AccessError;
+use crate::Call;
+use crate::Mandate;
+use crate::logs::Logs;
+use crate::mandate::Refusal;
+use crate::setup::Setup;
+use crate::tenancy::Tenancy;
 
-use crate::{
-    AccessError, Call, Mandate, logs::Logs, mandate::Refusal, setup::Setup, tenancy::Tenancy,
-};
+
 
 /// Bytes and calls, of all agents and of one.
 const MAX_KEPT: (usize, usize) = (64 << 20, 4096);
@@ -31,7 +45,7 @@ pub(crate) struct KeptArguments(IndexMap<Digest, Kept>);
 struct Kept {
     agent: Did,
     time: Timestamp,
-    arguments: Box<RawValue>,
+    arguments: Json,
 }
 
 pub struct Approvals {
@@ -83,7 +97,7 @@ impl Approvals {
         &self,
         person: Did,
         reference: Digest,
-    ) -> Result<(SignedEntry, Option<Box<RawValue>>), AccessError> {
+    ) -> Result<(SignedEntry, Option<Json>), AccessError> {
         let held = self.held(reference)?.ok_or(AccessError::UnknownHold)?;
         if !self.may_see_holds(person, held.entry.session.subject)? {
             return Err(AccessError::NotAnApprover(person));
@@ -142,7 +156,7 @@ impl Approvals {
         &self,
         mandate: &Mandate,
         call: &Call<'_>,
-    ) -> Result<Result<Option<Box<RawValue>>, Refusal>, AccessError> {
+    ) -> Result<Result<Option<Json>, Refusal>, AccessError> {
         let _approving = self.approving.lock().await;
         let reference = call.approval.and_then(|presented| presented.parse().ok());
         let held = reference
@@ -254,7 +268,7 @@ impl Approvals {
         &self,
         mandate: &Mandate,
         reference: Digest,
-        arguments: Option<&RawValue>,
+        arguments: Option<&Json>,
     ) {
         self.held_arguments
             .lock()
@@ -268,17 +282,17 @@ impl KeptArguments {
         &mut self,
         agent: Did,
         reference: Digest,
-        arguments: Option<&RawValue>,
+        arguments: Option<&Json>,
         time: Timestamp,
     ) {
-        let none = || RawValue::from_string("{}".into()).unwrap_or_default();
+        let none = || Json::from_string("{}".into()).unwrap_or_default();
         self.0.retain(|_, kept| time.since(kept.time) < HOLD_TIME);
         self.0.insert(
             reference,
             Kept {
                 agent,
                 time,
-                arguments: arguments.map_or_else(none, RawValue::to_owned),
+                arguments: arguments.map_or_else(none, Json::clone),
             },
         );
         self.trim(MAX_KEPT_OF_ONE, |kept| kept.agent == agent);

@@ -1,35 +1,44 @@
 //! The one decision on a call, with the entries that it leaves.
 
+use tenzro_primitives::Json;
 use std::sync::Arc;
-
 use governor::Quota;
-use serde_json::value::RawValue;
-use tenzro_audit::{
-    Ending, Event, Outcome, RefusalReason, SignedEntry, Surface, ToolCall, notice_digest,
-};
-use tenzro_primitives::{Did, Digest};
+use tenzro_audit::Ending;
+use tenzro_audit::Event;
+use tenzro_audit::Outcome;
+use tenzro_audit::RefusalReason;
+use tenzro_audit::SignedEntry;
+use tenzro_audit::Surface;
+use tenzro_audit::ToolCall;
+use tenzro_audit::notice_digest;
+use tenzro_primitives::Did;
+use tenzro_primitives::Digest;
 use tenzro_recorder::OpenCall;
+use crate::AccessError;
+use crate::Call;
+use crate::Mandate;
+use crate::Notice;
+use crate::Policy;
+use crate::announcements::Announcements;
+use crate::approvals::Approvals;
+use crate::approvals::HOLDS_AN_HOUR;
+use crate::hourly_calls::HourlyCalls;
+use crate::logs::Logs;
+use crate::mandate::Refusal;
+use crate::mandates::Mandates;
+use crate::notices::Notices;
+use crate::pins::Pins;
+use crate::rate_limit::RateLimit;
+use crate::setup::Setup;
 
-use crate::{
-    AccessError, Call, Mandate, Notice, Policy,
-    announcements::Announcements,
-    approvals::{Approvals, HOLDS_AN_HOUR},
-    hourly_calls::HourlyCalls,
-    logs::Logs,
-    mandate::Refusal,
-    mandates::Mandates,
-    notices::Notices,
-    pins::Pins,
-    rate_limit::RateLimit,
-    setup::Setup,
-};
+
 
 pub enum Decision {
     /// Its intent is on disk.
     Allowed {
         open: Box<OpenCall>,
         /// The arguments as their approver saw them, unless the node has forgotten them.
-        approved: Option<Box<RawValue>>,
+        approved: Option<Json>,
     },
     /// It is refused or held, and recorded so.
     Stopped {

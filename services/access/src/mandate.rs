@@ -1,23 +1,35 @@
 //! What an agent may do on this node, as of one block and one moment. Nothing here has an effect.
 
+use tenzro_primitives::Json;
 use std::sync::Arc;
+use tenzro_audit::Outcome;
+use tenzro_audit::RefusalReason;
+use tenzro_audit::Surface;
+use tenzro_audit::ToolCall;
+use tenzro_primitives::Did;
+use tenzro_primitives::Digest;
+use tenzro_primitives::Height;
+use tenzro_primitives::Timestamp;
+use tenzro_primitives::json_digest;
+use tenzro_runtime::A2A_MESSAGE;
+use tenzro_runtime::NODE_UPSTREAM;
+use tenzro_runtime::ROOTS;
+use tenzro_runtime::Terms;
+use tenzro_runtime::TermsBreach;
+use tenzro_runtime::governing_tool;
+use tenzro_runtime::is_reserved_tool;
+use tenzro_runtime::state::Halt;
+use tenzro_runtime::state::TermsRecord;
+use crate::AccessError;
+use crate::Policy;
+use crate::policy::Denial;
+use crate::policy::Question;
 
-use serde_json::value::RawValue;
-use tenzro_audit::{Outcome, RefusalReason, Surface, ToolCall};
-use tenzro_primitives::{Did, Digest, Height, Timestamp, json_digest};
-use tenzro_runtime::{
-    A2A_MESSAGE, NODE_UPSTREAM, ROOTS, Terms, TermsBreach, governing_tool, is_reserved_tool,
-    state::{Halt, TermsRecord},
-};
 
-use crate::{
-    AccessError, Policy,
-    policy::{Denial, Question},
-};
 
 pub struct Mandate {
     pub(crate) agent: Did,
-    pub(crate) record: TermsRecord,
+    pub(crate) record: Arc<TermsRecord>,
     pub(crate) halt: Option<Halt>,
     pub(crate) is_stopped: bool,
     pub(crate) policy: Option<Arc<Policy>>,
@@ -32,7 +44,7 @@ pub struct Call<'a> {
     pub upstream: Option<&'a str>,
     pub tool: &'a str,
     pub surface: Surface,
-    pub arguments: Option<&'a RawValue>,
+    pub arguments: Option<&'a Json>,
     pub arguments_digest: Digest,
     pub approval: Option<&'a str>,
     pub definition: Definition,
@@ -43,7 +55,7 @@ pub enum Definition {
     Unknown,
     /// The upstream lists no such tool.
     Gone,
-    Listed(Box<RawValue>),
+    Listed(Json),
     /// The ids of the skills on an A2A agent's card.
     Skills(Vec<String>),
 }

@@ -2,16 +2,40 @@
 
 use std::sync::Arc;
 
+use parity_scale_codec::Encode;
 use parking_lot::RwLock;
+use quick_cache::{Weighter, sync::Cache};
 use tenzro_audit::{AdminAction, Event};
+use tenzro_primitives::Height;
 use tenzro_primitives::{Did, Digest};
 use tenzro_runtime::state::State;
+use tenzro_runtime::state::{Halt, TermsRecord};
 use tokio::sync::watch;
 
 use crate::{
     announcements::Announcements, error::AccessError, logs::Logs, mandate::Mandate, policy::Policy,
     setup::Setup, tenancy::Tenancy, visitor::Caller,
 };
+
+const MAX_BYTES_REMEMBERED: u64 = 16 << 20;
+const USUAL_TERMS_BYTES: u64 = 1024;
+
+/// What the chain says of an agent, as of one block.
+#[derive(Clone)]
+struct OnChain {
+    height: Height,
+    record: Arc<TermsRecord>,
+    halt: Option<Halt>,
+}
+
+#[derive(Clone)]
+struct BySize;
+
+impl Weighter<Did, OnChain> for BySize {
+    fn weight(&self, _: &Did, known: &OnChain) -> u64 {
+        (size_of::<TermsRecord>() + 2 * known.record.encoded_size()) as u64
+    }
+}
 
 pub struct Mandates {
     setup: Arc<Setup>,
@@ -21,6 +45,7 @@ pub struct Mandates {
     policy: RwLock<Option<Arc<Policy>>>,
     /// Changes whenever the operator stops an agent.
     stops: watch::Sender<()>,
+    on_chain: Cache<Did, OnChain, BySize>,
 }
 
 impl Mandates {
@@ -33,6 +58,11 @@ impl Mandates {
         Arc::new(Self {
             policy: RwLock::default(),
             stops: watch::Sender::default(),
+            on_chain: Cache::with_weighter(
+                (MAX_BYTES_REMEMBERED / USUAL_TERMS_BYTES) as usize,
+                MAX_BYTES_REMEMBERED,
+                BySize,
+            ),
             setup: setup.clone(),
             tenancy: tenancy.clone(),
             logs: logs.clone(),
@@ -45,13 +75,14 @@ impl Mandates {
     }
 
     pub(crate) fn of_agent(&self, agent: Did) -> Result<Mandate, AccessError> {
-        let state = self.setup.store.latest_state();
-        let record = state
-            .current_terms(agent)?
-            .ok_or(AccessError::UnknownAgent(agent))?;
+        let OnChain {
+            height,
+            record,
+            halt,
+        } = self.on_chain(agent)?;
         Ok(Mandate {
             agent,
-            halt: state.halt(&record.terms)?,
+            halt,
             record,
             is_stopped: self
                 .setup
@@ -61,9 +92,31 @@ impl Mandates {
                 .is_some_and(|local| local.is_stopped),
             policy: self.policy.read().clone(),
             node: self.setup.node,
-            height: state.height(),
+            height,
             time: self.setup.now(),
         })
+    }
+
+    fn on_chain(&self, agent: Did) -> Result<OnChain, AccessError> {
+        let state = self.setup.store.latest_state();
+        let height = state.height();
+        if let Some(known) = self
+            .on_chain
+            .get(&agent)
+            .filter(|known| known.height == height)
+        {
+            return Ok(known);
+        }
+        let record = state
+            .current_terms(agent)?
+            .ok_or(AccessError::UnknownAgent(agent))?;
+        let known = OnChain {
+            height,
+            halt: state.halt(&record.terms)?,
+            record: record.into(),
+        };
+        self.on_chain.insert(agent, known.clone());
+        Ok(known)
     }
     /// It decides every call from now on.
     pub fn set_policy(&self, policy: Arc<Policy>) {

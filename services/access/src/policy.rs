@@ -12,29 +12,40 @@ mod syntax;
 #[cfg(test)]
 mod tests;
 mod tree;
+mod wanted;
 
+use tenzro_primitives::Json;
+use std::collections::BTreeSet;
 use std::sync::Arc;
-
-use cedar_policy::{
-    AuthorizationError, Authorizer, Context, Decision, Effect, EvaluationError, PolicyId,
-    PolicySet, Request, Response, RestrictedExpression,
-};
+use cedar_policy::AuthorizationError;
+use cedar_policy::Decision;
+use cedar_policy::Effect;
+use cedar_policy::EvaluationError;
+use cedar_policy::PolicyId;
+use cedar_policy::PolicySet;
+use cedar_policy::Response;
+use cedar_policy::RestrictedExpression;
+use comparison::Comparison;
+use comparison::Members;
+use mentions::Mention;
 use parity_scale_codec::Encode;
 use parking_lot::RwLock;
-use serde_json::value::RawValue;
-use tenzro_audit::{MAX_NAME_BYTES, Surface};
-use tenzro_primitives::{Did, Digest};
-use tenzro_runtime::Terms;
-use tenzro_store::Memo;
-
-use crate::Inventory;
-use comparison::{Comparison, Members};
-pub use doubts::Doubt;
-use mentions::Mention;
 use parties::Parties;
 use syntax::MAX_NESTING;
+use tenzro_audit::MAX_NAME_BYTES;
+use tenzro_audit::Surface;
+use tenzro_primitives::Did;
+use tenzro_primitives::Digest;
+use tenzro_runtime::Terms;
+use tenzro_store::Memo;
+use wanted::Wanted;
+use crate::Inventory;
 
-const MAX_PARTIES_REMEMBERED: usize = 16_384;
+pub use doubts::Doubt;
+
+
+const MAX_CASES_REMEMBERED: usize = 8192;
+const MAX_SUBSETS_REMEMBERED: usize = 256;
 /// What an entry names when no rule permits.
 const NO_PERMIT: &str = "default";
 /// What it names when the arguments cannot be put to the policy.
@@ -51,7 +62,25 @@ pub struct Policy {
     text: String,
     digest: Digest,
     /// By the digest of all that they are made from.
-    parties: Memo<Digest, Arc<Parties>>,
+    cases: Memo<Digest, Arc<Case>>,
+    /// Many cases have the same rules left.
+    subsets: Memo<BTreeSet<PolicyId>, Arc<PolicySet>>,
+    wanted: Wanted,
+}
+
+/// One agent's calls of one tool, as far as they can be decided without their arguments.
+struct Case {
+    may_permit: bool,
+    ruling: Ruling,
+}
+
+enum Ruling {
+    /// No rule that applies reads the arguments.
+    Fixed(Option<Denial>),
+    Open {
+        parties: Box<Parties>,
+        rules: Arc<PolicySet>,
+    },
 }
 
 pub(crate) struct Question<'a> {
@@ -61,6 +90,7 @@ pub(crate) struct Question<'a> {
     pub(crate) surface: Surface,
 }
 
+#[derive(Clone)]
 pub(crate) struct Denial {
     pub(crate) rule: String,
     /// Why a rule could not be worked out, if that is the cause.
@@ -93,7 +123,9 @@ impl Policy {
             doubts: RwLock::default(),
             digest: Digest::of(text.as_bytes()),
             text: text.clone(),
-            parties: Memo::new(MAX_PARTIES_REMEMBERED),
+            cases: Memo::new(MAX_CASES_REMEMBERED),
+            subsets: Memo::new(MAX_SUBSETS_REMEMBERED),
+            wanted: Wanted::default(),
         };
         syntax::with_rules(&text, |rules| {
             rules.policies().try_for_each(|rule| policy.add(rule))
@@ -139,7 +171,7 @@ impl Policy {
     pub(crate) fn permit(
         &self,
         question: &Question<'_>,
-        arguments: Option<&RawValue>,
+        arguments: Option<&Json>,
     ) -> Result<(), Denial> {
         if let Some(doubt) = self
             .doubts
@@ -149,7 +181,13 @@ impl Policy {
         {
             return Err(Denial::new(&doubt.rule, Some(Doubt::FAILURE.into())));
         }
-        let text = arguments.map_or("{}", RawValue::get);
+        let unreadable = || Denial::new(UNREADABLE, None);
+        let case = self.case(question).ok_or_else(unreadable)?;
+        let (parties, rules) = match &case.ruling {
+            Ruling::Fixed(denial) => return denial.clone().map_or(Ok(()), Err),
+            Ruling::Open { parties, rules } => (parties, rules),
+        };
+        let text = arguments.map_or("{}", Json::get);
         let mut members = Members::new(text);
         let outcomes: Vec<_> = self
             .comparisons
@@ -160,21 +198,15 @@ impl Policy {
             let outcome = RestrictedExpression::new_bool(*outcome.as_ref().ok()?);
             Some((comparison::attribute(index), outcome))
         });
-        let response = arguments::record(text)
-            .and_then(|arguments| {
-                self.ask(question, known.chain([("arguments".into(), arguments)]))
-            })
-            .ok_or_else(|| Denial::new(UNREADABLE, None))?;
+        let arguments = arguments::record(text, &self.wanted).ok_or_else(unreadable)?;
+        let context = known.chain([("arguments".into(), arguments)]);
+        let response = parties.ask(rules, context).ok_or_else(unreadable)?;
         self.denial(&response, &outcomes).map_or(Ok(()), Err)
     }
 
-    /// Whether some arguments might be permitted. Asked without any, a rule that reads them fails, and counts as open.
+    /// Whether some arguments might be permitted.
     pub(crate) fn may_permit(&self, question: &Question<'_>) -> bool {
-        self.ask(question, []).is_some_and(|response| {
-            let is_forbidden = response.diagnostics().reason().next().is_some();
-            response.decision() == Decision::Allow
-                || (!is_forbidden && self.failed(&response, Effect::Permit).next().is_some())
-        })
+        self.case(question).is_some_and(|case| case.may_permit)
     }
 
     fn add(&mut self, rule: &cedar_policy::Policy) -> Result<(), PolicyError> {
@@ -191,7 +223,9 @@ impl Policy {
         let changed = tree::conditions(&mut tree).filter_map(|condition| {
             comparison::extract(condition, &mut self.comparisons).then_some(())
         });
-        let prepared = match changed.count() {
+        let changes = changed.count();
+        self.wanted.note_rule(&mut tree);
+        let prepared = match changes {
             0 => rule.clone(),
             _ => cedar_policy::Policy::from_json(Some(rule.id().clone()), tree)
                 .map_err(|_| unprepared())?,
@@ -199,36 +233,59 @@ impl Policy {
         self.rules.add(prepared).map_err(|_| unprepared())
     }
 
-    fn ask(
-        &self,
-        question: &Question<'_>,
-        context: impl IntoIterator<Item = (String, RestrictedExpression)>,
-    ) -> Option<Response> {
+    fn case(&self, question: &Question<'_>) -> Option<Arc<Case>> {
         let Question {
             terms,
             upstream,
             tool,
             surface,
         } = *question;
-        let key = Digest::of(&(terms.root_did, &terms.name, upstream, tool).encode());
-        let make = || Parties::of(terms, upstream, tool).map(Arc::new).ok_or(());
+        let agent = self.wanted.looks_at_agent.then_some((terms.root_did, &terms.name));
+ let key = Digest::of(&(agent, upstream, tool, surface).encode());
+        let make = || self.prepare(question).map(Arc::new).ok_or(());
         // Long names would fill the memory.
-        let parties = match tool.len() {
-            ..=MAX_NAME_BYTES => self.parties.get_or_make(key, make),
-            _ => make(),
+        match tool.len() {
+            ..=MAX_NAME_BYTES => self.cases.get_or_make(key, make).ok(),
+            _ => make().ok(),
         }
-        .ok()?;
+    }
 
-        let surface = parties::text("surface", serde_json::to_value(surface).ok()?.as_str()?);
-        let context = context.into_iter().chain([surface]);
-        let request = Request::new(
-            parties.agent.clone(),
-            parties.action.clone(),
-            parties.tool.clone(),
-            Context::from_pairs(context).ok()?,
-            None,
-        );
-        Some(Authorizer::new().is_authorized(&request.ok()?, &self.rules, &parties.entities))
+    /// Asked without arguments, a rule that comes to read them fails. Every other rule gives what it always will.
+    fn prepare(&self, question: &Question<'_>) -> Option<Case> {
+        let parties = Box::new(Parties::of(question)?);
+        let response = parties.ask(&self.rules, [])?;
+        let failed = |effect| self.failed(&response, effect).map(|(rule, _)| rule);
+        let holding = || response.diagnostics().reason();
+        let may_permit = response.decision() == Decision::Allow
+            || (holding().next().is_none() && failed(Effect::Permit).next().is_some());
+        let open: Vec<&PolicyId> = match self.wanted.is_everything {
+            // A rule that asks whether there are arguments does not fail for want of them.
+            true => self
+                .rules
+                .policies()
+                .map(cedar_policy::Policy::id)
+                .collect(),
+            false => failed(Effect::Permit)
+                .chain(failed(Effect::Forbid))
+                .collect(),
+        };
+        let ruling = if open.is_empty() {
+            Ruling::Fixed(self.denial(&response, &[]))
+        } else {
+            let rules = self.subset(open.into_iter().chain(holding()).cloned().collect())?;
+            Ruling::Open { parties, rules }
+        };
+        Some(Case { may_permit, ruling })
+    }
+
+    fn subset(&self, ids: BTreeSet<PolicyId>) -> Option<Arc<PolicySet>> {
+        let rules = self
+            .rules
+            .policies()
+            .filter(|rule| ids.contains(rule.id()))
+            .cloned();
+        let make = || PolicySet::from_policies(rules).map(Arc::new).map_err(drop);
+        self.subsets.get_or_make(ids.clone(), make).ok()
     }
 
     fn denial(&self, response: &Response, outcomes: &[Result<bool, String>]) -> Option<Denial> {

@@ -3,6 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use serde::Deserialize;
+use tenzro_primitives::Json;
 use serde_json::value::RawValue;
 use tenzro_access::Sender;
 use tenzro_consensus::Chain;
@@ -84,7 +85,7 @@ impl Checker {
     pub async fn answer_text(
         &self,
         sender: Sender,
-        question: &RawValue,
+        question: &Json,
     ) -> Result<Answer, ExportError> {
         if question.get().len() > MAX_QUESTION_BYTES {
             return Err(ExportError::BadQuestion(format!(

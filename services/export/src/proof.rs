@@ -27,10 +27,7 @@ pub fn audit_item(
         position,
         path,
     } = stored;
-    let entry_path = store
-        .log
-        .session_tree(session)
-        .inclusion_path(seq, line.end())?;
+    let entry_path = store.log.inclusion_path(session, seq, line.end())?;
     Ok(Some(AuditItem {
         entry,
         inclusion: Some(Inclusion {

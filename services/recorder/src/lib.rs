@@ -6,16 +6,18 @@
 
 mod committer;
 mod error;
+mod group;
 mod keyring;
 mod lifecycle;
 mod linked;
+mod pipeline;
 mod standing;
 mod tail;
 mod writer;
 
 use std::{
     path::PathBuf,
-    sync::{Arc, OnceLock, atomic::AtomicBool, mpsc},
+    sync::{Arc, OnceLock, atomic::AtomicBool},
     time::Duration,
 };
 
@@ -33,6 +35,8 @@ use tenzro_runtime::{
 use tenzro_store::{IntentId, Store};
 use tokio::sync::{Notify, oneshot, watch};
 use writer::Command;
+
+use crate::pipeline::Commands;
 
 /// How long the recorder's own transactions stay good.
 const TRANSACTION_LIFE: Duration = Duration::from_secs(120);
@@ -107,9 +111,6 @@ struct Running {
     commands: Commands,
     flushes: tokio::sync::mpsc::Sender<oneshot::Sender<()>>,
 }
-
-#[derive(Clone)]
-struct Commands(mpsc::Sender<Command>);
 
 impl Recorder {
     /// Starts to record as soon as the node can. Until then calls are refused.
@@ -385,18 +386,5 @@ impl Shared {
             .get()
             .cloned()
             .unwrap_or(RecorderError::Stopped)
-    }
-}
-
-impl Commands {
-    async fn ask<T>(
-        &self,
-        command: impl FnOnce(writer::Reply<T>) -> Command,
-    ) -> Result<T, RecorderError> {
-        let (reply, answer) = oneshot::channel();
-        self.0
-            .send(command(reply))
-            .map_err(|_| RecorderError::Stopped)?;
-        answer.await.map_err(|_| RecorderError::Stopped)?
     }
 }

@@ -14,7 +14,6 @@ use tokio::{
 
 use crate::{
     Commands, Recorder, RecorderError, Running, Shared, committer::Committer, keyring, standing,
-    writer::Writer,
 };
 
 const RETRY_PAUSE: Duration = Duration::from_secs(2);
@@ -43,7 +42,7 @@ async fn try_start(shared: &Arc<Shared>) -> Result<(), RecorderError> {
     standing::check_moment(shared)?;
     standing::check_sole_copy(shared, &standing::registration(shared)?)?;
     keyring::ensure_key(shared).await?;
-    let commands = Commands(block_in_place(|| Writer::spawn(shared.clone()))?);
+    let commands = block_in_place(|| Commands::start(shared.clone()))?;
     let (flushes, requests) = mpsc::channel(256);
     tokio::spawn(Committer::new(shared.clone(), commands.clone()).run(requests));
     tokio::spawn(keyring::rotate_on_schedule(shared.clone()));

@@ -49,7 +49,7 @@ pub(crate) fn sign_into(
 /// Fewer signatures than this take less time than waking another thread.
 fn worth_sharing(scheme: Scheme) -> usize {
     match scheme {
-        Scheme::Classical => 16,
+        Scheme::Classical => 64,
         Scheme::Hybrid => 2,
     }
 }

@@ -1,33 +1,23 @@
-//! The one thread that appends to the log.
-//!
-//! It takes whatever is waiting, writes it as one batch with one sync, and only then replies. So
-//! concurrent calls share a sync, and a lone call waits for no timer. After a failed write nobody
-//! knows what the disk holds, so it writes nothing more until a restart has read the log again.
+//! Gives each entry its place in its session, and puts it into a batch. `pipeline.rs` brings the batches to the disk.
 
 use std::{
     collections::{HashMap, hash_map},
-    sync::{Arc, mpsc},
-    thread,
-    time::Instant,
+    sync::Arc,
 };
 
 use tenzro_audit::{ChainRecord, Completion, Ending, Entry, Event, Session, SignedEntry, ToolCall};
 use tenzro_primitives::{Height, IdentityLevel, Scheme, Timestamp};
 use tenzro_runtime::state::{State, keys};
 use tenzro_store::{Intent, IntentId, LogBatch};
-use tokio::sync::oneshot;
 
 use crate::{
     RecorderError, Shared,
+    group::{Group, Reply},
     keyring::CertifiedKey,
     linked::{Linked, sign_into},
     standing,
     tail::Tail,
 };
-
-const MAX_BATCH: usize = 512;
-
-pub(crate) type Reply<T> = oneshot::Sender<Result<T, RecorderError>>;
 
 pub(crate) enum Command {
     Intend {
@@ -57,16 +47,6 @@ pub(crate) struct Seal {
     pub(crate) sizes: Vec<(Session, u64)>,
 }
 
-/// A reply that waits for its batch's sync.
-type Deferred = Box<dyn FnOnce(&Result<(), RecorderError>)>;
-
-/// The commands that share one sync.
-struct Group<'a> {
-    batch: LogBatch<'a>,
-    entries: Vec<(Linked, Reply<SignedEntry>)>,
-    others: Vec<Deferred>,
-}
-
 pub(crate) struct Writer {
     shared: Arc<Shared>,
     /// The sessions that were touched since they were last committed.
@@ -89,7 +69,8 @@ struct Signing {
 }
 
 impl Writer {
-    pub(crate) fn spawn(shared: Arc<Shared>) -> Result<mpsc::Sender<Command>, RecorderError> {
+    /// Each call that a crash cut short has its entry once this returns.
+    pub(crate) fn open(shared: Arc<Shared>) -> Result<Self, RecorderError> {
         let store = &shared.setup.store;
         let closed_through = store
             .latest_state()
@@ -104,12 +85,7 @@ impl Writer {
             signing: None,
         };
         writer.recover()?;
-        let (commands, inbox) = mpsc::channel();
-        let thread = thread::Builder::new()
-            .name("recorder".into())
-            .spawn(move || writer.run(&inbox));
-        thread.map_err(|_| RecorderError::Stopped)?;
-        Ok(commands)
+        Ok(writer)
     }
 
     fn recover(&mut self) -> Result<(), RecorderError> {
@@ -143,74 +119,36 @@ impl Writer {
         Ok(batch.sync()?)
     }
 
-    fn run(mut self, inbox: &mpsc::Receiver<Command>) {
-        let shared = self.shared.clone();
-        let sync_seconds = metrics::histogram!("tenzro_fsync_seconds");
-        while let Ok(first) = inbox.recv() {
-            let mut group = Group {
-                batch: shared.setup.store.log.batch(),
-                entries: Vec::new(),
-                others: Vec::new(),
-            };
-            for command in [first]
-                .into_iter()
-                .chain(inbox.try_iter().take(MAX_BATCH - 1))
-            {
-                self.stage(&mut group, command);
-            }
-            let (entries, replies): (Vec<_>, Vec<_>) = group.entries.into_iter().unzip();
-            let written = shared.check().and_then(|()| {
-                let signed = sign_into(&mut group.batch, entries)?;
-                let start = Instant::now();
-                group.batch.sync()?;
-                sync_seconds.record(start.elapsed());
-                Ok(signed)
-            });
-            // A caller that has gone away changes nothing about what was written.
-            let synced = match written {
-                Ok(signed) => {
-                    for (reply, entry) in replies.into_iter().zip(signed) {
-                        _ = reply.send(Ok(entry));
-                    }
-                    Ok(())
-                }
-                Err(error) => {
-                    shared.fail(error.clone());
-                    for reply in replies {
-                        _ = reply.send(Err(error.clone()));
-                    }
-                    Err(error)
-                }
-            };
-            group.others.into_iter().for_each(|reply| reply(&synced));
-        }
-    }
-
-    fn stage(&mut self, group: &mut Group<'_>, command: Command) {
-        let batch = &mut group.batch;
-        group.others.push(match command {
+    pub(crate) fn stage(&mut self, group: &mut Group<'_>, command: Command) {
+        match command {
             Command::Intend {
                 session,
                 call,
                 reply,
-            } => defer(
-                reply,
-                self.attempt(|writer| writer.intend(batch, session, call)),
-            ),
+            } => {
+                let staged = self.attempt(|writer| writer.intend(&mut group.batch, session, call));
+                group.answer(reply, staged);
+            }
             Command::Append {
                 session,
                 event,
                 intent,
                 reply,
-            } => match self.attempt(|writer| writer.link(batch, session, event, intent)) {
-                Ok(linked) => return group.entries.push((linked, reply)),
-                Err(error) => defer(reply, Err(error)),
-            },
-            Command::Seal { reply } => defer(reply, self.attempt(|writer| writer.seal(batch))),
-            Command::Settle { sizes, reply } => {
-                defer(reply, self.attempt(|writer| writer.settle(batch, &sizes)))
+            } => {
+                match self.attempt(|writer| writer.link(&mut group.batch, session, event, intent)) {
+                    Ok(linked) => group.answer_with_entry(reply, linked),
+                    Err(error) => group.answer(reply, Err(error)),
+                }
             }
-        });
+            Command::Seal { reply } => {
+                let staged = self.attempt(|writer| writer.seal(&mut group.batch));
+                group.answer(reply, staged);
+            }
+            Command::Settle { sizes, reply } => {
+                let staged = self.attempt(|writer| writer.settle(&mut group.batch, &sizes));
+                group.answer(reply, staged);
+            }
+        }
     }
 
     fn attempt<T>(
@@ -384,8 +322,4 @@ impl Writer {
         };
         Ok(self.signing.insert(signing).clone())
     }
-}
-
-fn defer<T: 'static>(reply: Reply<T>, staged: Result<T, RecorderError>) -> Deferred {
-    Box::new(move |synced| drop(reply.send(synced.clone().and(staged))))
 }

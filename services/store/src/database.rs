@@ -11,7 +11,7 @@ use rocksdb::{
 use crate::{StoreError, error::spoilt, reached::Follower};
 
 /// With what the allocator holds back, the process grows by about twice the sum of these two.
-const CACHE_BYTES: usize = 32 << 20;
+const CACHE_BYTES: usize = 16 << 20;
 /// Bounds both the memory for unflushed writes and what a restart has to replay.
 const WRITE_BUFFER_BYTES: usize = 32 << 20;
 

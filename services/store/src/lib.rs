@@ -110,7 +110,7 @@ impl Store {
             cache: StateCache::at(tip.height).into(),
             tip: watch::Sender::new(tip),
         };
-        let log = Log { database: handle() };
+        let log = Log { database: handle(), proof_hashes: Memo::new(MAX_ROWS_REMEMBERED).into() };
         let api_keys = ApiKeys { database: handle() };
         Ok(Self {
             blocks: Blocks {

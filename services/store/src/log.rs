@@ -1,20 +1,32 @@
 //! The entries that this node recorded, their trees, and the calls that have no entry yet.
 
 use std::sync::Arc;
+use parity_scale_codec::Decode;
+use parity_scale_codec::Encode;
+use tenzro_audit::ChainHash;
+use tenzro_audit::Line;
+use tenzro_audit::ReceiptSignature;
+use tenzro_audit::Session;
+use tenzro_audit::SessionId;
+use tenzro_audit::SignedEntry;
+use tenzro_audit::ToolCall;
+use tenzro_audit::tree::HashSource;
+use tenzro_audit::tree::TreeError;
+use tenzro_primitives::Did;
+use tenzro_primitives::Digest;
+use tenzro_primitives::Timestamp;
+use crate::StoreError;
+use crate::database::Batch;
+use crate::database::Column;
+use crate::database::Database;
+use crate::database::numbered;
+use crate::database::values;
+use crate::marks::Mark;
+use crate::marks::marking_rows;
+use crate::timeline::Tallies;
+use crate::memo::Memo;
 
-use parity_scale_codec::{Decode, Encode};
-use tenzro_audit::{
-    ChainHash, Line, ReceiptSignature, Session, SessionId, SignedEntry, ToolCall,
-    tree::{HashSource, TreeError},
-};
-use tenzro_primitives::{Did, Digest, Timestamp};
 
-use crate::{
-    StoreError,
-    database::{Batch, Column, Database, numbered, values},
-    marks::{Mark, marking_rows},
-    timeline::Tallies,
-};
 
 const LOG_TIME_KEY: &[u8] = b"log_time";
 
@@ -47,6 +59,20 @@ pub struct SessionTree<'a> {
 #[derive(Clone)]
 pub struct Log {
     pub(crate) database: Arc<Database>,
+    /// A hash of a tree never changes, and the upper ones are in most proofs.
+    pub(crate) proof_hashes: Arc<Memo<(SessionId, u64), Digest>>,
+}
+
+struct RememberedTree<'a> {
+    session: SessionId,
+    stored: SessionTree<'a>,
+    hashes: &'a Memo<(SessionId, u64), Digest>,
+}
+
+impl HashSource for RememberedTree<'_> {
+    fn hash(&self, index: u64) -> Result<Digest, TreeError> {
+        self.hashes.get_or_make((self.session, index), || self.stored.hash(index))
+    }
 }
 
 impl Log {
@@ -113,6 +139,12 @@ impl Log {
             database: &self.database,
             prefix: session.encode(),
         }
+    }
+
+    /// The path from an entry to its session's root at `size`.
+    pub fn inclusion_path(&self, session: SessionId, seq: u64, size: u64) -> Result<Vec<Digest>, TreeError> {
+        let tree = RememberedTree { session, stored: self.session_tree(session), hashes: &self.proof_hashes };
+        tree.inclusion_path(seq, size)
     }
 
     /// The intents that no entry has answered, oldest first.

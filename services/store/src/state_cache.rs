@@ -8,7 +8,7 @@ use quick_cache::{Weighter, sync::Cache};
 use tenzro_primitives::Height;
 use tenzro_runtime::state::{Changes, StateKey, StateValue};
 
-const MAX_BYTES: u64 = 32 << 20;
+const MAX_BYTES: u64 = 8 << 20;
 const USUAL_VALUE_BYTES: u64 = 1024;
 
 type Value = Option<Arc<StateValue>>;

@@ -21,16 +21,21 @@ pub struct Bench {
     pub options: Options,
     pub report: Report,
     pub echo: SocketAddr,
+    pub tls_echo: SocketAddr,
+    pub echo_certificate: String,
     binaries: PathBuf,
     started: Instant,
 }
 
 impl Bench {
     pub fn new(options: Options) -> Result<Self> {
+        let (tls_echo, echo_certificate) = echo::start_with_tls()?;
         Ok(Self {
             options,
+            tls_echo,
+            echo_certificate,
             report: Report::default(),
-            echo: echo::start()?,
+            echo: echo::start(None)?,
             binaries: env::current_exe()?.with_file_name(""),
             started: Instant::now(),
         })

@@ -1,13 +1,23 @@
-//! The upstream of every gateway: an MCP server over Streamable HTTP with one tool, which returns its `text`.
+//! The upstream of every gateway: an MCP server with one tool, which returns its `text`.
 //!
-//! It speaks 2026-07-28 and 2025-11-25, keeps no sessions, and has a thread of its own.
+//! It speaks 2026-07-28 and 2025-11-25, keeps no sessions, and has a thread of its own. The path says how it replies.
 
-use std::net::{Ipv4Addr, SocketAddr};
+use std::{
+    net::{Ipv4Addr, SocketAddr},
+    sync::{Arc, LazyLock},
+};
 
 use anyhow::Result;
 use serde::Deserialize;
 use serde_json::{json, value::RawValue};
-use tokio::net::{TcpListener, TcpStream};
+use tokio::{
+    io::{AsyncRead, AsyncWrite},
+    net::TcpListener,
+};
+use tokio_rustls::{
+    TlsAcceptor,
+    rustls::{ServerConfig, crypto::aws_lc_rs, pki_types::PrivateKeyDer},
+};
 
 use crate::http::Connection;
 
@@ -30,56 +40,106 @@ struct Arguments<'a> {
     text: &'a RawValue,
 }
 
-pub fn start() -> Result<SocketAddr> {
+pub const LARGE_PATH: &str = "/large";
+pub const STREAMED_PATH: &str = "/streamed";
+pub const LARGE_BYTES: usize = 1_000_000;
+
+/// A second part for a result, like a file that a tool has read.
+static LARGE_PART: LazyLock<String> = LazyLock::new(|| {
+    let line = "    let name = \"a line of some file, of the usual length\"; // and a remark\n";
+    format!(
+        ",{}",
+        json!({"type": "text", "text": line.repeat(LARGE_BYTES / line.len() + 1)})
+    )
+});
+
+pub fn start(tls: Option<TlsAcceptor>) -> Result<SocketAddr> {
     let listener = std::net::TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
     listener.set_nonblocking(true)?;
     let address = listener.local_addr()?;
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_io()
         .build()?;
-    std::thread::spawn(move || runtime.block_on(accept(listener)));
+    std::thread::spawn(move || runtime.block_on(accept(listener, tls)));
     Ok(address)
 }
 
-async fn accept(listener: std::net::TcpListener) -> Result<()> {
+/// With the certificate that its clients have to trust, in PEM.
+pub fn start_with_tls() -> Result<(SocketAddr, String)> {
+    let made = rcgen::generate_simple_self_signed([Ipv4Addr::LOCALHOST.to_string()])?;
+    let key = PrivateKeyDer::Pkcs8(made.key_pair.serialize_der().into());
+    let config = ServerConfig::builder_with_provider(aws_lc_rs::default_provider().into())
+        .with_safe_default_protocol_versions()?
+        .with_no_client_auth()
+        .with_single_cert(vec![made.cert.der().clone()], key)?;
+    Ok((start(Some(Arc::new(config).into()))?, made.cert.pem()))
+}
+
+/// Until its input ends.
+pub fn serve_stdio() -> Result<()> {
+    for line in std::io::stdin().lines() {
+        if let Some(reply) = reply(&serde_json::from_str(&line?)?, "") {
+            println!("{reply}");
+        }
+    }
+    Ok(())
+}
+
+async fn accept(listener: std::net::TcpListener, tls: Option<TlsAcceptor>) -> Result<()> {
     let listener = TcpListener::from_std(listener)?;
     loop {
-        tokio::spawn(serve(listener.accept().await?.0));
+        let (stream, _) = listener.accept().await?;
+        stream.set_nodelay(true)?;
+        match tls.clone() {
+            Some(tls) => tokio::spawn(async move { serve(tls.accept(stream).await?).await }),
+            None => tokio::spawn(serve(stream)),
+        };
     }
 }
 
-async fn serve(stream: TcpStream) -> Result<()> {
-    let mut connection = Connection::new(stream)?;
+async fn serve(stream: impl AsyncRead + AsyncWrite + Unpin) -> Result<()> {
+    const OK: &str = "HTTP/1.1 200 OK\r\n";
+    let mut connection = Connection::new(stream);
     loop {
         let message = connection.receive().await?;
-        let (head, body) = if message.head.starts_with("POST ") {
-            match reply(&serde_json::from_str(&message.body)?) {
-                Some(body) => ("HTTP/1.1 200 OK\r\n", body),
-                None => ("HTTP/1.1 202 Accepted\r\n", String::new()),
-            }
-        } else {
-            ("HTTP/1.1 405 Method Not Allowed\r\n", String::new())
+        let Some(path) = message.head.strip_prefix("POST ") else {
+            connection
+                .send("HTTP/1.1 405 Method Not Allowed\r\n", "")
+                .await?;
+            continue;
         };
-        connection.send(head, &body).await?;
+        let more = if path.starts_with(LARGE_PATH) {
+            &LARGE_PART
+        } else {
+            ""
+        };
+        match reply(&serde_json::from_str(&message.body)?, more) {
+            Some(body) if path.starts_with(STREAMED_PATH) => {
+                connection.send_as_event(OK, &body).await?
+            }
+            Some(body) => connection.send(OK, &body).await?,
+            None => connection.send("HTTP/1.1 202 Accepted\r\n", "").await?,
+        }
     }
 }
 
 /// `None` for a notification.
-fn reply(request: &Request) -> Option<String> {
+fn reply(request: &Request, more: &str) -> Option<String> {
     let id = request.id?;
-    Some(match result(request) {
+    Some(match result(request, more) {
         Some(result) => format!(r#"{{"jsonrpc":"2.0","id":{id},"result":{result}}}"#),
         None => json!({"jsonrpc": "2.0", "id": id, "error": {"code": -32601, "message": "Method not found"}})
             .to_string(),
     })
 }
 
-fn result(request: &Request) -> Option<String> {
+/// `more` follows the text in the result of a call.
+fn result(request: &Request, more: &str) -> Option<String> {
     let result = match request.method {
         "tools/call" => {
             let text = request.params.as_ref()?.arguments.as_ref()?.text;
             return Some(format!(
-                r#"{{"resultType":"complete","content":[{{"type":"text","text":{text}}}]}}"#
+                r#"{{"resultType":"complete","content":[{{"type":"text","text":{text}}}{more}]}}"#
             ));
         }
         "server/discover" => json!({

@@ -9,7 +9,7 @@ use std::{
 
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, de::IgnoredAny};
-use serde_json::json;
+use serde_json::{json, value::RawValue};
 use tenzro_audit::EntryReference;
 use tenzro_primitives::Digest;
 use tokio::net::TcpStream;
@@ -28,6 +28,9 @@ pub struct Target {
     pub address: SocketAddr,
     pub path: &'static str,
     pub work: Work,
+    /// The process that serves it, unless that is the benchmark itself.
+    pub process: Option<u32>,
+    pub least_reply_bytes: usize,
     /// Requests take them in turn.
     pub tokens: Vec<String>,
     pub answered: Rc<Cell<u64>>,
@@ -70,7 +73,7 @@ struct Reply<T> {
 #[derive(Deserialize)]
 struct Called<'a> {
     #[serde(borrow)]
-    content: [Text<'a>; 1],
+    content: Vec<Text<'a>>,
     #[serde(default, rename = "isError")]
     is_error: bool,
     #[serde(rename = "_meta")]
@@ -79,7 +82,8 @@ struct Called<'a> {
 
 #[derive(Deserialize)]
 struct Text<'a> {
-    text: &'a str,
+    #[serde(borrow)]
+    text: &'a RawValue,
 }
 
 #[derive(Deserialize)]
@@ -115,6 +119,8 @@ impl Target {
                 is_recorded: false,
             },
             tokens: Vec::new(),
+            process: None,
+            least_reply_bytes: 0,
             answered: Rc::default(),
             answered_first: Rc::default(),
         }
@@ -124,9 +130,11 @@ impl Target {
 impl Caller {
     pub async fn connect(target: Rc<Target>) -> Result<Self> {
         let Target { address, path, .. } = *target;
+        let stream = TcpStream::connect(address).await?;
+        stream.set_nodelay(true)?;
         let mut caller = Self {
             target: target.clone(),
-            connection: Connection::new(TcpStream::connect(address).await?)?,
+            connection: Connection::new(stream),
             head: format!(
                 "POST {path} HTTP/1.1\r\nhost: {address}\r\naccept: application/json, text/event-stream\r\n"
             ),
@@ -155,8 +163,10 @@ impl Caller {
         self.connection.send(head, &target.work.request(id)).await?;
         let Message { head, body } = &self.connection.receive().await?;
         ensure!(
-            head.starts_with("HTTP/1.1 200") && target.work.accepts(id, last_event(body)),
-            "request {id} got a wrong reply:\n{head}{body}"
+            head.starts_with("HTTP/1.1 200")
+                && body.len() >= target.least_reply_bytes
+                && target.work.accepts(id, last_event(body)),
+            "request {id} got a wrong reply:\n{head}{body:.2000}"
         );
         target.answered.update(|count| count + 1);
         if id.is_multiple_of(target.tokens.len() as u64) {
@@ -214,7 +224,10 @@ impl Work {
         match self {
             Self::Call { is_recorded, .. } => result::<Called>(id, reply).is_some_and(|called| {
                 !called.is_error
-                    && called.content[0].text == text_of(id)
+                    && called
+                        .content
+                        .first()
+                        .is_some_and(|part| part.text.get().trim_matches('"') == text_of(id))
                     && called.meta.and_then(|meta| meta.entry).is_some() == *is_recorded
             }),
             Self::Append => result::<EntryReference>(id, reply).is_some(),

@@ -3,12 +3,12 @@
 use anyhow::{Context, Result, ensure};
 use httparse::Status;
 use tokio::{
-    io::{AsyncReadExt, AsyncWriteExt},
+    io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt},
     net::TcpStream,
 };
 
-pub struct Connection {
-    stream: TcpStream,
+pub struct Connection<Stream = TcpStream> {
+    stream: Stream,
     input: Vec<u8>,
     /// How much of the input has been used.
     position: usize,
@@ -20,23 +20,37 @@ pub struct Message {
     pub body: String,
 }
 
-impl Connection {
-    pub fn new(stream: TcpStream) -> Result<Self> {
-        stream.set_nodelay(true)?;
-        Ok(Self {
+impl<Stream: AsyncRead + AsyncWrite + Unpin> Connection<Stream> {
+    pub fn new(stream: Stream) -> Self {
+        Self {
             stream,
             input: Vec::with_capacity(8192),
             position: 0,
-        })
+        }
     }
 
     /// Each line of `head` has its line end.
     pub async fn send(&mut self, head: &str, body: &str) -> Result<()> {
         let length = body.len();
-        let message = format!(
+        self.write(&format!(
             "{head}content-type: application/json\r\ncontent-length: {length}\r\n\r\n{body}"
-        );
-        Ok(self.stream.write_all(message.as_bytes()).await?)
+        ))
+        .await
+    }
+
+    /// As the official SDKs reply by default: a stream with one event, which ends after it.
+    pub async fn send_as_event(&mut self, head: &str, body: &str) -> Result<()> {
+        let event = format!("event: message\ndata: {body}\n\n");
+        let length = event.len();
+        let kind = "content-type: text/event-stream\r\ntransfer-encoding: chunked\r\n";
+        self.write(&format!("{head}{kind}\r\n{length:x}\r\n{event}\r\n"))
+            .await?;
+        self.write("0\r\n\r\n").await
+    }
+
+    async fn write(&mut self, text: &str) -> Result<()> {
+        self.stream.write_all(text.as_bytes()).await?;
+        Ok(self.stream.flush().await?)
     }
 
     pub async fn receive(&mut self) -> Result<Message> {

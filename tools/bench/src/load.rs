@@ -12,13 +12,20 @@ use tokio::sync::{Mutex, mpsc};
 
 use crate::{
     exchange::{Caller, Target},
+    process::processor_seconds,
     samples::Samples,
+    samples::interleave,
 };
 
 /// How long a server may take over the last requests of a round, before it counts as stuck.
 const PATIENCE: Duration = Duration::from_secs(60);
 
-pub struct Load(Vec<Caller>);
+pub struct Load {
+    callers: Vec<Caller>,
+    process: Option<u32>,
+    /// The processor time that the server took for a request, in each round of [`Self::rate`].
+    pub processor_us: Samples,
+}
 
 impl Load {
     /// Each connection and each token is used once, so that no round pays for a first time.
@@ -26,7 +33,11 @@ impl Load {
         let first_uses = connections.max(target.tokens.len());
         let target = Rc::new(target);
         let callers = (0..connections).map(|_| Caller::connect(target.clone()));
-        let mut load = Self(try_join_all(callers).await?);
+        let mut load = Self {
+            callers: try_join_all(callers).await?,
+            process: target.process,
+            processor_us: Samples::default(),
+        };
         load.send(first_uses as u64).await?;
         Ok(load)
     }
@@ -41,11 +52,14 @@ impl Load {
 
     /// Replies a second, with each connection sending as soon as it is answered.
     pub async fn rate(&mut self, duration: Duration) -> Result<f64> {
+        let process = self.process;
+        let used = || process.map_or(Ok(f64::NAN), processor_seconds);
+        let used_before = used()?;
         let start = Instant::now();
-        let latencies = self
-            .send_while(duration, |_| start.elapsed() < duration)
-            .await?;
-        Ok(latencies.len() as f64 / start.elapsed().as_secs_f64())
+        let replies = self.latencies(duration).await?.len() as f64;
+        self.processor_us
+            .push((used()? - used_before) * 1e6 / replies);
+        Ok(replies / start.elapsed().as_secs_f64())
     }
 
     /// In microseconds, under the same load as [`Self::rate`].
@@ -78,7 +92,7 @@ impl Load {
         limit: Duration,
         next: impl AsyncFn() -> Option<Instant>,
     ) -> Result<Samples> {
-        let callers = self.0.iter_mut().map(async |caller| {
+        let callers = self.callers.iter_mut().map(async |caller| {
             let mut latencies = Vec::new();
             while let Some(due) = next().await {
                 caller.exchange().await?;
@@ -107,4 +121,16 @@ fn schedule(rate: f64, duration: Duration) -> mpsc::UnboundedReceiver<Instant> {
         })
     });
     receiver
+}
+
+/// Replies a second, round after round. A peer that is left out has no numbers.
+pub async fn rates<const COUNT: usize>(
+    loads: [&mut Option<Load>; COUNT],
+    round: Duration,
+) -> Result<[Samples; COUNT]> {
+    interleave(loads, async |load| match load {
+        Some(load) => load.rate(round).await,
+        None => Ok(f64::NAN),
+    })
+    .await
 }

@@ -16,6 +16,7 @@ mod report;
 mod root;
 mod samples;
 mod signatures;
+mod upstream;
 mod workloads;
 
 use std::path::PathBuf;
@@ -47,12 +48,23 @@ struct Options {
     /// Write results.json, results.md and calls.svg there
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
+    /// What the benchmark starts itself as: `echo`, or `floor LISTEN UPSTREAM`
+    #[arg(long, hide = true, num_args = 1..)]
+    play: Vec<String>,
 }
 
 // One thread makes the load, since it shares the cores with what it measures.
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<()> {
-    let bench = Bench::new(Options::parse())?;
+    let options = Options::parse();
+    match &options.play[..] {
+        [] => {}
+        [_, listen, upstream] => {
+            return peers::floor::serve(listen.parse()?, upstream.parse()?).await;
+        }
+        _ => return echo::serve_stdio(),
+    }
+    let bench = Bench::new(options)?;
     let outcome = tokio::select! {
         outcome = workloads::run(&bench) => outcome,
         signal = stop_signal() => signal.and(Err(anyhow!("interrupted"))),

@@ -17,6 +17,7 @@ use crate::{
     exchange::{Revision, Target, Work},
     process::{self, Process},
     root::{Agent, Root},
+    upstream::{self, Upstream},
 };
 
 /// The last rule reads the arguments, so no decision can be kept from one call for the next.
@@ -26,8 +27,6 @@ forbid (principal, action, resource) when { resource.name like "delete_*" };
 @id("no-passwords")
 forbid (principal, action, resource) when { context.arguments has text && context.arguments.text like "*password*" };
 "#;
-
-pub const NO_IDENTITY: &[&str] = &["--identity", "none"];
 
 pub struct Node<'a> {
     // Before the directory, so that it ends first.
@@ -40,17 +39,25 @@ pub struct Node<'a> {
     pub answered_calls: Rc<Cell<u64>>,
     pub first_agents_calls: Rc<Cell<u64>>,
     pub answered_appends: Rc<Cell<u64>>,
-    is_recording: bool,
+    upstream: Upstream,
     earlier_peak_megabytes: f64,
 }
 
 impl<'a> Node<'a> {
     /// `options` are for `tenzro init`.
     pub async fn new(bench: &'a Bench, agents: u64, options: &[&str]) -> Result<Self> {
+        Self::before(Upstream::Plain, bench, agents, options).await
+    }
+
+    pub async fn before(
+        upstream: Upstream,
+        bench: &'a Bench,
+        agents: u64,
+        options: &[&str],
+    ) -> Result<Self> {
         let directory = bench.scratch()?;
         let address = process::free_address()?;
-        let servers =
-            json!({"mcpServers": {"echo": {"url": format!("http://{}/mcp", bench.echo)}}});
+        let servers = json!({"mcpServers": {"echo": upstream.entry(bench)?}});
         fs::write(directory.path().join("mcp.json"), servers.to_string())?;
         fs::write(directory.path().join("policy.cedar"), POLICY)?;
         let mut init = tenzro(bench, &directory);
@@ -63,12 +70,13 @@ impl<'a> Node<'a> {
         ]);
         process::run(init.args(["--listen", &address.to_string()]).args(options)).await?;
 
-        let client = client_of(address)?;
-        let is_recording = options != NO_IDENTITY;
+        raise_quota(&directory.path().join("data/genesis.json"))?;
+ let client = client_of(address)?;
+
         let mut process = launch(bench, &directory)?;
-        until_serving(&mut process, &client, is_recording).await?;
+        until_serving(&mut process, &client).await?;
         let root = Root::of(&directory.path().join("data"), client).await?;
-        root.fund_node().await?;
+        
         Ok(Self {
             process,
             directory,
@@ -79,7 +87,7 @@ impl<'a> Node<'a> {
             answered_calls: Rc::default(),
             first_agents_calls: Rc::default(),
             answered_appends: Rc::default(),
-            is_recording,
+            upstream,
             earlier_peak_megabytes: 0.0,
         })
     }
@@ -91,12 +99,7 @@ impl<'a> Node<'a> {
 
     pub async fn start(&mut self) -> Result<()> {
         self.process = launch(self.bench, &self.directory)?;
-        until_serving(
-            &mut self.process,
-            &client_of(self.address)?,
-            self.is_recording,
-        )
-        .await
+        until_serving(&mut self.process, &client_of(self.address)?).await
     }
 
     /// Returns once all that the node holds is on chain.
@@ -133,10 +136,12 @@ impl<'a> Node<'a> {
         Target {
             address: self.address,
             path: "/mcp",
+            process: self.process.id(),
+            least_reply_bytes: self.upstream.reply_bytes(),
             work: Work::Call {
                 tool: "echo",
                 revision: Revision::Stateless,
-                is_recorded: self.is_recording,
+                is_recorded: true,
             },
             tokens: agents.iter().map(|agent| agent.token.clone()).collect(),
             answered: self.answered_calls.clone(),
@@ -159,20 +164,25 @@ pub fn client_of(address: SocketAddr) -> Result<Client> {
     Ok(Client::new(&format!("http://{address}"))?)
 }
 
-pub async fn until_serving(
-    process: &mut Process,
-    client: &Client,
-    is_recording: bool,
-) -> Result<()> {
+pub async fn until_serving(process: &mut Process, client: &Client) -> Result<()> {
     let is_ready = async || {
         let info = client.call(&GetNodeInfo {}).await;
-        info.is_ok_and(|info| info.recording == is_recording)
+        info.is_ok_and(|info| info.recording)
     };
     process.until(is_ready).await
 }
 
+/// The benchmark's exports ask for more commits than are free by default, and the node would wait a minute.
+fn raise_quota(genesis_file: &std::path::Path) -> Result<()> {
+    let mut genesis: serde_json::Value = serde_json::from_slice(&fs::read(genesis_file)?)?;
+    genesis["rules"]["free_per_minute"]["commits"] = 1200.into();
+    Ok(fs::write(genesis_file, genesis.to_string())?)
+}
+
 fn launch(bench: &Bench, directory: &TempDir) -> Result<Process> {
-    Process::start(tenzro(bench, directory).args(["node", "--config", "data/node.toml"]))
+    let mut command = tenzro(bench, directory);
+    upstream::trust(bench, directory.path(), &mut command)?;
+    Process::start(command.args(["node", "--config", "data/node.toml"]))
 }
 
 fn tenzro(bench: &Bench, directory: &TempDir) -> Command {

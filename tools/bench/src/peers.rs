@@ -1,6 +1,7 @@
 //! The programs that are measured beside ours. Each module says how its peer is set up.
 
 pub mod contextforge;
+pub mod floor;
 pub mod mcp_proxy;
 pub mod obsigna;
 
@@ -17,7 +18,7 @@ pub struct Gateway {
     target: Target,
     /// Another way to call it, which may be faster.
     alternative: Option<Target>,
-    _process: Process,
+    process: Process,
     _directory: TempDir,
 }
 
@@ -27,9 +28,18 @@ impl Gateway {
         let Some(gateway) = gateway else {
             return Ok(None);
         };
-        let mut load = Load::open(gateway.target.clone(), connections).await?;
+        let open = |target: &Target| {
+            Load::open(
+                Target {
+                    process: gateway.process.id(),
+                    ..target.clone()
+                },
+                connections,
+            )
+        };
+        let mut load = open(&gateway.target).await?;
         if let Some(alternative) = &gateway.alternative {
-            let mut other = Load::open(alternative.clone(), connections).await?;
+            let mut other = open(alternative).await?;
             if other.rate(TRIAL).await? > load.rate(TRIAL).await? {
                 load = other;
             }

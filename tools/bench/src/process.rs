@@ -73,6 +73,10 @@ impl Process {
         Some(kibibytes * 1024.0 / 1e6)
     }
 
+    pub fn id(&self) -> Option<u32> {
+        self.child.id()
+    }
+
     pub async fn stop(&mut self) -> Result<()> {
         kill_process(self.pid().context("it had ended already")?, Signal::TERM)?;
         self.finish().await.map(drop)
@@ -139,4 +143,19 @@ fn read(mut file: &File) -> Result<String> {
     file.rewind()?;
     file.read_to_string(&mut text)?;
     Ok(text)
+}
+
+/// What a process has used so far, in all of its threads and in the kernel.
+pub fn processor_seconds(id: u32) -> Result<f64> {
+    /// Where `utime` and `stime` are, counted from the end of the program's name.
+    const TIMES: usize = 11;
+    const TICKS_A_SECOND: f64 = 100.0;
+    let status = fs::read_to_string(format!("/proc/{id}/stat"))?;
+    let (_, fields) = status.rsplit_once(')').context("a process has no name")?;
+    let ticks = fields
+        .split_whitespace()
+        .skip(TIMES)
+        .take(2)
+        .map(str::parse::<f64>);
+    Ok(ticks.sum::<Result<f64, _>>()? / TICKS_A_SECOND)
 }

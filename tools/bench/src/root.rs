@@ -65,16 +65,6 @@ impl Root {
             .with_bearer(pass.with_signature(&signature)))
     }
 
-    /// The benchmark's exports ask for more commits than are free, and a node without a balance would wait a minute.
-    pub async fn fund_node(&self) -> Result<()> {
-        self.submit(Action::Pay(Payment {
-            number: 0,
-            to: self.node,
-            amount: Amount(1 << 40),
-            reference: String::new(),
-        }))
-        .await
-    }
 
     /// Agents of the root's own node, each with a token.
     pub async fn agents(&self, count: u64) -> Result<Vec<Agent>> {

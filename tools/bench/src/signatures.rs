@@ -1,4 +1,4 @@
-//! How fast all cores check bare signatures, by the function that the product calls.
+//! How fast all cores check bare signatures, each by itself with `verify_strict`.
 
 use std::{
     hint::black_box,
@@ -35,7 +35,7 @@ pub fn bare_rate(scheme: Scheme, duration: Duration) -> Result<f64> {
         in_time
             .map(|(statement, signature)| {
                 key.public()
-                    .verify(black_box(statement), signature, scheme)?;
+                    .verify_unprepared(black_box(statement), signature, scheme)?;
                 Ok(1.0)
             })
             .sum::<Result<f64>>()

@@ -9,6 +9,7 @@ mod forensics;
 mod history;
 mod latency;
 mod lines;
+mod servers;
 mod tail;
 mod verify;
 
@@ -25,6 +26,8 @@ use crate::bench::Bench;
 pub enum Workload {
     /// Calls a second, beside the other gateways
     Calls,
+    /// The same to a stdio server, with a large result, with a streamed reply, and over TLS
+    Servers,
     /// What a gateway adds to a lone call
     Latency,
     /// The 99th percentile at half of the top rate
@@ -54,6 +57,7 @@ pub async fn run(bench: &Bench) -> Result<()> {
     use Workload::*;
     let steps: [(&[Workload], LocalBoxFuture<Result<()>>); _] = [
         (&[Calls], Box::pin(calls::run(bench))),
+        (&[Servers], Box::pin(servers::run(bench))),
         (&[Latency], Box::pin(latency::run(bench))),
         (&[Tail], Box::pin(tail::run(bench))),
         (&[Appends], Box::pin(appends::run(bench))),

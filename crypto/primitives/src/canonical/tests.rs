@@ -53,7 +53,7 @@ fn arguments_that_a_server_can_read_differently_have_different_digests() {
 
 #[test]
 fn missing_arguments_count_as_an_empty_object() {
-    assert_eq!(arguments_digest(None), Ok(Digest::of(b"{}")));
+    assert_eq!(arguments_digest(None::<&RawValue>), Ok(Digest::of(b"{}")));
 }
 
 #[test]

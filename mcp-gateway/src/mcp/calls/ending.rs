@@ -1,5 +1,6 @@
 //! How a call came out, for its entry and for its caller.
 
+use tenzro_primitives::Json;
 use axum::http::StatusCode;
 use tenzro_audit::{Completion, notice_digest};
 use tenzro_primitives::{Digest, result_digest};
@@ -11,7 +12,7 @@ use crate::{
     wire::{
         error::{ErrorReply, REFUSED, UpstreamError},
         message::{Answer, Reply},
-        object::{Object, raw},
+        object::Object,
     },
 };
 
@@ -113,7 +114,7 @@ impl Form {
                 ));
                 self.ending(
                     failure
-                        .map(|result| raw(&result))
+                        .map(|result| Json::of(&result))
                         .map_err(|error| error.object),
                 )
             }
@@ -140,7 +141,7 @@ impl Form {
 
     pub(super) fn refusal(self, advice: &str, stamp: &Stamp) -> Answer {
         self.failure(advice)
-            .map_err(|_| ErrorReply::with_data(StatusCode::OK, REFUSED, advice, Some(raw(stamp))))
+            .map_err(|_| ErrorReply::with_data(StatusCode::OK, REFUSED, advice, Some(Json::of(stamp))))
     }
 }
 

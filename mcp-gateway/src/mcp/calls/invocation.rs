@@ -1,8 +1,8 @@
 //! A call of a tool, a prompt or a resource, as the pipeline carries it out.
 
+use tenzro_primitives::Json;
 use std::sync::Arc;
 
-use serde_json::value::RawValue;
 use tenzro_access::{Call, Definition, Mandate};
 use tenzro_audit::Completion;
 use tenzro_export::Checker;
@@ -20,7 +20,7 @@ use crate::{
     wire::{
         error::UpstreamError,
         message::Reply,
-        object::{Object, raw},
+        object::Object,
     },
 };
 
@@ -62,14 +62,14 @@ impl Invocation for McpCall<'_> {
             upstream,
             tool: &self.tool,
             surface: self.visit.surface,
-            arguments: self.request.params.get("arguments").map(AsRef::as_ref),
+            arguments: self.request.params.get("arguments"),
             arguments_digest: self.request.arguments_digest,
             approval: self.request.approval.as_deref(),
             definition,
         }
     }
 
-    async fn run(&mut self, approved: Option<Box<RawValue>>) -> Ending {
+    async fn run(&mut self, approved: Option<Json>) -> Ending {
         let params = self.params_for_server(approved);
         // A call without a route is never allowed.
         let Some(Route {
@@ -79,7 +79,7 @@ impl Invocation for McpCall<'_> {
         }) = &self.route
         else {
             let result = open_tool::call(self.checker, self.visit.sender, &params);
-            return self.form.ending(Ok(raw(&Box::pin(result).await)));
+            return self.form.ending(Ok(Json::of(&Box::pin(result).await)));
         };
         let outcome = self.converse(upstream, key, params).await;
         self.backchannel.guessed.close();
@@ -100,7 +100,7 @@ impl Invocation for McpCall<'_> {
 }
 
 impl McpCall<'_> {
-    fn params_for_server(&mut self, approved: Option<Box<RawValue>>) -> Object {
+    fn params_for_server(&mut self, approved: Option<Json>) -> Object {
         let mut params = std::mem::take(&mut self.request.params);
         // Two texts with one digest can still differ, in the order of members or in 1.0 for 1.
         if let Some(approved) = approved.filter(|_| params.contains_key("arguments")) {
@@ -109,7 +109,7 @@ impl McpCall<'_> {
         if !self.form.primitive.is_named() {
             params.take("arguments");
         }
-        if let Some(mut responses) = params.read::<Object>("inputResponses") {
+        if let Some(mut responses) = params.object("inputResponses") {
             responses.retain(|_, response| self.backchannel.admit(response));
             params.set("inputResponses", &responses);
         }

@@ -1,6 +1,6 @@
 //! The params of a call, in a form that the upstream can read in only one way.
 
-use serde_json::value::RawValue;
+use tenzro_primitives::Json;
 use tenzro_audit::MAX_NAME_BYTES;
 use tenzro_primitives::{Digest, arguments_digest};
 
@@ -31,7 +31,7 @@ pub(super) struct CallRequest {
     pub(super) wants_receipt: bool,
     pub(super) is_task: bool,
     /// It makes this the next round of a call.
-    pub(super) state: Option<Box<RawValue>>,
+    pub(super) state: Option<Json>,
     /// What goes upstream, but for the key. The `arguments` of a resource are only for the decision.
     pub(super) params: Object,
 }
@@ -84,20 +84,16 @@ impl CallRequest {
                 "\"arguments\" must be an object",
             ));
         }
-        let arguments_digest = arguments_digest(arguments.as_deref()).map_err(|error| {
+        let arguments_digest = arguments_digest(arguments.as_ref()).map_err(|error| {
             ErrorReply::invalid_params(format!("\"arguments\" cannot be recorded: {error}"))
         })?;
         params.extend(arguments.map(|arguments| ("arguments".into(), arguments)));
         params.extend(responses.map(|responses| ("inputResponses".into(), responses)));
-        let meta = params
-            .get("_meta")
-            .map_or(Some(None), |_| params.read::<Option<Object>>("_meta"));
+        let meta = params.take("_meta").map_or(Some(Object::default()), |meta| Object::parse(&meta));
         let meta = meta
             .ok_or_else(|| {
                 ErrorReply::invalid_params("\"_meta\" must be an object without a repeated member")
-            })?
-            .unwrap_or_default();
-        let approval = presented_approval(&meta)?;
+            })?; let approval = presented_approval(&meta)?;
         let wants_receipt = meta.read(RECEIPT_KEY) == Some(true);
         set_clean_meta(&mut params, meta);
         Ok(Self {

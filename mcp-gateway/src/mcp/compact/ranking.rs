@@ -134,7 +134,7 @@ fn terms(query: &str) -> Vec<Term> {
 
 fn fields(tool: &Match) -> Fields {
     let properties =
-        Object::parse(&tool.input_schema).and_then(|schema| schema.read::<Object>("properties"));
+        Object::parse(&tool.input_schema).and_then(|schema| schema.object("properties"));
     let parameters = properties.into_iter().flatten().map(|(name, schema)| {
         let description =
             Object::parse(&schema).and_then(|schema| schema.read::<String>("description"));

@@ -1,6 +1,6 @@
 //! Finds an upstream agent's card, wherever the official clients would.
 
-use reqwest::{Response, Url, header::LOCATION, redirect::Policy};
+use reqwest::{Url, header::LOCATION};
 use tenzro_primitives::is_this_machine;
 
 use super::{
@@ -14,7 +14,7 @@ use crate::{
         quoting::Secrets,
         rejection::Rejection,
         web,
-        web::{MAX_REDIRECTS, SHORT_TIMEOUT},
+        web::{MAX_REDIRECTS, Response, SHORT_TIMEOUT},
     },
 };
 
@@ -26,9 +26,9 @@ const MAX_CARD_BYTES: usize = 1 << 20;
 pub(crate) async fn fetch_card(endpoint: &Endpoint) -> Result<Card, UpstreamError> {
     let mut first_problem = None;
     for place in places(endpoint) {
-        let response = get(endpoint, place).await?;
+        let (place, response) = get(endpoint, place).await?;
         let is_absent = [404, 405].contains(&response.status().as_u16());
-        match read(endpoint, response).await {
+        match read(endpoint, &place, response).await {
             Ok(card) => return Ok(card),
             Err(problem) if !is_absent => _ = first_problem.get_or_insert(problem),
             Err(_) => {}
@@ -63,10 +63,10 @@ fn places(endpoint: &Endpoint) -> Vec<Url> {
 }
 
 /// Follows redirects. Another origin gets no credentials, and an agent elsewhere cannot send the node to its own machine.
-async fn get(endpoint: &Endpoint, mut place: Url) -> Result<Response, UpstreamError> {
+async fn get(endpoint: &Endpoint, mut place: Url) -> Result<(Url, Response), UpstreamError> {
     let is_local = |url: &Url| url.host_str().is_some_and(is_this_machine);
     for _ in 0..=MAX_REDIRECTS {
-        let mut request = web::client_with(&place, Policy::none())?.get(place.clone());
+        let mut request = web::client(&place)?.get(place.clone());
         if place.origin() == endpoint.url.origin() {
             request = request.headers(endpoint.headers.clone());
         }
@@ -81,7 +81,7 @@ async fn get(endpoint: &Endpoint, mut place: Url) -> Result<Response, UpstreamEr
             .filter(|_| response.status().is_redirection());
         match location.and_then(|location| place.join(location.to_str().ok()?).ok()) {
             Some(next) if is_local(&endpoint.url) || !is_local(&next) => place = next,
-            _ => return Ok(response),
+            _ => return Ok((place, web::response_of(response))),
         }
     }
     Err(UpstreamError::NotSent(format!(
@@ -89,16 +89,16 @@ async fn get(endpoint: &Endpoint, mut place: Url) -> Result<Response, UpstreamEr
     )))
 }
 
-async fn read(endpoint: &Endpoint, response: Response) -> Result<Card, UpstreamError> {
+async fn read(endpoint: &Endpoint, place: &Url, response: Response) -> Result<Card, UpstreamError> {
     if !response.status().is_success() {
         let rejection = Rejection::read(response, None).await;
         return Err(UpstreamError::NotSent(
             rejection.describe(&Secrets::of(endpoint, None)),
         ));
     }
-    let place = response.url().clone();
+
     let json = serde_json::from_slice(&web::body(response, MAX_CARD_BYTES, None).await?).ok();
-    json.and_then(|json| Card::read(&json, &place)).ok_or_else(|| {
+    json.and_then(|json| Card::read(&json, place)).ok_or_else(|| {
         UpstreamError::NotSent(format!(
             "its card names no JSON-RPC interface for A2A 1.0 or 0.3, or lists more than {MAX_INTERFACES} interfaces"
         ))

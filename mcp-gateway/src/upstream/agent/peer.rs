@@ -2,12 +2,9 @@
 
 use std::{sync::Arc, time::Duration};
 
-use axum::http::HeaderMap;
+use axum::http::{HeaderMap, HeaderValue};
 use futures::{StreamExt, stream, stream::BoxStream};
-use reqwest::{
-    Client,
-    header::{ACCEPT, CONTENT_TYPE},
-};
+use reqwest::header::{ACCEPT, CONTENT_TYPE};
 use tenzro_access::Definition;
 use tokio::time::Instant;
 
@@ -23,6 +20,8 @@ use crate::{
         error::{ErrorReply, UpstreamError},
         message::{MAX_MESSAGE_BYTES, Message, Note, Reply},
         object::Object,
+        pool,
+        pool::Pool,
         quoting::Secrets,
         rejection::Rejection,
         web,
@@ -39,7 +38,7 @@ type Fetched = Result<Arc<Card>, UpstreamError>;
 pub(crate) struct Peer {
     pub(crate) name: String,
     pub(crate) endpoint: Endpoint,
-    client: Result<Client, UpstreamError>,
+    pool: Result<Arc<Pool>, UpstreamError>,
     /// With when it goes stale.
     card: tokio::sync::Mutex<Option<(Instant, Fetched)>>,
 }
@@ -58,7 +57,7 @@ impl Peer {
         Arc::new(Self {
             name: name.into(),
             endpoint: endpoint.clone(),
-            client: web::client(&endpoint.url),
+            pool: Pool::to(&endpoint.url),
             card: None.into(),
         })
     }
@@ -115,27 +114,24 @@ impl Peer {
             Method::Send | Method::Stream => behalf.headers.clone(),
             _ => card.declared_among(&behalf.headers),
         };
-        let request = self
-            .client
-            .clone()?
-            .post(self.endpoint.with_path(&interface.path))
-            .headers(headers)
-            .headers(self.endpoint.headers.clone());
-        let request = request
-            .header(VERSION_HEADER, version.number())
-            .header(CONTENT_TYPE, "application/json");
-        let request = request.header(
-            ACCEPT,
-            if method.streams() {
-                "text/event-stream"
-            } else {
-                "application/json"
-            },
-        );
-        let response = request
-            .body(Note::new(version.name_of(method), params).text(Some(1)))
-            .send()
-            .await?;
+        let pool = self.pool.clone()?;
+        let uri = pool::uri_of(&self.endpoint.with_path(&interface.path))?;
+        let mut request = pool.request(axum::http::Method::POST, uri);
+        pool::set_all(&mut request, &headers);
+        pool::set_all(&mut request, &self.endpoint.headers);
+        let accepted = if method.streams() {
+            "text/event-stream"
+        } else {
+            "application/json"
+        };
+        let own = request.headers_mut();
+        own.insert(VERSION_HEADER, HeaderValue::from_static(version.number()));
+        own.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
+        own.insert(ACCEPT, HeaderValue::from_static(accepted));
+        *request.body_mut() = Note::new(version.name_of(method), params)
+            .text(Some(1))
+            .into();
+        let response = pool.send(request).await?;
         let allowance = &behalf.allowance;
         if web::is_stream(&response) {
             let texts =

@@ -1,7 +1,8 @@
 //! Where the two versions of A2A differ.
 
+use tenzro_primitives::Json;
 use axum::http::{HeaderMap, StatusCode, request::Parts};
-use serde_json::{Value, json, value::RawValue};
+use serde_json::{Value, json};
 use tenzro_audit::Completion;
 
 use crate::{
@@ -9,7 +10,7 @@ use crate::{
     wire::{
         error::ErrorReply,
         message::random_id,
-        object::{Object, raw},
+        object::Object,
     },
 };
 
@@ -152,13 +153,13 @@ impl Version {
     pub(crate) fn message(
         self,
         text: &str,
-        data: Option<Box<RawValue>>,
+        data: Option<Json>,
     ) -> Result<Object, ErrorReply> {
-        let part = |kind: &str, content: Box<RawValue>| {
+        let part = |kind: &str, content: Json| {
             self.kinded(kind, Object::default().with(kind, &content))
         };
         let parts: Vec<_> = [
-            Some(part("text", raw(&text))),
+            Some(part("text", Json::of(&text))),
             data.map(|data| part("data", data)),
         ]
         .into_iter()
@@ -191,7 +192,7 @@ impl Method {
 
 impl Item {
     /// From a result of sending or subscribing.
-    pub(crate) fn parse(version: Version, result: &RawValue) -> Result<Self, Fault> {
+    pub(crate) fn parse(version: Version, result: &Json) -> Result<Self, Fault> {
         let result = Object::parse(result).ok_or(Fault::InvalidResponse)?;
         let found = KINDS.iter().find_map(|(kind, member, name)| match version {
             Version::V1 => Some((*kind, result.read(member)?)),
@@ -232,7 +233,7 @@ impl Item {
 
     /// In the spelling of 0.3. Protobuf's JSON may give an enum by its number.
     fn state(&self) -> Option<String> {
-        let state = self.body.read::<Object>("status")?.read::<Value>("state")?;
+        let state = self.body.object("status")?.read::<Value>("state")?;
         Some(state.as_str().map_or_else(
             || state.to_string(),
             |name| {
@@ -287,8 +288,8 @@ impl Item {
 /// Takes the node's own keys out of a member, and the member too if nothing else is in it. Returns them.
 pub(crate) fn strip_own(holder: &mut Object, member: &str) -> Object {
     let mut own = Object::default();
-    if let Some(mut content) = holder.read::<Object>(member) {
-        own.extend(content.extract_if(.., |key, _| key.starts_with(OWN_PREFIX)));
+    if let Some(mut content) = holder.object(member) {
+        own.extend(content.take_all(|key| key.starts_with(OWN_PREFIX)));
         if content.is_empty() && (member == "metadata" || !own.is_empty()) {
             holder.take(member);
         } else if !own.is_empty() {

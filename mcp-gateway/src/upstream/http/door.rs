@@ -1,7 +1,7 @@
 //! Finds out whether a server has turned a request away before it could run, and readies the next attempt.
 
+use tenzro_primitives::Json;
 use reqwest::StatusCode;
-use serde_json::value::RawValue;
 use tokio::time::timeout;
 
 use super::{Answered, Http};
@@ -94,7 +94,7 @@ impl Http {
 }
 
 /// Some servers answer a session that they do not know with HTTP 200 and a JSON-RPC error.
-pub(super) fn blames_session(error: &RawValue) -> bool {
+pub(super) fn blames_session(error: &Json) -> bool {
     let message = quoting::message_in(error.get().as_bytes())
         .unwrap_or_default()
         .to_lowercase();

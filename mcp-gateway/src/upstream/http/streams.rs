@@ -6,13 +6,15 @@ use std::{
 };
 
 use backon::{BackoffBuilder, ExponentialBuilder};
-use reqwest::{Response, StatusCode, Url};
+use reqwest::{StatusCode, Url};
 use tokio::time::{sleep, timeout};
 
 use super::Http;
 use crate::{
     protocol::backchannel::Backchannel,
     upstream::{inbox, inbox::Inbox},
+    wire::pool,
+    wire::web::Response,
     wire::{
         error::UpstreamError,
         message::{MAX_MESSAGE_BYTES, Message, Reply},
@@ -44,7 +46,7 @@ impl Http {
         );
         loop {
             let Some(event) = events.next().await? else {
-                let resumed = self.resume(&events).await;
+                let resumed = self.resume(&mut events).await;
                 let lost = || UpstreamError::Lost("its event stream ended without a reply".into());
                 events.resume(resumed.ok_or_else(lost)?);
                 continue;
@@ -101,10 +103,10 @@ impl Http {
                 "its event stream names no endpoint".into(),
             ));
         };
-        _ = self
-            .wire
-            .legacy_url
-            .set(within_origin(&self.wire.endpoint.url, &location)?);
+        _ = self.wire.legacy_url.set(pool::uri_of(&within_origin(
+            &self.wire.endpoint.url,
+            &location,
+        )?)?);
         self.is_hearing.send_replace(true);
         let inbox = self.inbox.clone();
         let closed = self.closed.clone();
@@ -138,7 +140,7 @@ impl Http {
         })
     }
 
-    async fn resume(&self, events: &EventStream) -> Option<Response> {
+    async fn resume(&self, events: &mut EventStream) -> Option<Response> {
         let last_event = events.last_id()?;
         sleep(events.retry.unwrap_or_default().clamp(MIN_RETRY, MAX_RETRY)).await;
         let mut pauses = ExponentialBuilder::new()

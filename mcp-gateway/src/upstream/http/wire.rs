@@ -1,10 +1,10 @@
 //! The requests of one session, with its headers and its token.
 
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
-use reqwest::{
-    Client, Method, RequestBuilder, Response, StatusCode, Url,
-    header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, HeaderValue},
+use axum::http::{
+    HeaderValue, Method, StatusCode, Uri,
+    header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE},
 };
 use tokio::time::timeout;
 
@@ -16,11 +16,18 @@ use crate::{
         encode_header, header_name,
     },
     upstream::{request::Outgoing, site::Site},
-    wire::{error::UpstreamError, quoting::Secrets, trace, web, web::SHORT_TIMEOUT},
+    wire::{
+        error::UpstreamError,
+        pool::{self, Pool, Request},
+        quoting::Secrets,
+        trace,
+        web::{Response, SHORT_TIMEOUT},
+    },
 };
 
 pub(super) struct Wire {
-    client: Client,
+    pool: Arc<Pool>,
+    uri: Uri,
     pub(super) endpoint: Endpoint,
     /// A configured header comes first.
     pub(super) login: Option<Login>,
@@ -28,16 +35,14 @@ pub(super) struct Wire {
     pub(super) version: OnceLock<&'static str>,
     pub(super) session: OnceLock<HeaderValue>,
     /// Where a server of HTTP+SSE takes this session's messages.
-    pub(super) legacy_url: OnceLock<Url>,
+    pub(super) legacy_url: OnceLock<Uri>,
 }
 
 impl Wire {
     pub(super) fn new(endpoint: &Endpoint, site: &Site) -> Result<Self, UpstreamError> {
         Ok(Self {
-            client: site
-                .client
-                .get_or_init(|| web::client(&endpoint.url))
-                .clone()?,
+            pool: site.pool.get_or_init(|| Pool::to(&endpoint.url)).clone()?,
+            uri: pool::uri_of(&endpoint.url)?,
             login: site
                 .login
                 .clone()
@@ -73,32 +78,31 @@ impl Wire {
         let Outgoing {
             era, request, text, ..
         } = outgoing;
-        let mut post = self.post(text).headers(trace::of_params(&request.params));
+        let mut post = self.post(text);
+        pool::set_all(&mut post, &trace::of_params(&request.params));
         if era == Era::Stateless {
-            post = post
-                .header(VERSION_HEADER, STATELESS_VERSION)
-                .header(METHOD_HEADER, request.method)
-                .headers(request.headers.clone());
+            set(&mut post, VERSION_HEADER, STATELESS_VERSION)?;
+            set(&mut post, METHOD_HEADER, request.method)?;
+            pool::set_all(&mut post, &request.headers);
             if let Some(name) = header_name(request.method, &request.params) {
-                post = post.header(NAME_HEADER, encode_header(&name));
+                set(&mut post, NAME_HEADER, &encode_header(&name))?;
             }
         }
-        Ok(with_token(post, token).send().await?)
+        self.pool.send(with_token(post, token)?).await
     }
 
     /// Only for what starts no work, since it is sent again after a 401.
-    pub(super) async fn send_harmless(
-        &self,
-        request: RequestBuilder,
-    ) -> Result<Response, UpstreamError> {
-        let again = request.try_clone();
+    pub(super) async fn send_harmless(&self, request: Request) -> Result<Response, UpstreamError> {
         let token = self.token();
-        let response = with_token(request, token.as_deref()).send().await?;
+        let response = self
+            .pool
+            .send(with_token(request.clone(), token.as_deref())?)
+            .await?;
         if response.status() == StatusCode::UNAUTHORIZED
-            && let (Some(request), Some(login)) = (again, &self.login)
+            && let Some(login) = &self.login
             && let Some(token) = login.renew(token).await
         {
-            return Ok(request.bearer_auth(token).send().await?);
+            return self.pool.send(with_token(request, Some(&token))?).await;
         }
         Ok(response)
     }
@@ -110,7 +114,7 @@ impl Wire {
     ) -> Result<Response, UpstreamError> {
         let mut request = self.request(Method::GET);
         if let Some(id) = last_event {
-            request = request.header("last-event-id", id);
+            set(&mut request, "last-event-id", id)?;
         }
         self.send_harmless(request).await
     }
@@ -119,37 +123,52 @@ impl Wire {
         _ = timeout(SHORT_TIMEOUT, self.send_harmless(self.post(text))).await;
     }
 
-    fn post(&self, text: String) -> RequestBuilder {
-        self.request(Method::POST)
-            .header(CONTENT_TYPE, "application/json")
-            .body(text)
+    fn post(&self, text: String) -> Request {
+        let mut request = self.request(Method::POST);
+        request
+            .headers_mut()
+            .insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
+        *request.body_mut() = text.into();
+        request
     }
 
-    pub(super) fn request(&self, method: Method) -> RequestBuilder {
+    pub(super) fn request(&self, method: Method) -> Request {
         let accepted = if method == Method::GET {
             "text/event-stream"
         } else {
             "application/json, text/event-stream"
         };
-        let url = self.legacy_url.get().unwrap_or(&self.endpoint.url);
-        let mut request = self
-            .client
-            .request(method, url.clone())
-            .header(ACCEPT, accepted)
-            .headers(self.endpoint.headers.clone());
+        let uri = self.legacy_url.get().unwrap_or(&self.uri);
+        let mut request = self.pool.request(method, uri.clone());
+        request
+            .headers_mut()
+            .insert(ACCEPT, HeaderValue::from_static(accepted));
+        pool::set_all(&mut request, &self.endpoint.headers);
         if let Some(version) = self.version.get() {
-            request = request.header(VERSION_HEADER, *version);
+            request
+                .headers_mut()
+                .insert(VERSION_HEADER, HeaderValue::from_static(version));
         }
         if let Some(session) = self.session.get() {
-            request = request.header(SESSION_HEADER, session);
+            request
+                .headers_mut()
+                .insert(SESSION_HEADER, session.clone());
         }
         request
     }
 }
 
-fn with_token(request: RequestBuilder, token: Option<&str>) -> RequestBuilder {
-    match token {
-        Some(token) => request.bearer_auth(token),
-        None => request,
+fn with_token(mut request: Request, token: Option<&str>) -> Result<Request, UpstreamError> {
+    if let Some(token) = token {
+        set(&mut request, "authorization", &format!("Bearer {token}"))?;
     }
+    Ok(request)
+}
+
+fn set(request: &mut Request, name: &'static str, value: &str) -> Result<(), UpstreamError> {
+    let unfit = |_| UpstreamError::NotSent(format!("its {name} cannot be sent in a header"));
+    request
+        .headers_mut()
+        .insert(name, value.try_into().map_err(unfit)?);
+    Ok(())
 }

@@ -5,12 +5,17 @@ use std::collections::HashSet;
 use cedar_policy::RestrictedExpression;
 use serde_json::Value;
 
+use super::wanted::Wanted;
+
 /// `None` if they can be read in two ways.
-pub(super) fn record(text: &str) -> Option<RestrictedExpression> {
-    serde_json::from_str(text)
+pub(super) fn record(text: &str, wanted: &Wanted) -> Option<RestrictedExpression> {
+    let mut arguments = serde_json::from_str(text)
         .ok()
-        .filter(|arguments| !is_ambiguous(arguments))
-        .and_then(expression)
+        .filter(|arguments| !is_ambiguous(arguments))?;
+    if let Value::Object(members) = &mut arguments {
+        members.retain(|name, _| wanted.includes(name));
+    }
+    expression(arguments)
 }
 
 /// Whether two members differ only in case. Some servers would read the one that the policy did not.
@@ -20,7 +25,8 @@ fn is_ambiguous(value: &Value) -> bool {
         Value::Object(members) => {
             let mut names = HashSet::new();
             members.iter().any(|(name, value)| {
-                !names.insert(name.to_uppercase().to_lowercase()) || is_ambiguous(value)
+                (members.len() > 1 && !names.insert(name.to_uppercase().to_lowercase()))
+                    || is_ambiguous(value)
             })
         }
         _ => false,

@@ -5,20 +5,31 @@ use std::{
     sync::LazyLock,
 };
 
-use cedar_policy::{Entities, Entity, EntityId, EntityTypeName, EntityUid, RestrictedExpression};
-use tenzro_runtime::Terms;
+use cedar_policy::{
+    Authorizer, Context, Entities, Entity, EntityId, EntityTypeName, EntityUid, PolicySet, Request,
+    Response, RestrictedExpression,
+};
+
+use super::Question;
 
 /// Making them takes longer than deciding on them.
 pub(super) struct Parties {
-    pub(super) agent: EntityUid,
-    pub(super) action: EntityUid,
-    pub(super) tool: EntityUid,
-    pub(super) entities: Entities,
+    agent: EntityUid,
+    action: EntityUid,
+    tool: EntityUid,
+    entities: Entities,
+    surface: (String, RestrictedExpression),
 }
 
 impl Parties {
     /// An agent's DID derives from its root and its name.
-    pub(super) fn of(terms: &Terms, upstream: &str, tool: &str) -> Option<Self> {
+    pub(super) fn of(question: &Question<'_>) -> Option<Self> {
+        let Question {
+            terms,
+            upstream,
+            tool,
+            surface,
+        } = *question;
         let agent = Entity::new(
             uid("Agent", &terms.agent_did().to_string())?,
             HashMap::from([text("name", &terms.name)]),
@@ -36,11 +47,29 @@ impl Parties {
             action: uid("Action", "call")?,
             tool: tool.uid(),
             entities: Entities::from_entities([agent, tool], None).ok()?,
+            surface: text("surface", serde_json::to_value(surface).ok()?.as_str()?),
         })
+    }
+
+    pub(super) fn ask(
+        &self,
+        rules: &PolicySet,
+        context: impl IntoIterator<Item = (String, RestrictedExpression)>,
+    ) -> Option<Response> {
+        let context =
+            Context::from_pairs(context.into_iter().chain([self.surface.clone()])).ok()?;
+        let request = Request::new(
+            self.agent.clone(),
+            self.action.clone(),
+            self.tool.clone(),
+            context,
+            None,
+        );
+        Some(Authorizer::new().is_authorized(&request.ok()?, rules, &self.entities))
     }
 }
 
-pub(super) fn text(name: &str, text: &str) -> (String, RestrictedExpression) {
+fn text(name: &str, text: &str) -> (String, RestrictedExpression) {
     (name.into(), RestrictedExpression::new_string(text.into()))
 }
 

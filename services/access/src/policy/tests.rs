@@ -4,18 +4,20 @@ use crate::{Offered, Stock};
 const ALL: &str = "permit (principal, action, resource);";
 
 /// "allowed", or the rule with its failure.
-fn verdict(policy: &Policy, tool: &str, arguments: &str) -> String {
+fn verdict(policy: &Policy, tool: &str, arguments: &str) -> String { verdict_for("a", policy, tool, arguments) }
+
+fn verdict_for(agent: &str, policy: &Policy, tool: &str, arguments: &str) -> String {
     let root = format!("did:tenzro:machine:{}", "11".repeat(32))
         .parse()
         .unwrap();
     let (upstream, tool) = tool.split_once('/').unwrap();
     let question = Question {
-        terms: &Terms::new(root, "a".into()),
+        terms: &Terms::new(root, agent.into()),
         upstream,
         tool,
         surface: Surface::Mcp,
     };
-    match policy.permit(&question, Some(serde_json::from_str(arguments).unwrap())) {
+    match policy.permit(&question, Some(&serde_json::from_str(arguments).unwrap())) {
         Ok(()) => "allowed".into(),
         Err(Denial { rule, failure }) => format!("{rule} {}", failure.unwrap_or_default())
             .trim()
@@ -228,5 +230,34 @@ fn a_name_that_is_near_no_other_or_is_for_elsewhere_refuses_nothing() {
     for (policy, doubts) in [(far, 1), (elsewhere, 0)] {
         assert_eq!(policy.review(&billing()).len(), doubts);
         assert_eq!(verdict(&policy, "billing/refund", "{}"), "allowed");
+    }
+}
+
+#[test]
+fn what_is_remembered_of_one_agent_never_decides_for_another() {
+    let root = format!("did:tenzro:machine:{}", "11".repeat(32)).parse().unwrap();
+    let barred = Terms::new(root, "barred".into()).agent_did();
+    for rule in [
+        format!("(principal == Agent::\"{barred}\", action, resource)"),
+        "(principal, action, resource) when { [principal.name].contains(\"barred\") }".into(),
+        format!("(principal, action, resource) when {{ Agent::\"{barred}\" has name }}"),
+    ] {
+        let policy = forbidding(&rule).unwrap();
+        let verdicts = ["a", "barred", "a"].map(|agent| verdict_for(agent, &policy, "billing/refund", "{}"));
+        assert_eq!(verdicts, ["allowed", "guard", "allowed"], "{rule}");
+    }
+}
+
+#[test]
+fn what_is_remembered_of_one_call_never_decides_for_other_arguments() {
+    for condition in [
+        "context.arguments has force",
+        "context has arguments && context.arguments has force",
+        "context.arguments == {force: true}",
+        "{all: context.arguments}.all has force",
+    ] {
+        let policy = forbidding(&format!("(principal, action, resource) when {{ {condition} }}")).unwrap();
+        let verdicts = ["{}", r#"{"force":true}"#, "{}"].map(|arguments| verdict(&policy, "billing/refund", arguments));
+        assert_eq!(verdicts, ["allowed", "guard", "allowed"], "{condition}");
     }
 }

@@ -34,7 +34,7 @@ pub async fn start(bench: &Bench) -> Result<Option<Gateway>> {
     Ok(Some(Gateway {
         target: Target::open(address, "/mcp/", "echo-echo", Revision::Sessions),
         alternative: None,
-        _process: process,
+        process,
         _directory: directory,
     }))
 }

@@ -13,9 +13,10 @@ use crate::{
     bench::Bench,
     exchange::{Revision, Target},
     process::{self, Process},
+    upstream::{self, Upstream},
 };
 
-pub async fn start(bench: &Bench) -> Result<Option<Gateway>> {
+pub async fn start(bench: &Bench, upstream: Upstream) -> Result<Option<Gateway>> {
     let Some(mut command) = bench.peer("mcp-proxy-0.6.0/bin/mcp-proxy")? else {
         return Ok(None);
     };
@@ -23,11 +24,19 @@ pub async fn start(bench: &Bench) -> Result<Option<Gateway>> {
     let address = process::free_address()?;
     let host = address.ip();
     let port = address.port();
-    let echo = bench.echo;
+    let entry = upstream.entry(bench)?;
+    let backend = match upstream {
+        Upstream::Stdio => format!(
+            r#"transport = "stdio", command = {}, args = {}"#,
+            entry["command"], entry["args"]
+        ),
+        _ => format!(r#"transport = "http", url = {}"#, entry["url"]),
+    };
+    upstream::trust(bench, directory.path(), &mut command)?;
     let settings = format!(
         r#"
         proxy = {{ name = "bench", listen = {{ host = "{host}", port = {port} }} }}
-        backends = [{{ name = "echo", transport = "http", url = "http://{echo}/mcp" }}]
+        backends = [{{ name = "echo", {backend} }}]
         observability = {{ audit = false, log_level = "error" }}
         "#
     );
@@ -39,11 +48,14 @@ pub async fn start(bench: &Bench) -> Result<Option<Gateway>> {
     process
         .until(async || TcpStream::connect(address).await.is_ok())
         .await?;
-    let target = |revision| Target::open(address, "/", "echo/echo", revision);
+    let target = |revision| Target {
+        least_reply_bytes: upstream.reply_bytes(),
+        ..Target::open(address, "/", "echo/echo", revision)
+    };
     Ok(Some(Gateway {
         target: target(Revision::Stateless),
         alternative: Some(target(Revision::Sessions)),
-        _process: process,
+        process,
         _directory: directory,
     }))
 }

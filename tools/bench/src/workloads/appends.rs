@@ -36,7 +36,7 @@ pub async fn run(bench: &Bench) -> Result<()> {
         "Tenzro, to obsigna",
         RATIO,
         &ours.over(&theirs),
-        AtLeast(15.0),
+        AtLeast(25.0),
     );
     Ok(())
 }

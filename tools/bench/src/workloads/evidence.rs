@@ -33,6 +33,8 @@ pub async fn run(archive: &Archive<'_>) -> Result<()> {
         path: "/",
         work: Work::Check(requests(archive).await?),
         tokens: Vec::new(),
+        process: None,
+        least_reply_bytes: 0,
         answered: Rc::default(),
         answered_first: Rc::default(),
     };

@@ -32,7 +32,7 @@ pub async fn run<'a>(large: &mut Archive<'a>) -> Result<()> {
             &format!("{name}, slower by"),
             RATIO,
             &slowdown,
-            AtMost(1.25),
+            AtMost(if name == "Proof" { 1.15 } else { 1.25 }),
         );
     };
 

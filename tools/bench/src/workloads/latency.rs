@@ -15,9 +15,11 @@ use crate::{
     load::Load,
     node::Node,
     pack,
+    peers::floor,
     peers::{Gateway, mcp_proxy},
     report::{Goal::AtMost, RATIO},
     samples::{Samples, interleave},
+    upstream::Upstream,
 };
 
 enum Subject {
@@ -28,16 +30,18 @@ enum Subject {
 pub async fn run(bench: &Bench) -> Result<()> {
     bench.progress("latency");
     let node = Node::new(bench, 1, &[]).await?;
-    let proxy = mcp_proxy::start(bench).await?;
+    let proxy = mcp_proxy::start(bench, Upstream::Plain).await?;
+    let floor = floor::start(bench).await?;
     let direct = Target::open(bench.echo, "/mcp", "echo", Revision::Stateless);
     let subjects = [
         Subject::Calls(Some(Load::open(direct, 1).await?)),
         Subject::Calls(Gateway::load(&proxy, 1).await?),
         Subject::Calls(Some(Load::open(node.calls(), 1).await?)),
+        Subject::Calls(Gateway::load(&floor, 1).await?),
         Subject::Syncs(File::create(node.path("probe"))?),
     ];
     let duration = bench.round() / 3;
-    let [direct, proxy, ours, sync] = interleave(subjects, async |subject| match subject {
+    let [direct, proxy, ours, floor, sync] = interleave(subjects, async |subject| match subject {
         Subject::Calls(Some(load)) => Ok(load.latencies(duration).await?.median()),
         Subject::Calls(None) => Ok(f64::NAN),
         Subject::Syncs(file) => Ok(syncs(file, duration)?.median()),
@@ -54,6 +58,11 @@ pub async fn run(bench: &Bench) -> Result<()> {
     let allowed = added(&proxy).with(&sync, |added, sync| added + 2.0 * sync);
     let name = "What Tenzro adds, to what mcp-proxy adds plus two syncs";
     report.judge(name, RATIO, &added(&ours).over(&allowed), AtMost(1.0));
+    report.show(
+        "The same for the floor",
+        RATIO,
+        &added(&floor).over(&allowed),
+    );
     Ok(())
 }
 

@@ -47,7 +47,7 @@ pub async fn run(bench: &Bench) -> Result<()> {
             &format!("{name}, p99 to p50"),
             RATIO,
             &slow.over(&median),
-            AtMost(5.0),
+            AtMost(4.0),
         );
     }
     Ok(())

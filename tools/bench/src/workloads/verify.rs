@@ -49,7 +49,7 @@ pub async fn classical(node: &Node<'_>) -> Result<()> {
             (
                 "The node, over its whole life",
                 node.peak_megabytes(),
-                512.0,
+                256.0,
             ),
             ("Export", pack.export.peak_megabytes, 256.0),
             ("Verification", verified.run.peak_megabytes, 256.0),
@@ -108,6 +108,10 @@ async fn measure(
     report.show("tenzro-verify", "entries/s", &rate.into());
     report.show("Bare signatures", "signatures/s", &bare);
     let ratio = bare.map(|bare| rate / bare);
-    report.judge("Entries, to bare signatures", RATIO, &ratio, AtLeast(0.8));
+    let bound = match scheme {
+        Scheme::Classical => 1.2,
+        Scheme::Hybrid => 0.9,
+    };
+    report.judge("Entries, to bare signatures", RATIO, &ratio, AtLeast(bound));
     Ok(verified)
 }

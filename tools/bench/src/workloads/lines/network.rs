@@ -59,7 +59,7 @@ impl Network {
             ]))?);
         }
         for (process, client) in processes.iter_mut().zip(&clients) {
-            until_serving(process, client, true).await?;
+            until_serving(process, client).await?;
         }
         Ok(Self {
             root: Root::of(&directory.join(VALIDATORS[0]), clients[0].clone()).await?,
