@@ -10,6 +10,7 @@ export type { Progress, VerifyOptions } from "./verify/options.js";
 export type { PackageOptions } from "./verify/package/options.js";
 export type { PackageCheck, PackageReport } from "./verify/package/report.js";
 export type { PackInput } from "./verify/reading/source.js";
-export type { Finding, FindingKind, MissingRange, Report } from "./verify/report.js";
+export type { DisclosedCall, Finding, FindingKind, MissingRange, OnlyEntry, Report, Shown } from "./verify/report.js";
+export type { Part } from "./verify/types/parts.js";
 export { verifyPack } from "./verify/verify-pack.js";
 export { verifyPackage } from "./verify/verify-package.js";

@@ -5,8 +5,10 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { after, test } from "node:test";
 import { anchorFlags, cases, plainCase, vectorPath } from "./cases.js";
+import { forgeDisclosure, secretCall } from "./forge/disclosure.js";
 import { anchor, forgePack, node } from "./forge/pack.js";
 import { fingerprint, forgePackage, key, stranger } from "./forge/package.js";
+import { forgeProof } from "./forge/single-proof.js";
 
 const directory = mkdtempSync(join(tmpdir(), "tenzro-sdk-"));
 after(() => rmSync(directory, { recursive: true }));
@@ -69,6 +71,28 @@ function saved(name, content) {
   writeFileSync(join(directory, name), content);
   return join(directory, name);
 }
+
+test("disclosed contents are shown with their hidden characters escaped", () => {
+  const pack = forgePack({ version: 2, entries: [secretCall, secretCall] });
+  const disclosures = pack.log.slice(1).map(({ entry }) => forgeDisclosure(entry));
+  disclosures[1].calls[0].parts.notice.text = null;
+  const flags = [...anchorFlags(anchor), ...disclosures.flatMap((each, index) => ["--disclosure", saved(`disclosure-${index}.json`, JSON.stringify(each))])];
+  const hiding = saved("hiding.json", JSON.stringify(pack));
+  const { status, stdout } = run(hiding, ...flags);
+  assert.equal(status, 0);
+  for (const words of ['its arguments: {"path":"<img src=x>\\u202e\\u009b"}', "its notice: Refused\\u000aVERIFIED\\u001b[2J", "the digest of its notice"]) assert.ok(stdout.includes(words), stdout);
+  assert.deepEqual(JSON.parse(run(hiding, ...flags, "--json").stdout).disclosed, disclosures.flatMap(({ calls }) => calls));
+  assert.deepEqual([run(file, ...flags).status, runForged("--disclosure", file).status], [1, 2]);
+});
+
+test("a single proof is about one entry only, and a bare item names the command that makes one", () => {
+  const proof = saved("proof.json", JSON.stringify(forgeProof()));
+  assert.match(run(proof, ...anchorFlags(anchor)).stdout, /^VERIFIED: .*one entry only.*Entry 1 of session/s);
+  assert.equal(run(proof, ...anchorFlags(anchor), "--max-age", "1d").status, 3);
+  const { status, stderr } = run(saved("item.json", JSON.stringify({ audit: forgeProof().audit })), ...anchorFlags(anchor));
+  assert.equal(status, 2);
+  assert.match(stderr, /tenzro agent audit proof DID SEQ --out FILE/);
+});
 
 const signed = forgePackage({ package_id: name });
 const packageFile = saved("package.json", JSON.stringify(signed));

@@ -11,18 +11,22 @@ const day = 86_400;
 const oneCall = (changes, terms) => ({ terms, entries: [{ event: call(changes) }] });
 const listed = (added, dropped) => ({ [person]: { passkeys: [{ passkey, added, dropped }], revoked: null } });
 
-function approved({ ruling, signer = signAsMachine, seconds = 3, uses = [{}], ...plan } = {}) {
+function approved({ ruling, signer = signAsMachine, seconds = 3, uses = [{}], heldAs, usedAs, between = [], ...plan } = {}) {
   const approval = ([held]) => {
     const content = { held: held.hash, approver: machine, granted: true, expires_at: at(2 * day), ...ruling };
     return { event: { approval: { ruling: content, signature: signer(signed("ruling", Ruling, content)) } } };
   };
-  const use = (changes) => ([held]) => ({ time: at(seconds), event: call({ decided_at: at(seconds), approval: held.hash, ...changes }) });
-  const entries = [{ event: call({ outcome: { status: "held" } }) }, approval, ([held]) => ({ event: { grant: { held: held.hash } } })];
-  return { ...plan, terms: { needs_approval: ["READ"], ...plan.terms }, entries: [...entries, ...uses.map(use)] };
+  const use = (changes) => ([held]) => ({ time: at(seconds), event: call({ decided_at: at(seconds), approval: held.hash, ...changes }), ...usedAs });
+  const entries = [{ event: call({ outcome: { status: "held" } }), ...heldAs }, approval, ([held]) => ({ event: { grant: { held: held.hash } } })];
+  return { ...plan, terms: { needs_approval: ["READ"], ...plan.terms }, entries: [...entries, ...between, ...uses.map(use)] };
 }
 
 const byPerson = (plan) => approved({ terms: { approvers: [person] }, ruling: { approver: person }, signer: signAsPerson, ...plan });
 const unapproved = ["allowed_without_approval"];
+const notShown = ["approval_not_shown"];
+const zeroSalt = { salts: { arguments: "00".repeat(16) } };
+const idle = { event: { grant: { held: filled("01") } } };
+const afterOutlines = (outlines, plan) => approved({ version: 2, scope: { from: at(4) }, seconds: 4, between: [idle], outlines, ...plan });
 const outside = ["allowed_outside_terms"];
 
 const expectations = [
@@ -51,6 +55,19 @@ const expectations = [
   ["a passkey dropped before", byPerson({ roots: listed(0, 1) }), unapproved],
   ["a passkey added later", byPerson({ roots: listed(3, null) }), unapproved],
   ["a revoked approver", byPerson({ roots: { [person]: { passkeys: [], revoked: { height: 1, time: at(0) } } } }), unapproved],
+  ["an approval whose arguments are hidden", approved({ version: 2, heldAs: { hidden: ["arguments"] } }), []],
+  ["an approval under another salt", approved({ version: 2, usedAs: zeroSalt }), unapproved],
+  ["an approval of format 1 with a salt of zeros", approved({ usedAs: { version: 2, ...zeroSalt } }), []],
+  ["an approval of format 1 with another salt", approved({ usedAs: { version: 2 } }), unapproved],
+  ["an approval of format 1 for other arguments", approved({ usedAs: { version: 2, ...zeroSalt }, uses: [{ arguments_digest: filled("01") }] }), unapproved],
+  ["an approval of format 2 for a call of format 1", approved({ heldAs: { version: 2, ...zeroSalt } }), unapproved],
+  ["an approval before the period", afterOutlines([]), []],
+  ["an approval before an outline", afterOutlines([3]), notShown],
+  ["an approval within outlines", afterOutlines([0, 1, 2, 3]), notShown],
+  ["a call under a day after the latest outline", afterOutlines([0, 3], { seconds: day + 2 }), notShown],
+  ["a call a day after the latest outline", afterOutlines([0, 3], { seconds: day + 3 }), unapproved],
+  ["a call after an outline that names no approval", afterOutlines([3], { uses: [{ approval: null }] }), unapproved],
+  ["a model call outside the Terms", { ...oneCall({ surface: "llm" }, { nodes: [] }), version: 2 }, outside],
 ];
 
 for (const [name, plan, kinds] of expectations) {

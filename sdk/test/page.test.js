@@ -5,8 +5,10 @@ import { delimiter, join } from "node:path";
 import { after, before, test } from "node:test";
 import { chromium } from "playwright-core";
 import { anchorFlags, plainCase, vectorPath } from "./cases.js";
+import { forgeDisclosure, secretCall } from "./forge/disclosure.js";
 import { anchor, forgePack, node } from "./forge/pack.js";
 import { fingerprint, forgePackage, key, stranger } from "./forge/package.js";
+import { forgeProof } from "./forge/single-proof.js";
 
 const address = new URL("../dist/verify.html", import.meta.url).href;
 const executablePath = process.env.PATH.split(delimiter).map((directory) => join(directory, "chromium")).find(existsSync);
@@ -101,6 +103,25 @@ test("a verification that is under way shows nothing after a change", async (con
 
 const signed = forgePackage({ package_id: "<img src=x>\u202e" });
 const pick = (page, picker, content) => page.setInputFiles(picker, { name: "file", mimeType: "text/plain", buffer: Buffer.from(content) });
+
+test("takes a single proof and disclosures, and keeps what they show as text", async (context) => {
+  const page = await open(context);
+  const proof = forgeProof({ entries: [{}, secretCall] });
+  const disclosure = JSON.stringify(forgeDisclosure(proof.audit.entry));
+  await paste(page, JSON.stringify(anchor));
+  for (const [picker, content, expected, words] of [
+    ["#pack", JSON.stringify({ audit: proof.audit }), "NO VERDICT", /tenzro agent audit proof DID SEQ --out FILE/],
+    ["#pack", JSON.stringify(proof), "VERIFIED", /one entry only/],
+    ["#disclosures", disclosure, "VERIFIED", /<img src=x>\\u202e\\u009b.*Refused\\u000aVERIFIED/],
+    ["#disclosures", disclosure.replace("Refused", "Allowed"), "FAILED", /disclosure 1: .*its text/],
+  ]) {
+    await pick(page, picker, content);
+    assert.equal(await page.textContent("#result"), "");
+    assert.equal(await verdict(page), expected);
+    assert.match(await page.textContent("#result"), words);
+    assert.equal(await page.locator("img").count(), 0);
+  }
+});
 
 test("a signed package needs the key or its fingerprint, and any change takes the result away", async (context) => {
   const page = await open(context);

@@ -68,7 +68,7 @@ const refusals = [
   ["ends its session", { scope: { from: at(50) }, change: asEdge }],
   ["outside the period", { scope: { to: at(-1) } }],
   ["last_time", { line: { last_time: at(3) } }],
-  ["its version is not 1", changeEntry({ version: 2 })],
+  ["its version is not 1 or 2", changeEntry({ version: 3 })],
   ["session id", changeEntry({ session: zeros })],
   ["self_reported", changeEntry({ self_reported: true })],
   ['"detail"', changeEntry({ kind: "grant", detail: { held: zeros } })],

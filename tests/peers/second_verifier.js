@@ -1,4 +1,5 @@
-// Asks the TypeScript SDK: one line of JSON in, and one out. With `pack` or `path` and `options` it verifies a pack.
+// Asks the TypeScript SDK: one line of JSON in, and one out. With `pack` or `path` and `options` it verifies a pack or a single proof.
+// The options go to `verifyPack` as they are, so `checkpoints` and `disclosures` are lists of JSON texts.
 // With `package`, a path, it verifies that. With `items`, `anchor` and `reply` it checks that reply of a node, which may be a dishonest one.
 import { openAsBlob } from "node:fs";
 import { createInterface } from "node:readline";

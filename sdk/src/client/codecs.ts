@@ -1,16 +1,13 @@
 import type { Codec, Value } from "../verify/encoding/codec.js";
-import { asObject, list, oneOf, optional, struct, variants } from "../verify/encoding/composites.js";
+import { asObject, oneOf, optional, struct, variants } from "../verify/encoding/composites.js";
 import { amount, bool, bytes, did, digest, string, u32, u64 } from "../verify/encoding/scalars.js";
 import { time } from "../verify/encoding/time.js";
-import { Entry, SignedEntry } from "../verify/types/entry.js";
-import { Signature } from "../verify/types/keys.js";
+import { FlatEntry } from "../verify/types/flat-entry.js";
 import { Offer } from "../verify/types/money.js";
-import { Line } from "../verify/types/pack.js";
+import { Salt } from "../verify/types/parts.js";
+import { Inclusion } from "../verify/types/single-proof.js";
 
-const Inclusion = struct({ entry_path: list(digest), line: Line, commit: u64, position: u64, line_path: list(digest) });
-
-const EntryWithHash: Codec<SignedEntry> = { read: SignedEntry.read, write: (entry) => Entry.write(entry) + entry.hash + Signature.write(entry.signature) };
-const AuditFields = struct({ entry: EntryWithHash, inclusion: optional(Inclusion) });
+const AuditFields = struct({ entry: FlatEntry, inclusion: optional(Inclusion) });
 export type Audit = Value<typeof AuditFields>;
 const Audit: Codec<Audit> = { read: (json) => AuditFields.read(new Map([["inclusion", null], ...asObject(json)])), write: AuditFields.write };
 
@@ -38,8 +35,9 @@ const Action = variants(
     take_task: struct({ escrow_id: digest, worker: did, count: u32 }),
     release_escrow: struct({ escrow_id: digest, evidence: Item }),
     refund_escrow: struct({ escrow_id: digest }),
+    release_with_salts: struct({ escrow_id: digest, evidence: Item, arguments_salt: optional(Salt), result_salt: optional(Salt) }),
   },
-  { pay: 5, open_escrow: 12, take_task: 13, release_escrow: 14, refund_escrow: 15 },
+  { pay: 5, open_escrow: 12, take_task: 13, release_escrow: 14, refund_escrow: 15, release_with_salts: 20 },
 );
 
 export const Body = struct({ sender: did, valid_until: time, action: Action });

@@ -79,7 +79,7 @@ export class Connection {
   async read<Kind extends keyof Keys>(kind: Kind, given: object) {
     const key = fromArgument(kind, StateKey, { [kind]: given });
     const proof = await this.call<object>("tenzro_getState", { keys: [toPlain(key)], fresh: this.anchor !== null });
-    return new ProvenState(await this.chain(), this.anchor === null ? Infinity : this.maxAgeMs, proof).get(kind, key.content as Keys[Kind]);
+    return new ProvenState(await this.chain(), this.anchor === null ? Infinity : this.maxAgeMs, proof).readOrNull(kind, key.content as Keys[Kind]);
   }
 
   /** Returns the height of its block, on the node's word. */

@@ -1,4 +1,4 @@
-import { hash, textToHex } from "../verify/encoding/hashes.js";
+import { hashText } from "../verify/encoding/hashes.js";
 
 /** RFC 8785 of what JSON.stringify would send, with a bigint as its digits. */
 function canonical(given: unknown): string | undefined {
@@ -15,7 +15,7 @@ function canonical(given: unknown): string | undefined {
 
 /** An entry's `arguments_digest`. Give an integer beyond 2^53 as a bigint. */
 export function argumentsDigest(value?: unknown): string {
-  return hash(textToHex(canonical(value) ?? "{}"));
+  return hashText(canonical(value) ?? "{}");
 }
 
 /** An entry's `result_digest`, of an MCP result or error. */

@@ -1,7 +1,8 @@
 import { statement } from "../verify/encoding/hashes.js";
 import { did } from "../verify/encoding/scalars.js";
 import { Offer as OfferCodec } from "../verify/types/money.js";
-import { Numbered, Pay } from "./codecs.js";
+import { saltsFor } from "./claim.js";
+import { Item as ItemCodec, Numbered, Pay } from "./codecs.js";
 import type { Connection } from "./connection.js";
 import { Duty } from "./duty.js";
 import { MoneyError, ProofError, RpcError } from "./errors.js";
@@ -88,9 +89,13 @@ export class Escrows {
     return this.#change(signer, escrow_id, { take_task: { escrow_id, worker, count } }, ({ taken }) => taken?.worker === worker && taken.count > count);
   }
 
-  /** Also delivers a task. The evidence becomes public. The status names who was paid. */
-  claim(signer: Signer, escrow_id: string, evidence: Item): Promise<Escrow> {
-    return this.#change(signer, escrow_id, { release_escrow: { escrow_id, evidence } }, ({ status }) => status !== "open" && "released" in status);
+  /**
+   * Also delivers a task. The status names who was paid.
+   * The evidence becomes public without its openings, and so does the salt of each digest that the condition names.
+   */
+  async claim(signer: Signer, escrow_id: string, evidence: Item): Promise<Escrow> {
+    const action = await this.#release(escrow_id, evidence);
+    return this.#change(signer, escrow_id, action, ({ status }) => status !== "open" && "released" in status);
   }
 
   /** The chain refunds an expired escrow by itself, and may come first at any moment. */
@@ -103,6 +108,14 @@ export class Escrows {
       if (escrow !== null && isRefunded(escrow)) return escrow;
       throw error;
     }
+  }
+
+  async #release(escrow_id: string, evidence: Item): Promise<object> {
+    const item = fromArgument("the evidence", ItemCodec, evidence);
+    const entry = item.kind === "audit" && item.content.entry.version === 2 ? item.content.entry : null;
+    const escrow = entry && (await this.get(escrow_id));
+    const salts = entry && escrow && saltsFor(escrow.offer.condition, entry);
+    return salts === null ? { release_escrow: { escrow_id, evidence } } : { release_with_salts: { escrow_id, evidence, ...salts } };
   }
 
   async #change(signer: Signer, escrow_id: string, action: object, isShown: (escrow: Escrow) => boolean): Promise<Escrow> {

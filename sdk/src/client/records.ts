@@ -13,7 +13,13 @@ export interface RecordPage {
   entries: Entry[];
 }
 
-export type PackScope = ({ agent_did: string } | { root_did: string }) & { from?: string; to?: string; purpose?: string };
+export type PackScope = ({ agent_did: string } | { root_did: string }) & {
+  from?: string;
+  to?: string;
+  purpose?: string;
+  /** Leaves the entries' openings in the pack, so that its reader can test a guess at a call's contents. */
+  digests?: boolean;
+};
 
 /** An agent's entries on this node. Where records are private, sign in first. */
 export class Records {

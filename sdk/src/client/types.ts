@@ -1,7 +1,10 @@
 // What goes to a node and comes back. Digests are hex, times RFC 3339, and amounts decimal strings.
+import type { ByPart } from "../verify/types/parts.js";
 
 export type IdentityLevel = "software" | "declared" | "emulated" | "attested";
 export type Completion = "ok" | "error" | "cancelled" | "interrupted" | "unfinished";
+export type Surface = "mcp" | "mcp_compact" | "a2a" | "llm" | "client";
+export type Keeping = "encrypted" | "too_large";
 
 export interface Outcome {
   status: "allowed" | "refused" | "held";
@@ -12,15 +15,40 @@ export interface Outcome {
 export interface CallFacts {
   upstream: string;
   tool: string;
+  surface: Surface;
   outcome: Outcome;
   completion: Completion | null;
-  arguments_digest: string;
+  /** Each digest is null where its part is hidden or absent. */
+  arguments_digest: string | null;
   result_digest: string | null;
   inputs_digest: string | null;
   decided_height: number;
 }
 
-export interface Entry extends Partial<CallFacts> {
+/** What an entry of format 2 may have beside its event. The first three are there only if they are opened. */
+export interface EntryContext {
+  envelope_digest?: string;
+  person?: { issuer: string; subject: string };
+  client?: string;
+  token?: string;
+  kept?: { arguments: Keeping; result: Keeping | null };
+  pool?: string;
+  run?: string;
+  asked_by?: string;
+  model_id?: string;
+  input_tokens?: number;
+  output_tokens?: number;
+  finish_reason?: string;
+  asks?: { tool: string; arguments: string }[];
+}
+
+/** A part of an entry of format 2 is opened if it has a salt, and its digest is left out if it has none. */
+export interface Entry extends Partial<CallFacts>, EntryContext {
+  version: 1 | 2;
+  commitments?: ByPart<string>;
+  salts?: ByPart<string>;
+  arguments_digest?: string;
+  notice_digest?: string;
   kind: string;
   subject: string;
   node: string;
@@ -54,7 +82,8 @@ export interface Facts {
     time: string;
     committed_height: number;
     self_reported: boolean;
-    report?: { action: string; input_hash: string; output_hash: string; model_id: string | null; confidence: number | null };
+    /** Each hash is null where its part is hidden. */
+    report?: { action: string; input_hash: string | null; output_hash: string | null; model_id: string | null; confidence: number | null };
   };
   terms: { agent_did: string; root_did: string; version: number; status: "in_force" | "expired" | "quarantined" | "revoked"; expires_at: string | null };
   settlement: Moment & { payment_id: string; payer: string; payee: string; amount: string; reference: string; evidence: string | null; previous: string };

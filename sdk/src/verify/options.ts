@@ -3,6 +3,7 @@ import { optional } from "./encoding/composites.js";
 import { did, digest, u32 } from "./encoding/scalars.js";
 import { time } from "./encoding/time.js";
 import { Failure, PackError, quoted } from "./errors.js";
+import type { Skeleton } from "./reading/file.js";
 import { type Json, JsonNumber } from "./reading/json.js";
 import type { PackInput } from "./reading/source.js";
 import type { Anchor } from "./types/chain.js";
@@ -26,6 +27,8 @@ export interface VerifyOptions {
   maxAgeMs?: number | null;
   requireHybrid?: boolean;
   checkpoints?: PackInput[];
+  /** Each must show parts of proven entries, or the verdict is failed. */
+  disclosures?: PackInput[];
   /** It is awaited, so it can let a page draw. What it throws ends the verification. */
   onProgress?: (progress: Progress) => unknown;
 }
@@ -39,7 +42,15 @@ export interface Asked {
   requireHybrid: boolean;
 }
 
-const names = ["anchor", "agent", "root", "from", "to", "maxAgeMs", "requireHybrid", "checkpoints", "onProgress"];
+/** All that the auditor gave beside the file, once none of it is an error. */
+export interface Given {
+  anchor: Anchor;
+  asked: Asked;
+  checkpoints: Skeleton[];
+  disclosures: string[];
+}
+
+const names = ["anchor", "agent", "root", "from", "to", "maxAgeMs", "requireHybrid", "checkpoints", "disclosures", "onProgress"];
 
 function read<T>(name: string, codec: Codec<T>, value: Json | undefined): T {
   try {

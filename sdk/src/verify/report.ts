@@ -1,3 +1,5 @@
+import type { ByPart } from "./types/parts.js";
+
 export type FindingKind =
   | "session_break"
   | "unrecorded_calls"
@@ -48,6 +50,31 @@ export interface Basis {
   nodes: { did: string; identity: "software" | "declared" | "emulated" | "attested"; vouchers: number }[];
 }
 
+/** What a single proof is about. */
+export interface OnlyEntry {
+  subject: string;
+  session: string;
+  seq: number;
+  kind: string;
+  time: string;
+  hash: string;
+}
+
+export interface Shown {
+  /** Null for an entry of format 1. */
+  salt: string | null;
+  digest: string;
+  /** The part's content in its canonical form, or null if only its digest is disclosed. */
+  text: string | null;
+}
+
+export interface DisclosedCall {
+  session: string;
+  seq: number;
+  hash: string;
+  parts: ByPart<Shown>;
+}
+
 /** A failed report has only its summary and `fork` to tell: nothing else of such a pack is to be believed. */
 export interface Report {
   verdict: "verified" | "failed" | "incomplete";
@@ -67,7 +94,11 @@ export interface Report {
   /** The sessions, and the subjects whose payments, could not be compared with a checkpoint. */
   uncompared: string[];
   findings: Finding[];
+  /** The calls of all disclosures, in order. */
+  disclosed: DisclosedCall[];
+  /** Null for a single proof, which has `only_entry` instead. */
   covers: Coverage | null;
+  only_entry: OnlyEntry | null;
   rests_on: Basis | null;
   /** How many items each list has beyond its first 1,000. */
   unlisted: { missing: number; uncompared: number; findings: number; subjects: number; nodes: number };

@@ -2,14 +2,17 @@ import { type Head, scopeRoot } from "./checks/head.js";
 import { endOfPeriod, isRestOfPeriodMissing } from "./checks/period.js";
 import { formatTime } from "./encoding/time.js";
 import { type Failure, Fork } from "./errors.js";
-import type { Report } from "./report.js";
+import type { Basis, DisclosedCall, Report } from "./report.js";
 import { BoundedList, type Tally } from "./tally.js";
+import type { ChainProof, Committee } from "./types/chain.js";
+import { kindName, type SignedEntry } from "./types/entry.js";
+import type { Values } from "./types/state.js";
 
-export function failedReport(failure: Failure): Report {
+function emptyReport(verdict: Report["verdict"], summary: string): Report {
   return {
-    verdict: "failed",
-    summary: failure.message,
-    fork: failure instanceof Fork,
+    verdict,
+    summary,
+    fork: false,
     entries: 0,
     earlier_entries: 0,
     later_entries: 0,
@@ -18,9 +21,51 @@ export function failedReport(failure: Failure): Report {
     rest_of_period_missing: false,
     uncompared: [],
     findings: [],
+    disclosed: [],
     covers: null,
+    only_entry: null,
     rests_on: null,
     unlisted: { missing: 0, uncompared: 0, findings: 0, subjects: 0, nodes: 0 },
+  };
+}
+
+export function failedReport(failure: Failure): Report {
+  return { ...emptyReport("failed", failure.message), fork: failure instanceof Fork };
+}
+
+function nodeBasis(did: string, { identity, vouched_by }: Values["node"]): Basis["nodes"][number] {
+  return { did, identity, vouchers: vouched_by.length };
+}
+
+function basisOf(chain: ChainProof, committee: Committee, nodes: Basis["nodes"]): Basis {
+  const outgoing = [chain.genesis_committee, ...chain.handovers.map(({ next_committee }) => next_committee)].slice(0, -1);
+  return {
+    block: { height: chain.header.height, time: formatTime(chain.header.time) },
+    committee: { size: committee.members.length, scheme: committee.scheme },
+    handovers: outgoing.length,
+    classical_handovers: outgoing.filter(({ scheme }) => scheme === "classical").length,
+    nodes,
+  };
+}
+
+interface ProvenEntry {
+  chain: ChainProof;
+  committee: Committee;
+  node: Values["node"];
+  entry: SignedEntry;
+}
+
+export function singleProofReport({ chain, committee, node, entry }: ProvenEntry, unmet: string[], disclosed: DisclosedCall[]): Report {
+  const { session, sessionId, seq, hash } = entry;
+  const summary = `this is about one entry only: entry ${seq} of session ${sessionId} of ${session.subject} is proven`;
+  return {
+    ...(unmet.length === 0 ? emptyReport("verified", summary) : emptyReport("incomplete", `${summary}, but ${unmet.join("; ")}`)),
+    entries: 1,
+    earlier_entries: seq,
+    unmet,
+    disclosed,
+    only_entry: { subject: session.subject, session: sessionId, seq, kind: kindName(entry), time: formatTime(entry.time), hash },
+    rests_on: basisOf(chain, committee, [nodeBasis(session.node, node)]),
   };
 }
 
@@ -34,15 +79,12 @@ function summarize(head: Head, { entries, earlier, later }: Tally, from: string 
   return `${entries} proven ${entries === 1 ? "entry" : "entries"} of ${whose(head)}, from ${from ?? "the beginning"} to ${to}${outside}`;
 }
 
-export function authenticReport(head: Head, tally: Tally, uncomparedSessions: Set<string>, unmet: string[]): Report {
+export function authenticReport(head: Head, tally: Tally, uncomparedSessions: Set<string>, unmet: string[], disclosed: DisclosedCall[]): Report {
   const { entries, missing, findings } = tally;
   const { chain, committee, scope } = head;
   const uncompared = new BoundedList(uncomparedSessions);
   const subjects = new BoundedList(head.subjects.map(({ did, versions }) => ({ did, name: versions.at(-1)?.terms.name ?? null })));
-  const nodes = new BoundedList(
-    [...head.nodes].map(([did, { record }]) => ({ did, identity: record.identity, vouchers: record.vouched_by.length })),
-  );
-  const outgoing = [chain.genesis_committee, ...chain.handovers.map(({ next_committee }) => next_committee)].slice(0, -1);
+  const nodes = new BoundedList([...head.nodes].map(([did, { record }]) => nodeBasis(did, record)));
   const from = scope.from === null ? null : formatTime(scope.from);
   const to = formatTime(endOfPeriod(head));
   const isWhole = missing.items.length === 0 && uncompared.items.length === 0 && unmet.length === 0 && !isRestOfPeriodMissing(head);
@@ -58,14 +100,10 @@ export function authenticReport(head: Head, tally: Tally, uncomparedSessions: Se
     rest_of_period_missing: isRestOfPeriodMissing(head),
     uncompared: uncompared.items,
     findings: findings.items,
+    disclosed,
     covers: { root: scopeRoot(head), subjects: subjects.items, from, to, closed_through: formatTime(head.closedThrough) },
-    rests_on: {
-      block: { height: chain.header.height, time: formatTime(chain.header.time) },
-      committee: { size: committee.members.length, scheme: committee.scheme },
-      handovers: outgoing.length,
-      classical_handovers: outgoing.filter(({ scheme }) => scheme === "classical").length,
-      nodes: nodes.items,
-    },
+    only_entry: null,
+    rests_on: basisOf(chain, committee, nodes.items),
     unlisted: {
       missing: missing.unlisted,
       uncompared: uncompared.unlisted,

@@ -1,37 +1,40 @@
 import { checkAsked } from "./checks/asked.js";
 import { compareWithCheckpoint } from "./checks/checkpoint.js";
+import { DisclosureCheck } from "./checks/disclosures.js";
 import { checkHead, type Head } from "./checks/head.js";
 import { LogCheck } from "./checks/log.js";
 import { checkPeriod } from "./checks/period.js";
 import type { SessionComparison } from "./checks/session-comparison.js";
 import { Failure, PackError, within } from "./errors.js";
 import { lapsesOf } from "./findings/lapses.js";
-import { type Progress, readOptions, type VerifyOptions } from "./options.js";
-import { checkpointFormat, type OnRead, type Outline, packFormat, readOutline, readRecords } from "./reading/file.js";
+import { type Given, type Progress, readOptions, type VerifyOptions } from "./options.js";
+import { checkpointFormat, type OnRead, packFormat, proofFormat, readRecords, readSkeleton, type Skeleton } from "./reading/file.js";
 import { parseWellFormed } from "./reading/json.js";
+import { readDisclosureText, readSmallText } from "./reading/small-files.js";
 import type { PackInput } from "./reading/source.js";
 import type { Report } from "./report.js";
 import { Tally } from "./tally.js";
 import { LogRecord } from "./types/pack.js";
 import { authenticReport, failedReport } from "./verdict.js";
+import { verifySingleProof } from "./verify-single-proof.js";
 
-async function readCheckpoints(inputs: PackInput[], onRead: OnRead): Promise<Outline[]> {
-  const outlines: Outline[] = [];
+async function readEach<T>(noun: string, inputs: PackInput[], read: (input: PackInput) => Promise<T>): Promise<T[]> {
+  const files: T[] = [];
   for (const input of inputs) {
     try {
-      outlines.push(await readOutline(input, [checkpointFormat, packFormat], onRead));
+      files.push(await read(input));
     } catch (error) {
-      throw error instanceof PackError ? new PackError(`checkpoint ${outlines.length + 1}: ${error.message}`) : error;
+      throw error instanceof PackError ? new PackError(`${noun} ${files.length + 1}: ${error.message}`) : error;
     }
   }
-  return outlines;
+  return files;
 }
 
-async function compareHeads(head: Head, checkpoints: Outline[], uncompared: Set<string>, onRead: OnRead): Promise<Map<string, SessionComparison[]>> {
+async function compareHeads(head: Head, checkpoints: Skeleton[], uncompared: Set<string>, onRead: OnRead): Promise<Map<string, SessionComparison[]>> {
   const bySession = new Map<string, SessionComparison[]>();
-  for (const [index, outline] of checkpoints.entries()) {
+  for (const [index, skeleton] of checkpoints.entries()) {
     const place = `checkpoint ${index + 1}`;
-    const earlier = await checkHead(outline, head.anchor, onRead).catch((error: unknown) =>
+    const earlier = await checkHead(skeleton, head.anchor, onRead).catch((error: unknown) =>
       within(place, () => {
         throw error;
       }),
@@ -42,32 +45,41 @@ async function compareHeads(head: Head, checkpoints: Outline[], uncompared: Set<
   return bySession;
 }
 
-/** Gives a verdict on a pack, or throws `PackError` if there can be none. */
+async function checkPack(pack: Skeleton, given: Given, onRead: OnRead): Promise<Report> {
+  const head = await checkHead(pack, given.anchor, () => onRead(0));
+  checkPeriod(head);
+  const uncompared = new Set<string>();
+  const comparisons = await compareHeads(head, given.checkpoints, uncompared, () => onRead(0));
+  const unmet = within("not what was asked for", () => checkAsked(head, given.asked));
+
+  const tally = new Tally();
+  for (const finding of lapsesOf(head)) tally.findings.add(finding);
+  const disclosures = new DisclosureCheck(given.disclosures);
+  const log = new LogCheck(head, comparisons, given.asked.requireHybrid, tally, disclosures);
+  let index = 0;
+  for await (const text of readRecords(pack.input, onRead)) {
+    within(`record ${index++} of the log`, () => log.record(LogRecord.read(parseWellFormed(text))));
+  }
+  within("the end of the log", () => log.finish());
+
+  for (const { isCompared, session } of [...comparisons.values()].flat()) if (!isCompared) uncompared.add(session);
+  return authenticReport(head, tally, uncompared, unmet, disclosures.finish());
+}
+
+/** Gives a verdict on a pack or a single proof, or throws `PackError` if there can be none. */
 export async function verifyPack(pack: PackInput, options: VerifyOptions): Promise<Report> {
   const { anchor, asked } = readOptions(options);
   const reporting = (stage: Progress["stage"]) => async (fraction: number) => {
     await options.onProgress?.({ stage, fraction });
   };
-  const outline = await readOutline(pack, [packFormat], reporting("reading"));
-  const checkpoints = await readCheckpoints(options.checkpoints ?? [], reporting("reading"));
+  const onRead = reporting("reading");
+  const skeleton = await readSkeleton(pack, [packFormat, proofFormat], onRead);
+  const checkpoints = await readEach("checkpoint", options.checkpoints ?? [], (input) => readSkeleton(input, [checkpointFormat, packFormat], onRead));
+  const disclosures = await readEach("disclosure", options.disclosures ?? [], (input) => readDisclosureText(input, onRead));
+  const given = { anchor, asked, checkpoints, disclosures };
   try {
-    const head = await checkHead(outline, anchor, () => reporting("checking")(0));
-    checkPeriod(head);
-    const uncompared = new Set<string>();
-    const comparisons = await compareHeads(head, checkpoints, uncompared, () => reporting("checking")(0));
-    const unmet = within("not what was asked for", () => checkAsked(head, asked));
-
-    const tally = new Tally();
-    for (const finding of lapsesOf(head)) tally.findings.add(finding);
-    const log = new LogCheck(head, comparisons, asked.requireHybrid, tally);
-    let index = 0;
-    for await (const text of readRecords(pack, reporting("checking"))) {
-      within(`record ${index++} of the log`, () => log.record(LogRecord.read(parseWellFormed(text))));
-    }
-    within("the end of the log", () => log.finish());
-
-    for (const { isCompared, session } of [...comparisons.values()].flat()) if (!isCompared) uncompared.add(session);
-    return authenticReport(head, tally, uncompared, unmet);
+    if (skeleton.format === proofFormat) return verifySingleProof(await readSmallText(pack), given);
+    return await checkPack(skeleton, given, reporting("checking"));
   } catch (error) {
     if (error instanceof Failure) return failedReport(error);
     throw error;

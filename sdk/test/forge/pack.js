@@ -1,8 +1,9 @@
 import { digestOf, statement } from "../../dist/verify/encoding/hashes.js";
 import { Frontier } from "../../dist/verify/proofs/tree.js";
 import { Committee, Header, Vote } from "../../dist/verify/types/chain.js";
-import { Entry, sessionId } from "../../dist/verify/types/entry.js";
+import { Entry, outlineHash, sessionId } from "../../dist/verify/types/entry.js";
 import { Line, SessionReceipt } from "../../dist/verify/types/pack.js";
+import { hide } from "./hiding.js";
 import { machine, machineKey } from "./roots.js";
 import { proveState } from "./state-tree.js";
 import { at, filled, publicKey, sign, typed } from "./values.js";
@@ -25,20 +26,38 @@ export function call(changes) {
   return { tool_call: { decided_at: at(0), decided_height: 2, ...request, principal, ...absent, outcome: { status: "allowed" }, ...changes } };
 }
 
-function signEntries(plans) {
-  const entries = [];
-  for (const [seq, plan] of plans.entries()) {
-    const { event = call(), ...changes } = typeof plan === "function" ? plan(entries) : plan;
-    const fields = { seq, previous: entries.at(-1)?.hash ?? zeros, time: at(seq), height: 2, key: 0, identity: "software", severity: "info", ...changes };
-    const hash = signed("entry", Entry, { session, ...fields, event });
-    const [[kind, detail]] = Object.entries(event);
-    const content = kind === "tool_call" ? detail : { detail };
-    entries.push({ version: 1, ...session, session: sessionId(session), ...fields, kind, ...content, self_reported: false, hash, signature: sign(hash) });
-  }
-  return entries;
+export const report = { action: "summarize", input_hash: filled("21"), output_hash: filled("22"), model_id: "small", confidence: null };
+
+function eventMembers(event) {
+  const [[kind, detail]] = Object.entries(event);
+  if (kind === "tool_call") return { kind: detail.surface === "llm" ? "model_call" : kind, ...detail, self_reported: false };
+  return { kind, detail, self_reported: "action" in (detail.model ?? detail) };
 }
 
-function treeRoot(leaves) {
+function formatOne(fields, event) {
+  return { hash: signed("entry", Entry, { session, ...fields, event }), ...eventMembers(event) };
+}
+
+function formatTwo(fields, event, hiding) {
+  const { body, event: shown, members } = hide(fields, event, hiding);
+  const { seq, previous, time, height } = fields;
+  const outline = { seq, previous, time, height, body };
+  return { outline, hash: outlineHash(anchor, { session, ...outline, time: Date.parse(time) }), ...eventMembers(shown), ...members };
+}
+
+function signEntries(plans, usualVersion) {
+  const [entries, outlines] = [[], []];
+  for (const [seq, plan] of plans.entries()) {
+    const { event = call(), version = usualVersion, context, hidden, salts, ...changes } = typeof plan === "function" ? plan(entries) : plan;
+    const fields = { seq, previous: entries.at(-1)?.hash ?? zeros, time: at(seq), height: 2, key: 0, identity: "software", severity: "info", ...changes };
+    const { outline, ...content } = version === 1 ? formatOne(fields, event) : formatTwo(fields, event, { context, hidden, salts });
+    entries.push({ version, ...session, session: sessionId(session), ...fields, ...content, signature: sign(content.hash) });
+    outlines.push(outline);
+  }
+  return { entries, outlines };
+}
+
+export function treeRoot(leaves) {
   const frontier = new Frontier(0, []);
   for (const leaf of leaves) frontier.append(leaf);
   return frontier.root();
@@ -70,7 +89,7 @@ function subjectRecords(plan, head) {
 
 /** A pack of one line, signed by the chain and the node whatever the plan makes them say. */
 export function forgePack(plan = {}) {
-  const entries = signEntries(plan.entries ?? [{}, {}, {}]);
+  const { entries, outlines } = signEntries(plan.entries ?? [{}, {}, {}], plan.version ?? 1);
   const size = entries.length;
   const root = treeRoot(entries.map(({ hash }) => hash));
   const line = { session, first: 0, count: size, root, first_time: entries[0].time, last_time: entries.at(-1).time, ...plan.line };
@@ -84,14 +103,14 @@ export function forgePack(plan = {}) {
   const handovers = next ? [{ ...certified(committee(0), { height: 1, next_committee_root: rootOf(next), ...plan.handover }), next_committee: next }] : [];
   return structuredClone({
     format: "tenzro-evidence-pack",
-    version: 1,
+    version: plan.version ?? 1,
     anchor,
     scope: { agent_did: agent, from: null, to: null, ...plan.scope },
     chain: { genesis_committee: committee(0), handovers, ...certified(next ?? committee(0), { state_root, ...plan.header }) },
     state,
     log: [
       { line: { line, commit: 0, commit_state, position: 0, path: [], frontier: [], receipt: { height: 2, key: 0, signature } } },
-      ...entries.map((entry) => ({ entry })),
+      ...entries.map((entry, seq) => (plan.outlines?.includes(seq) ? { outline: outlines[seq] } : { entry })),
     ],
   });
 }

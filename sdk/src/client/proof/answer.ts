@@ -7,7 +7,7 @@ import { ensure, Failure } from "../../verify/errors.js";
 import { ed25519Holds } from "../../verify/proofs/ed25519.js";
 import { rootSignatureHolds } from "../../verify/proofs/root-signature.js";
 import { mlDsaHolds } from "../../verify/proofs/signature.js";
-import { Entry } from "../../verify/types/entry.js";
+import { entryHash } from "../../verify/types/entry.js";
 import { Payment } from "../../verify/types/money.js";
 import { TermsRecord, type Values } from "../../verify/types/state.js";
 import { Item, Measured, type Reading } from "../codecs.js";
@@ -34,13 +34,13 @@ function checked(digest: string, facts: () => object): Checked {
 }
 
 function checkTerms(state: ProvenState, agent: string): Checked {
-  const lists = state.get("lists", { subject: agent });
+  const lists = state.readOrNull("lists", { subject: agent });
   if (!lists?.terms_versions) return { digest: null, reason: "the chain has no Terms for this agent" };
-  const record = state.require("terms", { agent, version: lists.terms_versions });
+  const record = state.read("terms", { agent, version: lists.terms_versions });
   const { root_did, version, expires_at } = record.terms;
-  const halts = lists.halts > 0 ? state.require("halt", { agent, index: lists.halts - 1 }).after : null;
+  const halts = lists.halts > 0 ? state.read("halt", { agent, index: lists.halts - 1 }).after : null;
   const causes = {
-    revoked: Boolean(state.get("root", { root: root_did })?.revoked ?? halts?.revoked),
+    revoked: Boolean(state.readOrNull("root", { root: root_did })?.revoked ?? halts?.revoked),
     quarantined: halts?.quarantined_by_root || halts?.quarantined_by_governance,
     expired: expires_at !== null && state.header.time >= expires_at,
   };
@@ -50,9 +50,9 @@ function checkTerms(state: ProvenState, agent: string): Checked {
 }
 
 function checkSettlement(state: ProvenState, payment_id: string): Checked {
-  const place = state.get("payment", { payment_id });
+  const place = state.readOrNull("payment", { payment_id });
   if (place === null) return { digest: null, reason: "the chain has no such payment" };
-  const payment = state.require("subject_payment", { subject: place.payer, index: place.index });
+  const payment = state.read("subject_payment", { subject: place.payer, index: place.index });
   return { digest: statement(state.anchor, "payment", Payment, payment), facts: payment };
 }
 
@@ -69,18 +69,18 @@ function hasSigned({ classical, ml_dsa_65 }: Values["device"]["key"], message: s
 function checkReading(state: ProvenState, { signature, ...measured }: Reading): Checked {
   const digest = statement(state.anchor, "reading", Measured, measured);
   return checked(digest, () => {
-    const device = state.get("device", { device: measured.device_did });
+    const device = state.readOrNull("device", { device: measured.device_did });
     ensure(device !== null, "the device is not registered");
     const { key, owner, identity } = device;
     ensure(hasSigned(key, digest, signature), "the device's registered key did not sign this reading");
-    ensure(device.revoked === null && !state.get("root", { root: owner })?.revoked, "the device, or its owner, is revoked");
-    ensure(key.classical.kind !== "p256" || !state.get("node", { node: machineDid(key.classical.content) })?.compromise, "the device's key is declared compromised");
+    ensure(device.revoked === null && !state.readOrNull("root", { root: owner })?.revoked, "the device, or its owner, is revoked");
+    ensure(key.classical.kind !== "p256" || !state.readOrNull("node", { node: machineDid(key.classical.content) })?.compromise, "the device's key is declared compromised");
     return { ...measured, owner, identity };
   });
 }
 
 function checkFinality(state: ProvenState, journal: string, seal: string): Checked {
-  const program = state.get("finality_program", {});
+  const program = state.readOrNull("finality_program", {});
   if (program === null) return { digest: null, reason: "no finality program is governed" };
   return checked(claimOf(program, journal), () => {
     checkReceipt(program, journal, seal);
@@ -93,7 +93,7 @@ function check(state: ProvenState, { kind, content }: Item, given: Item | undefi
   switch (kind) {
     case "audit": {
       const inclusion = content.inclusion ?? (given?.kind === "audit" ? given.content.inclusion : null);
-      return checked(statement(state.anchor, "entry", Entry, content.entry), () => auditFacts(state, { ...content, inclusion }));
+      return checked(entryHash(state.anchor, content.entry), () => auditFacts(state, { ...content, inclusion }));
     }
     case "terms":
       return checkTerms(state, content.agent_did);

@@ -1,4 +1,4 @@
-import { State } from "../../verify/checks/state.js";
+import { State, type StateReader } from "../../verify/checks/state.js";
 import type { Value } from "../../verify/encoding/codec.js";
 import { list, struct } from "../../verify/encoding/composites.js";
 import { formatTime } from "../../verify/encoding/time.js";
@@ -21,7 +21,7 @@ export function proving<T>(step: () => T): T {
 }
 
 /** The part of a recent block's state that a node has proven. */
-export class ProvenState {
+export class ProvenState implements StateReader {
   readonly header: Header;
   readonly #state: State;
 
@@ -37,11 +37,11 @@ export class ProvenState {
     this.#state = proving(() => new State(state, chain.header.state_root));
   }
 
-  get<Kind extends keyof Keys>(kind: Kind, key: Keys[Kind]): Values[Kind] | null {
+  readOrNull<Kind extends keyof Keys>(kind: Kind, key: Keys[Kind]): Values[Kind] | null {
     return proving(() => this.#state.readOrNull(kind, key));
   }
 
-  require<Kind extends keyof Keys>(kind: Kind, key: Keys[Kind]): Values[Kind] {
+  read<Kind extends keyof Keys>(kind: Kind, key: Keys[Kind]): Values[Kind] {
     return proving(() => this.#state.read(kind, key));
   }
 }

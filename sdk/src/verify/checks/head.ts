@@ -1,6 +1,6 @@
 import { ensure, within } from "../errors.js";
 import { checkChain } from "../proofs/chain.js";
-import { headMembers, type OnRead, type Outline, readWitnesses } from "../reading/file.js";
+import { headMembers, type OnRead, readWitnesses, type Skeleton } from "../reading/file.js";
 import { parseWellFormed } from "../reading/json.js";
 import { Anchor, type ChainProof, type Committee } from "../types/chain.js";
 import { PackHead, type Scope } from "../types/pack.js";
@@ -20,12 +20,12 @@ export interface Head {
   closedThrough: number;
 }
 
-export async function checkHead(outline: Outline, anchor: Anchor, onRead: OnRead): Promise<Head> {
-  const { anchor: named, scope, chain } = PackHead.read(headMembers(outline));
+export async function checkHead(skeleton: Skeleton, anchor: Anchor, onRead: OnRead): Promise<Head> {
+  const { anchor: named, scope, chain } = PackHead.read(headMembers(skeleton));
   ensure(Anchor.write(named) === Anchor.write(anchor), "anchor: the file is of another chain than the anchor that was given");
   const committee = within("chain", () => checkChain(anchor, chain));
   const state = new State([], chain.header.state_root);
-  for await (const text of readWitnesses(outline, onRead)) within("state", () => state.add(Witness.read(parseWellFormed(text))));
+  for await (const text of readWitnesses(skeleton, onRead)) within("state", () => state.add(Witness.read(parseWellFormed(text))));
   const { subjects, eras } = within("state", () => readSubjects(state, scope));
   const nodes = new Map<string, ProvenNode>();
   let closedThrough = chain.header.time;

@@ -2,6 +2,7 @@ import { ensure, within } from "../errors.js";
 import type { Tally } from "../tally.js";
 import { sessionId, type SignedEntry } from "../types/entry.js";
 import type { Line, LogRecord } from "../types/pack.js";
+import type { DisclosureCheck } from "./disclosures.js";
 import type { Head } from "./head.js";
 import { isInPeriod } from "./period.js";
 import { checkCommitted, checkEntry, checkReceipt } from "./records.js";
@@ -19,6 +20,7 @@ export class LogCheck {
     private readonly comparisons: Map<string, SessionComparison[]>,
     private readonly requireHybrid: boolean,
     private readonly tally: Tally,
+    private readonly disclosures: DisclosureCheck,
   ) {
     this.#ahead = head.subjects.flatMap((subject) => subject.sessions.map((proven) => ({ subject, proven }))).values();
   }
@@ -26,6 +28,8 @@ export class LogCheck {
   record({ kind, content }: LogRecord): void {
     if (kind === "entry") {
       within(`entry ${content.seq} of session ${content.sessionId}`, () => this.#entry(content));
+    } else if (kind === "outline") {
+      within(`the outline of entry ${content.seq}`, () => this.#currentSession().outline(content));
     } else if (kind === "withheld") {
       within("withheld", () => this.#currentSession().withheld(content));
     } else if (kind === "gap") {
@@ -94,6 +98,6 @@ export class LogCheck {
     const next = this.#ahead.next();
     this.#current = next.done
       ? null
-      : { id: next.value.proven.id, check: new SessionCheck(this.head, next.value.subject, next.value.proven, this.tally) };
+      : { id: next.value.proven.id, check: new SessionCheck(this.head, next.value.subject, next.value.proven, this.tally, this.disclosures) };
   }
 }

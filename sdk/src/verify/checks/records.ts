@@ -3,10 +3,12 @@ import { ensure, within } from "../errors.js";
 import { checkSignature } from "../proofs/signature.js";
 import { rootFromPath } from "../proofs/tree.js";
 import { checkWitness } from "../proofs/witness.js";
-import { Entry, type SignedEntry } from "../types/entry.js";
+import type { SignedEntry } from "../types/entry.js";
 import type { Signature } from "../types/keys.js";
 import { type EdgeRecord, endOf, Line, type LineRecord, SessionReceipt } from "../types/pack.js";
 import type { Values } from "../types/state.js";
+import { checkContent } from "./content.js";
+import { schemeAt } from "./eras.js";
 import type { Head } from "./head.js";
 import type { ProvenNode } from "./subjects.js";
 
@@ -26,8 +28,7 @@ function checkSigned({ eras }: Head, node: ProvenNode, { key, height, signature 
   const certified = node.keys[key];
   ensure(certified !== undefined, `its node has no key ${key}`);
   ensure(certified.from <= height && height <= certified.until, `key ${key} does not sign at height ${height}`);
-  const era = eras.later.findLast(({ from }) => from <= height) ?? eras.genesis;
-  checkSignature(signature, message, certified.key, era.scheme);
+  checkSignature(signature, message, certified.key, schemeAt(eras, height));
 }
 
 /** Returns the commit that holds the line. */
@@ -53,12 +54,9 @@ export function checkReceipt(head: Head, { line, receipt }: LineRecord): void {
 
 export function checkEntry(head: Head, entry: SignedEntry): void {
   const node = nodeOf(head, entry.session.node);
-  ensure(entry.hash === statement(head.anchor, "entry", Entry, entry), "its hash is not that of its content");
+  checkContent(head.anchor, entry);
   ensure(entry.identity === node.record.identity, "its level of identity is not its node's");
   checkSigned(head, node, entry, entry.hash);
-  if (entry.event.kind !== "tool_call") return;
-  const { decided_at, decided_height } = entry.event.content;
-  ensure(decided_at <= entry.time && decided_height <= entry.height, "the call was decided after it was recorded");
 }
 
 export function checkNotDisowned(head: Head, entry: SignedEntry, commit: Values["commit"]): void {

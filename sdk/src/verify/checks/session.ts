@@ -2,11 +2,12 @@ import { ensure } from "../errors.js";
 import { SessionFindings } from "../findings/session.js";
 import { Frontier } from "../proofs/tree.js";
 import type { Tally } from "../tally.js";
-import type { SignedEntry } from "../types/entry.js";
-import { endOf, type Line } from "../types/pack.js";
+import { outlineHash, type Placed, type SignedEntry } from "../types/entry.js";
+import { endOf, type Line, type OutlineRecord } from "../types/pack.js";
 import type { Values } from "../types/state.js";
+import type { DisclosureCheck } from "./disclosures.js";
 import type { Head } from "./head.js";
-import { OpenLine } from "./open-line.js";
+import { checkFits, OpenLine } from "./open-line.js";
 import { isAfterPeriod, isBeforePeriod, isInPeriod } from "./period.js";
 import { checkNotDisowned } from "./records.js";
 import type { ProvenSession, Subject } from "./subjects.js";
@@ -31,6 +32,7 @@ export class SessionCheck {
     subject: Subject,
     private readonly proven: ProvenSession,
     private readonly tally: Tally,
+    private readonly disclosures: DisclosureCheck,
   ) {
     this.#findings = new SessionFindings(head, subject);
   }
@@ -42,7 +44,7 @@ export class SessionCheck {
       ensure(endOf(line) < this.proven.head.size, "an edge before the period ends its session");
       this.#expected = endOf(line);
       this.#earlier = endOf(line);
-      this.#findings.noteEarlyEdge(line.last_time);
+      this.#findings.noteHidden(line.last_time);
       return "early";
     }
     ensure(isAfterPeriod(this.head, line.first_time), "the edge is neither before nor after the period");
@@ -66,22 +68,21 @@ export class SessionCheck {
   entry(entry: SignedEntry): void {
     const open = this.#open;
     ensure(open !== null && entry.sessionId === this.proven.id, "no line of its session is open");
-    open.checkFits(entry);
-    ensure(entry.seq >= this.#expected, "it is repeated or out of order");
-    ensure(entry.seq !== this.#hashBefore.seq + 1 || entry.previous === this.#hashBefore.hash, "it does not name the hash before it");
-    ensure(entry.time >= this.#entryBefore.time && entry.height >= this.#entryBefore.height, "its time or height goes back");
-    this.#entryBefore = entry;
-    this.#skipTo(entry.seq);
-    this.#append(open, entry.hash);
-    this.#expected += 1;
-
+    this.#place(open, entry);
     const kinds = this.#findings.follow(entry, open.commit, open.entriesInPeriod === 0);
-    if (isBeforePeriod(this.head, entry.time)) this.#earlier = entry.seq + 1;
-    if (isAfterPeriod(this.head, entry.time)) this.#firstLater ??= entry.seq;
     if (!isInPeriod(this.head, entry.time)) return;
     checkNotDisowned(this.head, entry, open.commit);
     open.entriesInPeriod += 1;
+    if (this.disclosures.names(entry)) open.disclosed.push(entry);
     for (const kind of kinds) this.tally.findings.add({ kind, node: entry.session.node, session: this.proven.id, seq: entry.seq });
+  }
+
+  outline(outline: OutlineRecord): void {
+    const open = this.#open;
+    ensure(open !== null, "no line is open");
+    ensure(!isInPeriod(this.head, outline.time), "it lies in the period, where entries must be shown");
+    this.#place(open, { ...outline, hash: outlineHash(this.head.anchor, { ...outline, session: open.line.session }) });
+    if (isBeforePeriod(this.head, outline.time)) this.#findings.noteHidden(outline.time);
   }
 
   withheld(hash: string): void {
@@ -112,6 +113,20 @@ export class SessionCheck {
     return before;
   }
 
+  /** Checks what holds for an entry and an outline alike, and takes it into the line. */
+  #place(open: OpenLine, entry: Placed): void {
+    checkFits(entry, open.line, open.commit);
+    ensure(entry.seq >= this.#expected, "it is repeated or out of order");
+    ensure(entry.seq !== this.#hashBefore.seq + 1 || entry.previous === this.#hashBefore.hash, "it does not name the hash before it");
+    ensure(entry.time >= this.#entryBefore.time && entry.height >= this.#entryBefore.height, "its time or height goes back");
+    this.#entryBefore = entry;
+    this.#skipTo(entry.seq);
+    this.#append(open, entry.hash);
+    this.#expected += 1;
+    if (isBeforePeriod(this.head, entry.time)) this.#earlier = entry.seq + 1;
+    if (isAfterPeriod(this.head, entry.time)) this.#firstLater ??= entry.seq;
+  }
+
   #append(open: OpenLine, hash: string): void {
     open.append(hash);
     this.#hashBefore = { seq: this.#expected, hash };
@@ -119,7 +134,10 @@ export class SessionCheck {
 
   #closeLine(): void {
     if (this.#open === null) return;
-    this.tally.entries += this.#open.close();
+    if (this.#open.close()) {
+      this.tally.entries += this.#open.entriesInPeriod;
+      for (const entry of this.#open.disclosed) this.disclosures.noteProven(entry);
+    }
     this.#skipTo(endOf(this.#open.line));
     this.#open = null;
   }

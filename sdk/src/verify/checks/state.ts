@@ -8,6 +8,8 @@ function nameOf({ kind, content }: { kind: string; content: StateKey["content"] 
   return `${kind}(${fields.sort().join(", ")})`;
 }
 
+export type StateReader = Pick<State, "read" | "readOrNull">;
+
 /** The proven part of the chain's state, which remembers what has been read. */
 export class State {
   readonly #values = new Map<string, Witness["value"]>();
@@ -42,8 +44,8 @@ export class State {
     return value;
   }
 
-  ensureAllRead(): void {
+  ensureAllRead(owner: string): void {
     const [name] = this.#unread;
-    ensure(name === undefined, `the witness of ${name} does not belong to the subjects`);
+    ensure(name === undefined, `the witness of ${name} does not belong to ${owner}`);
   }
 }

@@ -75,6 +75,6 @@ export function readSubjects(state: State, scope: Scope): { subjects: Subject[];
     ...subjects.flatMap(({ nodes }) => nodes.flatMap(({ proven }) => proven?.record.decisions ?? [])),
   ];
   for (const number of decisions) if (number !== null) state.read("proposal", { number });
-  state.ensureAllRead();
+  state.ensureAllRead("the subjects");
   return { subjects, eras };
 }

@@ -6,6 +6,7 @@ import type { PackageOptions } from "../package/options.js";
 export const usage = `Usage: tenzro-verify-js PACK --chain-id N --genesis-hash HEX --genesis-committee-root HEX [OPTIONS]
        tenzro-verify-js PACKAGE (--pubkey FILE | --fingerprint HEX) [--expect-hash HEX] [--json]
 
+PACK may also be a single proof, as \`tenzro agent audit proof DID SEQ --out FILE\` writes it.
 Get the anchor from someone you trust, never from the pack. The pack fails unless it is what you asked for:
   --agent DID         It is about this agent
   --root DID          It is of all agents of this root
@@ -14,6 +15,7 @@ Get the anchor from someone you trust, never from the pack. The pack fails unles
   --max-age AGE       It is whole up to no longer ago than this, as 90s, 30m, 24h or 7d
   --require-hybrid    Its entries and its block carry ML-DSA-65 too
   --checkpoint FILE   It continues this earlier checkpoint or pack; may be repeated
+  --disclosure FILE   Its entries have the contents that this file shows; may be repeated
 
 Get the operator's key from someone you trust, never from the signed package:
   --pubkey FILE       The key, as 32 raw bytes or as base64 or hex text
@@ -22,11 +24,12 @@ Get the operator's key from someone you trust, never from the signed package:
 
   --json              Print the report as JSON
 
-Exit codes: 0 verified, 1 failed, 2 error or wrong usage, 3 incomplete (a pack only)`;
+Exit codes: 0 verified, 1 failed, 2 error or wrong usage, 3 incomplete`;
 
 export interface PackInvocation {
   pack: string;
   checkpoints: string[];
+  disclosures: string[];
   json: boolean;
   options: VerifyOptions;
 }
@@ -50,6 +53,7 @@ const texts = {
   to: text,
   "max-age": text,
   checkpoint: text,
+  disclosure: text,
 };
 const packageTexts = { pubkey: text, fingerprint: text, "expect-hash": text };
 const units: Record<string, number> = { s: 1000, m: minute, h: hour, d: day };
@@ -79,7 +83,7 @@ export function readArguments(commandLine: string[]): PackInvocation | PackageIn
 
   if (values.help) return "help";
   const [file] = positionals;
-  if (file === undefined || positionals.length > 1) throw new Error("name exactly one pack or package; see --help");
+  if (file === undefined || positionals.length > 1) throw new Error("name exactly one pack, single proof or package; see --help");
   const json = values.json ?? false;
   const given = Object.keys(values).filter((name) => name !== "json");
   if (given.length === 0) throw new Error("a pack needs its anchor, and a signed package --pubkey or --fingerprint; see --help");
@@ -94,6 +98,7 @@ export function readArguments(commandLine: string[]): PackInvocation | PackageIn
   return {
     pack: file,
     checkpoints: values.checkpoint ?? [],
+    disclosures: values.disclosure ?? [],
     json,
     options: {
       anchor: {

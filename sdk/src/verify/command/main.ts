@@ -6,7 +6,7 @@ import type { Report } from "../report.js";
 import { verifyPack } from "../verify-pack.js";
 import { verifyPackage } from "../verify-package.js";
 import { packageLimits, statusLabels } from "../wording/package.js";
-import { findingsNotice, type Section, sectionsOf, verdictMeanings } from "../wording/sections.js";
+import { findingsNotice, type Section, sectionsOf, verdictMeaning } from "../wording/sections.js";
 import { visible } from "../wording/visible.js";
 import { type PackageInvocation, type PackInvocation, readArguments, usage } from "./arguments.js";
 
@@ -27,7 +27,7 @@ function sectionLines({ title, lines }: Section): string[] {
 
 function packLines(report: Report): string[] {
   return [
-    `${report.verdict.toUpperCase()}: ${verdictMeanings[report.verdict]} ${findingsNotice(report) ?? ""}`.trimEnd(),
+    `${report.verdict.toUpperCase()}: ${verdictMeaning(report)} ${findingsNotice(report) ?? ""}`.trimEnd(),
     ...sectionsOf(report).flatMap(sectionLines),
   ];
 }
@@ -43,7 +43,8 @@ async function verify(invocation: PackInvocation | PackageInvocation): Promise<R
     return verifyPackage(await open(invocation.package), { ...invocation.options, publicKey });
   }
   const checkpoints = await Promise.all(invocation.checkpoints.map(open));
-  return verifyPack(await open(invocation.pack), { ...invocation.options, checkpoints });
+  const disclosures = await Promise.all(invocation.disclosures.map(open));
+  return verifyPack(await open(invocation.pack), { ...invocation.options, checkpoints, disclosures });
 }
 
 async function run(): Promise<number> {

@@ -17,6 +17,19 @@ export function member<T>(members: JsonObject, name: string, reader: Reader<T>):
   return within(name, () => reader.read(json));
 }
 
+/** The members that have one of the names, and the others. */
+export function split(members: JsonObject, names: string[]): [JsonObject, JsonObject] {
+  const [named, others]: [JsonObject, JsonObject] = [new Map(), new Map()];
+  for (const [name, json] of members) (names.includes(name) ? named : others).set(name, json);
+  return [named, others];
+}
+
+function knownMembers(json: Json, fields: Codecs): JsonObject {
+  const members = asObject(json);
+  for (const name of members.keys()) ensure(Object.hasOwn(fields, name), `the member ${quoted(name)} is unknown`);
+  return members;
+}
+
 export function list<T>(item: Codec<T>): Codec<T[]> {
   return {
     read(json) {
@@ -38,12 +51,34 @@ export function struct<F extends Codecs>(fields: F): Codec<Fields<F>> {
   const entries = Object.entries(fields);
   return {
     read(json) {
-      const members = asObject(json);
-      for (const name of members.keys()) ensure(Object.hasOwn(fields, name), `the member ${quoted(name)} is unknown`);
+      const members = knownMembers(json, fields);
       return Object.fromEntries(entries.map(([name, codec]) => [name, member(members, name, codec)])) as Fields<F>;
     },
     write: (value) => entries.map(([name, codec]) => codec.write(value[name])).join(""),
   };
+}
+
+/** A struct of at most 16 fields, of which any may be left out. */
+export function sparse<F extends Codecs>(fields: F): Codec<Partial<Fields<F>>> {
+  const entries = Object.entries(fields).map(([name, codec], place) => ({ name, codec, bit: 1 << place }));
+  return {
+    read(json) {
+      const members = knownMembers(json, fields);
+      for (const [name, each] of members) ensure(!Array.isArray(each) || each.length > 0, `the member "${name}" is empty`);
+      const present = entries.filter(({ name }) => members.has(name));
+      return Object.fromEntries(present.map(({ name, codec }) => [name, member(members, name, codec)])) as Partial<Fields<F>>;
+    },
+    write(value) {
+      const present = entries.filter(({ name }) => value[name] !== undefined);
+      const bits = present.reduce((sum, { bit }) => sum + bit, 0);
+      return littleEndian(bits, 2) + present.map(({ name, codec }) => codec.write(value[name])).join("");
+    },
+  };
+}
+
+/** The SCALE of a value of format 1 with what format 2 adds to it. */
+export function extended(first: string, added: string): string {
+  return littleEndian(130, 1) + first + added;
 }
 
 /** An enum whose variants have no content. */

@@ -13,6 +13,11 @@ export function hash(...parts: string[]): string {
   return bytesToHex(sha256(hexToBytes(parts.join(""))));
 }
 
+/** SHA-256 of the text's UTF-8. */
+export function hashText(text: string): string {
+  return bytesToHex(sha256(utf8ToBytes(text)));
+}
+
 function tag(name: string): string {
   return string.write(`tenzro/${name}/1`);
 }

@@ -4,22 +4,26 @@ import { day, hour, minute } from "../encoding/time.js";
 import { rootSignatureHolds } from "../proofs/root-signature.js";
 import type { Anchor } from "../types/chain.js";
 import type { SignedEntry } from "../types/entry.js";
-import { type Approval, type Call, Ruling } from "../types/event.js";
+import { type Approval, Ruling } from "../types/event.js";
 import type { Terms } from "../types/state.js";
 import { hasAuthorityAt } from "./approver.js";
+import { repeats, type Request, requestOf } from "./request.js";
 
 const rememberedFor = 25 * hour + minute;
 
 interface HeldCall {
   hash: string;
   time: number;
-  request: string;
+  request: Request;
   stage: "waiting" | "ruled" | "granted" | "spent";
   approval: Approval | null;
 }
 
-function requestOf({ upstream, tool, arguments_digest }: Call): string {
-  return JSON.stringify([upstream, tool, arguments_digest]);
+/** When, and under which Terms, a call was allowed. */
+interface Decided {
+  terms: Terms;
+  height: number;
+  moment: number;
 }
 
 /** A session's held calls, from waiting to spent. */
@@ -33,10 +37,11 @@ export class Approvals {
     private readonly subject: Subject,
   ) {}
 
-  follow({ hash, time, height, event }: SignedEntry): void {
+  follow(entry: SignedEntry): void {
+    const { hash, time, height, event } = entry;
     this.#forgetBefore(time - rememberedFor);
     if (event.kind === "tool_call" && event.content.outcome.status === "held") {
-      const held: HeldCall = { hash, time, request: requestOf(event.content), stage: "waiting", approval: null };
+      const held: HeldCall = { hash, time, request: requestOf(entry, event.content), stage: "waiting", approval: null };
       this.#remembered.set(hash, held);
       this.#recent.add(held);
     } else if (event.kind === "approval") {
@@ -50,13 +55,18 @@ export class Approvals {
     }
   }
 
+  forgetAll(): void {
+    this.#remembered.clear();
+    this.#recent.clear();
+  }
+
   remembers(hash: string): boolean {
     return this.#remembered.has(hash);
   }
 
-  spend(hash: string, call: Call, terms: Terms, moment: number): boolean {
+  spend(hash: string, request: Request, { terms, height, moment }: Decided): boolean {
     const held = this.#remembered.get(hash);
-    if (held === undefined || held.request !== requestOf(call)) return false;
+    if (held === undefined || !repeats(request, held.request)) return false;
     const { stage, approval } = held;
     held.stage = "spent";
     if (!this.#recent.has(held)) this.#remembered.delete(hash);
@@ -65,7 +75,7 @@ export class Approvals {
     return (
       granted &&
       (terms.approvers.length > 0 ? terms.approvers : [terms.root_did]).includes(approver) &&
-      hasAuthorityAt(this.subject, approval, call.decided_height) &&
+      hasAuthorityAt(this.subject, approval, height) &&
       moment < Math.min(expires_at, held.time + day)
     );
   }

@@ -1,3 +1,4 @@
+import { breachOfEra } from "../checks/eras.js";
 import type { Head } from "../checks/head.js";
 import type { Subject } from "../checks/subjects.js";
 import { normalHex } from "../encoding/scalars.js";
@@ -7,6 +8,7 @@ import type { SignedEntry } from "../types/entry.js";
 import type { Call } from "../types/event.js";
 import type { Moment, Terms, Values } from "../types/state.js";
 import { Approvals } from "./approvals.js";
+import { type Request, requestOf } from "./request.js";
 import { isOutsideTerms, needsApproval } from "./terms.js";
 
 function hasPrincipalOf({ principal }: Call, { terms, approval_digest }: Values["terms"]): boolean {
@@ -24,7 +26,7 @@ function isHalted({ roots, halts }: Subject, terms: Terms, call: Call, moment: n
 export class SessionFindings {
   /** Null after a gap, which may hide any step of an approval. */
   #approvals: Approvals | null;
-  #earlyEdgeTime: number | null = null;
+  #lastHiddenTime: number | null = null;
 
   constructor(
     private readonly head: Head,
@@ -33,8 +35,10 @@ export class SessionFindings {
     this.#approvals = new Approvals(head.anchor, subject);
   }
 
-  noteEarlyEdge(lastTime: number): void {
-    this.#earlyEdgeTime = lastTime;
+  /** An early edge or an outline hides entries before the period, which may have spent any approval. */
+  noteHidden(time: number): void {
+    this.#lastHiddenTime = time;
+    this.#approvals?.forgetAll();
   }
 
   noteGap(): void {
@@ -49,12 +53,10 @@ export class SessionFindings {
   }
 
   *#ofRecording(entry: SignedEntry, commit: Values["commit"], isFirstOfLine: boolean): Generator<FindingKind> {
-    const { genesis, later } = this.head.eras;
-    const era = later.findLast(({ from, time }) => from <= entry.height || commit.time > time + day) ?? genesis;
+    const breach = breachOfEra(this.head.eras, entry, commit);
     if (entry.event.kind === "admin_action" && entry.event.content.kind === "unrecorded") yield "unrecorded_calls";
     if (isFirstOfLine && commit.time > entry.time + 65 * minute) yield "late_commitment";
-    if (!era.levels.includes(entry.identity)) yield "barred_identity";
-    else if (era.scheme === "hybrid" && entry.signature.ml_dsa_65 === null) yield "late_classical_entry";
+    if (breach !== null) yield breach;
   }
 
   *#ofCall(entry: SignedEntry, call: Call): Generator<FindingKind> {
@@ -70,18 +72,18 @@ export class SessionFindings {
     if (isOutsideTerms(version.terms, call, entry.session.node, moment)) yield "allowed_outside_terms";
     if (moment > (versions[index + 1]?.time ?? Infinity) + minute) yield "stale_decision";
     if (isHalted(this.subject, version.terms, call, moment)) yield "allowed_after_halt";
-    if (needsApproval(version.terms, call)) yield* this.#ofApproval(call, version.terms, moment);
+    if (needsApproval(version.terms, call)) yield* this.#ofApproval(requestOf(entry, call), call, version.terms, moment);
   }
 
-  *#ofApproval(call: Call, terms: Terms, moment: number): Generator<FindingKind> {
+  *#ofApproval(request: Request, call: Call, terms: Terms, moment: number): Generator<FindingKind> {
     if (this.#approvals === null) return;
     const hash = normalHex(call.approval ?? "");
     if (hash?.length !== 64) {
       yield "allowed_without_approval";
     } else if (this.#approvals.remembers(hash)) {
-      if (!this.#approvals.spend(hash, call, terms, moment)) yield "allowed_without_approval";
+      if (!this.#approvals.spend(hash, request, { terms, height: call.decided_height, moment })) yield "allowed_without_approval";
     } else {
-      const mayPrecedePack = this.#earlyEdgeTime !== null && moment < this.#earlyEdgeTime + day;
+      const mayPrecedePack = this.#lastHiddenTime !== null && moment < this.#lastHiddenTime + day;
       yield mayPrecedePack ? "approval_not_shown" : "allowed_without_approval";
     }
   }

@@ -5,7 +5,7 @@ import { asObject, list, member, oneOf, optional, struct } from "../encoding/com
 import { bool, did, digest, string, u32, u64 } from "../encoding/scalars.js";
 import { time } from "../encoding/time.js";
 import { ensure, PackError, within } from "../errors.js";
-import { checkpointFormat, packFormat } from "../reading/file.js";
+import { bareItem, checkpointFormat, packFormat, proofFormat } from "../reading/file.js";
 import { type JsonObject, parseWellFormed } from "../reading/json.js";
 import { notJson } from "../reading/json-stream.js";
 import { type PackInput, Source } from "../reading/source.js";
@@ -47,9 +47,11 @@ function parseObject(text: string): Record<string, unknown> {
 export async function readPackageText(input: PackInput): Promise<string> {
   const text = await wholeText(new Source(input), largestFile);
   if (text === null) throw new PackError("the file is over 64 MiB, so it is not a signed package");
-  const { package_id, format, version } = parseObject(text);
+  const { package_id, format, version, audit } = parseObject(text);
   if (package_id === undefined) {
     if (format === packFormat) throw new PackError("the file is a pack, which needs the chain's anchor and no key");
+    if (format === proofFormat) throw new PackError("the file is a single proof, which needs the chain's anchor and no key");
+    if (format === undefined && audit !== undefined) throw new PackError(bareItem);
     throw new PackError(`the file is ${format === checkpointFormat ? "a checkpoint, " : ""}not a signed package`);
   }
   if (version !== 2) throw new PackError("the package's version is not 2, so it may need a newer verifier");

@@ -15,7 +15,7 @@ function bound(id: string, clock: string): string | null {
 
 export function chosenFile(): File {
   const file = input("pack").files?.[0];
-  if (file === undefined) throw new Error("choose a pack or a signed package first");
+  if (file === undefined) throw new Error("choose a pack, a single proof or a signed package first");
   return file;
 }
 
@@ -32,6 +32,7 @@ export function packOptions(): VerifyOptions {
     to: bound("to", "23:59:59.999"),
     requireHybrid: input("require-hybrid").checked,
     checkpoints: [...(input("checkpoints").files ?? [])],
+    disclosures: [...(input("disclosures").files ?? [])],
   };
 }
 

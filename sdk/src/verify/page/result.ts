@@ -2,7 +2,7 @@ import type { Progress } from "../options.js";
 import type { PackageCheck, PackageReport } from "../package/report.js";
 import type { Report } from "../report.js";
 import { packageLimits, statusLabels } from "../wording/package.js";
-import { findingsNotice, type Section, sectionsOf, verdictMeanings } from "../wording/sections.js";
+import { findingsNotice, type Section, sectionsOf, verdictMeaning } from "../wording/sections.js";
 import { visible } from "../wording/visible.js";
 
 const result = document.getElementById("result") as HTMLElement;
@@ -22,7 +22,7 @@ function banner(kind: string, title: string, lines: (string | null)[]): HTMLElem
 
 function section({ title, lines }: Section): HTMLElement[] {
   const list = element("ul");
-  list.append(...lines.map((line) => element("li", line)));
+  for (const line of lines) list.append(element("li", line));
   return [element("h3", title), list];
 }
 
@@ -57,7 +57,7 @@ export function showError(message: string): void {
 }
 
 export function showReport(report: Report, fileName: string): void {
-  const lines = [verdictMeanings[report.verdict], findingsNotice(report), `File: ${fileName}`];
+  const lines = [verdictMeaning(report), findingsNotice(report), `File: ${fileName}`];
   show(banner(report.verdict, report.verdict.toUpperCase(), lines), ...sectionsOf(report).flatMap(section));
 }
 

@@ -6,6 +6,10 @@ import { textChunks } from "./text.js";
 
 export const packFormat = "tenzro-evidence-pack";
 export const checkpointFormat = "tenzro-checkpoint";
+export const proofFormat = "tenzro-proof";
+export const disclosureFormat = "tenzro-disclosure";
+
+export const bareItem = "the file is an entry without the chain's proof, so it cannot be checked offline; run `tenzro agent audit proof DID SEQ --out FILE`";
 
 const largestRecord = 256 * 1024;
 const largestWitness = 16 * 1024 * 1024;
@@ -19,7 +23,7 @@ export type Kind = "pack" | "package";
 type Part = { kind: "member"; name: string; text: string } | { kind: "log" | "state" | "end of state" } | { kind: "record" | "witness"; text: string };
 
 /** A well-formed file of a known format, without its two lists. */
-export interface Outline {
+export interface Skeleton {
   input: PackInput;
   format: string;
   members: { name: string; text: string }[];
@@ -84,7 +88,7 @@ async function* parts(input: PackInput, onRead: OnRead): AsyncGenerator<Part> {
 export async function kindOf(input: PackInput): Promise<Kind | null> {
   try {
     for await (const part of parts(input, () => {})) {
-      if (part.kind !== "member" || part.name === "format") return "pack";
+      if (part.kind !== "member" || part.name === "format" || part.name === "audit") return "pack";
       if (part.name === "package_id") return "package";
     }
   } catch {
@@ -93,31 +97,47 @@ export async function kindOf(input: PackInput): Promise<Kind | null> {
   return null;
 }
 
+function textsOf(members: Skeleton["members"], name: string): string[] {
+  return members.filter((member) => member.name === name).map(({ text }) => text);
+}
+
+function formatOf(members: Skeleton["members"], formats: string[]): string {
+  const named = textsOf(members, "format").map((text) => JSON.parse(text) as unknown);
+  const format = formats.find((known) => named.length > 0 && named.every((name) => name === known));
+  if (format !== undefined) return format;
+  if (formats.includes(packFormat) && textsOf(members, "package_id").length > 0) {
+    throw new PackError("the file is a signed package, which needs the operator's public key or its fingerprint, and no anchor");
+  }
+  if (formats.includes(proofFormat) && named.length === 0 && textsOf(members, "audit").length > 0) throw new PackError(bareItem);
+  if (formats.includes(proofFormat) && named[0] === disclosureFormat) throw new PackError("the file is a disclosure; give it beside its pack or single proof");
+  throw new PackError(`the file's format is not ${formats.join(" or ")}`);
+}
+
+function checkVersion(members: Skeleton["members"], versions: string[]): void {
+  const named = textsOf(members, "version");
+  if (named.length > 0 && named.every((text) => versions.includes(text))) return;
+  throw new PackError(`the file's version is not ${versions.join(" or ")}, so it may need a newer verifier`);
+}
+
 /** The first pass, which finds everything that is an error. */
-export async function readOutline(input: PackInput, formats: string[], onRead: OnRead): Promise<Outline> {
-  const members: Outline["members"] = [];
+export async function readSkeleton(input: PackInput, formats: string[], onRead: OnRead): Promise<Skeleton> {
+  const members: Skeleton["members"] = [];
   let [logs, states] = [0, 0];
   for await (const part of parts(input, onRead)) {
     if (part.kind === "log") logs += 1;
     if (part.kind === "state") states += 1;
     if (part.kind === "member" && members.push(part) > 1000) throw new PackError("the file has too many members for a pack");
   }
-  const texts = (name: string) => members.filter((member) => member.name === name).map(({ text }) => text);
-  const named = texts("format").map((text) => JSON.parse(text) as unknown);
-  const format = formats.find((known) => named.length > 0 && named.every((name) => name === known));
-  if (format === undefined && texts("package_id").length > 0) {
-    throw new PackError("the file is a signed package, which needs the operator's public key or its fingerprint, and no anchor");
-  }
-  if (format === undefined) throw new PackError(`the file's format is not ${formats.join(" or ")}`);
-  if (texts("version").length === 0 || texts("version").some((text) => text !== "1" && text !== "2")) {
-    throw new PackError("the file's version is not 1 or 2, so it may need a newer verifier");
-  }
-  if (texts("log").length > 0 || (format === packFormat && logs === 0)) throw new PackError("the file's log is not a list");
+  const format = formatOf(members, formats);
+  const isSmall = format === proofFormat || format === disclosureFormat;
+  checkVersion(members, isSmall ? ["2"] : ["1", "2"]);
+  const lacksLog = textsOf(members, "log").length > 0 || (format === packFormat && logs === 0);
+  if (lacksLog && !isSmall) throw new PackError("the file's log is not a list");
   return { input, format, members, logs, states };
 }
 
 /** The members other than `format`, `version` and the two lists. */
-export function headMembers({ format, members, logs, states }: Outline): JsonObject {
+export function headMembers({ format, members, logs, states }: Skeleton): JsonObject {
   ensure(states === 1, 'the member "state" is missing, repeated or not a list');
   ensure(logs <= 1, 'the member "log" is repeated');
   ensure(format === packFormat || logs === 0, "a checkpoint has no log");
@@ -132,7 +152,7 @@ export function headMembers({ format, members, logs, states }: Outline): JsonObj
 }
 
 /** The second pass. */
-export async function* readWitnesses({ input }: Outline, onRead: OnRead): AsyncGenerator<string> {
+export async function* readWitnesses({ input }: Skeleton, onRead: OnRead): AsyncGenerator<string> {
   for await (const part of parts(input, onRead)) {
     if (part.kind === "witness") yield part.text;
     if (part.kind === "end of state") return;

@@ -1,75 +1,66 @@
-import type { Codec, Value } from "../encoding/codec.js";
-import { asObject, oneOf, struct } from "../encoding/composites.js";
-import { digestOf } from "../encoding/hashes.js";
-import { bool, did, digest, string, u32, u64 } from "../encoding/scalars.js";
+import type { Value } from "../encoding/codec.js";
+import { oneOf, struct } from "../encoding/composites.js";
+import { digestOf, statement } from "../encoding/hashes.js";
+import { digest, u32, u64 } from "../encoding/scalars.js";
 import { time } from "../encoding/time.js";
-import { ensure } from "../errors.js";
-import type { JsonObject } from "../reading/json.js";
-import { Event } from "./event.js";
-import { Level, Signature } from "./keys.js";
+import type { Anchor } from "./chain.js";
+import { Context } from "./context.js";
+import { Event, selfReportOf } from "./event.js";
+import { Level, type Signature } from "./keys.js";
+import type { ByPart, Opening, Part } from "./parts.js";
 import { Session } from "./state.js";
 
-const plainFields = {
-  seq: u64,
-  previous: digest,
-  time,
-  height: u64,
-  key: u32,
-  identity: Level,
-  severity: oneOf("info", "warning"),
-};
+export const placeFields = { seq: u64, previous: digest, time, height: u64 };
+export const recorderFields = { key: u32, identity: Level, severity: oneOf("info", "warning") };
 
-export const Entry = struct({ session: Session, ...plainFields, event: Event });
+export const Entry = struct({ session: Session, ...placeFields, ...recorderFields, event: Event });
 export type Entry = Value<typeof Entry>;
 
-const envelopeFields = {
-  version: u32,
-  subject: did,
-  node: did,
-  generation: u32,
-  session: digest,
-  ...plainFields,
-  kind: string,
-  self_reported: bool,
-  hash: digest,
-  signature: Signature,
-};
-const Envelope = struct(envelopeFields);
+export const Body = struct({ ...recorderFields, event: Event, context: Context });
+const Outline = struct({ session: Session, ...placeFields, body: digest });
 
 export interface SignedEntry extends Entry {
+  version: 1 | 2;
+  /** Empty in format 1. */
+  context: Context;
+  /** As the entry's JSON gives them. Only `checkContent` says that they are right. */
+  openings: ByPart<Opening>;
   sessionId: string;
   hash: string;
   signature: Signature;
 }
 
+/** What an entry and its outline both show. */
+export type Placed = Pick<SignedEntry, "seq" | "previous" | "time" | "height" | "hash">;
+
 export function sessionId(session: Session): string {
   return digestOf("session", Session, session);
 }
 
-function readEvent(kind: string, members: JsonObject): Event {
-  if (kind === "tool_call") return Event.read(new Map([[kind, members]]));
-  const detail = members.get("detail");
-  ensure(detail !== undefined && members.size === 1, 'its event is not exactly the member "detail"');
-  return Event.read(new Map([[kind, detail]]));
+export function outlineHash(anchor: Anchor, outline: Value<typeof Outline>): string {
+  return statement(anchor, "entry-outline", Outline, outline);
 }
 
-function isSelfReported(event: Event): boolean {
-  if (event.kind === "violation") return event.content.kind === "model";
-  return event.kind === "model_call" || event.kind === "decision" || event.kind === "telemetry";
+export function entryHash(anchor: Anchor, entry: SignedEntry): string {
+  if (entry.version === 1) return statement(anchor, "entry", Entry, entry);
+  return outlineHash(anchor, { ...entry, body: digestOf("entry-body", Body, entry) });
 }
 
-export const SignedEntry: Codec<SignedEntry> = {
-  read(json) {
-    const envelope: JsonObject = new Map();
-    const rest: JsonObject = new Map();
-    for (const [name, value] of asObject(json)) (Object.hasOwn(envelopeFields, name) ? envelope : rest).set(name, value);
-    const { version, subject, node, generation, session: id, kind, self_reported, ...fields } = Envelope.read(envelope);
-    const session = { subject, node, generation };
-    const event = readEvent(kind, rest);
-    ensure(version === 1, "its version is not 1");
-    ensure(id === sessionId(session), "its session id is not that of its subject, node and generation");
-    ensure(self_reported === isSelfReported(event), "self_reported does not fit its kind");
-    return { ...fields, session, sessionId: id, event };
-  },
-  write: (value) => Entry.write(value) + Signature.write(value.signature),
-};
+/** The entry's `kind` in JSON. */
+export function kindName({ version, event }: SignedEntry): string {
+  return version === 2 && event.kind === "tool_call" && event.content.surface === "llm" ? "model_call" : event.kind;
+}
+
+/** The part's commitment, or in format 1 its digest. Null if the entry has no such part. */
+export function fieldOf({ event, context }: SignedEntry, part: Part): string | null {
+  if (part === "envelope" || part === "person" || part === "client") return context[part] ?? null;
+  if (event.kind === "tool_call") return event.content[`${part}_digest`] ?? null;
+  const report = selfReportOf(event);
+  const fields: ByPart<string> = { arguments: report?.input_hash, result: report?.output_hash };
+  return fields[part] ?? null;
+}
+
+/** Null if the part is hidden or absent. */
+export function shownDigest(entry: SignedEntry, part: Part): string | null {
+  return entry.version === 1 ? fieldOf(entry, part) : (entry.openings[part]?.digest ?? null);
+}

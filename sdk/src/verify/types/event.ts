@@ -19,7 +19,7 @@ const CallStart = struct({
   decided_height: u64,
   upstream: string,
   tool: string,
-  surface: oneOf("mcp", "mcp_compact", "a2a"),
+  surface: oneOf("mcp", "mcp_compact", "a2a", "llm", "client"),
   arguments_digest: digest,
   principal: struct({ root_did: did, terms_version: u32, approval_digest: digest }),
   approval: optional(string),
@@ -95,6 +95,7 @@ const Admin = variants({
   unrecorded: struct({ calls: u64 }),
   upstream_in_force: struct({ name: string, upstream: optional(struct({ transport: string, target: string, digest })) }),
   policy_text: struct({ policy: digest, part: u32, parts: u32, text: string }),
+  erased: struct({ subject: did, entries: u64, by: did }),
 });
 
 export const Event = variants({
@@ -109,3 +110,11 @@ export const Event = variants({
   telemetry: SelfReport,
 });
 export type Event = Value<typeof Event>;
+
+export const reportKinds = ["model_call", "decision", "telemetry"];
+
+/** Null unless the event is only the agent's word. */
+export function selfReportOf({ kind, content }: Event): Value<typeof SelfReport> | null {
+  if (kind === "violation") return content.kind === "model" ? content.content : null;
+  return kind === "model_call" || kind === "decision" || kind === "telemetry" ? content : null;
+}

@@ -3,7 +3,8 @@ import { asObject, list, optional, struct, variants } from "../encoding/composit
 import { did, digest, u32, u64 } from "../encoding/scalars.js";
 import { time } from "../encoding/time.js";
 import { Anchor, ChainProof } from "./chain.js";
-import { SignedEntry } from "./entry.js";
+import { placeFields } from "./entry.js";
+import { FlatEntry } from "./flat-entry.js";
 import { Signature } from "./keys.js";
 import { Session, Witness } from "./state.js";
 
@@ -24,7 +25,10 @@ const LineRecord = struct({
 });
 export type LineRecord = Value<typeof LineRecord>;
 
-export const LogRecord = variants({ edge: EdgeRecord, line: LineRecord, entry: SignedEntry, withheld: digest, gap: SignedEntry });
+const OutlineRecord = struct({ ...placeFields, body: digest });
+export type OutlineRecord = Value<typeof OutlineRecord>;
+
+export const LogRecord = variants({ edge: EdgeRecord, line: LineRecord, entry: FlatEntry, outline: OutlineRecord, withheld: digest, gap: FlatEntry });
 export type LogRecord = Value<typeof LogRecord>;
 
 const AgentScope = struct({ agent_did: did, from: optional(time), to: optional(time) });

@@ -1,5 +1,5 @@
-import type { Value } from "../encoding/codec.js";
-import { type Fields, list, optional, struct, variants } from "../encoding/composites.js";
+import type { Codec, Value } from "../encoding/codec.js";
+import { asObject, extended, type Fields, list, optional, sparse, split, struct, variants } from "../encoding/composites.js";
 import { amount, bool, bytes, did, digest, string, u32, u64 } from "../encoding/scalars.js";
 import { time } from "../encoding/time.js";
 import { Decision } from "./decision.js";
@@ -9,13 +9,12 @@ import { Device, Escrow, FinalityProgram, Moment, Payment } from "./money.js";
 export const Session = struct({ subject: did, node: did, generation: u32 });
 export type Session = Value<typeof Session>;
 
-
 export type Moment = Value<typeof Moment>;
 
 const Compromise = struct({ since: u64, declared: u64 });
 const Era = struct({ from: u64, time, decision: optional(u32), scheme: Scheme, levels: list(Level) });
 
-const Terms = struct({
+const FirstTerms = struct({
   root_did: did,
   name: string,
   version: u32,
@@ -31,7 +30,28 @@ const Terms = struct({
   approvers: list(did),
   keys: list(MachineKey),
 });
-export type Terms = Value<typeof Terms>;
+
+const moreTermsFields = {
+  keep_payloads: list(string),
+  payload_recipients: list(string),
+  users: list(string),
+  workloads: list(struct({ issuer: string, subject: string })),
+  tokens_per_day: u64,
+};
+const MoreTerms = sparse(moreTermsFields);
+const moreTermsNames = Object.keys(moreTermsFields);
+
+export type Terms = Value<typeof FirstTerms> & Value<typeof MoreTerms>;
+export const Terms: Codec<Terms> = {
+  read(json) {
+    const [more, first] = split(asObject(json), moreTermsNames);
+    return { ...FirstTerms.read(first), ...MoreTerms.read(more) };
+  },
+  write(terms) {
+    const first = FirstTerms.write(terms);
+    return moreTermsNames.some((name) => name in terms) ? extended(first, MoreTerms.write(terms)) : first;
+  },
+};
 
 export const TermsRecord = struct({ terms: Terms, approval_digest: digest, height: u64, time });
 

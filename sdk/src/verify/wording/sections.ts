@@ -1,15 +1,18 @@
-import type { Basis, Coverage, FindingKind, Report } from "../report.js";
+import type { Basis, Coverage, FindingKind, OnlyEntry, Report } from "../report.js";
+import { disclosedLines } from "./disclosed.js";
 
 export interface Section {
   title: string;
   lines: string[];
 }
 
-export const verdictMeanings: Record<Report["verdict"], string> = {
+const verdictMeanings: Record<Report["verdict"], string> = {
   verified: "The pack is authentic, and whole for the subject and the period below.",
   incomplete: "Nothing in the pack contradicts the chain, but it does not show everything.",
-  failed: "Something does not hold. Do not rely on this pack.",
+  failed: "Something does not hold. Do not rely on this evidence.",
 };
+
+const singleProofMeaning = "The chain has fixed the entry below. This is about one entry only, and says nothing of any other.";
 
 const findingMeanings: Record<FindingKind, string> = {
   session_break: "A node was restored from a backup, and what it had done since that backup may be lost",
@@ -29,11 +32,13 @@ const findingMeanings: Record<FindingKind, string> = {
 };
 
 const neverProven = [
-  "What the arguments or results of a call were. A pack holds only their digests.",
+  "What the arguments or results of a call were, unless a disclosure shows them.",
   "That a node recorded every call. Only a caller's receipt shows that one was recorded.",
   "That two thirds of some committee, past or present, did not sign a second history.",
   "The exact time of an entry. That is its node's word, within bounds that the chain sets.",
 ];
+
+const unjudged = "That a call was within its Terms, or had the approval that it needed. Ask for a pack to see findings.";
 
 export function counted(count: number, noun: string): string {
   return `${count} ${noun}${count === 1 ? "" : "s"}`;
@@ -54,9 +59,16 @@ function coverageLines({ entries, earlier_entries, later_entries, unlisted }: Re
   ];
 }
 
-function missingLines({ missing, rest_of_period_missing, uncompared, unlisted, unmet }: Report, covers: Coverage): string[] {
+function entryLines({ subject, session, seq, kind, time, hash }: OnlyEntry): string[] {
+  return [`Entry ${seq} of session ${session}`, `Subject: ${subject}`, `Kind: ${kind}`, `Time: ${time} (UTC)`, `Hash: ${hash}`];
+}
+
+function unmetLines({ unmet }: Report): string[] {
+  return unmet.map((lack) => `A part of what you asked for: ${lack}`);
+}
+
+function missingLines({ missing, rest_of_period_missing, uncompared, unlisted }: Report, covers: Coverage): string[] {
   return [
-    ...unmet.map((lack) => `A part of what you asked for: ${lack}`),
     ...(rest_of_period_missing ? [`The period after ${covers.closed_through}, for which the nodes could still add entries`] : []),
     ...missing.map(({ session, first_seq, last_seq, reasons = [] }) =>
       [`${first_seq === last_seq ? `Entry ${first_seq}` : `Entries ${first_seq} to ${last_seq}`} of session ${session}`, ...reasons].join("; "),
@@ -85,17 +97,36 @@ function basisLines({ unlisted }: Report, { block, committee, handovers, classic
   ];
 }
 
-export function sectionsOf(report: Report): Section[] {
-  const { covers, rests_on } = report;
-  if (covers === null || rests_on === null) return [{ title: "What did not hold", lines: [report.summary] }];
+function packSections(report: Report, covers: Coverage): Section[] {
   const orElse = (lines: string[], none: string) => (lines.length > 0 ? lines : [none]);
   return [
     { title: "Subject and period", lines: coverageLines(report, covers) },
-    { title: "What is missing", lines: orElse(missingLines(report, covers), "Nothing") },
+    { title: "What is missing", lines: orElse([...unmetLines(report), ...missingLines(report, covers)], "Nothing") },
     { title: "Findings", lines: orElse(findingLines(report), "None") },
-    { title: "What it rests on", lines: basisLines(report, rests_on) },
-    { title: "What no pack proves", lines: neverProven },
   ];
+}
+
+function singleProofSections(report: Report, entry: OnlyEntry): Section[] {
+  return [
+    { title: "The entry", lines: entryLines(entry) },
+    { title: "What is missing", lines: unmetLines(report) },
+  ];
+}
+
+export function sectionsOf(report: Report): Section[] {
+  const { covers, only_entry, rests_on } = report;
+  if (rests_on === null) return [{ title: "What did not hold", lines: [report.summary] }];
+  return [
+    ...(covers === null ? [] : packSections(report, covers)),
+    ...(only_entry === null ? [] : singleProofSections(report, only_entry)),
+    { title: "Disclosed contents", lines: disclosedLines(report.disclosed) },
+    { title: "What it rests on", lines: basisLines(report, rests_on) },
+    only_entry === null ? { title: "What no pack proves", lines: neverProven } : { title: "What no single proof shows", lines: [unjudged, ...neverProven] },
+  ].filter(({ lines }) => lines.length > 0);
+}
+
+export function verdictMeaning({ verdict, only_entry }: Report): string {
+  return only_entry === null ? verdictMeanings[verdict] : singleProofMeaning;
 }
 
 /** Findings change no verdict, so a reader who stops at the verdict has to learn of them there. */
