@@ -12,7 +12,7 @@ pub const MAX_APPROVAL_BYTES: usize = 4096;
 /// A node gives up on a call after this long.
 pub const MAX_CALL_TIME: std::time::Duration = std::time::Duration::from_secs(3600);
 
-/// A call, allowed or not. It holds digests of the payloads, never the payloads.
+/// A call, allowed or not. It holds digests of the payloads, or in format 2 commitments to those, and never the payloads.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ToolCall {
     /// When the node decided. A slow call is written after calls that were decided later.
@@ -55,6 +55,10 @@ pub enum Surface {
     Mcp,
     McpCompact,
     A2a,
+    /// A call of a model.
+    Llm,
+    /// The client ran the call, and reported its result.
+    Client,
 }
 
 /// On whose authority the agent acted.

@@ -5,13 +5,13 @@ use std::fmt;
 use parity_scale_codec::{Decode, Encode};
 use serde::{Deserialize, Serialize};
 use tenzro_primitives::{
-    ChainIdentity, Digest, Height, IdentityLevel, Scheme, SecretKey, Signature, Tagged, Timestamp,
+    ChainIdentity, Digest, Height, IdentityLevel, Scheme, SecretKey, Signature, Timestamp,
 };
 
-use crate::{Event, Session, SessionId, entry_view::EntryView};
+use crate::{Context, Event, Openings, Session, SessionId, entry_view::EntryView};
 
 /// The hash and the signature cover every field.
-#[derive(Clone, Debug, PartialEq, Eq, Encode, Decode)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Entry {
     pub session: Session,
     pub seq: u64,
@@ -27,6 +27,8 @@ pub struct Entry {
     pub identity: IdentityLevel,
     pub severity: Severity,
     pub event: Event,
+    /// Present in format 2, where each digest of a payload in the event is a commitment to that digest.
+    pub context: Option<Box<Context>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode, Serialize, Deserialize)]
@@ -49,6 +51,9 @@ pub struct SignedEntry {
     pub entry: Entry,
     pub hash: Digest,
     pub signature: Signature,
+    /// They are outside the hash, and are neither stored with the entry nor put on chain with it.
+    #[codec(skip)]
+    pub openings: Openings,
 }
 
 /// Where an entry is, as a caller is told.
@@ -59,17 +64,14 @@ pub struct EntryReference {
     pub hash: Digest,
 }
 
-impl Tagged for Entry {
-    const TAG: &'static str = "tenzro/entry/1";
-}
-
 impl Entry {
     pub fn sign(self, chain: &ChainIdentity, key: &SecretKey, scheme: Scheme) -> SignedEntry {
-        let statement = chain.statement(&self);
+        let statement = self.statement(chain);
         SignedEntry {
             entry: self,
             hash: statement.digest(),
             signature: key.sign(&statement, scheme),
+            openings: Openings::new(),
         }
     }
 }

@@ -6,7 +6,9 @@ use parity_scale_codec::{Decode, Encode};
 use serde::{Deserialize, Serialize};
 use tenzro_primitives::{Did, Digest, Height, RootSignature, Tagged, Timestamp};
 
-use crate::{Completion, Loss, MAX_NAME_BYTES, Outcome, Pruning, Severity, ToolCall};
+use crate::{
+    Completion, Loss, MAX_NAME_BYTES, Outcome, Pruning, Severity, ToolCall, call::Surface,
+};
 
 /// How long after a call is held it can be approved and made.
 pub const HOLD_TIME: Duration = Duration::from_secs(24 * 3600);
@@ -196,6 +198,12 @@ pub enum AdminAction {
         parts: u32,
         text: String,
     },
+    /// The openings and the kept payloads of so many entries are gone from this node.
+    Erased {
+        subject: Did,
+        entries: u64,
+        by: Did,
+    },
 }
 
 /// An upstream without its secrets.
@@ -235,6 +243,7 @@ impl Tagged for Ruling {
 impl Event {
     pub fn kind(&self) -> EntryKind {
         match self {
+            Self::ToolCall(call) if call.surface == Surface::Llm => EntryKind::ModelCall,
             Self::ToolCall(_) => EntryKind::ToolCall,
             Self::Approval(_) => EntryKind::Approval,
             Self::Grant(_) => EntryKind::Grant,

@@ -4,6 +4,7 @@ mod file;
 mod halts;
 mod log;
 mod pins;
+mod proof;
 mod revision;
 mod terms;
 mod tokens;
@@ -85,14 +86,9 @@ pub enum Audit {
     /// Print the entries that the node holds for an agent, or the admin log of a root or of the node
     Log(log::Options),
     /// Print an entry with its proof, as an item for an escrow or a check. It has the node commit first
-    Proof {
-        did: Did,
-        /// As `log` prints it
-        seq: u64,
-        /// After a restore, where several sessions have this seq [default: the current one, or the only one that has it]
-        #[arg(long, value_name = "ID")]
-        session: Option<tenzro_audit::SessionId>,
-    },
+    Proof(proof::ProofOptions),
+    /// Write the arguments or the result that the node has kept of a call, still encrypted
+    Payload(proof::PayloadOptions),
     /// Export and check evidence packs
     #[command(subcommand)]
     Evidence(Box<evidence::Command>),
@@ -128,9 +124,8 @@ impl Command {
             Self::Stop { did } => halts::set_stopped(globals, &remote.await?, did, true).await?,
             Self::Resume { did } => halts::set_stopped(globals, &remote.await?, did, false).await?,
             Self::Audit(Audit::Log(options)) => options.run(globals, &remote.await?).await?,
-            Self::Audit(Audit::Proof { did, seq, session }) => {
-                log::prove(globals, &remote.await?, did, seq, session).await?
-            }
+            Self::Audit(Audit::Proof(options)) => options.run(globals, &remote.await?).await?,
+            Self::Audit(Audit::Payload(options)) => options.run(globals, &remote.await?).await?,
             Self::Audit(Audit::Evidence(command)) => return command.run(globals).await,
         }
         Ok(ExitCode::SUCCESS)

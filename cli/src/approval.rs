@@ -4,9 +4,8 @@ use std::{path::PathBuf, time::Duration};
 
 use anyhow::{Context, Result, ensure};
 use clap::Subcommand;
-use serde_json::value::RawValue;
-use tenzro_audit::{Approval, Outcome, Ruling, SignedEntry};
-use tenzro_primitives::{Digest, arguments_digest, printable};
+use tenzro_audit::{Approval, Outcome, Part, Ruling, SignedEntry};
+use tenzro_primitives::{Digest, Json, arguments_digest, printable};
 use tenzro_requests::Right;
 use tenzro_rpc::methods::{GetHeldCall, GetHeldCalls, HeldCall};
 
@@ -115,21 +114,22 @@ impl Approver {
     async fn look_at(
         &self,
         reference: Digest,
-        supplied: Option<Box<RawValue>>,
+        supplied: Option<Json>,
     ) -> Result<(HeldCall, String)> {
         let mut held = self.client.call(&GetHeldCall { reference }).await?;
         held.arguments = supplied.or(held.arguments);
         let entry = &held.entry.entry;
-        let is_meant = self.remote.statement(entry)?.digest() == reference;
+        let is_meant = entry.statement(&self.remote.anchor()?.chain()).digest() == reference
+            && held.entry.false_opening().is_none();
         let call = entry
             .event
             .call()
             .filter(|call| is_meant && call.outcome == Outcome::HELD)
             .context("the node answers with another entry than that")?;
-        let are_its_own = held
-            .arguments
-            .as_deref()
-            .is_none_or(|arguments| arguments_digest(Some(arguments)) == Ok(call.arguments_digest));
+        let are_its_own = held.arguments.as_ref().is_none_or(|arguments| {
+            arguments_digest(Some(arguments))
+                .is_ok_and(|digest| held.entry.digest_of(Part::Arguments) == Some(digest))
+        });
         ensure!(are_its_own, "these are not the arguments of that call");
         let name = self.remote.terms_of(entry.session.subject).await?.name;
         let lines = [
@@ -140,8 +140,8 @@ impl Approver {
             format!(
                 "Arguments  {}",
                 held.arguments
-                    .as_deref()
-                    .map_or("(forgotten by the node)", RawValue::get)
+                    .as_ref()
+                    .map_or("(forgotten by the node)", Json::get)
             ),
         ];
         Ok((held, lines.map(|line| printable(&line)).join("\n")))

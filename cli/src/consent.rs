@@ -9,7 +9,7 @@ use crate::root::Root;
 
 #[derive(Args, Clone, Copy)]
 pub struct Consent {
-    /// Sign without asking
+    /// Go ahead without asking
     #[arg(long)]
     pub yes: bool,
 }
@@ -21,15 +21,23 @@ impl Consent {
         if self.yes || matches!(root, Root::Person { .. }) {
             return Ok(());
         }
+        self.confirm("Sign this?", "nothing was signed")
+    }
+
+    /// `otherwise` says what holds without a yes.
+    pub fn confirm(self, question: &str, otherwise: &str) -> Result<()> {
+        if self.yes {
+            return Ok(());
+        }
         ensure!(
             io::stdin().is_terminal(),
-            "nothing was signed; pass --yes to sign this"
+            "{otherwise}; pass --yes to go ahead"
         );
-        eprint!("Sign this? [y/N] ");
+        eprint!("{question} [y/N] ");
         let answer = io::stdin().lines().next().transpose()?.unwrap_or_default();
         ensure!(
             ["y", "yes"].contains(&answer.trim().to_lowercase().as_str()),
-            "nothing was signed"
+            "{otherwise}"
         );
         Ok(())
     }

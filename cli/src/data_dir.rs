@@ -88,9 +88,10 @@ impl DataDir {
         self.0.join("snapshots")
     }
 
-    /// The database is copied from a snapshot. The rest belongs to one run, or is the servers' caches.
-    pub fn not_for_backups(&self) -> [PathBuf; 9] {
+    /// The database is copied from a snapshot, and the erasures outside the manifest. The rest belongs to one run, or is the servers' caches.
+    pub fn not_for_backups(&self) -> [PathBuf; 10] {
         [
+            self.0.join(tenzro_export::LEDGER_FILE),
             self.outside(),
             self.last_policy(),
             self.last_settings(),

@@ -84,7 +84,7 @@ pub struct List {
 #[derive(Args)]
 pub struct Claim {
     id: Digest,
-    /// A JSON file with one item, as `tenzro agent audit proof` or `tenzro device sign` prints it. It becomes public
+    /// A JSON file with one item, as `tenzro agent audit proof` or `tenzro device sign` prints it. It becomes public, but for the digests that the condition does not name
     #[arg(long, value_name = "FILE")]
     evidence: PathBuf,
     #[command(flatten)]
@@ -226,10 +226,9 @@ impl Claim {
         let [evidence] = items
             .try_into()
             .map_err(|_| anyhow!("a claim takes one item, and the file has several"))?;
-        let action = Action::ReleaseEscrow {
-            escrow_id: self.id,
-            evidence,
-        };
+        let condition = record(remote, self.id).await?.offer.condition;
+        let action = Action::claim(self.id, &condition, evidence)
+            .context("the evidence does not meet the condition")?;
         remote
             .submit(
                 &self.sender.load(remote).await?,

@@ -1,7 +1,9 @@
 //! `tenzro agent audit evidence`.
 
 mod check;
+mod disclose;
 mod export;
+mod openings;
 mod timestamp;
 
 use std::{path::PathBuf, process::ExitCode};
@@ -11,7 +13,7 @@ pub use check::parse_list;
 use clap::Subcommand;
 pub use export::{compressing, download};
 use tenzro_evidence::command::{
-    EXIT_CODES, MatchOptions, ProfileOptions, ReportOptions, VerifyOptions,
+    EXIT_CODES, MATCH_EXIT_CODES, MatchOptions, ProfileOptions, ReportOptions, VerifyOptions,
 };
 
 use crate::globals::Globals;
@@ -33,15 +35,15 @@ pub enum Command {
         #[command(flatten)]
         options: VerifyOptions,
     },
+    /// Write a file that shows what some entries of a pack hide, and nothing of the others
+    Disclose(disclose::Options),
     /// Map a pack to the record-keeping and oversight clauses of the EU AI Act
     Profile(ProfileOptions),
     /// Verify a pack, and write a report for people or a table of its entries
     #[command(after_help = EXIT_CODES)]
     Report(ReportOptions),
-    /// Verify a pack, and find the entries that disclosed arguments or a result belong to
-    #[command(
-        after_help = "Exit codes: 0 a committed entry matches, 1 none does or the pack fails, 2 wrong usage or an unreadable file, 3 none does in an incomplete pack."
-    )]
+    /// Verify a pack, and find the entries that some arguments or a result belong to. The node opens what the pack hides
+    #[command(after_help = MATCH_EXIT_CODES)]
     Match(MatchOptions),
 }
 
@@ -54,7 +56,13 @@ impl Command {
             Self::Verify { file, options } => Ok(options.run(&file, globals.json)),
             Self::Profile(options) => Ok(options.run(globals.json)),
             Self::Report(options) => Ok(options.run(globals.json)),
-            Self::Match(options) => Ok(options.run(globals.json)),
+            Self::Match(options) => {
+                let mut node = openings::NodeOpenings::new(globals);
+                Ok(tokio::task::block_in_place(|| {
+                    options.run(globals.json, &mut |signed| node.if_possible(signed))
+                }))
+            }
+            Self::Disclose(options) => options.run(globals).await.map(|()| ExitCode::SUCCESS),
         }
     }
 }

@@ -7,7 +7,7 @@ mod approval;
 pub mod banner;
 pub mod certificates;
 pub mod challenge;
-mod consent;
+pub mod consent;
 pub mod data_dir;
 mod demo;
 mod device;

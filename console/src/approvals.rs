@@ -5,7 +5,6 @@ use axum::{
     extract::{Path, State},
 };
 use serde::Serialize;
-use serde_json::value::RawValue;
 use tenzro_access::AccessError;
 use tenzro_audit::SignedEntry;
 use tenzro_primitives::{Did, Digest};
@@ -65,7 +64,7 @@ impl Console {
         &self,
         person: Did,
         reference: Digest,
-    ) -> Result<(SignedEntry, Option<Box<RawValue>>), AccessError> {
+    ) -> Result<(SignedEntry, Option<tenzro_primitives::Json>), AccessError> {
         self.access
             .approvals
             .held_call(person, reference)

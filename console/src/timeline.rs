@@ -183,7 +183,7 @@ impl Console {
         Ok(Row {
             name,
             committed,
-            entry: signed,
+            entry: self.store.contents.open(signed)?,
         })
     }
 

@@ -18,8 +18,8 @@ import { block, button, code, facts, named, note, notice, paragraph, row, stack,
 const callFacts = (call) => ({
   "Decided under": `Version ${call.principal.terms_version} of its Terms`,
   "Approval presented": call.approval && code(call.approval),
-  "Digest of arguments": code(call.arguments_digest),
-  "Digest of result": call.result_digest && code(call.result_digest),
+  "Digest of arguments": call.arguments_digest ? code(call.arguments_digest) : "Erased",
+  "Digest of result": call.result_digest === undefined ? "Erased" : call.result_digest && code(call.result_digest),
   "Digest of policy": call.policy && code(call.policy),
 });
 

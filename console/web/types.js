@@ -78,13 +78,13 @@
  * @property {"tool_call"} kind
  * @property {string} upstream
  * @property {string} tool
- * @property {string} arguments_digest
+ * @property {string} [arguments_digest]
  * @property {{root_did: string, terms_version: number}} principal
  * @property {string | null} approval
  * @property {string | null} policy
  * @property {{status: "allowed" | "held"} | {status: "refused", reason: string, rule: string}} outcome
  * @property {"ok" | "error" | "cancelled" | "interrupted" | "unfinished" | null} completion
- * @property {string | null} result_digest
+ * @property {string | null} [result_digest]
  */
 
 /**

@@ -6,7 +6,8 @@ mod views;
 use std::{
     fmt::Display,
     fs::File,
-    io::{self, Write},
+    io,
+    io::Write,
     path::{Path, PathBuf},
     process::ExitCode,
     time::{Duration, SystemTime},
@@ -16,14 +17,18 @@ use indicatif::{ProgressBar, ProgressBarIter, ProgressFinish};
 use serde::Serialize;
 use tenzro_genesis::Anchor;
 use tenzro_primitives::{Did, Digest, Timestamp};
-
-use crate::{Checkpoint, ClaimedProfile, Period, Request, Stamping, Verdict, files, verify};
 use trust::{PinOptions, StampOptions};
 pub use views::{MatchOptions, ProfileOptions, ReportOptions};
+
+use crate::{
+    Checkpoint, ClaimedProfile, Period, Request, Stamping, Verdict, disclosure::ClaimedDisclosure,
+    files, verify,
+};
 
 pub const EXIT_CODES: &str =
     "Exit codes: 0 VERIFIED, 1 FAILED, 2 wrong usage or an unreadable or newer file, 3 INCOMPLETE.";
 
+pub const MATCH_EXIT_CODES: &str = "Exit codes: 0 a committed entry matches, 1 none does or the pack fails, 2 wrong usage or an unreadable file, 3 none does, but the pack is incomplete or hides some digests.";
 const NO_TRUST: &str = "nothing is verified without something that you trust. A pack takes --chain-id, --genesis-hash and \
     --genesis-committee-root, as `tenzro genesis anchor` prints them; a signed package takes --pubkey or --fingerprint";
 
@@ -83,6 +88,9 @@ struct PackOptions {
     /// The pack's AI Act profile; one that says anything else than the pack does fails
     #[arg(long, value_name = "FILE")]
     profile: Option<PathBuf>,
+    /// A file that shows what some entries hide; one that does not fit them fails
+    #[arg(long, value_name = "FILE")]
+    disclosure: Vec<PathBuf>,
     #[command(flatten)]
     stamps: StampOptions,
 }
@@ -147,8 +155,13 @@ impl PackOptions {
             ClaimedProfile::parse(&files::read_text(path).map_err(about(path))?)
                 .map_err(about(path))
         });
+        let disclosures = self.disclosure.iter().map(|path| {
+            ClaimedDisclosure::parse(&files::read_text(path).map_err(about(path))?)
+                .map_err(about(path))
+        });
         Ok(Request {
             anchor,
+            disclosures: disclosures.collect::<Result<_, _>>()?,
             agent: self.agent,
             root: self.root,
             period: self.period.period(),

@@ -11,7 +11,7 @@ use sha2::{Digest as _, Sha256};
 use tempfile::NamedTempFile;
 use tenzro_primitives::Digest;
 
-const MAX_BYTES: u64 = 64 << 20;
+pub const MAX_BYTES: u64 = 64 << 20;
 
 /// Reads a file as an editor saved it.
 pub fn read_text(path: &Path) -> io::Result<String> {
@@ -19,12 +19,12 @@ pub fn read_text(path: &Path) -> io::Result<String> {
 }
 
 pub(crate) fn read_bytes(path: &Path) -> io::Result<Vec<u8>> {
+    read_bounded(File::open(path)?)
+}
+
+pub(crate) fn read_bounded(source: impl Read) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    if File::open(path)?
-        .take(MAX_BYTES + 1)
-        .read_to_end(&mut bytes)? as u64
-        > MAX_BYTES
-    {
+    if source.take(MAX_BYTES + 1).read_to_end(&mut bytes)? as u64 > MAX_BYTES {
         return Err(io::Error::other(format!(
             "it has more than {} MiB",
             MAX_BYTES >> 20

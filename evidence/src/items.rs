@@ -18,7 +18,7 @@ pub fn audit_items(
     mut source: impl Read + Seek,
     take: &mut dyn FnMut(AuditItem) -> bool,
 ) -> Result<Vec<Did>, ReadError> {
-    read::head(&mut source)?;
+    let chain = read::head(&mut source)?.anchor.chain();
     let mut group = Group::default();
     let mut index = 0_u64;
     let mut malformed = None;
@@ -33,6 +33,13 @@ pub fn audit_items(
                 group.entries.push(*entry);
             }
             Ok(Record::Edge(_) | Record::Gap(_)) => {}
+            Ok(Record::Outline(outline)) => {
+                if let Some(record) = &group.line {
+                    group
+                        .tree
+                        .push(&outline.statement(&chain, record.line.session).digest());
+                }
+            }
             Ok(Record::Withheld(hash)) => group.tree.push(&hash),
             Err(error) => malformed = Some(ReadError::Malformed(format!("log[{index}]: {error}"))),
         }

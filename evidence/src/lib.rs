@@ -3,6 +3,7 @@
 //! This crate links no database, async runtime or network code, so that an auditor can read all of it.
 
 pub mod command;
+mod disclosure;
 pub mod files;
 mod items;
 mod matching;
@@ -15,11 +16,13 @@ mod read;
 mod receipt;
 mod report;
 mod scope;
+mod single_proof;
 mod stamping;
 mod subject;
 mod table;
 mod verify;
 
+pub use disclosure::{ClaimedDisclosure, DisclosedCall, Disclosure, Shown};
 pub use items::audit_items;
 pub use pack::{CHECKPOINT_FORMAT, EdgeRecord, FORMAT, Head, LineRecord, Record, VERSION};
 pub use package::{
@@ -34,6 +37,7 @@ pub use report::{
     Check, CheckName, Disowned, Finding, FindingKind, Missing, Report, Status, Verdict,
 };
 pub use scope::{Period, Scope, ScopeError, Target};
+pub use single_proof::SingleProof;
 pub use stamping::Stamping;
 pub use subject::{Subject, Subjects};
 pub use verify::{Checkpoint, Claim, ReceiptStatus, Request, Standing, check_receipts, verify};

@@ -2,11 +2,15 @@
 
 mod called;
 
-use std::io::{Read, Seek};
+use std::{
+    collections::HashMap,
+    io::{Read, Seek},
+};
 
+use called::Called;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
-use tenzro_audit::{Event, SignedEntry, Violation};
+use tenzro_audit::{Event, Openings, Part, SignedEntry};
 use tenzro_primitives::{CanonicalError, Digest, arguments_digest, json_digest, result_digest};
 
 use crate::{
@@ -14,12 +18,13 @@ use crate::{
     verify::{Observer, inspect},
 };
 
-use called::Called;
-
 const MAX_MATCHES: usize = 1000;
 
+/// Gets the openings of an entry that comes without them, or none. They need not be true.
+pub type Opener<'a> = &'a mut dyn FnMut(&SignedEntry) -> Openings;
+
 /// The digests that a disclosed file can stand for.
-pub(crate) struct Disclosure {
+pub(crate) struct Candidate {
     digests: Vec<Digest>,
     /// What format 1 recorded for these arguments, and so for others that round to the same doubles.
     rounded: Option<Digest>,
@@ -32,6 +37,8 @@ pub(crate) struct Disclosure {
 pub(crate) struct Matches {
     pub(crate) matches: Vec<Match>,
     pub(crate) total: u64,
+    /// How many entries could not be compared, for want of their openings.
+    pub(crate) hidden: u64,
 }
 
 #[derive(Serialize)]
@@ -44,8 +51,9 @@ pub(crate) struct Match {
 }
 
 struct Search<'a> {
-    arguments: Option<&'a Disclosure>,
-    result: Option<&'a Disclosure>,
+    arguments: Option<&'a Candidate>,
+    result: Option<&'a Candidate>,
+    open: &'a mut dyn FnMut(&SignedEntry) -> Openings,
     found: Matches,
     /// How many of them are of lines that have closed.
     settled: usize,
@@ -62,7 +70,7 @@ struct Envelope<'a> {
     result: Option<&'a RawValue>,
 }
 
-impl Disclosure {
+impl Candidate {
     /// An agent's own reports may hold the hash of any bytes, so the file's own counts too.
     pub(crate) fn new(
         bytes: &[u8],
@@ -70,33 +78,33 @@ impl Disclosure {
         is_result: bool,
     ) -> Result<Self, CanonicalError> {
         let json = text.and_then(|text| serde_json::from_str::<&RawValue>(text).ok());
-        let mut disclosure = Self {
+        let mut candidate = Self {
             digests: vec![Digest::of(bytes)],
             rounded: None,
             called: None,
             is_json: json.is_some(),
         };
         let Some(json) = json else {
-            return Ok(disclosure);
+            return Ok(candidate);
         };
-        disclosure.digests.push(arguments_digest(Some(json))?);
+        candidate.digests.push(arguments_digest(Some(json))?);
         let envelope: Envelope = serde_json::from_str(json.get())
             .ok()
             .filter(|envelope: &Envelope| envelope.jsonrpc.is_some())
             .unwrap_or_default();
         if is_result {
-            disclosure
+            candidate
                 .digests
                 .push(result_digest(envelope.result.unwrap_or(json))?);
         } else if envelope.params.is_some() {
-            disclosure.called = Called::by(
+            candidate.called = Called::by(
                 envelope.method.as_deref().unwrap_or("tools/call"),
                 envelope.params,
             )?;
         } else {
-            disclosure.rounded = Some(json_digest(json)?);
+            candidate.rounded = Some(json_digest(json)?);
         }
-        Ok(disclosure)
+        Ok(candidate)
     }
 
     pub(crate) fn is_json(&self) -> bool {
@@ -120,10 +128,22 @@ impl Disclosure {
 pub(crate) fn find(
     mut source: impl Read + Seek,
     request: &Request,
-    arguments: Option<&Disclosure>,
-    result: Option<&Disclosure>,
+    arguments: Option<&Candidate>,
+    result: Option<&Candidate>,
+    open: Opener<'_>,
 ) -> Result<(Report, Matches), ReadError> {
+    let disclosed: HashMap<_, _> = request
+        .disclosed()
+        .map(|call| (call.hash, call.openings()))
+        .collect();
+    let mut open = |signed: &SignedEntry| {
+        disclosed
+            .get(&signed.hash)
+            .cloned()
+            .unwrap_or_else(|| open(signed))
+    };
     let mut search = Search {
+        open: &mut open,
         arguments,
         result,
         found: Matches::default(),
@@ -135,18 +155,22 @@ pub(crate) fn find(
 
 impl Observer for Search<'_> {
     fn entry(&mut self, _: &Subject, signed: &SignedEntry) {
-        let (input, output) = match &signed.entry.event {
-            Event::ToolCall(call) => (call.arguments_digest, call.result_digest),
-            Event::ModelCall(report)
-            | Event::Decision(report)
-            | Event::Telemetry(report)
-            | Event::Violation(Violation::Model(report)) => {
-                (report.input_hash, Some(report.output_hash))
-            }
-            _ => return,
-        };
+        let mut signed = signed.clone();
+        if signed.hides(Part::Arguments) {
+            signed.openings = (self.open)(&signed);
+        }
+        let lacks = |candidate: Option<&Candidate>, part| candidate.is_some() && signed.hides(part);
+        if lacks(self.arguments, Part::Arguments)
+            || lacks(self.result, Part::Result)
+            || signed.false_opening().is_some()
+        {
+            self.found.hidden += 1;
+            return;
+        }
+        let input = signed.digest_of(Part::Arguments);
+        let output = signed.digest_of(Part::Result);
         let fit = self.arguments.map_or(Some(false), |arguments| {
-            arguments.fit_as_input(&signed.entry.event, input)
+            arguments.fit_as_input(&signed.entry.event, input?)
         });
         let has_result = self
             .result
@@ -157,7 +181,7 @@ impl Observer for Search<'_> {
                 self.found.matches.push(Match {
                     committed: false,
                     rounded,
-                    entry: signed.clone(),
+                    entry: signed,
                 });
             }
         }

@@ -5,7 +5,7 @@
 //! A pack has no signature of its own, and no member that goes unchecked.
 
 use serde::{Deserialize, Serialize};
-use tenzro_audit::{Line, ReceiptSignature, SignedEntry};
+use tenzro_audit::{Line, Outline, ReceiptSignature, SignedEntry};
 use tenzro_genesis::Anchor;
 use tenzro_primitives::Digest;
 use tenzro_runtime::{ChainProof, state::Witness};
@@ -14,7 +14,7 @@ use crate::Scope;
 
 pub const FORMAT: &str = "tenzro-evidence-pack";
 pub const CHECKPOINT_FORMAT: &str = "tenzro-checkpoint";
-/// Format 2 only adds kinds of entries and a member of calls, so format 1 is read by the same rules.
+/// An entry says which format it has, so format 1 is read by the same rules.
 pub const VERSION: u32 = 2;
 
 /// Everything but the two lists, which have no bound.
@@ -38,6 +38,8 @@ pub enum Record {
     Line(Box<LineRecord>),
     /// This record is also a valid `audit` item.
     Entry(Box<SignedEntry>),
+    /// An entry that shares a line with the period, and lies outside it.
+    Outline(Outline),
     /// The hash of an entry that the exporter left out. It lets the rest of the line be checked.
     Withheld(Digest),
     /// An admin entry in which a node says why it lacks some of the entries. It makes no pack any more complete.
@@ -76,7 +78,7 @@ impl Record {
         match self {
             Self::Edge(record) => Some(&record.line),
             Self::Line(record) => Some(&record.line),
-            Self::Entry(_) | Self::Withheld(_) | Self::Gap(_) => None,
+            Self::Entry(_) | Self::Outline(_) | Self::Withheld(_) | Self::Gap(_) => None,
         }
     }
 }

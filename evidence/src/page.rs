@@ -1,6 +1,7 @@
 //! One self-contained HTML page about a pack, for someone who is no engineer.
 
 mod chart;
+mod contents;
 mod overview;
 mod rows;
 mod words;
@@ -23,7 +24,11 @@ pub(crate) fn write(
     mut source: impl Read + Seek,
     request: &Request,
 ) -> Result<(Report, String), ReadError> {
-    let mut overview = Overview::default();
+    let disclosed = request.disclosed().map(|call| (call.hash, None)).collect();
+    let mut overview = Overview {
+        disclosed,
+        ..Overview::default()
+    };
     let (report, pack) = inspect(&mut source, request, &mut overview)?;
     let page = html! {
         (DOCTYPE)
@@ -39,6 +44,7 @@ pub(crate) fn write(
                 (scope(pack, &report))
                 @let (payments, halts) = (payments(pack), halts(pack, &overview));
                 (totals(pack, &overview, &payments, &halts))
+                (contents::section(pack, &report.disclosed, &overview.disclosed))
                 (activity(pack, &report, &overview))
                 (oversight(pack, &report, &overview, &payments, &halts))
                 (clauses(&Profile::new(pack, &report, &overview.inventory)))

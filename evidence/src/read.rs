@@ -50,6 +50,12 @@ pub enum ReadError {
     Malformed(String),
     #[error("this cannot be read as a profile: {0}")]
     Profile(String),
+    #[error("this cannot be read as a disclosure: {0}")]
+    Disclosure(String),
+    #[error(
+        "this is an item for a node to check. `tenzro agent audit proof DID SEQ --out FILE` writes a proof that needs none"
+    )]
+    BareItem,
 }
 
 /// It checks nothing but the form.
@@ -96,6 +102,11 @@ fn head_of(
             .map_err(|_| ReadError::Json(de::Error::missing_field("log")))?;
     }
     members.check_spent().map(|()| head)
+}
+
+/// The text of a file that has no lists to stream.
+pub(crate) fn whole(source: &mut (impl Read + Seek)) -> io::Result<String> {
+    crate::files::decode(&crate::files::read_bounded(reopen(source)?)?)
 }
 
 /// Hands each witness to `take`, until that fails. [`head`] has checked that there is such a list.

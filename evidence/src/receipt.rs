@@ -1,11 +1,10 @@
 //! What a caller keeps of a call: the node's signed entry, and the payloads that it has digests of.
 
 use serde::{Deserialize, Serialize};
-use tenzro_primitives::Json;
 use serde_json::{Value, value::RawValue};
-use tenzro_audit::{Completion, Outcome, SignedEntry, ToolCall, notice_digest};
+use tenzro_audit::{Completion, Outcome, Part, SignedEntry, ToolCall, notice_digest};
 use tenzro_primitives::{
-    Digest, Timestamp, arguments_digest, canonical_json, json_digest, result_digest,
+    Digest, Json, Timestamp, arguments_digest, canonical_json, json_digest, result_digest,
 };
 
 const FORMAT: &str = "tenzro-receipt";
@@ -116,18 +115,21 @@ impl Receipt {
             Some("server")
         } else if kept.tool != call.tool && (kept.upstream.is_some() || unprefixed != call.tool) {
             Some("tool")
-        } else if !self.has_digest(&kept.arguments, call.arguments_digest) {
+        } else if !signed
+            .digest_of(Part::Arguments)
+            .is_some_and(|digest| self.has_digest(&kept.arguments, digest))
+        {
             Some("arguments")
-        } else if call
-            .result_digest
-            .is_some_and(|digest| result_digest(reply).ok() != Some(digest))
+        } else if call.result_digest.is_some()
+            && !result_digest(reply)
+                .is_ok_and(|digest| signed.digest_of(Part::Result) == Some(digest))
         {
             Some("result")
         } else if kept.reply.is_success()
             != (call.completion == Some(Completion::Ok) && call.result_digest.is_some())
         {
             Some("outcome")
-        } else if call.result_digest.is_none() && !kept.reply.is_notice_of(call, signed.hash) {
+        } else if call.result_digest.is_none() && !kept.reply.is_notice_of(call, signed) {
             Some("wording")
         } else {
             None
@@ -137,12 +139,13 @@ impl Receipt {
 
 impl KeptReply {
     /// Without a digest, only the words that follow from the entry can be checked.
-    fn is_notice_of(&self, call: &ToolCall, entry_hash: Digest) -> bool {
-        let Some(text) = self.notice() else {
+    fn is_notice_of(&self, call: &ToolCall, signed: &SignedEntry) -> bool {
+        let entry_hash = signed.hash;
+        let Some(text) = self.notice().filter(|_| !signed.hides(Part::Notice)) else {
             return false;
         };
         let opening = |what: &str| text.starts_with(&format!("The call of {} {what}", call.tool));
-        match (call.notice_digest, &call.outcome) {
+        match (signed.digest_of(Part::Notice), &call.outcome) {
             (_, Outcome::Held {}) if !text.contains(&format!("Its reference is {entry_hash}.")) => {
                 false
             }

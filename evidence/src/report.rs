@@ -7,6 +7,8 @@ use tenzro_audit::{KeyNumber, SessionId};
 use tenzro_primitives::{Did, Timestamp, printable};
 use tenzro_runtime::state::Compromise;
 
+use crate::disclosure::DisclosedCall;
+
 /// What no pack proves.
 pub(crate) const LIMITS: [&str; 3] = [
     "what the arguments or results were; only whoever holds them can show that they match",
@@ -40,6 +42,8 @@ pub struct Report {
     pub finding_counts: BTreeMap<FindingKind, u64>,
     /// How many findings and ranges there are beyond those listed.
     pub unlisted: u64,
+    /// What the disclosures that came with the pack show, each part held against its entry.
+    pub disclosed: Vec<DisclosedCall>,
     pub rests_on: Vec<String>,
     pub does_not_prove: [&'static str; 3],
 }
@@ -83,6 +87,7 @@ pub enum CheckName {
     Checkpoint,
     Profile,
     Timestamp,
+    Disclosure,
     Signer,
     Signature,
     ExpectedHash,
@@ -179,6 +184,7 @@ impl Report {
             finding_counts: BTreeMap::new(),
             unlisted: 0,
             rests_on: Vec::new(),
+            disclosed: Vec::new(),
             does_not_prove: LIMITS,
         }
     }
@@ -209,6 +215,7 @@ impl From<CheckName> for &str {
             CheckName::KeyCompromise => "key-compromise",
             CheckName::Checkpoint => "checkpoint",
             CheckName::Profile => "profile",
+            CheckName::Disclosure => "disclosure",
             CheckName::Timestamp => "timestamp",
             CheckName::Signer => "signer",
             CheckName::Signature => "signature",
@@ -265,6 +272,29 @@ impl fmt::Display for Report {
         list(formatter, "Findings", &self.findings)?;
         if self.unlisted > 0 {
             writeln!(formatter, "  and {} more", self.unlisted)?;
+        }
+        for call in &self.disclosed {
+            let parts: Vec<String> = call
+                .parts
+                .iter()
+                .map(|(part, shown)| {
+                    format!(
+                        "{part}: {}",
+                        shown
+                            .text
+                            .as_deref()
+                            .map_or(format!("the digest {}", shown.digest), brief)
+                    )
+                })
+                .collect();
+            list(
+                formatter,
+                &format!(
+                    "Disclosed of entry {} of session {}",
+                    call.seq, call.session
+                ),
+                &parts,
+            )?;
         }
         if !self.rests_on.is_empty() {
             list(formatter, "This rests on", &self.rests_on)?;

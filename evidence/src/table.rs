@@ -2,14 +2,19 @@
 //!
 //! Such a file travels without its pack, so it says itself what is missing. The pack is verified once for that, and once more for the rows.
 
-use std::io::{self, Read, Seek, Write};
+use std::{
+    collections::HashMap,
+    io,
+    io::{Read, Seek, Write},
+};
 
 use serde_json::{Value, json};
 use tenzro_audit::SignedEntry;
-use tenzro_primitives::printable;
+use tenzro_primitives::{Digest, printable};
 
 use crate::{
     ReadError, Report, Request, Subject, Verdict,
+    disclosure::DisclosedCall,
     verify::{Observer, inspect, verify},
 };
 
@@ -39,11 +44,14 @@ const COLUMNS: [(&str, &str); 23] = [
     ("inputs_digest", "/inputs_digest"),
     ("hash", "/hash"),
 ];
+/// The columns that a disclosure adds.
+const CONTENTS: [&str; 3] = ["arguments", "result", "person"];
 /// Without it, Excel reads UTF-8 as something else.
 const BYTE_ORDER_MARK: &str = "\u{feff}";
 
-struct Rows<F> {
+struct Rows<'a, F> {
     write: F,
+    disclosed: HashMap<Digest, &'a DisclosedCall>,
     outcome: io::Result<()>,
 }
 
@@ -55,10 +63,16 @@ pub(crate) fn csv(
     let report = verify(&mut source, request)?;
     output.write_all(BYTE_ORDER_MARK.as_bytes())?;
     let mut table = csv::Writer::from_writer(output);
+    let contents = if request.disclosures.is_empty() {
+        &[][..]
+    } else {
+        &CONTENTS
+    };
     let titles = ["agent"]
         .into_iter()
         .chain(COLUMNS.map(|(name, _)| name))
-        .chain(["pack_verdict"]);
+        .chain(["pack_verdict"])
+        .chain(contents.iter().copied());
     table.write_record(titles).map_err(io::Error::from)?;
     let mut write = |name: &str, row: &Value| {
         let cells = COLUMNS.iter().map(|(_, place)| match row.pointer(place) {
@@ -71,17 +85,22 @@ pub(crate) fn csv(
                 [cell(name)]
                     .into_iter()
                     .chain(cells)
-                    .chain([report.verdict.to_string()]),
+                    .chain([report.verdict.to_string()])
+                    .chain(
+                        contents
+                            .iter()
+                            .map(|part| cell(row["contents"][part].as_str().unwrap_or_default())),
+                    ),
             )?,
         )
     };
     shortfalls(&report)
         .iter()
         .try_for_each(|row| write("", row))?;
-    rows(source, request, &report, |subject, signed| {
+    rows(source, request, &report, |subject, signed, disclosed| {
         write(
             subject.name().unwrap_or_default(),
-            &serde_json::to_value(signed)?,
+            &with_contents(signed, disclosed)?,
         )
     })?;
     table.flush()?;
@@ -97,12 +116,34 @@ pub(crate) fn json_lines(
     shortfalls(&report)
         .iter()
         .try_for_each(|row| writeln!(output, "{row}"))?;
-    rows(source, request, &report, |_, signed| {
-        serde_json::to_writer(&mut output, signed)?;
+    rows(source, request, &report, |_, signed, disclosed| {
+        match disclosed {
+            Some(_) => serde_json::to_writer(&mut output, &with_contents(signed, disclosed)?)?,
+            None => serde_json::to_writer(&mut output, signed)?,
+        }
         output.write_all(b"\n")
     })?;
     output.flush()?;
     Ok(report)
+}
+
+/// The entry's JSON, with what is disclosed of it.
+fn with_contents(
+    signed: &SignedEntry,
+    disclosed: Option<&DisclosedCall>,
+) -> serde_json::Result<Value> {
+    let Some(disclosed) = disclosed else {
+        return serde_json::to_value(signed);
+    };
+    let mut opened = signed.clone();
+    opened.openings.extend(disclosed.openings());
+    let mut row = serde_json::to_value(opened)?;
+    let texts = disclosed
+        .parts
+        .keys()
+        .filter_map(|part| Some((part.to_string(), disclosed.text_of(*part)?)));
+    row["contents"] = texts.collect();
+    Ok(row)
 }
 
 /// The rows that come before the entries of an incomplete pack.
@@ -119,13 +160,18 @@ fn rows(
     mut source: impl Read + Seek,
     request: &Request,
     expected: &Report,
-    write: impl FnMut(&Subject, &SignedEntry) -> io::Result<()>,
+    write: impl FnMut(&Subject, &SignedEntry, Option<&DisclosedCall>) -> io::Result<()>,
 ) -> Result<(), ReadError> {
     if expected.verdict == Verdict::Failed {
         return Ok(());
     }
     let mut rows = Rows {
         write,
+        disclosed: expected
+            .disclosed
+            .iter()
+            .map(|call| (call.hash, call))
+            .collect(),
         outcome: Ok(()),
     };
     let (report, _) = inspect(&mut source, request, &mut rows)?;
@@ -157,10 +203,12 @@ fn cell(text: &str) -> String {
         .join(";")
 }
 
-impl<F: FnMut(&Subject, &SignedEntry) -> io::Result<()>> Observer for Rows<F> {
+impl<F: FnMut(&Subject, &SignedEntry, Option<&DisclosedCall>) -> io::Result<()>> Observer
+    for Rows<'_, F>
+{
     fn entry(&mut self, subject: &Subject, entry: &SignedEntry) {
         if self.outcome.is_ok() {
-            self.outcome = (self.write)(subject, entry);
+            self.outcome = (self.write)(subject, entry, self.disclosed.get(&entry.hash).copied());
         }
     }
 }

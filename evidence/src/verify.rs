@@ -6,25 +6,36 @@ mod approvals;
 mod checkpoint;
 mod claims;
 mod conclusion;
+mod disclosed;
 mod findings;
 mod head;
 mod lapses;
 mod log;
 mod record;
 mod request;
+mod single;
 mod summary;
 mod tally;
 
 use std::{
     collections::VecDeque,
     fmt::Display,
-    io::{self, Read, Seek},
+    io,
+    io::{Read, Seek},
     sync::mpsc,
 };
 
+pub use checkpoint::Checkpoint;
+use checkpoint::Comparison;
+use claims::Leaves;
+pub use claims::{Claim, ReceiptStatus, Standing};
+use disclosed::Sought;
+pub(crate) use head::Proven;
+use log::LogCheck;
 use rayon::prelude::*;
+pub use request::Request;
 use serde_json::value::RawValue;
-
+use tally::Tally;
 use tenzro_audit::SignedEntry;
 use tenzro_genesis::Anchor;
 
@@ -32,14 +43,6 @@ use crate::{
     Check, CheckName, Finding, Profile, ReadError, Report, Status, Subject, Verdict,
     profile::Inventory, read,
 };
-pub use checkpoint::Checkpoint;
-use checkpoint::Comparison;
-use claims::Leaves;
-pub use claims::{Claim, ReceiptStatus, Standing};
-pub(crate) use head::Proven;
-use log::LogCheck;
-pub use request::Request;
-use tally::Tally;
 
 /// How much of the log is checked at once, on all cores.
 const BATCH_BYTES: usize = 2 << 20;
@@ -61,15 +64,17 @@ impl Observer for () {
     fn entry(&mut self, _: &Subject, _: &SignedEntry) {}
 }
 
-impl Observer for (&mut dyn Observer, Inventory) {
+impl Observer for (&mut dyn Observer, Inventory, Sought) {
     fn entry(&mut self, subject: &Subject, entry: &SignedEntry) {
         self.0.entry(subject, entry);
         self.1.entry(subject, entry);
+        self.2.entry(subject, entry);
     }
 
     fn line_closed(&mut self, is_proven: bool) {
         self.0.line_closed(is_proven);
         self.1.line_closed(is_proven);
+        self.2.line_closed(is_proven);
     }
 
     fn finding(&mut self, finding: &Finding) {
@@ -87,8 +92,15 @@ enum Stop {
 #[derive(Default)]
 struct Checks(Vec<Check>);
 
+/// It takes a pack, or the proof of one entry.
 pub fn verify(mut source: impl Read + Seek, request: &Request) -> Result<Report, ReadError> {
-    Ok(observe(&mut source, request, &mut (), &mut Leaves::default())?.0)
+    match observe(&mut source, request, &mut (), &mut Leaves::default()) {
+        Err(ReadError::NotAPack) => {
+            let mut checks = Checks::default();
+            single::run(&mut source, request, &mut checks).or_else(|stop| checks.stopped_by(stop))
+        }
+        of_pack => Ok(of_pack?.0),
+    }
 }
 
 /// The report, and what the pack proves of the chain unless it has failed.
@@ -131,24 +143,7 @@ fn observe(
     match run(source, request, observer, leaves, &mut checks) {
         Ok((report, _)) if report.verdict == Verdict::Failed => Ok((report, None)),
         Ok((report, proven)) => Ok((report, Some(proven))),
-        Err(Stop::Failed(name, detail)) => {
-            let summary = format!(
-                "the check \"{}\" does not hold; rely on nothing in this pack",
-                <&str>::from(name)
-            );
-            Ok((checks.into_failure(name, detail, summary), None))
-        }
-        Err(Stop::Fork(detail)) => {
-            let summary = "this chain's validators have certified two histories; keep the pack and the checkpoint, which together prove it";
-            Ok((
-                Report {
-                    fork: true,
-                    ..checks.into_failure(CheckName::Checkpoint, detail, summary.into())
-                },
-                None,
-            ))
-        }
-        Err(Stop::Unreadable(error)) => Err(error),
+        Err(stop) => Ok((checks.stopped_by(stop)?, None)),
     }
 }
 
@@ -166,22 +161,19 @@ fn run(
     );
     let proven = Proven::of(source, head, &request.anchor, checks)?;
     let unmet = request.check(&proven, checks)?;
-    match request.stamping.check_pack() {
-        Some(Check {
-            name,
-            status: Status::Fail,
-            detail,
-        }) => return Err(Stop::Failed(name, detail)),
-        check => checks.0.extend(check),
-    }
+    checks.stamp(request)?;
     let mut comparison = Comparison::begin(&request.checkpoints, &proven)?;
-    let mut observers = (observer, Inventory::default());
+    let mut observers = (observer, Inventory::default(), Sought::by(request));
     let tally = check_log(
         source,
         &proven,
         LogCheck::new(&proven, &mut comparison, leaves, &mut observers),
     )?;
+    let disclosed = observers.2.check(request, checks)?;
     let mut report = conclusion::conclude(checks, tally, &proven, &comparison, request, unmet)?;
+    if report.verdict != Verdict::Failed {
+        report.disclosed = disclosed;
+    }
     if let Some(claimed) = &request.profile {
         let difference = claimed.difference(&Profile::new(&proven, &report, &observers.1));
         checks.0 = std::mem::take(&mut report.checks);
@@ -263,6 +255,38 @@ impl Checks {
             status,
             detail,
         });
+    }
+
+    fn stamp(&mut self, request: &Request) -> Result<(), Stop> {
+        match request.stamping.check_pack() {
+            Some(Check {
+                name,
+                status: Status::Fail,
+                detail,
+            }) => return Err(Stop::Failed(name, detail)),
+            check => self.0.extend(check),
+        }
+        Ok(())
+    }
+
+    fn stopped_by(self, stop: Stop) -> Result<Report, ReadError> {
+        match stop {
+            Stop::Failed(name, detail) => {
+                let summary = format!(
+                    "the check \"{}\" does not hold; rely on nothing in this pack",
+                    <&str>::from(name)
+                );
+                Ok(self.into_failure(name, detail, summary))
+            }
+            Stop::Fork(detail) => {
+                let summary = "this chain's validators have certified two histories; keep the pack and the checkpoint, which together prove it";
+                Ok(Report {
+                    fork: true,
+                    ..self.into_failure(CheckName::Checkpoint, detail, summary.into())
+                })
+            }
+            Stop::Unreadable(error) => Err(error),
+        }
     }
 
     fn into_failure(mut self, name: CheckName, detail: String, summary: String) -> Report {

@@ -14,8 +14,8 @@ mod send_params;
 mod task_table;
 mod tasks;
 
-use tenzro_primitives::Json;
 use std::sync::Arc;
+use tenzro_primitives::Json;
 
 use axum::{
     Router,
@@ -28,7 +28,7 @@ use futures::{StreamExt, stream};
 use outlet::Answers;
 use request::A2aRequest;
 use serde::Serialize;
-use serde_json::{json};
+use serde_json::json;
 use task_table::TaskTable;
 use tenzro_access::Caller;
 use tenzro_primitives::Digest;
@@ -90,7 +90,9 @@ async fn serve_card(
             ),
             Err(error) => (
                 StatusCode::BAD_GATEWAY,
-                axum::Json(json!({"error": format!("the agent {} gives no card: {error}", peer.name)})),
+                axum::Json(
+                    json!({"error": format!("the agent {} gives no card: {error}", peer.name)}),
+                ),
             )
                 .into_response(),
         },

@@ -4,7 +4,6 @@ mod keeper;
 mod memory;
 mod node;
 
-use tenzro_primitives::Json;
 use std::{io, path::PathBuf, sync::Arc, time::Duration};
 
 use futures::StreamExt;
@@ -13,6 +12,7 @@ use memory::Memory;
 use node::Node;
 pub use node::TokenSource;
 use reqwest::{Client, StatusCode, Url};
+use tenzro_primitives::Json;
 use tokio::{io::AsyncWriteExt, sync::Semaphore};
 use tokio_util::{
     codec::{AnyDelimiterCodec, FramedRead},
@@ -22,13 +22,13 @@ use tokio_util::{
 
 use crate::{
     call::stamp::RECEIPT_KEY,
-    wire::web::Response,
     wire::{
         error::ErrorReply,
         message,
         message::{MAX_MESSAGE_BYTES, Message, Reply, one_line},
         object::Object,
         web,
+        web::Response,
     },
 };
 
@@ -121,12 +121,7 @@ impl Bridge {
         }
     }
 
-    async fn request(
-        &self,
-        id: &Json,
-        method: &str,
-        mut params: Object,
-    ) -> Result<Reply, String> {
+    async fn request(&self, id: &Json, method: &str, mut params: Object) -> Result<Reply, String> {
         let call = self.memory.before(method, &mut params);
         params.set_meta(
             RECEIPT_KEY,

@@ -5,21 +5,20 @@
 pub(crate) mod in_flight;
 pub(crate) mod stamp;
 
-use tenzro_primitives::Json;
 use std::sync::Arc;
 
 use axum::http::StatusCode;
 use in_flight::{InFlight, Place};
 use tenzro_access::{Access, AccessError, Call, Caller, Decision, Definition, Mandate};
 use tenzro_audit::{Completion, Ending, MAX_CALL_TIME, SignedEntry};
-use tenzro_primitives::Digest;
+use tenzro_primitives::{Canonical, Digest, Json, arguments_digest};
 use tokio_util::sync::CancellationToken;
 
-use crate::wire::error::ErrorReply;
+use crate::wire::{error::ErrorReply, object::Object};
 
 pub(crate) trait Invocation: Send {
     /// What the surface makes its reply of.
-    type Outcome: Send;
+    type Outcome: Send + Sync;
 
     /// Asks the upstream for its definition of the tool, if the decision needs that.
     fn definition(&self, _: &Mandate) -> impl Future<Output = Option<Definition>> + Send {
@@ -30,16 +29,16 @@ pub(crate) trait Invocation: Send {
     fn describe(&mut self, mandate: &Mandate, definition: Definition) -> Call<'_>;
 
     /// It runs at most once, when the intent is on disk. `approved` are the arguments as an approver saw them.
-    fn run(
-        &mut self,
-        approved: Option<Json>,
-    ) -> impl Future<Output = Self::Outcome> + Send;
+    fn run(&mut self, approved: Option<Json>) -> impl Future<Output = Self::Outcome> + Send;
 
     /// The outcome of a run that the pipeline has ended. `cause` is a sentence for the caller.
     fn cut_short(&self, completion: Completion, cause: &str) -> Self::Outcome;
 
     /// What the entry says of an outcome.
     fn ending(&self, outcome: &Self::Outcome) -> Ending;
+
+    /// What the digest of its result is of. It is asked only where the Terms have payloads kept.
+    fn result(outcome: &Self::Outcome) -> Option<Canonical>;
 }
 
 pub(crate) enum Recorded<Outcome> {
@@ -101,7 +100,7 @@ impl Pipeline {
         let entry = self
             .access
             .decider
-            .finish(*open, invocation.ending(&outcome))
+            .finish(*open, invocation.ending(&outcome), || I::result(&outcome))
             .await;
         Ok(Recorded::Ran(
             outcome,
@@ -159,4 +158,12 @@ pub(crate) fn unrecorded(fate: &'static str) -> impl Fn(AccessError) -> ErrorRep
             format!("the node cannot record, so the call {fate}; tell its operator"),
         )
     }
+}
+
+/// Of what goes to a server beside a call's arguments. `None` if nothing does.
+pub(crate) fn envelope_digest(envelope: &Object) -> Result<Option<Digest>, ErrorReply> {
+    let digest = (!envelope.is_empty()).then(|| arguments_digest(Some(&envelope.to_json())));
+    digest.transpose().map_err(|error| {
+        ErrorReply::invalid_params(format!("the request cannot be recorded: {error}"))
+    })
 }

@@ -1,8 +1,7 @@
 //! The way in for `tools/fuzz/`, since the parsers are private.
 
-use tenzro_primitives::Json;
 use axum::http::HeaderMap;
-use tenzro_primitives::{CanonicalError, result_digest};
+use tenzro_primitives::{CanonicalError, Json, result_digest};
 
 pub use crate::a2a::fuzzing::{a2a_card, a2a_message};
 use crate::{

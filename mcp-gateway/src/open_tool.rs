@@ -1,9 +1,9 @@
 //! `verify_evidence`, which anyone may call.
 
-use tenzro_primitives::Json;
 use serde_json::json;
 use tenzro_access::Sender;
 use tenzro_export::Checker;
+use tenzro_primitives::Json;
 use tenzro_runtime::check::MAX_ITEMS;
 
 use crate::wire::object::Object;

@@ -1,6 +1,7 @@
 //! `tenzro db`.
 
 mod backup;
+mod erase;
 mod outside;
 mod rebuild;
 mod retention;
@@ -36,10 +37,15 @@ pub enum Command {
         /// The data directory is an old copy that was put back by other means, or is damaged
         #[arg(long, conflicts_with = "from")]
         in_place: bool,
+        /// The newest erasures.json of the node, if the backup was moved before its last erasure
+        #[arg(long, value_name = "FILE")]
+        erasures: Option<PathBuf>,
     },
     /// Write old entries to packs, verify those, and delete the entries from the running node
     Prune(retention::Options),
-    /// Keep an agent's entries from being pruned, or those of all under a root
+    /// Remove the openings and the kept payloads of some calls from the running node. Every pack still verifies
+    Erase(erase::Options),
+    /// Keep an agent's entries from being pruned or erased, or those of all under a root
     Hold {
         did: Did,
         /// For the admin log
@@ -58,7 +64,10 @@ impl Command {
             Self::Check => return rebuild::check(globals).await,
             Self::Rebuild => return rebuild::replace(globals),
             Self::Backup { out } => backup::write(globals, &out).await?,
-            Self::Restore { from, .. } => backup::restore(globals, from.as_deref()).await?,
+            Self::Restore { from, erasures, .. } => {
+                backup::restore(globals, from.as_deref(), erasures.as_deref()).await?
+            }
+            Self::Erase(options) => options.run(globals).await?,
             Self::Prune(options) => options.run(globals).await?,
             Self::Hold { did, reason } => retention::set_hold(globals, did, Some(reason)).await?,
             Self::Release { did } => retention::set_hold(globals, did, None).await?,

@@ -217,6 +217,13 @@ impl PackStream<'_> {
             .ok()
     }
 
+    pub fn has_format_1(&self) -> bool {
+        self.response
+            .headers()
+            .get(crate::FORMAT_1_HEADER)
+            .is_some_and(|value| value == "true")
+    }
+
     /// Why the node expects the pack to be incomplete.
     pub fn shortfall(&self) -> Option<String> {
         let text = self

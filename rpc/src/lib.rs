@@ -17,3 +17,5 @@ const PACK_ROUTE: &str = "/v1/evidence/pack";
 const ENTRIES_HEADER: &str = "tenzro-entries";
 /// Why the pack that follows is incomplete. It is empty if that is whole.
 const INCOMPLETE_HEADER: &str = "tenzro-incomplete";
+/// `true` if that pack has entries of format 1, whose digests cannot be hidden.
+const FORMAT_1_HEADER: &str = "tenzro-format-1";

@@ -1,5 +1,6 @@
 //! Each method's params, with its name and the type of its result. `docs/reference/api.md` describes them.
 
+mod contents;
 mod oversight;
 mod tenants;
 mod upkeep;
@@ -18,6 +19,7 @@ use tenzro_runtime::{
     state::{CertifiedState, EscrowRecord, StateKey},
 };
 
+pub use contents::*;
 pub use oversight::*;
 pub use tenants::*;
 pub use upkeep::*;
@@ -78,6 +80,9 @@ methods! {
     "tenzro_getLegalHolds": GetLegalHolds => Vec<SignedEntry>,
     "tenzro_planPruning": PlanPruning => Vec<OldEntries>,
     "tenzro_prune": Prune => Done,
+    "tenzro_getOpenings": GetOpenings => Vec<EntryOpenings>,
+    "tenzro_getKeptPayloads": GetKeptPayloads => KeptPayloads,
+    "tenzro_erase": Erase => Erased,
 }
 
 /// Gives an OpenRPC document.
@@ -185,6 +190,9 @@ pub struct ExportEvidencePack {
     pub agent_did: Option<Did>,
     pub root_did: Option<Did>,
     pub tool_calls: Option<bool>,
+    /// With the entries' openings.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub digests: Option<bool>,
     pub from: Option<String>,
     pub to: Option<String>,
     pub purpose: Option<String>,

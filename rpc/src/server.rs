@@ -1,6 +1,7 @@
 //! The node's side: `POST /` on jsonrpsee, and the route that streams a pack.
 
 mod chain;
+mod contents;
 mod dispatch;
 mod errors;
 mod escrows;
@@ -39,6 +40,8 @@ pub struct Setup {
     pub upstreams: Arc<Upstreams>,
     pub checker: Arc<Checker>,
     pub package_signer: Arc<PackageSigner>,
+    /// The node's data directory.
+    pub directory: std::path::PathBuf,
     /// Where snapshots of the database go.
     pub snapshots: std::path::PathBuf,
     /// Absent on a node that has none.

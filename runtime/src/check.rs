@@ -10,10 +10,13 @@ mod item;
 pub(crate) use answer::answer_item;
 pub use answer::{Answer, AnswerProof, AnswerProofError, ItemAnswer, answer};
 pub use audit::{
-    AuditFault, Authentic, CommittedLine, check_line, check_session_receipt, check_signature,
+    AuditFault, Authentic, CommittedLine, check_inclusion, check_line, check_session_receipt,
+    check_signature,
 };
 pub use doubt::Doubt;
-pub use facts::{CallFacts, EntryFacts, Facts, ProofFacts, ReadingFacts, TermsFacts, TermsStatus};
+pub use facts::{
+    CallFacts, EntryFacts, Facts, ProofFacts, ReadingFacts, ReportFacts, TermsFacts, TermsStatus,
+};
 pub use item::{
     Document, DocumentKind, FinalityProof, Item, ItemError, ItemKind, MAX_ITEMS, Settlement,
     TermsItem, parse_items,

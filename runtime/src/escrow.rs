@@ -2,14 +2,14 @@
 
 use parity_scale_codec::{Decode, Encode};
 use serde::{Deserialize, Serialize};
-use tenzro_audit::{Completion, MAX_NAME_BYTES, Outcome};
+use tenzro_audit::{Completion, MAX_NAME_BYTES, Outcome, Part, Surface};
 use tenzro_primitives::{
     Amount, ChainIdentity, Did, DidKind, Digest, IdentityLevel, Tagged, Timestamp,
 };
 
 use crate::{
     A2A_RESULT,
-    check::{EntryFacts, Facts, ReadingFacts},
+    check::{CallFacts, EntryFacts, Facts, ReadingFacts},
     state::Moment,
 };
 
@@ -130,6 +130,12 @@ pub enum Mismatch {
     Period(Timestamp, Timestamp),
     #[error("the device's level of identity is too low")]
     Identity,
+    #[error(
+        "it hides a digest that the condition names; get the entry's proof from its node, which has the opening"
+    )]
+    Unopened,
+    #[error("the claim opens a part of the entry that the condition does not name")]
+    OpensTooMuch,
 }
 
 #[derive(Encode)]
@@ -230,16 +236,22 @@ impl CallCondition {
     }
 
     fn is_met_by(&self, entry: &EntryFacts, opened: Moment) -> Result<(), Mismatch> {
-        let call = entry.call.as_ref().ok_or(Mismatch::NotACall)?;
+        let is_seen = |call: &&CallFacts| !matches!(call.surface, Surface::Llm | Surface::Client);
+        let call = entry
+            .call
+            .as_ref()
+            .filter(is_seen)
+            .ok_or(Mismatch::NotACall)?;
         require(self.nodes.contains(&entry.node), Mismatch::Other("node"))?;
         same(self.agent.as_ref(), &entry.agent_did, "agent")?;
         same(self.upstream.as_ref(), &call.upstream, "upstream")?;
         same(Some(&self.tool), &call.tool, "tool")?;
-        same(
-            self.arguments_digest.as_ref(),
-            &call.arguments_digest,
-            "set of arguments",
-        )?;
+        if let Some(wanted) = self.arguments_digest {
+            require(
+                call.arguments_digest.ok_or(Mismatch::Unopened)? == wanted,
+                Mismatch::of(Part::Arguments),
+            )?;
+        }
         require(
             call.outcome == Outcome::ALLOWED && call.completion == Some(Completion::Ok),
             Mismatch::NotCompleted,

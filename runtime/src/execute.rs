@@ -211,7 +211,16 @@ impl<'a, S: State> Execution<'a, S> {
             Action::ReleaseEscrow {
                 escrow_id,
                 evidence,
-            } => escrows::release(context, &mut state, sender, *escrow_id, evidence)?,
+            } => escrows::release(
+                context,
+                &mut state,
+                sender,
+                *escrow_id,
+                &evidence.without_openings(),
+            )?,
+            Action::ReleaseEscrowOpening(claim) => {
+                escrows::release_opening(context, &mut state, sender, claim)?
+            }
             Action::RefundEscrow { escrow_id } => escrows::refund(context, &mut state, *escrow_id)?,
             Action::RegisterDevice(request) => {
                 devices::register(context, &mut state, sender, request)?

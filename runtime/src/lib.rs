@@ -6,6 +6,7 @@
 mod block;
 mod certificate;
 pub mod check;
+mod claim;
 mod device;
 mod enrolment;
 mod escrow;
@@ -30,10 +31,10 @@ pub use governance::{Change, Proposal, Setting};
 pub use tenzro_finality::{FinalityError, FinalityProgram};
 pub use terms::{
     A2A_MESSAGE, A2A_RESULT, COMPLETION_PREFIX, NODE_UPSTREAM, PROMPT_PREFIX, Pin, READ_RESOURCE,
-    ROOTS, SUBSCRIPTION, Spending, Terms, TermsBreach, TermsError, governing_tool,
+    ROOTS, SUBSCRIPTION, Spending, Terms, TermsBreach, TermsError, Workload, governing_tool,
     is_reserved_tool,
 };
 pub use transaction::{
-    Action, Authorization, Body, HaltKind, KeyCertificate, MAX_TRANSACTION_BYTES, Payment,
-    Transaction, TransactionId,
+    Action, Authorization, Body, HaltKind, KeyCertificate, MAX_TRANSACTION_BYTES, OpeningClaim,
+    Payment, Transaction, TransactionId,
 };

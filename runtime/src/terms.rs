@@ -1,9 +1,10 @@
 //! What a root lets an agent do.
 
+mod bytes;
 use parity_scale_codec::{Decode, Encode};
 use serde::{Deserialize, Serialize};
 use tenzro_audit::MAX_NAME_BYTES;
-use tenzro_primitives::{Amount, Did, DidKind, Digest, MachineKey, Tagged, Timestamp};
+use tenzro_primitives::{Amount, Did, DidKind, Digest, MachineKey, Tagged, Timestamp, sparse};
 use wildmatch::WildMatch;
 
 /// The upstream that entries name for the node's own tools. They are open to all, so Terms do not
@@ -48,8 +49,12 @@ const MAX_AGENT_NAME_BYTES: usize = 128;
 const MAX_GLOBS: usize = 1024;
 const MAX_PARTIES: usize = 64;
 const MAX_CALLS_PER_HOUR: u32 = 1_000_000;
+/// What JSON carries exactly.
+const MAX_EXACT_NUMBER: u64 = (1 << 53) - 1;
+/// Room for a post-quantum key of `age`.
+const MAX_RECIPIENT_BYTES: usize = 2048;
 
-#[derive(Clone, Debug, PartialEq, Eq, Encode, Decode, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Terms {
     pub root_did: Did,
@@ -80,6 +85,49 @@ pub struct Terms {
     pub approvers: Vec<Did>,
     /// The keys with which the agent gets its own tokens.
     pub keys: Vec<MachineKey>,
+    /// Globs over the tools whose arguments and results the node keeps, encrypted.
+    #[serde(
+        default,
+        deserialize_with = "sparse::present",
+        skip_serializing_if = "Vec::is_empty"
+    )]
+    pub keep_payloads: Vec<String>,
+    /// The `age` recipients who can read those.
+    #[serde(
+        default,
+        deserialize_with = "sparse::present",
+        skip_serializing_if = "Vec::is_empty"
+    )]
+    pub payload_recipients: Vec<String>,
+    /// The people who may act as the agent: globs over their addresses, or `group:NAME`.
+    #[serde(
+        default,
+        deserialize_with = "sparse::present",
+        skip_serializing_if = "Vec::is_empty"
+    )]
+    pub users: Vec<String>,
+    /// The programs that may, by the token that their platform gives them.
+    #[serde(
+        default,
+        deserialize_with = "sparse::present",
+        skip_serializing_if = "Vec::is_empty"
+    )]
+    pub workloads: Vec<Workload>,
+    /// Of its models, on each node by itself.
+    #[serde(
+        default,
+        deserialize_with = "sparse::present",
+        skip_serializing_if = "Option::is_none"
+    )]
+    pub tokens_per_day: Option<u64>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Encode, Decode, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Workload {
+    pub issuer: String,
+    /// A glob.
+    pub subject: String,
 }
 
 /// Fixes a tool's whole definition, by the digest of its canonical JSON.
@@ -131,6 +179,14 @@ pub enum TermsError {
     Rate,
     #[error("Terms expire before the year 9999")]
     Expiry,
+    #[error(
+        "keep_payloads and payload_recipients go together, with 1 to {MAX_PARTIES} recipients as `age-keygen` prints them"
+    )]
+    Recipients,
+    #[error("Terms name at most {MAX_PARTIES} workloads, each with an issuer and a subject of 1 to {max} bytes", max = 2 * MAX_NAME_BYTES)]
+    Workloads,
+    #[error("tokens_per_day is at most {MAX_EXACT_NUMBER}")]
+    Tokens,
 }
 
 #[derive(Encode)]
@@ -158,6 +214,11 @@ impl Terms {
             needs_approval: Vec::new(),
             approvers: Vec::new(),
             keys: Vec::new(),
+            keep_payloads: Vec::new(),
+            payload_recipients: Vec::new(),
+            users: Vec::new(),
+            workloads: Vec::new(),
+            tokens_per_day: None,
         }
     }
 
@@ -242,6 +303,15 @@ impl Terms {
             )
     }
 
+    pub fn keeps_payloads_of(&self, upstream: &str, tool: &str) -> bool {
+        let tool = if tool == A2A_RESULT {
+            A2A_MESSAGE
+        } else {
+            governing_tool(tool)
+        };
+        any_matches(&self.keep_payloads, upstream, tool)
+    }
+
     pub fn is_approver(&self, person: Did) -> bool {
         self.approvers.contains(&person) || (self.approvers.is_empty() && person == self.root_did)
     }
@@ -259,12 +329,8 @@ impl Terms {
     }
 
     pub fn validate(&self) -> Result<(), TermsError> {
-        let are_globs = |globs: &Vec<String>| {
-            globs.len() <= MAX_GLOBS
-                && globs
-                    .iter()
-                    .all(|glob| (1..=2 * MAX_NAME_BYTES).contains(&glob.len()))
-        };
+        let is_glob = |glob: &String| (1..=2 * MAX_NAME_BYTES).contains(&glob.len());
+        let are_globs = |globs: &Vec<String>| globs.len() <= MAX_GLOBS && globs.iter().all(is_glob);
         let own_keys: Vec<Did> = self
             .keys
             .iter()
@@ -291,6 +357,8 @@ impl Terms {
             &self.skills,
             &self.models,
             &self.needs_approval,
+            &self.keep_payloads,
+            &self.users,
         ]
         .into_iter()
         .all(are_globs)
@@ -313,6 +381,23 @@ impl Terms {
             Err(TermsError::Rate)
         } else if self.expires_at > Some(Timestamp::MAX) {
             Err(TermsError::Expiry)
+        } else if self.payload_recipients.len() > MAX_PARTIES
+            || self.payload_recipients.is_empty() != self.keep_payloads.is_empty()
+            || !self
+                .payload_recipients
+                .iter()
+                .all(|key| key.starts_with("age1") && key.len() <= MAX_RECIPIENT_BYTES)
+        {
+            Err(TermsError::Recipients)
+        } else if self.workloads.len() > MAX_PARTIES
+            || !self
+                .workloads
+                .iter()
+                .all(|workload| is_glob(&workload.issuer) && is_glob(&workload.subject))
+        {
+            Err(TermsError::Workloads)
+        } else if self.tokens_per_day > Some(MAX_EXACT_NUMBER) {
+            Err(TermsError::Tokens)
         } else {
             Ok(())
         }

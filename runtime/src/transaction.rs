@@ -8,7 +8,7 @@ use std::fmt;
 
 use parity_scale_codec::{Decode, Encode};
 use serde::{Deserialize, Serialize};
-use tenzro_audit::{Commit, KeyNumber};
+use tenzro_audit::{Commit, KeyNumber, Salt};
 use tenzro_primitives::{
     Amount, ChainIdentity, Did, Digest, Height, Passkey, PublicKey, RootSignature, Signature,
     Tagged, Timestamp,
@@ -92,6 +92,17 @@ pub enum Action {
     RevokeRootFor(Did),
     /// By a root that has signed nothing yet, to keep what it has been paid. Anything else that it signs does so too.
     Claim,
+    /// As [`Self::ReleaseEscrow`], for an entry that hides a digest which the condition names.
+    ReleaseEscrowOpening(OpeningClaim),
+}
+
+/// The digests are the condition's own, so the salts reveal nothing that the payer has not published.
+#[derive(Clone, Debug, PartialEq, Eq, Encode, Decode)]
+pub struct OpeningClaim {
+    pub escrow_id: Digest,
+    pub evidence: Item,
+    pub arguments_salt: Option<Salt>,
+    pub result_salt: Option<Salt>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode)]

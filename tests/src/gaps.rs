@@ -301,7 +301,7 @@ fn a_root_whose_proofs_pass_64_mib_has_a_pack_and_a_checkpoint() {
             period: Period::default(),
         },
         height,
-        true,
+        tenzro_export::Shown::Entries,
     );
     export
         .unwrap()

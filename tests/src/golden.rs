@@ -191,7 +191,7 @@ async fn the_blocks_replay_to_the_same_headers_and_give_the_same_pack(
         &stored,
         tenzro_evidence::Scope::of_agent(agent),
         stored.tip().height,
-        true,
+        tenzro_export::Shown::Entries,
     )
     .unwrap()
     .write(&stored, &mut text)

@@ -14,6 +14,7 @@ mod compact;
 mod conformance;
 mod console;
 mod console_sign_in;
+mod contents;
 mod damage;
 mod database_edits;
 mod devices;

@@ -27,6 +27,8 @@ pub struct TermsFile {
     expires: Option<toml::Value>,
     calls_per_hour: Option<u32>,
     spending: Option<SpendingFile>,
+    keep_payloads: Vec<String>,
+    payload_recipients: Vec<String>,
     // Commands set these three, so a file that leaves one out leaves it as it is.
     nodes: Option<Vec<Did>>,
     pins: Option<BTreeMap<String, Digest>>,
@@ -110,8 +112,13 @@ impl TermsFile {
             .pins
             .map(|pins| pins.into_iter().map(pin).collect::<Result<_>>())
             .transpose()?;
+        if !self.payload_recipients.is_empty() {
+            tenzro_access::check_recipients(&self.payload_recipients)?;
+        }
         Ok(Terms {
             allow: self.allow,
+            keep_payloads: self.keep_payloads,
+            payload_recipients: self.payload_recipients,
             skills: self.skills,
             models: self.models,
             needs_approval: self.needs_approval,

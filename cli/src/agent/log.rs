@@ -7,7 +7,7 @@ use tenzro_audit::{SessionId, SignedEntry};
 use tenzro_primitives::{Did, printable};
 use tenzro_rpc::{
     Client,
-    methods::{GetAuditProof, GetToolCallRecords, PrepareExport, ToolCallRecords},
+    methods::{GetToolCallRecords, ToolCallRecords},
 };
 
 use crate::{globals::Globals, remote::Remote};
@@ -95,21 +95,6 @@ impl Options {
         }
         Ok(records)
     }
-}
-
-pub async fn prove(
-    globals: &Globals,
-    remote: &Remote,
-    agent: Did,
-    seq: u64,
-    session: Option<SessionId>,
-) -> Result<()> {
-    let client = remote.as_reader().await?;
-    client.call(&PrepareExport::new(agent)).await?;
-    let mut params = GetAuditProof::new(agent, seq);
-    params.session = session;
-    let item = client.call(&params).await?;
-    globals.print(&item, serde_json::to_string(&item)?)
 }
 
 fn line(signed: &SignedEntry) -> String {

@@ -168,6 +168,11 @@ pub fn clauses(terms: &Terms) -> BTreeSet<String> {
         needs_approval,
         approvers,
         keys,
+        keep_payloads,
+        payload_recipients,
+        users,
+        workloads,
+        tokens_per_day,
     } = terms;
     let pins: Vec<_> = pins
         .iter()
@@ -177,6 +182,8 @@ pub fn clauses(terms: &Terms) -> BTreeSet<String> {
         "allow": allow, "skills": skills, "pin": pins, "nodes": nodes, "models": models, "needs_approval": needs_approval,
         "approvers": approvers, "keys": keys.iter().map(MachineKey::did).collect::<Vec<_>>(),
         "expires": [expires_at], "calls_per_hour": [calls_per_hour], "spending": [spending],
+        "keep_payloads": keep_payloads, "payload_recipients": payload_recipients, "users": users, "workloads": workloads,
+        "tokens_per_day": [tokens_per_day],
     });
     let values = members
         .as_object()

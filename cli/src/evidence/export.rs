@@ -35,6 +35,9 @@ pub struct Options {
     /// Another node that has served them, to gather from. Its DID is for what --expect-node is
     #[arg(long, value_name = "[DID=]URL")]
     node: Vec<String>,
+    /// Add the digests of arguments and results, and who acted. Whoever gets such a pack can try values against them
+    #[arg(long)]
+    with_digests: bool,
     /// Why, for the admin log
     #[arg(long)]
     purpose: Option<String>,
@@ -127,6 +130,7 @@ impl Options {
             params.tool_calls,
             params.purpose,
         ) = (self.agent, self.root, Some(true), self.purpose.clone());
+        params.digests = self.with_digests.then_some(true);
         [params.from, params.to] =
             [scope.period.from, scope.period.to].map(|time| time.map(|time| time.to_string()));
         if let [client] = &clients[..] {
@@ -223,6 +227,9 @@ pub async fn download(
         .with_finish(ProgressFinish::AndClear);
     progress.enable_steady_tick(Duration::from_millis(200));
     let mut pack = client.stream_pack(params).await?;
+    if pack.has_format_1() {
+        progress.suspend(|| eprintln!("warning: the pack has entries of format 1, whose digests cannot be hidden. Whoever gets it can try values against those"));
+    }
     progress.set_length(pack.entries().unwrap_or_default());
     while let Some(chunk) = pack
         .next_chunk()

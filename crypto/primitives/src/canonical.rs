@@ -43,12 +43,44 @@ pub enum CanonicalError {
     NumberOutOfRange,
 }
 
-/// The digest of a call's arguments. Missing arguments count as `{}`.
-pub fn arguments_digest(arguments: Option<&(impl JsonText + ?Sized)>) -> Result<Digest, CanonicalError> {
-    let text = arguments.map_or("{}", JsonText::text);
-    Ok(Digest::of(
-        canonical(text, &[], Fractions::Exact)?.as_bytes(),
-    ))
+/// A payload in the form that its digest is of.
+#[derive(Clone)]
+pub struct Canonical(String);
+
+impl Canonical {
+    /// Missing arguments count as `{}`.
+    pub fn arguments(arguments: Option<&(impl JsonText + ?Sized)>) -> Result<Self, CanonicalError> {
+        canonical(
+            arguments.map_or("{}", JsonText::text),
+            &[],
+            Fractions::Exact,
+        )
+        .map(Self)
+    }
+
+    /// Without the top-level members that differ by protocol revision.
+    pub fn result(result: &(impl JsonText + ?Sized)) -> Result<Self, CanonicalError> {
+        canonical(result.text(), &PROTOCOL_MEMBERS, Fractions::Rounded).map(Self)
+    }
+
+    /// Of a whole value that no server acts on.
+    pub fn whole(value: &(impl JsonText + ?Sized)) -> Result<Self, CanonicalError> {
+        canonical(value.text(), &[], Fractions::Rounded).map(Self)
+    }
+
+    pub fn text(&self) -> &str {
+        &self.0
+    }
+
+    pub fn digest(&self) -> Digest {
+        Digest::of(self.0.as_bytes())
+    }
+}
+
+pub fn arguments_digest(
+    arguments: Option<&(impl JsonText + ?Sized)>,
+) -> Result<Digest, CanonicalError> {
+    Ok(Canonical::arguments(arguments)?.digest())
 }
 
 /// The digest of a caller's answer to a server's request.
@@ -59,7 +91,7 @@ pub fn answer_digest(answer: &(impl JsonText + ?Sized)) -> Result<Digest, Canoni
 
 /// The digest of a result, without the top-level members that differ by protocol revision.
 pub fn result_digest(result: &(impl JsonText + ?Sized)) -> Result<Digest, CanonicalError> {
-    digest_without(result, &PROTOCOL_MEMBERS)
+    Ok(Canonical::result(result)?.digest())
 }
 
 /// The digest of a whole value that no server acts on, such as a tool's definition.
@@ -68,7 +100,10 @@ pub fn json_digest(value: &(impl JsonText + ?Sized)) -> Result<Digest, Canonical
 }
 
 /// The digest of a value without some of its top-level members.
-pub fn digest_without(value: &(impl JsonText + ?Sized), omitted: &[&str]) -> Result<Digest, CanonicalError> {
+pub fn digest_without(
+    value: &(impl JsonText + ?Sized),
+    omitted: &[&str],
+) -> Result<Digest, CanonicalError> {
     let form = canonical(value.text(), omitted, Fractions::Rounded)?;
     Ok(Digest::of(form.as_bytes()))
 }
@@ -234,7 +269,6 @@ impl<'a> Walker<'a> {
         taken
     }
 }
-
 
 fn write_scalar(
     output: &mut String,

@@ -3,7 +3,11 @@
 use std::fmt;
 
 use bytestring::ByteString;
-use serde::{Deserialize, Deserializer, Serialize, Serializer, de::{MapAccess, Visitor}, ser::Error};
+use serde::{
+    Deserialize, Deserializer, Serialize, Serializer,
+    de::{MapAccess, Visitor},
+    ser::Error,
+};
 use serde_json::value::RawValue;
 use smol_str::SmolStr;
 
@@ -37,7 +41,9 @@ impl Json {
     }
 
     pub fn object<'a>(members: impl Iterator<Item = (&'a str, &'a Self)> + Clone) -> Self {
-        let sizes = members.clone().map(|(name, value)| name.len() + value.0.len() + r#""":,"#.len());
+        let sizes = members
+            .clone()
+            .map(|(name, value)| name.len() + value.0.len() + r#""":,"#.len());
         let mut text = String::with_capacity(sizes.sum::<usize>() + 2);
         text.push('{');
         for (position, (name, value)) in members.enumerate() {
@@ -73,7 +79,10 @@ fn split(object: &ByteString, most: usize) -> serde_json::Result<Vec<(SmolStr, J
 
 /// serde_json escapes exactly as RFC 8785 asks.
 pub(crate) fn write_string(output: &mut String, text: &str) {
-    if text.bytes().any(|byte| byte < 0x20 || byte == b'"' || byte == b'\\') {
+    if text
+        .bytes()
+        .any(|byte| byte < 0x20 || byte == b'"' || byte == b'\\')
+    {
         output.push_str(Json::of(text).get());
     } else {
         output.extend(["\"", text, "\""]);
@@ -129,7 +138,9 @@ impl fmt::Display for Json {
 
 impl Serialize for Json {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serde_json::from_str::<&RawValue>(self.get()).map_err(S::Error::custom)?.serialize(serializer)
+        serde_json::from_str::<&RawValue>(self.get())
+            .map_err(S::Error::custom)?
+            .serialize(serializer)
     }
 }
 
@@ -175,7 +186,9 @@ mod tests {
         let message = Json::of(&serde_json::json!({"id": 1, "large": "x".repeat(9000)}));
         let buffer = message.get().as_bytes().as_ptr_range();
         let members = message.members(2).unwrap();
-        let is_shared = members.iter().map(|(_, value)| buffer.contains(&value.get().as_ptr()));
+        let is_shared = members
+            .iter()
+            .map(|(_, value)| buffer.contains(&value.get().as_ptr()));
         assert!(is_shared.eq([false, true]));
     }
 }

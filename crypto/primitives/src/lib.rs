@@ -1,7 +1,6 @@
 //! The values that every other crate speaks in: digests, DIDs, keys, signatures, times and
 //! canonical JSON. Nothing here reads a clock, a file or the network.
 
-mod json;
 mod canonical;
 mod device;
 mod did;
@@ -9,17 +8,19 @@ mod digest;
 mod ed25519;
 mod host;
 mod hybrid;
+mod json;
 mod machine;
 mod ml_dsa;
 mod passkey;
 mod passkey_key;
+pub mod sparse;
 mod statement;
 mod text;
 mod timestamp;
 mod units;
 
 pub use canonical::{
-    CanonicalError, MAX_JSON_DEPTH, answer_digest, arguments_digest, canonical_json,
+    Canonical, CanonicalError, MAX_JSON_DEPTH, answer_digest, arguments_digest, canonical_json,
     digest_without, json_digest, result_digest,
 };
 pub use device::{ClassicalKey, DeviceKey, DeviceSignature};

@@ -13,8 +13,8 @@ use tenzro_primitives::printable;
 
 use super::{Failure, PackOptions, about, code, exit, open, print};
 use crate::{
-    Report, Verdict, files,
-    matching::{self, Disclosure, Match},
+    Report, Verdict, files, matching,
+    matching::{Candidate, Match, Opener},
     page, profile,
     report::counted,
     table,
@@ -135,13 +135,13 @@ impl ReportOptions {
 }
 
 impl MatchOptions {
-    pub fn run(&self, json: bool) -> ExitCode {
+    pub fn run(&self, json: bool, open: Opener<'_>) -> ExitCode {
         exit(|| {
             let (pack, request) = self.options.open(&self.file)?;
-            let arguments = disclosure(self.arguments.as_deref(), false)?;
-            let result = disclosure(self.result.as_deref(), true)?;
+            let arguments = candidate(self.arguments.as_deref(), false)?;
+            let result = candidate(self.result.as_deref(), true)?;
             let (report, found) =
-                matching::find(pack, &request, arguments.as_ref(), result.as_ref())
+                matching::find(pack, &request, arguments.as_ref(), result.as_ref(), open)
                     .map_err(about(&self.file))?;
             if report.verdict == Verdict::Failed {
                 return print(json, &report, &report).map(|()| 1);
@@ -154,17 +154,20 @@ impl MatchOptions {
                 ),
             ];
             lines.extend(found.matches.iter().map(describe));
+            if found.hidden > 0 {
+                lines.push(format!("{} could not be compared, since the pack hides the digests. That takes a pack that is exported --with-digests, a --disclosure, or the node that has the openings.", counted(found.hidden, "entry", "entries")));
+            }
             if found.total == 0
                 && arguments
                     .iter()
                     .chain(&result)
-                    .any(|disclosure| !disclosure.is_json())
+                    .any(|candidate| !candidate.is_json())
             {
                 lines.push("A file is not JSON, so only its exact bytes were looked for. A call's arguments and its result are JSON objects.".into());
             }
             print(
                 json,
-                &json!({"verdict": report.verdict, "total": found.total, "matches": found.matches}),
+                &json!({"verdict": report.verdict, "total": found.total, "hidden": found.hidden, "matches": found.matches}),
                 lines.join("\n"),
             )?;
             Ok(
@@ -177,7 +180,7 @@ impl MatchOptions {
                 ) {
                     (true, _) => 0,
                     (_, Verdict::Incomplete) => 3,
-                    _ if found.matches.iter().any(|found| found.rounded) => 3,
+                    _ if found.hidden > 0 || found.matches.iter().any(|found| found.rounded) => 3,
                     _ => 1,
                 },
             )
@@ -207,10 +210,10 @@ fn refuse(json: bool, pack: &Path) -> Result<u8, Failure> {
     .map(|()| 1)
 }
 
-fn disclosure(path: Option<&Path>, is_result: bool) -> Result<Option<Disclosure>, Failure> {
+fn candidate(path: Option<&Path>, is_result: bool) -> Result<Option<Candidate>, Failure> {
     let read = |path: &Path| {
         let bytes = files::read_bytes(path).map_err(about(path))?;
-        Disclosure::new(&bytes, files::decode(&bytes).ok().as_deref(), is_result)
+        Candidate::new(&bytes, files::decode(&bytes).ok().as_deref(), is_result)
             .map_err(about(path))
     };
     path.map(read).transpose()

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use tenzro_audit::{AdminAction, Completion, Event, Outcome, SignedEntry};
-use tenzro_primitives::Did;
+use tenzro_primitives::{Did, Digest};
 
 use super::{
     chart::{Counts, Timeline},
@@ -26,6 +26,8 @@ pub(super) struct Overview {
     pub(super) stops: Rows,
     pub(super) findings: Rows,
     pub(super) calls: HashMap<Did, u64>,
+    /// The entries that disclosures name, once they are seen.
+    pub(super) disclosed: HashMap<Digest, Option<SignedEntry>>,
 }
 
 impl Overview {
@@ -40,6 +42,9 @@ impl Overview {
 impl Observer for Overview {
     fn entry(&mut self, subject: &Subject, signed: &SignedEntry) {
         self.inventory.entry(subject, signed);
+        if let Some(place) = self.disclosed.get_mut(&signed.hash) {
+            *place = Some(signed.clone());
+        }
         let entry = &signed.entry;
         if let Some(call) = entry.event.call() {
             let series = match call.outcome {

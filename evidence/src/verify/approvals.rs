@@ -4,7 +4,7 @@
 
 use std::collections::{HashMap, VecDeque};
 
-use tenzro_audit::{Approval, Event, HOLD_TIME, MAX_CALL_TIME, Outcome, ToolCall};
+use tenzro_audit::{Approval, Entry, Event, HOLD_TIME, MAX_CALL_TIME, Outcome, Salt, ToolCall};
 use tenzro_primitives::{Digest, Height, Timestamp};
 use tenzro_runtime::{Terms, check::Authentic};
 
@@ -20,7 +20,9 @@ pub(super) struct Approvals {
 }
 
 struct Held {
+    /// What a call must have to be the same: in this one's format, and in format 2 if that is another.
     call: Digest,
+    later_call: Digest,
     time: Timestamp,
     stage: Stage,
 }
@@ -54,7 +56,8 @@ impl Approvals {
                 self.held.insert(
                     authentic.hash(),
                     Held {
-                        call: fingerprint(call),
+                        call: fingerprint(entry, call),
+                        later_call: later_fingerprint(entry, call),
                         time: entry.time,
                         stage: Stage::Waiting,
                     },
@@ -89,7 +92,7 @@ impl Approvals {
         &mut self,
         context: &Judge<'_>,
         terms: &Terms,
-        call: &ToolCall,
+        (entry, call): (&Entry, &ToolCall),
         decided_at: Timestamp,
     ) -> Result<(), (FindingKind, &'static str)> {
         let reference: Option<Digest> = call
@@ -105,7 +108,7 @@ impl Approvals {
                 "names one that is not in this pack; ask for a pack that starts a day earlier",
             ));
         }
-        self.take(reference, context, terms, call, decided_at)
+        self.take(reference, context, terms, (entry, call), decided_at)
             .map_err(|lack| (FindingKind::AllowedWithoutApproval, lack))
     }
 
@@ -114,13 +117,13 @@ impl Approvals {
         reference: Option<Digest>,
         context: &Judge<'_>,
         terms: &Terms,
-        call: &ToolCall,
+        (entry, call): (&Entry, &ToolCall),
         decided_at: Timestamp,
     ) -> Result<(), &'static str> {
         let held = reference
             .and_then(|reference| self.held.get_mut(&reference))
             .ok_or("names no held call of its session")?;
-        if held.call != fingerprint(call) {
+        if ![held.call, held.later_call].contains(&fingerprint(entry, call)) {
             return Err("names that of another tool or other arguments");
         }
         match std::mem::replace(&mut held.stage, Stage::Spent) {
@@ -166,6 +169,18 @@ fn is_signed(
         })
 }
 
-fn fingerprint(call: &ToolCall) -> Digest {
-    Digest::of(format!("{:?}", (&call.upstream, &call.tool, call.arguments_digest)).as_bytes())
+fn fingerprint(entry: &Entry, call: &ToolCall) -> Digest {
+    of_parts(call, entry.context.is_some(), call.arguments_digest)
+}
+
+/// A call that was held before an upgrade has no salt to pass on, and its digest is public.
+fn later_fingerprint(entry: &Entry, call: &ToolCall) -> Digest {
+    match entry.context {
+        Some(_) => fingerprint(entry, call),
+        None => of_parts(call, true, Salt::default().commit_to(call.arguments_digest)),
+    }
+}
+
+fn of_parts(call: &ToolCall, is_hidden: bool, arguments: Digest) -> Digest {
+    Digest::of(format!("{:?}", (&call.upstream, &call.tool, is_hidden, arguments)).as_bytes())
 }

@@ -121,6 +121,7 @@ pub(super) fn conclude(
         unlisted: tally.unlisted,
         rests_on: rests_on(pack),
         does_not_prove: LIMITS,
+        disclosed: Vec::new(),
     })
 }
 

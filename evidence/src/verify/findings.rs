@@ -156,7 +156,7 @@ fn judge_call(
     found.extend(after_halt(subject, terms.root_did, call, decided_at));
     if let Some(approvals) =
         approvals.filter(|_| terms.holds_for_approval(&call.upstream, &call.tool))
-        && let Err((kind, lack)) = approvals.spend(context, terms, call, decided_at)
+        && let Err((kind, lack)) = approvals.spend(context, terms, (entry, call), decided_at)
     {
         found.push((kind, format!("needed an approval, and {lack}")));
     }

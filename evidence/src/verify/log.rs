@@ -3,7 +3,7 @@
 //! What is absent is a gap, which makes the pack incomplete. What is present and wrong fails it.
 
 use tenzro_audit::{
-    Gap, Line, Session,
+    Entry, Gap, Line, Outline, Session,
     tree::{Frontier, TreeHead},
 };
 use tenzro_primitives::{Digest, Height, Scheme, Timestamp};
@@ -47,6 +47,34 @@ struct Cursor {
     /// How many entries are shown to lie before the period, and the first that is shown to lie after it.
     earlier: u64,
     first_later: Option<u64>,
+}
+
+/// An entry's place in its session's chain.
+struct Link {
+    seq: u64,
+    previous: Digest,
+    time: Timestamp,
+    height: Height,
+    hash: Digest,
+}
+
+impl Link {
+    fn of(authentic: &Authentic) -> Self {
+        let &Entry {
+            seq,
+            previous,
+            time,
+            height,
+            ..
+        } = authentic.entry();
+        Self {
+            seq,
+            previous,
+            time,
+            height,
+            hash: authentic.hash(),
+        }
+    }
 }
 
 struct OpenLine {
@@ -114,6 +142,7 @@ impl<'a> LogCheck<'a> {
             Checked::Edge(line) => self.take_edge(line.line()),
             Checked::Line(line, frontier) => self.open_line(*line, frontier),
             Checked::Entry(entry) => self.take_entry(&entry),
+            Checked::Outline(outline) => self.take_outline(&outline),
             Checked::Withheld(hash) => self.take_withheld(hash),
             Checked::Gap(gap) => self.take_gap(gap),
         }
@@ -228,7 +257,7 @@ impl<'a> LogCheck<'a> {
         open.line
             .admits(authentic)
             .map_err(|fault| fail(CheckName::Commitments, &fault.to_string()))?;
-        self.link(authentic)
+        self.link(entry.session, Link::of(authentic))
             .map_err(|detail| fail(CheckName::ChainLinks, detail))?;
         self.leaves
             .see(entry.session, open.frontier.size(), authentic.hash());
@@ -253,36 +282,93 @@ impl<'a> LogCheck<'a> {
             open.tool_calls += u64::from(entry.event.call().is_some());
             self.tally.signed += 1;
             self.tally.classical += u64::from(authentic.scheme() == Scheme::Classical);
-        } else if self.pack.scope.period.starts_after(entry.time) {
-            self.cursor.earlier = entry.seq + 1;
         } else {
-            self.cursor.first_later.get_or_insert(entry.seq);
+            self.pass_over(entry.seq, entry.time);
         }
         self.open = Some(open);
         Ok(())
     }
 
-    fn link(&mut self, authentic: &Authentic) -> Result<(), &'static str> {
-        let entry = authentic.entry();
-        if entry.seq < self.cursor.next_seq {
+    /// Its time is under the hash that the chain has fixed, so no entry of the period can pass for one.
+    fn take_outline(&mut self, outline: &Outline) -> Result<(), Stop> {
+        let Outline {
+            seq,
+            previous,
+            time,
+            height,
+            ..
+        } = *outline;
+        let fail = |name, detail: &str| Stop::Failed(name, format!("entry {seq}: {detail}"));
+        let mut open = self
+            .open
+            .take()
+            .ok_or_else(|| fail(CheckName::Commitments, "no line comes before it"))?;
+        if self.pack.scope.period.contains(time) {
+            return Err(fail(
+                CheckName::Commitments,
+                "it is in the period, and only its outline is shown",
+            ));
+        }
+        open.line
+            .has_room_for(seq, time, height)
+            .map_err(|fault| fail(CheckName::Commitments, &fault.to_string()))?;
+        let session = open.line.line().session;
+        let hash = outline.statement(&self.pack.chain, session).digest();
+        self.link(
+            session,
+            Link {
+                seq,
+                previous,
+                time,
+                height,
+                hash,
+            },
+        )
+        .map_err(|detail| fail(CheckName::ChainLinks, detail))?;
+        self.leaves.see(session, open.frontier.size(), hash);
+        open.frontier.push(&hash);
+        if self.pack.scope.period.starts_after(time) {
+            // It may have spent any approval before it.
+            self.approvals = Approvals::default();
+            self.approvals.hidden_through = Some(time);
+        }
+        self.pass_over(seq, time);
+        self.open = Some(open);
+        Ok(())
+    }
+
+    /// For an entry outside the period.
+    fn pass_over(&mut self, seq: u64, time: Timestamp) {
+        if self.pack.scope.period.starts_after(time) {
+            self.cursor.earlier = seq + 1;
+        } else {
+            self.cursor.first_later.get_or_insert(seq);
+        }
+    }
+
+    fn link(&mut self, session: Session, link: Link) -> Result<(), &'static str> {
+        let Link {
+            seq,
+            previous,
+            time,
+            height,
+            hash,
+        } = link;
+        if seq < self.cursor.next_seq {
             return Err("it is repeated or out of order");
         }
-        self.skip_to(entry.session, entry.seq);
-        if self
-            .cursor
-            .last_hash
-            .is_some_and(|hash| hash != entry.previous)
-        {
+        self.skip_to(session, seq);
+        if self.cursor.last_hash.is_some_and(|last| last != previous) {
             return Err("it does not link to the entry before it");
         }
-        if entry.time < self.cursor.time || entry.height < self.cursor.height {
+        if time < self.cursor.time || height < self.cursor.height {
             return Err("its time or height goes back");
         }
         self.cursor = Cursor {
-            next_seq: entry.seq + 1,
-            last_hash: Some(authentic.hash()),
-            time: entry.time,
-            height: entry.height,
+            next_seq: seq + 1,
+            last_hash: Some(hash),
+            time,
+            height,
             ..self.cursor
         };
         Ok(())

@@ -1,7 +1,7 @@
 //! What can be checked of one record by itself, and so on any core.
 
 use serde_json::value::RawValue;
-use tenzro_audit::{Gap, tree::Frontier};
+use tenzro_audit::{Gap, Outline, tree::Frontier};
 use tenzro_primitives::Digest;
 use tenzro_runtime::{
     check::{Authentic, CommittedLine, check_line, check_session_receipt, check_signature},
@@ -15,6 +15,7 @@ pub(super) enum Checked {
     Edge(Box<CommittedLine>),
     Line(Box<CommittedLine>, Frontier),
     Entry(Box<Authentic>),
+    Outline(Outline),
     Withheld(Digest),
     Gap(Gap),
 }
@@ -40,6 +41,7 @@ impl Proven {
                     Stop::Failed(CheckName::Format, "the entry accounts for no gap".into())
                 })
             }
+            Record::Outline(outline) => Ok(Checked::Outline(outline)),
             Record::Withheld(hash) => Ok(Checked::Withheld(hash)),
         }
     }

@@ -4,7 +4,10 @@ use tenzro_genesis::Anchor;
 use tenzro_primitives::{Did, Timestamp};
 
 use super::{Checkpoint, Checks, Proven, Stop};
-use crate::{Check, CheckName, ClaimedProfile, Period, Stamping, Target};
+use crate::{
+    Check, CheckName, ClaimedProfile, Period, Stamping, Target,
+    disclosure::{ClaimedDisclosure, DisclosedCall},
+};
 
 /// What the auditor trusts, and what they asked for. A pack that covers more passes.
 #[non_exhaustive]
@@ -22,6 +25,8 @@ pub struct Request {
     /// It must be the pack's own.
     pub profile: Option<ClaimedProfile>,
     pub stamping: Stamping,
+    /// Each must be of entries that the pack proves.
+    pub disclosures: Vec<ClaimedDisclosure>,
 }
 
 impl Request {
@@ -37,7 +42,13 @@ impl Request {
             checkpoints: Vec::new(),
             profile: None,
             stamping: Stamping::default(),
+            disclosures: Vec::new(),
         }
+    }
+
+    /// It is true only once a pack has not failed.
+    pub(crate) fn disclosed(&self) -> impl Iterator<Item = &DisclosedCall> {
+        self.disclosures.iter().flat_map(ClaimedDisclosure::calls)
     }
 
     /// A pack about something else fails. One that covers a part of what was asked for gives what it lacks.

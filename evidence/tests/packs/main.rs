@@ -3,5 +3,6 @@
 #![allow(clippy::unwrap_used, clippy::panic, reason = "these are tests")]
 
 mod forgeries;
+mod hidden;
 mod misconduct;
 mod vectors;

@@ -1,11 +1,11 @@
 //! Sends a message upstream, and follows its task until that comes to rest.
 
-use tenzro_primitives::Json;
 use std::time::Duration;
 
 use futures::{StreamExt, stream};
 use tenzro_access::Sender;
 use tenzro_audit::Completion;
+use tenzro_primitives::Json;
 use tokio::sync::oneshot;
 
 use super::{

@@ -1,7 +1,6 @@
 //! The way in for `tools/fuzz/` to what callers and agents send.
 
-use tenzro_primitives::Json;
-use tenzro_primitives::result_digest;
+use tenzro_primitives::{Json, result_digest};
 
 use super::send_params::{SendParams, asks_for_receipt};
 use crate::{
@@ -9,10 +8,7 @@ use crate::{
         card::Card,
         protocol::{Item, Version},
     },
-    wire::{
-        message::Message,
-        object::Object,
-    },
+    wire::{message::Message, object::Object},
 };
 
 const VERSIONS: [Version; 2] = [Version::V1, Version::V03];

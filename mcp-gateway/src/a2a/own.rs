@@ -1,11 +1,10 @@
 //! The node's own agent, whose one skill is checking evidence.
 
-use tenzro_primitives::Json;
 use axum::http::StatusCode;
-use serde_json::{json};
+use serde_json::json;
 use tenzro_access::Sender;
 use tenzro_export::{Checker, ExportError};
-use tenzro_primitives::canonical_json;
+use tenzro_primitives::{Json, canonical_json};
 
 use crate::{
     open_tool,
@@ -13,11 +12,7 @@ use crate::{
         card::Card,
         protocol::{Item, Kind, Version},
     },
-    wire::{
-        error::ErrorReply,
-        message::random_id,
-        object::Object,
-    },
+    wire::{error::ErrorReply, message::random_id, object::Object},
 };
 
 pub(super) fn card() -> Card {

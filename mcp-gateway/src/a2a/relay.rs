@@ -1,12 +1,11 @@
 //! The one way by which anything that an upstream agent says gets to a caller: recorded first, if it is a result.
 
-use tenzro_primitives::Json;
 use std::time::Duration;
 
 use axum::http::StatusCode;
 use futures::{StreamExt, stream::BoxStream};
 use tenzro_audit::Completion;
-use tenzro_primitives::{Digest, arguments_digest, json_digest, result_digest};
+use tenzro_primitives::{Canonical, Json};
 use tokio::time::{Instant, timeout_at};
 
 use super::{
@@ -151,7 +150,7 @@ impl TaskRelay {
             .task_entries
             .lock()
             .await
-            .settle(Completion::Error, result_digest(&error.object).ok())
+            .settle(Completion::Error, Canonical::result(&error.object).ok())
             .await
         {
             Some(Err(unrecorded)) => unrecorded,
@@ -178,7 +177,8 @@ impl TaskRelay {
                 &items.iter().map(Item::recorded).collect::<Vec<_>>(),
             ),
         };
-        let digest = json_digest(&Json::of(&recorded)).map_err(|_| Fault::InvalidResponse)?;
+        let result = Canonical::whole(&recorded.to_json()).map_err(|_| Fault::InvalidResponse)?;
+        let digest = result.digest();
         let settled = match items
             .iter()
             .rfind(|item| matches!(item.kind, Kind::Task | Kind::Status))
@@ -188,13 +188,16 @@ impl TaskRelay {
         };
         let mut entries = self.task_entries.lock().await;
         let of_message = match settled.filter(|_| may_settle) {
-            Some(completion) => entries.settle(completion, Some(digest)).await.transpose()?,
+            Some(completion) => entries
+                .settle(completion, Some(result.clone()))
+                .await
+                .transpose()?,
             None => None,
         };
         let entry = match of_message.or_else(|| entries.entry_of(digest)) {
             Some(entry) => entry,
             None => {
-                self.record(settled.unwrap_or(Completion::Unfinished), digest)
+                self.record(settled.unwrap_or(Completion::Unfinished), &result)
                     .await?
             }
         };
@@ -206,20 +209,21 @@ impl TaskRelay {
         Ok(items)
     }
 
-    async fn record(&self, completion: Completion, digest: Digest) -> Written {
+    async fn record(&self, completion: Completion, result: &Canonical) -> Written {
         let A2aRequest { shared, caller, .. } = &self.a2a_request;
-        let arguments =
-            arguments_digest(Some(&Json::of(&by_id(self.task.as_deref().unwrap_or_default()))))
-                .map_err(ErrorReply::internal)?;
+        let arguments = Canonical::arguments(Some(&Json::of(&by_id(
+            self.task.as_deref().unwrap_or_default(),
+        ))))
+        .map_err(ErrorReply::internal)?;
         let entry = shared
             .access
             .reports
             .record_result(
                 caller,
                 self.a2a_request.upstream(),
-                arguments,
+                &arguments,
                 completion,
-                digest,
+                result,
             )
             .await;
         entry.map_err(|error| match error {

@@ -1,24 +1,21 @@
 //! One request of an agent to an A2A endpoint.
 
-use tenzro_primitives::Json;
-use std::sync::Arc;
-use std::time::Duration;
-use tenzro_access::AccessError;
-use tenzro_access::Caller;
-use tenzro_primitives::Digest;
+use std::{sync::Arc, time::Duration};
+
+use tenzro_access::{AccessError, Caller};
+use tenzro_primitives::{Digest, Json};
 use tenzro_runtime::NODE_UPSTREAM;
-use super::outlet::Outlet;
-use super::task_table::Handle;
-use super::task_table::SharedEntries;
-use super::task_table::TaskTable;
-use crate::call::stamp::Stamp;
-use crate::call::unrecorded;
-use crate::shared::Shared;
-use crate::upstream::agent::peer::Behalf;
-use crate::upstream::agent::peer::Peer;
-use crate::wire::error::ErrorReply;
 
-
+use super::{
+    outlet::Outlet,
+    task_table::{Handle, SharedEntries, TaskTable},
+};
+use crate::{
+    call::{stamp::Stamp, unrecorded},
+    shared::Shared,
+    upstream::agent::peer::{Behalf, Peer},
+    wire::error::ErrorReply,
+};
 
 const RECHECK: Duration = Duration::from_secs(1);
 

@@ -2,11 +2,10 @@
 //!
 //! In A2A a task does not hang on a connection, so the node follows it even if the caller leaves.
 
-use tenzro_primitives::Json;
-use serde_json::{json};
+use serde_json::json;
 use tenzro_access::{Call, Definition, Mandate};
 use tenzro_audit::{Completion, Ending, Surface};
-use tenzro_primitives::Digest;
+use tenzro_primitives::{Canonical, Digest, Json};
 use tenzro_runtime::A2A_MESSAGE;
 use tokio::sync::oneshot;
 
@@ -19,7 +18,7 @@ use super::{
 };
 use crate::{
     call::{
-        Invocation, Recorded,
+        Invocation, Recorded, envelope_digest,
         in_flight::Place,
         stamp::{APPROVAL_KEY, Stamp},
     },
@@ -61,11 +60,13 @@ impl A2aRequest {
             .in_flight
             .enter(self.caller, None)?
             .holding(send_params.params.bytes())?;
+        let envelope = envelope_digest(&send_params.envelope(&self.behalf.headers))?;
         let (out, answers) = outlet(self.behalf.allowance.clone());
         let sending = Sending {
             a2a_request: self,
             method,
             send_params,
+            envelope,
             out: Some(out),
             cut_short: None,
         };
@@ -110,6 +111,7 @@ struct Sending {
     a2a_request: A2aRequest,
     method: Method,
     send_params: SendParams,
+    envelope: Option<Digest>,
     /// The delivery takes it, and has the word from then on.
     out: Option<Outlet>,
     /// Tells the delivery that the message's entry has no result.
@@ -192,6 +194,8 @@ impl Invocation for Sending {
             surface: Surface::A2a,
             arguments: Some(&self.send_params.arguments),
             arguments_digest: self.send_params.arguments_digest,
+            digested: Some(&self.send_params.arguments),
+            envelope: self.envelope,
             approval: self.send_params.approval.as_deref(),
             definition,
         }
@@ -226,9 +230,19 @@ impl Invocation for Sending {
 
     fn ending(&self, outcome: &Outcome) -> Ending {
         match outcome {
-            Outcome::Settled(settlement) => Ending::new(settlement.completion, settlement.digest),
+            Outcome::Settled(settlement) => Ending::new(
+                settlement.completion,
+                settlement.result.as_ref().map(Canonical::digest),
+            ),
             Outcome::Abandoned => Ending::new(Completion::Interrupted, None),
             Outcome::CutShort(completion, _) => Ending::new(*completion, None),
+        }
+    }
+
+    fn result(outcome: &Outcome) -> Option<Canonical> {
+        match outcome {
+            Outcome::Settled(settlement) => settlement.result.clone(),
+            _ => None,
         }
     }
 }

@@ -1,19 +1,15 @@
 //! The params of a message, in a form that the upstream can read in only one way.
 
-use tenzro_primitives::Json;
 use std::mem::take;
 
+use axum::http::HeaderMap;
 use serde::de::IgnoredAny;
-use tenzro_primitives::{Digest, arguments_digest};
+use tenzro_primitives::{Digest, Json, arguments_digest};
 
 use crate::{
     call::stamp::{RECEIPT_KEY, presented_approval},
     upstream::agent::protocol::{Fault, strip_own},
-    wire::{
-        error::ErrorReply,
-        message::check_spelling,
-        object::Object,
-    },
+    wire::{error::ErrorReply, message::check_spelling, object::Object},
 };
 
 /// The ids of the tasks that the node makes up for a message that it stops.
@@ -54,6 +50,30 @@ pub(super) struct Outbound {
 }
 
 impl SendParams {
+    /// What goes upstream beside the arguments.
+    pub(super) fn envelope(&self, headers: &HeaderMap) -> Object {
+        let mut envelope = Object::default();
+        for (holder, member) in [
+            (&self.message, "messageId"),
+            (&self.params, "configuration"),
+        ] {
+            envelope.extend(
+                holder
+                    .get(member)
+                    .map(|value| (member.into(), value.clone())),
+            );
+        }
+        let lines: Vec<_> = headers
+            .iter()
+            .map(|(name, value)| (name.as_str(), String::from_utf8_lossy(value.as_bytes())))
+            .collect();
+        if lines.is_empty() {
+            envelope
+        } else {
+            envelope.with("headers", &lines)
+        }
+    }
+
     pub(super) fn take_outbound(&mut self) -> Outbound {
         Outbound {
             message: take(&mut self.message),

@@ -7,7 +7,7 @@ use std::{collections::VecDeque, sync::Arc};
 use indexmap::IndexMap;
 use parking_lot::Mutex;
 use tenzro_audit::{Completion, SignedEntry};
-use tenzro_primitives::Digest;
+use tenzro_primitives::{Canonical, Digest};
 use tokio::sync::oneshot;
 
 use crate::wire::error::ErrorReply;
@@ -31,7 +31,7 @@ pub(super) struct TaskEntries {
 
 pub(super) struct Settlement {
     pub(super) completion: Completion,
-    pub(super) digest: Option<Digest>,
+    pub(super) result: Option<Canonical>,
     pub(super) recorded: oneshot::Sender<Written>,
 }
 
@@ -61,14 +61,14 @@ impl TaskEntries {
     pub(super) async fn settle(
         &mut self,
         completion: Completion,
-        digest: Option<Digest>,
+        result: Option<Canonical>,
     ) -> Option<Written> {
         let mut last = None;
         for open in std::mem::take(&mut self.open) {
             let (recorded, entry) = oneshot::channel();
             _ = open.send(Settlement {
                 completion,
-                digest,
+                result: result.clone(),
                 recorded,
             });
             last = entry.await.ok().or(last);

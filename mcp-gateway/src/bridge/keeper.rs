@@ -1,18 +1,14 @@
 //! Keeps each call's receipt and payloads on the caller's side, one file a call.
 
-use tenzro_primitives::Json;
 use std::{fs::DirBuilder, io, os::unix::fs::DirBuilderExt, path::PathBuf, time::SystemTime};
 
 use tenzro_evidence::{KeptCall, KeptReply, Receipt};
-use tenzro_primitives::{Digest, Timestamp};
+use tenzro_primitives::{Digest, Json, Timestamp};
 
 use crate::{
     call::stamp::RECEIPT_KEY,
     protocol::primitive::{Primitive, is_compact_call},
-    wire::{
-        message::Reply,
-        object::Object,
-    },
+    wire::{message::Reply, object::Object},
 };
 
 pub(super) struct Keeper(PathBuf);

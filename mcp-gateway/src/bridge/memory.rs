@@ -3,10 +3,9 @@
 //! A model cannot set `_meta`, so the bridge keeps the reference of each held call, and presents it when
 //! the model makes the same call again. It also keeps the call behind each task, and what the client has set for its session.
 
-use tenzro_primitives::Json;
 use indexmap::IndexMap;
 use parking_lot::Mutex;
-use tenzro_primitives::{Digest, arguments_digest};
+use tenzro_primitives::{Digest, Json, arguments_digest};
 
 use super::keeper::Recorded;
 use crate::{
@@ -70,7 +69,7 @@ impl Memory {
         let task = || {
             self.tasks
                 .lock()
-                .remove(&params.read::<String>("taskId")?)
+                .shift_remove(&params.read::<String>("taskId")?)
         };
         let (call, end) = match (call, result.read::<String>("resultType").as_deref()) {
             (Some(_), Some("input_required")) => return None,
@@ -80,10 +79,7 @@ impl Memory {
             {
                 remember(
                     &mut self.tasks.lock(),
-                    result
-                        .object("task")
-                        .unwrap_or(result)
-                        .read("taskId")?,
+                    result.object("task").unwrap_or(result).read("taskId")?,
                     call,
                 );
                 return None;
@@ -123,7 +119,7 @@ impl Memory {
             .find(|setting| *setting == method && reply.is_ok())
         {
             Some(method) => remember(&mut settings, uri, (method, params.clone())),
-            None if method == "resources/unsubscribe" => _ = settings.remove(&uri),
+            None if method == "resources/unsubscribe" => _ = settings.shift_remove(&uri),
             None => {}
         }
     }
@@ -133,12 +129,12 @@ impl Memory {
             Ok(result) => (result, "_meta"),
             Err(error) => (error, "data"),
         };
-        let reference = Object::parse(payload)
-            .and_then(|payload| payload.object(member)?.take(APPROVAL_KEY));
+        let reference =
+            Object::parse(payload).and_then(|payload| payload.object(member)?.take(APPROVAL_KEY));
         match (identity(call), reference) {
             (Some(call), Some(reference)) => remember(&mut self.references.lock(), call, reference),
             // A failure on the way says nothing about the held call.
-            (Some(call), None) if reply.is_ok() => _ = self.references.lock().remove(&call),
+            (Some(call), None) if reply.is_ok() => _ = self.references.lock().shift_remove(&call),
             _ => {}
         }
     }

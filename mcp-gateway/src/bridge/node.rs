@@ -1,6 +1,5 @@
 //! The bridge's requests to its node, with a token that renews itself.
 
-use tenzro_primitives::Json;
 use std::io;
 
 use async_trait::async_trait;
@@ -9,6 +8,7 @@ use reqwest::{
     Client, Method, RequestBuilder, StatusCode, Url,
     header::{ACCEPT, CONTENT_TYPE, HeaderValue},
 };
+use tenzro_primitives::Json;
 
 use crate::{
     protocol::{
@@ -18,12 +18,7 @@ use crate::{
         },
         visit::new_session,
     },
-    wire::{
-        error::UpstreamError,
-        object::Object,
-        web,
-        web::Response,
-    },
+    wire::{error::UpstreamError, object::Object, web, web::Response},
 };
 
 #[async_trait]
@@ -66,7 +61,9 @@ impl Node {
             .with("method", &method)
             .with("params", params);
         message.extend(id.map(|id| ("id".into(), id.to_owned())));
-        let mut request = self.request(Method::POST).body(Json::of(&message).to_string());
+        let mut request = self
+            .request(Method::POST)
+            .body(Json::of(&message).to_string());
         if let Some(version) = params
             .object("_meta")
             .and_then(|meta| meta.read::<String>(VERSION_KEY))

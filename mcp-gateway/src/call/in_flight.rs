@@ -1,12 +1,11 @@
 //! The calls or the streams that are under way: how many there may be, and how to cancel one.
 
-use tenzro_primitives::Json;
 use std::{collections::HashMap, sync::Arc};
 
 use axum::http::{HeaderValue, StatusCode};
 use parking_lot::Mutex;
 use tenzro_access::{Caller, Share, Shares};
-use tenzro_primitives::Did;
+use tenzro_primitives::{Did, Json};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio_util::sync::CancellationToken;
 

@@ -1,16 +1,12 @@
 //! Tells a caller where its entry is, and reads what a caller says to the node itself.
 
-use tenzro_primitives::Json;
 use serde::Serialize;
 use tenzro_audit::{MAX_APPROVAL_BYTES, SignedEntry};
-use tenzro_primitives::Digest;
+use tenzro_primitives::{Digest, Json};
 
 use crate::{
     protocol::meta::OWN_PREFIX,
-    wire::{
-        error::ErrorReply,
-        object::Object,
-    },
+    wire::{error::ErrorReply, object::Object},
 };
 
 pub(crate) const RECEIPT_KEY: &str = "tenzro/receipt";

@@ -2,18 +2,18 @@
 //!
 //! Each is decided and recorded as a call is, under a tool's name of its own.
 
-use tenzro_primitives::Json;
 use std::{pin::Pin, sync::Arc, time::Duration};
 
 use axum::http::StatusCode;
 use tenzro_access::{Call, Caller, Definition, Mandate};
 use tenzro_audit::{Completion, Ending, MAX_NAME_BYTES, Surface};
-use tenzro_primitives::{Digest, arguments_digest, result_digest};
+use tenzro_primitives::{Canonical, Digest, Json, arguments_digest, result_digest};
 
 use crate::{
     call::{Invocation, Pipeline, Recorded, stamp::Stamp},
     wire::{
         error::{ErrorReply, REFUSED, UpstreamError},
+        message::canonical_answer,
         object::Object,
     },
 };
@@ -41,7 +41,7 @@ struct Sending<F> {
 }
 
 /// `send` runs only once the intent is on disk. The entry is written also if the caller hangs up.
-pub(crate) async fn send_aside<T: Send + 'static>(
+pub(crate) async fn send_aside<T: Send + Sync + 'static>(
     pipeline: &Arc<Pipeline>,
     aside: Aside,
     send: impl Future<Output = Sent<T>> + Send + 'static,
@@ -83,7 +83,7 @@ pub(crate) async fn send_aside<T: Send + 'static>(
     }
 }
 
-impl<T: Send, F: Future<Output = Sent<T>> + Send> Invocation for Sending<F> {
+impl<T: Send + Sync, F: Future<Output = Sent<T>> + Send> Invocation for Sending<F> {
     type Outcome = (Ending, Result<(Object, T), ErrorReply>);
 
     fn describe(&mut self, _: &Mandate, definition: Definition) -> Call<'_> {
@@ -93,6 +93,8 @@ impl<T: Send, F: Future<Output = Sent<T>> + Send> Invocation for Sending<F> {
             surface: self.aside.surface,
             arguments: Some(&self.aside.arguments),
             arguments_digest: self.digest,
+            digested: Some(&self.aside.sent),
+            envelope: None,
             approval: None,
             definition,
         }
@@ -128,5 +130,9 @@ impl<T: Send, F: Future<Output = Sent<T>> + Send> Invocation for Sending<F> {
 
     fn ending(&self, (ending, _): &Self::Outcome) -> Ending {
         *ending
+    }
+
+    fn result((_, answer): &Self::Outcome) -> Option<Canonical> {
+        canonical_answer(answer.as_ref().map(|(result, _)| result))
     }
 }

@@ -38,7 +38,7 @@ use crate::{
         revision::{Era, mismatch},
         visit::Visit,
     },
-    wire::{allowance::Allowance, error::ErrorReply, message::Answer, object::Object, trace},
+    wire::{allowance::Allowance, error::ErrorReply, message::Answer, object::Object},
 };
 
 pub(crate) struct Calls {
@@ -69,8 +69,8 @@ impl Calls {
                 Ok(Box::pin(open_tool::call(&self.checker, visit.sender, &params)).await),
             ));
         };
-        let mut request = CallRequest::parse(primitive, visit.era, params)?;
-        trace::put_in(&mut request.params, &visit.trace);
+        let mut request =
+            CallRequest::parse(primitive, visit.era, params)?.with_trace(&visit.trace)?;
         let fingerprint = Fingerprint {
             agent: caller.agent(),
             upstream: visit.upstream.clone(),

@@ -1,11 +1,11 @@
 //! The lists of tools, prompts and resources, cut down to what the caller may use.
 
-use tenzro_primitives::Json;
 use std::sync::Arc;
 
 use futures::future::join_all;
 use tenzro_access::{Access, Definition, Mandate};
 use tenzro_audit::Surface;
+use tenzro_primitives::Json;
 use tenzro_runtime::{NODE_UPSTREAM, READ_RESOURCE};
 
 use super::route::{Route, owner};
@@ -13,10 +13,7 @@ use crate::{
     Upstreams, open_tool,
     protocol::{output_schema, primitive::Primitive, revision::Era, visit::Visit},
     upstream::{Listing, Upstream},
-    wire::{
-        error::ErrorReply,
-        object::Object,
-    },
+    wire::{error::ErrorReply, object::Object},
 };
 
 pub(crate) struct Catalog {

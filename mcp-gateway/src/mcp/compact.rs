@@ -2,11 +2,11 @@
 
 mod ranking;
 
-use tenzro_primitives::Json;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use serde_json::{json};
+use serde_json::json;
+use tenzro_primitives::Json;
 
 use super::{
     calls::Calls,
@@ -19,10 +19,7 @@ use crate::{
         primitive::{Primitive, is_compact_call},
         visit::Visit,
     },
-    wire::{
-        error::ErrorReply,
-        object::Object,
-    },
+    wire::{error::ErrorReply, object::Object},
 };
 
 const DEFAULT_LIMIT: usize = 5;

@@ -1,9 +1,9 @@
 //! `completion/complete`: suggestions for an argument, while a person types it.
 
-use tenzro_primitives::Json;
 use std::sync::Arc;
 
-use serde_json::{json};
+use serde_json::json;
+use tenzro_primitives::Json;
 use tenzro_runtime::COMPLETION_PREFIX;
 
 use super::{
@@ -15,11 +15,7 @@ use super::{
 use crate::{
     call::Pipeline,
     protocol::{primitive::Primitive, visit::Visit},
-    wire::{
-        error::ErrorReply,
-        message::Answer,
-        object::Object,
-    },
+    wire::{error::ErrorReply, message::Answer, object::Object},
 };
 
 const MAX_REQUEST_BYTES: usize = 2 * MAX_URI_BYTES;

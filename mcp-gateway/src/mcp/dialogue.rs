@@ -3,12 +3,11 @@
 //! A server's requests reach a client of the handshake era on that stream. For a stateless client they
 //! end it as `input_required`, and the call waits here for the next request.
 
-use tenzro_primitives::Json;
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use futures::{StreamExt, stream, stream::BoxStream};
 use parking_lot::Mutex;
-use tenzro_primitives::{Did, Digest};
+use tenzro_primitives::{Did, Digest, Json};
 use tokio::sync::oneshot;
 use tokio_util::task::AbortOnDropHandle;
 

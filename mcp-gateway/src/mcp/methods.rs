@@ -1,10 +1,10 @@
 //! Which method of MCP goes where.
 
-use tenzro_primitives::Json;
 use std::{sync::Arc, time::Duration};
 
-use serde_json::{json};
+use serde_json::json;
 use tenzro_audit::Surface;
+use tenzro_primitives::Json;
 
 use super::{
     calls::Calls,

@@ -1,6 +1,5 @@
 //! Streamable HTTP towards agents.
 
-use tenzro_primitives::Json;
 use std::sync::Arc;
 
 use axum::{
@@ -12,6 +11,7 @@ use axum::{
 };
 use futures::{Stream, StreamExt, stream};
 use tenzro_audit::Surface;
+use tenzro_primitives::Json;
 
 use super::{
     dialogue::{Dialogue, Turn},

@@ -34,7 +34,7 @@ impl Sessions {
     pub(crate) fn open(&self, visit: &Visit) -> Result<Arc<Interests>, ErrorReply> {
         let mut agents = self.0.lock();
         let sessions = agents.entry(visit.caller()?.agent()).or_default();
-        let interests = sessions.remove(&visit.session).unwrap_or_default();
+        let interests = sessions.shift_remove(&visit.session).unwrap_or_default();
         sessions.insert(visit.session.clone(), interests.clone());
         if sessions.len() > MAX_SESSIONS_PER_AGENT {
             let unheard = sessions

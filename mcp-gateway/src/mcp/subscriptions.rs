@@ -1,11 +1,11 @@
 //! Opens the streams on which agents listen between their calls, and subscribes to resources for them.
 
-use tenzro_primitives::Json;
 use std::{sync::Arc, time::Duration};
 
 use axum::http::StatusCode;
 use futures::{StreamExt, future::join_all, stream};
 use tenzro_access::{Caller, Standing};
+use tenzro_primitives::Json;
 use tenzro_runtime::{READ_RESOURCE, ROOTS, SUBSCRIPTION};
 use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;

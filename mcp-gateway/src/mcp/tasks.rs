@@ -1,7 +1,6 @@
 //! Calls that go on without their request. The tasks are the gateway's own, whatever the server makes of
 //! the call, so an agent can name no other's, and a result is recorded before a task shows it.
 
-use tenzro_primitives::Json;
 use std::{
     collections::HashSet,
     sync::Arc,
@@ -14,7 +13,7 @@ use indexmap::IndexMap;
 use parking_lot::Mutex;
 use serde_json::json;
 use tenzro_audit::{Completion, MAX_CALL_TIME};
-use tenzro_primitives::{Did, Digest, Timestamp};
+use tenzro_primitives::{Did, Digest, Json, Timestamp};
 use tokio::sync::{broadcast, oneshot, watch};
 use tokio_util::sync::CancellationToken;
 

@@ -1,6 +1,5 @@
 //! The way from a server back to the caller, while a call or a stream lasts.
 
-use tenzro_primitives::Json;
 use std::sync::{
     Arc, LazyLock,
     atomic::{AtomicU64, Ordering},
@@ -8,7 +7,7 @@ use std::sync::{
 
 use futures::future::join_all;
 use parking_lot::Mutex;
-use tenzro_primitives::{Digest, Timestamp, answer_digest};
+use tenzro_primitives::{Digest, Json, Timestamp, answer_digest};
 use tokio::sync::{mpsc, oneshot};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 

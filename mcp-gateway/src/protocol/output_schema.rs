@@ -2,8 +2,8 @@
 //!
 //! Anything else is put into an object as its member `result`, as the official SDK's server does.
 
-use tenzro_primitives::Json;
 use serde_json::{Map, Value, json};
+use tenzro_primitives::Json;
 
 use crate::wire::object::Object;
 

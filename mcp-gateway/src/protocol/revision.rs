@@ -3,12 +3,12 @@
 //! Up to 2025-11-25 a connection begins with `initialize`. From 2026-07-28 each request carries its
 //! version in `_meta`, and repeats its method and name in headers.
 
-use tenzro_primitives::Json;
 use std::sync::LazyLock;
 
 use axum::http::{HeaderMap, StatusCode};
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::{Value, json};
+use tenzro_primitives::Json;
 
 use super::primitive::Primitive;
 use crate::wire::{

@@ -1,6 +1,5 @@
 //! Who asks, at which endpoint, and what their client can do.
 
-use tenzro_primitives::Json;
 use std::sync::Arc;
 
 use axum::http::{HeaderMap, HeaderValue, header::ACCEPT};
@@ -8,6 +7,7 @@ use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
 use serde::{Deserialize, Serialize};
 use tenzro_access::{Caller, Sender};
 use tenzro_audit::Surface;
+use tenzro_primitives::Json;
 
 use super::{
     param_headers,
@@ -104,7 +104,8 @@ impl Visit {
             .take("progressToken")
             .filter(|token| is_id(token.get()));
         if self.era == Era::Stateless {
-            self.capabilities = Arc::new(bounded(meta.object(CAPABILITIES_KEY).unwrap_or_default()));
+            self.capabilities =
+                Arc::new(bounded(meta.object(CAPABILITIES_KEY).unwrap_or_default()));
             self.log_level = meta.read(LOG_LEVEL_KEY);
         }
         Ok(())

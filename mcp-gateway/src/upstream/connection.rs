@@ -1,43 +1,51 @@
 //! An MCP client connection in whichever era the server speaks.
 
-use std::sync::Arc;
-use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering;
-use std::time::Duration;
+use std::{
+    sync::{
+        Arc, LazyLock,
+        atomic::{AtomicU64, Ordering},
+    },
+    time::Duration,
+};
+
 use parking_lot::Mutex;
-use tokio::time::timeout;
-use super::http::Http;
-use super::inbox::Inbox;
-use super::request::Outgoing;
-use super::request::Request;
-use super::stdio::Stdio;
-use super::switchboard::Switchboard;
-use crate::config;
-use crate::config::Endpoint;
-use crate::protocol::primitive::Primitive;
-use crate::protocol::revision::CAPABILITIES_KEY;
-use crate::protocol::revision::CLIENT_KEY;
-use crate::protocol::revision::Era;
-use crate::protocol::revision::HANDSHAKE_VERSIONS;
-use crate::protocol::revision::SERVER_KEY;
-use crate::protocol::revision::STATELESS_VERSION;
-use crate::protocol::revision::VERSION_KEY;
-use crate::protocol::revision::implementation;
-use crate::protocol::visit::LogLevel;
-use crate::wire::error::UpstreamError;
-use crate::wire::message::Note;
-use crate::wire::message::Reply;
-use crate::wire::object::Object;
-use std::sync::LazyLock;
 use tenzro_primitives::Json;
+use tokio::time::timeout;
 
-
+use super::{
+    http::Http,
+    inbox::Inbox,
+    request::{Outgoing, Request},
+    stdio::Stdio,
+    switchboard::Switchboard,
+};
+use crate::{
+    config,
+    config::Endpoint,
+    protocol::{
+        primitive::Primitive,
+        revision::{
+            CAPABILITIES_KEY, CLIENT_KEY, Era, HANDSHAKE_VERSIONS, SERVER_KEY, STATELESS_VERSION,
+            VERSION_KEY, implementation,
+        },
+        visit::LogLevel,
+    },
+    wire::{
+        error::UpstreamError,
+        message::{Note, Reply},
+        object::Object,
+    },
+};
 
 /// Some older servers leave a method that they do not know unanswered.
 const PROBE_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// What each request to a stateless server says of the gateway.
-static INTRODUCTION: LazyLock<Object> = LazyLock::new(|| Object::default().with(VERSION_KEY, &STATELESS_VERSION).with(CLIENT_KEY, &implementation()));
+static INTRODUCTION: LazyLock<Object> = LazyLock::new(|| {
+    Object::default()
+        .with(VERSION_KEY, &STATELESS_VERSION)
+        .with(CLIENT_KEY, &implementation())
+});
 
 pub(super) struct Connection {
     transport: Transport,

@@ -1,38 +1,28 @@
 //! One call to a server, through its round trips and its task, up to the final reply.
 
-use tenzro_primitives::Json;
-use std::sync::Arc;
-use std::time::Duration;
-use backon::BackoffBuilder;
-use backon::ExponentialBuilder;
+use std::{sync::Arc, time::Duration};
+
+use backon::{BackoffBuilder, ExponentialBuilder};
 use serde_json::json;
-use tokio::time::sleep;
-use tokio::time::timeout;
-use super::Lane;
-use super::connection::Connection;
-use super::request::Request;
-use crate::protocol::backchannel::Backchannel;
-use crate::protocol::backchannel::Event;
-use crate::protocol::backchannel::MAX_OPEN_ASKS;
-use crate::protocol::output_schema;
-use crate::protocol::param_headers;
-use crate::protocol::primitive::Primitive;
-use crate::protocol::revision::CAPABILITIES_KEY;
-use crate::protocol::revision::Era;
-use crate::protocol::revision::HEADER_MISMATCH;
-use crate::protocol::revision::LOG_LEVEL_KEY;
-use crate::protocol::revision::TASKS_EXTENSION;
-use crate::protocol::visit::Visit;
-use crate::wire::error::UpstreamError;
-use crate::wire::message::Note;
-use crate::wire::message::Reply;
-use crate::wire::message::code_of;
-use crate::wire::message::is_internal_error;
-use crate::wire::object::Members;
-use crate::wire::object::Object;
 use smol_str::SmolStr;
+use tenzro_primitives::Json;
+use tokio::time::{sleep, timeout};
 
-
+use super::{Lane, connection::Connection, request::Request};
+use crate::{
+    protocol::{
+        backchannel::{Backchannel, Event, MAX_OPEN_ASKS},
+        output_schema, param_headers,
+        primitive::Primitive,
+        revision::{CAPABILITIES_KEY, Era, HEADER_MISMATCH, LOG_LEVEL_KEY, TASKS_EXTENSION},
+        visit::Visit,
+    },
+    wire::{
+        error::UpstreamError,
+        message::{Note, Reply, code_of, is_internal_error},
+        object::{Members, Object},
+    },
+};
 
 const MAX_ROUNDS: usize = 256;
 const MIN_POLL: Duration = Duration::from_millis(100);
@@ -146,10 +136,11 @@ impl Conversation<'_> {
         if !connection.capabilities.contains_key("tasks") || self.primitive != Primitive::Tools {
             return false;
         }
-        let support = self.lane.tool(self.key).await.and_then(|tool| {
-            tool.object("execution")?
-                .read::<String>("taskSupport")
-        });
+        let support = self
+            .lane
+            .tool(self.key)
+            .await
+            .and_then(|tool| tool.object("execution")?.read::<String>("taskSupport"));
         support
             .is_some_and(|support| support == "required" || (support == "optional" && self.is_task))
     }
@@ -214,9 +205,7 @@ impl Conversation<'_> {
         }
         let mut capabilities = self.lane.board.site.offered(&self.visit.capabilities);
         if self.visit.era == Era::Handshake {
-            let extensions = capabilities
-                .object("extensions")
-                .unwrap_or_default();
+            let extensions = capabilities.object("extensions").unwrap_or_default();
             capabilities.set(
                 "extensions",
                 &extensions.with(TASKS_EXTENSION, &Object::default()),

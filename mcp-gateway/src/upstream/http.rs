@@ -5,7 +5,6 @@ mod health;
 mod streams;
 mod wire;
 
-use tenzro_primitives::Json;
 use std::{
     sync::{
         Arc, OnceLock,
@@ -18,6 +17,7 @@ use futures::StreamExt;
 use health::Health;
 use parking_lot::Mutex;
 use reqwest::{Method, StatusCode};
+use tenzro_primitives::Json;
 use tokio::{sync::watch, time::timeout};
 use tokio_util::sync::{CancellationToken, DropGuard};
 use wire::Wire;
@@ -35,12 +35,12 @@ use crate::{
         primitive::Primitive,
         revision::{Era, SESSION_HEADER},
     },
-    wire::web::Response,
     wire::{
         error::UpstreamError,
         message::{MAX_MESSAGE_BYTES, Message, Reply},
         rejection::Rejection,
         web,
+        web::Response,
     },
 };
 

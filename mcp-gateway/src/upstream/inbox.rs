@@ -1,6 +1,5 @@
 //! What a server sends on a channel that all requests share: its output, or an event stream that no request has opened.
 
-use tenzro_primitives::Json;
 use std::{
     collections::HashMap,
     sync::{Arc, LazyLock},
@@ -9,6 +8,7 @@ use std::{
 
 use parking_lot::Mutex;
 use regex::bytes::Regex;
+use tenzro_primitives::Json;
 use tokio::sync::{mpsc, oneshot};
 
 use super::switchboard::Switchboard;

@@ -1,6 +1,5 @@
 //! What a server offers, over all of its pages.
 
-use tenzro_primitives::Json;
 use std::{
     collections::{HashMap, HashSet},
     sync::Arc,
@@ -9,6 +8,7 @@ use std::{
 
 use indexmap::IndexMap;
 use parking_lot::Mutex;
+use tenzro_primitives::Json;
 use tokio::time::{Instant, timeout, timeout_at};
 
 use super::Lane;

@@ -1,9 +1,9 @@
 //! What all lanes to one server have in common.
 
-use tenzro_primitives::Json;
 use std::sync::{Arc, OnceLock};
 
 use serde::{Deserialize, Serialize};
+use tenzro_primitives::Json;
 use tokio::sync::Semaphore;
 
 use super::host::Host;
@@ -11,8 +11,7 @@ use crate::{
     Login,
     config::{Server, Transport},
     protocol::primitive::Primitive,
-    wire::pool::Pool,
-    wire::{error::UpstreamError, object::Object, quoting, quoting::Secrets},
+    wire::{error::UpstreamError, object::Object, pool::Pool, quoting, quoting::Secrets},
 };
 
 /// Of one server. Hundreds of programs that start at once would all be late.

@@ -177,7 +177,7 @@ impl Shared {
 
     async fn write(self: Arc<Self>, mut queue: mpsc::Receiver<String>, mut input: pipe::Sender) {
         let mut waiting = Vec::new();
- while queue.recv_many(&mut waiting, MAX_LINES_A_WRITE).await > 0 {
+        while queue.recv_many(&mut waiting, MAX_LINES_A_WRITE).await > 0 {
             // A secret may have been saved anew a moment ago, and this message ask for it.
             if let Some(cell) = &self.cell
                 && cell.catch_up().await.is_err()
@@ -185,8 +185,10 @@ impl Shared {
                 return self.stop.cancel();
             }
             let mut lines = String::new();
- waiting.drain(..).for_each(|text| lines.extend([&one_line(&text), "\n"]));
- if input.write_all(lines.as_bytes()).await.is_err() {
+            waiting
+                .drain(..)
+                .for_each(|text| lines.extend([&one_line(&text), "\n"]));
+            if input.write_all(lines.as_bytes()).await.is_err() {
                 return;
             }
         }

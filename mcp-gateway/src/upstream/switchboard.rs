@@ -1,6 +1,5 @@
 //! Finds who a server's notification or request is for. What has no certain agent reaches none.
 
-use tenzro_primitives::Json;
 use std::{
     collections::{BTreeMap, HashMap},
     sync::{
@@ -12,7 +11,7 @@ use std::{
 
 use axum::http::StatusCode;
 use parking_lot::Mutex;
-use tenzro_primitives::Did;
+use tenzro_primitives::{Did, Json};
 use tokio::sync::{Notify, mpsc};
 use tokio_util::sync::CancellationToken;
 

@@ -1,6 +1,5 @@
 //! The upstreams of one configuration, and the change from one configuration to the next.
 
-use tenzro_primitives::Json;
 use std::{
     collections::BTreeMap,
     sync::{Arc, Weak},
@@ -8,16 +7,14 @@ use std::{
 
 use parking_lot::{Mutex, RwLock};
 use tenzro_access::{Access, Definition};
+use tenzro_primitives::Json;
 
 use super::{agent::peer::Peer, host::Host, lane::Lane};
 use crate::{
     Config, UpstreamStatus,
     protocol::primitive::Primitive,
     upstream::Upstream,
-    wire::{
-        message::Note,
-        object::Object,
-    },
+    wire::{message::Note, object::Object},
 };
 
 #[derive(Default)]
@@ -48,10 +45,7 @@ impl Upstreams {
     }
 
     /// What an upstream offers now, by name. The error says why that is not known.
-    pub async fn definitions(
-        &self,
-        upstream: &str,
-    ) -> Result<Vec<(String, Json)>, String> {
+    pub async fn definitions(&self, upstream: &str) -> Result<Vec<(String, Json)>, String> {
         let tools = self
             .upstream(upstream)
             .ok_or(NO_SUCH_SERVER)?

@@ -1,10 +1,10 @@
 //! The two ways in which a request fails: as its caller is told, and on the way to a server.
 
-use tenzro_primitives::Json;
 use std::fmt::Display;
 
 use axum::http::StatusCode;
 use serde::Serialize;
+use tenzro_primitives::Json;
 
 use super::object::Object;
 

@@ -1,17 +1,16 @@
 //! JSON-RPC 2.0, as both sides of the gateway speak it.
 
-use tenzro_primitives::Json;
 use std::borrow::Cow;
+
 use axum::http::StatusCode;
-use serde::Deserialize;
-use serde::Serialize;
-use tenzro_primitives::Digest;
-use super::error::ErrorReply;
-use super::error::INTERNAL_ERROR;
-use super::object::Object;
+use serde::{Deserialize, Serialize};
 use smol_str::SmolStr;
+use tenzro_primitives::{Canonical, Digest, Json};
 
-
+use super::{
+    error::{ErrorReply, INTERNAL_ERROR},
+    object::Object,
+};
 
 pub(crate) type Id = Json;
 /// A result, or an error object.
@@ -58,13 +57,15 @@ impl Message {
 
     pub(crate) fn parse(bytes: &[u8]) -> Result<Self, ErrorReply> {
         let not_json = || ErrorReply::new(StatusCode::BAD_REQUEST, -32700, "the body is not JSON");
- let text = str::from_utf8(bytes).map_err(|_| not_json())?;
- let mut object = Object::from_text(text).map_err(|error| {
+        let text = str::from_utf8(bytes).map_err(|_| not_json())?;
+        let mut object = Object::from_text(text).map_err(|error| {
             if error.is_data() {
                 ErrorReply::invalid_request(
                     "a message is one object, without a repeated member; batches are not accepted",
                 )
-            } else { not_json() }
+            } else {
+                not_json()
+            }
         })?;
         if object.read::<SmolStr>("jsonrpc").as_deref() != Some("2.0") {
             return Err(ErrorReply::invalid_request("\"jsonrpc\" must be \"2.0\""));
@@ -105,8 +106,10 @@ impl Message {
 /// JavaScript cuts a text through an emoji readily. Half of a pair has no canonical form and so no digest, and becomes U+FFFD.
 fn mend_surrogates(json: Json) -> Json {
     let text = json.get();
-    if !text.contains("\\u") { return json; }
- let mut mended = None::<String>;
+    if !text.contains("\\u") {
+        return json;
+    }
+    let mut mended = None::<String>;
     let mut at = 0;
     let unit = |at: usize| u16::from_str_radix(text.get(at..at + 6)?.strip_prefix("\\u")?, 16).ok();
     while let Some(offset) = text.get(at..).and_then(|rest| rest.find('\\')) {
@@ -159,7 +162,16 @@ impl Note {
         let id = id.map(|id| format!("\"id\":{id},")).unwrap_or_default();
         let method = Json::of(&self.method);
         let params = self.params.to_json();
-        ["{\"jsonrpc\":\"2.0\",", &id, "\"method\":", method.get(), ",\"params\":", params.get(), "}"].concat()
+        [
+            "{\"jsonrpc\":\"2.0\",",
+            &id,
+            "\"method\":",
+            method.get(),
+            ",\"params\":",
+            params.get(),
+            "}",
+        ]
+        .concat()
     }
 }
 
@@ -195,7 +207,6 @@ pub(crate) fn response(id: &Json, reply: &Reply) -> String {
     .concat()
 }
 
-
 /// Some JSON readers ignore case, and would take `Name` for `name`.
 pub(crate) fn check_spelling(object: &Object, known: &[&str]) -> Result<(), ErrorReply> {
     let resembled = object.keys().find_map(|member| {
@@ -219,4 +230,9 @@ pub(crate) fn random_id() -> Result<Digest, ErrorReply> {
     tenzro_identity::random_bytes()
         .map(Digest::from_bytes)
         .map_err(ErrorReply::internal)
+}
+
+/// The form that an entry's `result_digest` is of.
+pub(crate) fn canonical_answer(answer: Result<&Object, &ErrorReply>) -> Option<Canonical> {
+    Canonical::result(&answer.map_or_else(|error| error.object.clone(), Object::to_json)).ok()
 }

@@ -2,7 +2,10 @@
 
 use std::{fmt, marker::PhantomData};
 
-use serde::{Deserialize, Deserializer, Serialize, Serializer, de::{self, DeserializeOwned, MapAccess, Visitor}};
+use serde::{
+    Deserialize, Deserializer, Serialize, Serializer,
+    de::{self, DeserializeOwned, MapAccess, Visitor},
+};
 use smol_str::SmolStr;
 use tenzro_primitives::Json;
 
@@ -55,12 +58,17 @@ impl Object {
     /// `None` changes nothing.
     pub(crate) fn set_meta(&mut self, key: &str, value: Option<impl Serialize>) {
         if let Some(value) = value {
-            self.set_object("_meta", &self.object("_meta").unwrap_or_default().with(key, &value));
+            self.set_object(
+                "_meta",
+                &self.object("_meta").unwrap_or_default().with(key, &value),
+            );
         }
     }
 
     pub(crate) fn bytes(&self) -> usize {
-        self.iter().map(|(name, value)| name.len() + value.get().len()).sum()
+        self.iter()
+            .map(|(name, value)| name.len() + value.get().len())
+            .sum()
     }
 
     pub(crate) fn with(mut self, name: &str, value: &impl Serialize) -> Self {
@@ -74,7 +82,10 @@ impl<V> Members<V> {
         let mut names: Vec<&str> = members.iter().map(|(name, _)| name.as_str()).collect();
         names.sort_unstable();
         match names.windows(2).find(|pair| pair[0] == pair[1]) {
-            Some(pair) => Err(E::custom(format!("the member {:?} is there twice", pair[0]))),
+            Some(pair) => Err(E::custom(format!(
+                "the member {:?} is there twice",
+                pair[0]
+            ))),
             None => Ok(Self(members)),
         }
     }
@@ -96,17 +107,23 @@ impl<V> Members<V> {
     }
 
     pub(crate) fn extend(&mut self, members: impl IntoIterator<Item = (SmolStr, V)>) {
-        members.into_iter().for_each(|(name, value)| self.insert(name, value));
+        members
+            .into_iter()
+            .for_each(|(name, value)| self.insert(name, value));
     }
 
     pub(crate) fn remove(&mut self, name: &str) -> Option<V> {
         self.place_of(name).map(|place| self.0.remove(place).1)
     }
 
-    pub(crate) fn take_all(&mut self, goes: impl Fn(&str) -> bool) -> impl Iterator<Item = (SmolStr, V)> {
- self.0.extract_if(.., move |(name, _)| goes(name)) }
+    pub(crate) fn take_all(
+        &mut self,
+        goes: impl Fn(&str) -> bool,
+    ) -> impl Iterator<Item = (SmolStr, V)> {
+        self.0.extract_if(.., move |(name, _)| goes(name))
+    }
 
-pub(crate) fn retain(&mut self, mut keeps: impl FnMut(&SmolStr, &mut V) -> bool) {
+    pub(crate) fn retain(&mut self, mut keeps: impl FnMut(&SmolStr, &mut V) -> bool) {
         self.0.retain_mut(|(name, value)| keeps(name, value));
     }
 
@@ -179,7 +196,9 @@ impl<'de, V: Deserialize<'de>> Visitor<'de> for MembersVisitor<V> {
         let mut members = Vec::new();
         while let Some(member) = map.next_entry()? {
             if members.len() == MAX_MEMBERS {
-                return Err(de::Error::custom(format!("an object has more than {MAX_MEMBERS} members")));
+                return Err(de::Error::custom(format!(
+                    "an object has more than {MAX_MEMBERS} members"
+                )));
             }
             members.push(member);
         }

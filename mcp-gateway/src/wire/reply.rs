@@ -1,6 +1,5 @@
 //! Reads a caller's request, and writes a reply in one piece.
 
-use tenzro_primitives::Json;
 use std::time::Duration;
 
 use axum::{
@@ -9,6 +8,7 @@ use axum::{
     response::{IntoResponse, Response},
 };
 use tenzro_access::Caller;
+use tenzro_primitives::Json;
 
 use super::{
     error::ErrorReply,

@@ -2,13 +2,13 @@
 
 use std::{sync::Arc, time::Duration};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use async_trait::async_trait;
 use tenzro_access::Access;
 use tenzro_cli::{certificates, data_dir::DataDir, url::web_url};
 use tenzro_consensus::{Chain, ConsensusError};
 use tenzro_console::{Forensics, ForensicsSetup};
-use tenzro_export::{Checker, LogChecks, PackageSigner};
+use tenzro_export::{Checker, ErasureLedger, LogChecks, PackageSigner};
 use tenzro_genesis::DEV_CHAIN_ID;
 use tenzro_identity::{
     Location, MachineSigner, SecretFile, SecretKind, SoftwareKey, load_signing_key,
@@ -47,6 +47,9 @@ pub async fn start(
     upstreams: super::UpstreamFiles,
     given_up: &[Loss],
 ) -> Result<(Arc<Node>, JoinHandle<ConsensusError>)> {
+    // Before anyone can read what a restore has brought back, or a crash has left.
+    tokio::task::block_in_place(|| anyhow::Ok(ErasureLedger::of(data_dir.path())?.apply(&store)?))
+        .context("the erasures cannot be applied; put erasures.json back from a backup")?;
     let identity = settings.open_identity(data_dir)?;
     let mode = settings.mode(store.log.has_recorded()?);
     let did = identity.did();
@@ -154,6 +157,7 @@ pub async fn start(
         checker,
         package_signer,
         snapshots: data_dir.snapshots(),
+        directory: data_dir.path().into(),
         node: did,
         store: store.clone(),
         clock: clock.clone(),

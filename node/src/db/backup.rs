@@ -2,7 +2,8 @@
 
 use std::{
     collections::BTreeMap,
-    fs::{self, File},
+    fs,
+    fs::File,
     io,
     os::unix::fs::OpenOptionsExt,
     path::{Component, Path, PathBuf},
@@ -15,15 +16,13 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use tenzro_cli::{data_dir::DataDir, globals::Globals, text_file};
 use tenzro_evidence::files;
+use tenzro_export::ErasureLedger;
 use tenzro_identity::create_directory_durably;
 use tenzro_primitives::{Digest, Height, Timestamp, printable};
 use tenzro_store::Store;
 use walkdir::WalkDir;
 
-use super::{
-    outside::{self, Outside},
-    snapshot::Snapshot,
-};
+use super::{outside, outside::Outside, snapshot::Snapshot};
 
 const VERSION: u32 = 1;
 const UNUSABLE: &str = "this database cannot be restored; use a backup that is whole";
@@ -53,6 +52,7 @@ pub async fn write(globals: &Globals, out: &Path) -> Result<()> {
     let time = SystemTime::now().into();
     let outside = Outside::of(&data_dir)?;
     let staged = stage_beside(&out)?;
+    ErasureLedger::note_backup(data_dir.path(), &out)?;
     let backup = DataDir::new(staged.path().into());
     // The keys come after the database, so that none is missing that it knows of.
     let sources = [
@@ -91,6 +91,8 @@ pub async fn write(globals: &Globals, out: &Path) -> Result<()> {
         &serde_json::to_string_pretty(&manifest)?,
     )?;
     put_in_place(staged, &out)?;
+    // It is outside the manifest, since each later erasure adds to it.
+    ErasureLedger::add_to(&out, ErasureLedger::of(data_dir.path())?)?;
     let text = format!(
         "Wrote {}, as of block {height}. It has the node's keys: keep it as secret as they are.{}",
         printable(&out.display().to_string()),
@@ -102,8 +104,16 @@ pub async fn write(globals: &Globals, out: &Path) -> Result<()> {
     )
 }
 
-pub async fn restore(globals: &Globals, from: Option<&Path>) -> Result<()> {
+pub async fn restore(
+    globals: &Globals,
+    from: Option<&Path>,
+    erasures: Option<&Path>,
+) -> Result<()> {
     let data_dir = globals.data_dir()?;
+    let erasures = erasures
+        .map(ErasureLedger::read)
+        .transpose()?
+        .unwrap_or_default();
     let height = match from {
         Some(from) => {
             let is_empty =
@@ -113,7 +123,8 @@ pub async fn restore(globals: &Globals, from: Option<&Path>) -> Result<()> {
                 "{data_dir} is not empty; move it away, or pass another --data-dir"
             );
             create_directory_durably(data_dir.path())?;
-            unpack(&DataDir::new(from.into()), &data_dir).inspect_err(|_| empty(&data_dir))?
+            unpack(&DataDir::new(from.into()), &data_dir, erasures)
+                .inspect_err(|_| empty(&data_dir))?
         }
         None => {
             ensure!(
@@ -122,7 +133,7 @@ pub async fn restore(globals: &Globals, from: Option<&Path>) -> Result<()> {
             );
             let _lock = data_dir.lock()?;
             set_damage_aside(&data_dir)?;
-            mark_as_restored(&data_dir)?
+            mark_as_restored(&data_dir, erasures)?
         }
     };
     // A generation is a second, and no later restore may get this one's.
@@ -182,7 +193,7 @@ fn set_damage_aside(data_dir: &DataDir) -> Result<()> {
 }
 
 /// Until its last step the directory has the manifest, and so no node starts on it.
-fn unpack(backup: &DataDir, data_dir: &DataDir) -> Result<Height> {
+fn unpack(backup: &DataDir, data_dir: &DataDir, erasures: ErasureLedger) -> Result<Height> {
     let path = backup.backup_manifest();
     let text = text_file::read(&path).context("this is not a whole backup")?;
     let manifest: Manifest =
@@ -203,16 +214,19 @@ fn unpack(backup: &DataDir, data_dir: &DataDir) -> Result<Height> {
         );
     }
     Store::inspect(&data_dir.database()).context("the backup is damaged; use another")?;
-    let height = mark_as_restored(data_dir)?;
+    ErasureLedger::add_to(data_dir.path(), ErasureLedger::of(backup.path())?)?;
+    let height = mark_as_restored(data_dir, erasures)?;
     fs::remove_file(data_dir.backup_manifest())?;
     Ok(File::open(data_dir.path())?.sync_all().map(|()| height)?)
 }
 
 /// What was revoked after the backup is forgotten, so every token ends with its key, and every API key with the restore.
-fn mark_as_restored(data_dir: &DataDir) -> Result<Height> {
+fn mark_as_restored(data_dir: &DataDir, erasures: ErasureLedger) -> Result<Height> {
     let genesis = data_dir.genesis()?.context("there is no genesis.json")?;
     let store = Store::open_as_it_is(&data_dir.database(), &genesis).context(UNUSABLE)?;
     store.scrub().context(UNUSABLE)?;
+    ErasureLedger::add_to(data_dir.path(), erasures)?;
+    ErasureLedger::catch_up(data_dir.path())?.apply(&store)?;
     let height = store.tip().height;
     store.lineage.begin_restore(next_whole_second())?;
     // Last, since the log of votes is what keeps a node from starting on a database that is behind it.

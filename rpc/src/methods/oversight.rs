@@ -1,9 +1,8 @@
 //! The methods by which agents sign in and report, and people oversee them.
 
 use serde::{Deserialize, Serialize};
-use serde_json::value::RawValue;
 use tenzro_audit::{Confidence, Outcome, SignedEntry};
-use tenzro_primitives::{Did, Digest};
+use tenzro_primitives::{Did, Digest, Json};
 use tenzro_requests::TokenRequest;
 
 #[derive(Serialize, Deserialize)]
@@ -70,7 +69,7 @@ pub struct GetHeldCall {
 pub struct HeldCall {
     pub entry: SignedEntry,
     /// Null once the node has forgotten them.
-    pub arguments: Option<Box<RawValue>>,
+    pub arguments: Option<Json>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -95,7 +94,7 @@ pub struct ToolDefinitions {
 pub struct ToolDefinition {
     pub upstream: String,
     pub tool: String,
-    pub definition: Box<RawValue>,
+    pub definition: Json,
 }
 
 /// Gives the names of all that the node's servers and A2A agents offer.
@@ -109,7 +108,7 @@ pub struct ExplainDecision {
     pub agent_did: Did,
     pub upstream: String,
     pub tool: String,
-    pub arguments: Option<Box<RawValue>>,
+    pub arguments: Option<Json>,
     /// Cedar text to try in place of the policy in force.
     pub policy: Option<String>,
 }

@@ -4,7 +4,7 @@ use parity_scale_codec::DecodeAll;
 use tenzro_export::Question;
 use tenzro_primitives::Height;
 use tenzro_runtime::{
-    Action, Applied, Transaction,
+    Action, Applied, OpeningClaim, Transaction,
     check::Answer,
     state::{CertifiedState, Prover, State, keys},
 };
@@ -110,7 +110,8 @@ impl Serves<SubmitTransaction> for Server {
             .check_confirmed(transaction.body.sender)?;
         // A claim that fails pays no fee, so it is as open as a check.
         let _place = match &transaction.body.action {
-            Action::ReleaseEscrow { evidence, .. } => Some(
+            Action::ReleaseEscrow { evidence, .. }
+            | Action::ReleaseEscrowOpening(OpeningClaim { evidence, .. }) => Some(
                 self.claims
                     .admit(asker.sender, std::slice::from_ref(evidence))?,
             ),

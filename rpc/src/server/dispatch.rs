@@ -150,6 +150,9 @@ fn methods(server: Arc<Server>) -> Methods {
     register::<GetLegalHolds>(&mut module);
     register::<PlanPruning>(&mut module);
     register::<Prune>(&mut module);
+    register::<GetOpenings>(&mut module);
+    register::<GetKeptPayloads>(&mut module);
+    register::<Erase>(&mut module);
     module.into()
 }
 

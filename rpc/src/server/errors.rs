@@ -49,7 +49,7 @@ codes! {
         AccessError::BadRequest(_) => BAD_PARAMS,
         AccessError::Busy | AccessError::DiskShareUsed => OVER_LIMIT,
         AccessError::RuledAlready | AccessError::LegalHold(_) | AccessError::Stale | AccessError::Replayed => NOT_COMPLETED,
-        AccessError::Secret | AccessError::Recorder(_) | AccessError::Storage(_) => NOT_COMPLETED,
+        AccessError::Secret | AccessError::Recipient | AccessError::Recorder(_) | AccessError::Storage(_) => NOT_COMPLETED,
         _ => NOT_YOURS,
     }
 }

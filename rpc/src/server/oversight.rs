@@ -194,7 +194,7 @@ impl Serves<GetToolDefinitions> for Server {
                 .extend(definition.map(|definition| ToolDefinition {
                     upstream: pin.upstream,
                     tool: pin.tool,
-                    definition,
+                    definition: definition.into(),
                 }));
         }
         Ok(tools)
@@ -252,8 +252,10 @@ impl Serves<ExplainDecision> for Server {
             } else {
                 Surface::Mcp
             },
-            arguments: arguments.as_deref(),
-            arguments_digest: arguments_digest(arguments.as_deref()).map_err(AccessError::from)?,
+            arguments: arguments.as_ref(),
+            digested: None,
+            envelope: None,
+            arguments_digest: arguments_digest(arguments.as_ref()).map_err(AccessError::from)?,
             approval: None,
             definition: upstreams.definition(&upstream, &tool).await,
         };

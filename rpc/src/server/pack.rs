@@ -17,7 +17,7 @@ use axum::{
 use serde_json::{json, value::RawValue};
 use tenzro_access::{Share, Visitor};
 use tenzro_evidence::{Period, Scope};
-use tenzro_export::{Export, ExportError};
+use tenzro_export::{Export, ExportError, Shown};
 use tenzro_primitives::{Did, Height};
 use tokio::{runtime::Handle, sync::mpsc, time::timeout};
 
@@ -90,6 +90,7 @@ pub(super) async fn stream(
     let entries = export.entries().to_string();
     let (sender, mut chunks) = mpsc::channel(4);
     let shortfalls = export.shortfalls().join("; ");
+    let has_format_1 = export.has_format_1().to_string();
     let store = server.setup.store.clone();
     let runtime = Handle::current();
     let writing = tokio::spawn(async move {
@@ -118,6 +119,7 @@ pub(super) async fn stream(
             (CONTENT_TYPE.as_str(), "application/json"),
             (ENTRIES_HEADER, &entries),
             (INCOMPLETE_HEADER, &shortfalls),
+            (crate::FORMAT_1_HEADER, &has_format_1),
         ],
         Body::from_stream(futures::StreamExt::chain(chunks, ending)),
     )
@@ -147,8 +149,12 @@ impl Server {
             .await?;
         let height = self.block_for(params.height).await?;
         let store = self.setup.store.clone();
-        let prepare =
-            move || Export::prepare(&store, scope, height, params.tool_calls == Some(true));
+        let shown = match (params.tool_calls, params.digests) {
+            (None | Some(true), Some(true)) => Shown::Digests,
+            (Some(true), _) => Shown::Entries,
+            _ => Shown::Hashes,
+        };
+        let prepare = move || Export::prepare(&store, scope, height, shown);
         Ok((self.export_threads.run(prepare).await??, place))
     }
 

@@ -2,7 +2,7 @@
 
 use tenzro_audit::{Session, SessionId};
 use tenzro_primitives::Did;
-use tenzro_runtime::check::Item;
+use tenzro_runtime::{check::Item, state::State};
 use tokio::task::block_in_place;
 
 use super::{
@@ -48,6 +48,7 @@ impl Serves<GetToolCallRecords> for Server {
                 .log
                 .entries(session, params.from_seq.unwrap_or(0))?
                 .take(limit)
+                .map(|signed| store.contents.open(signed?))
                 .collect::<Result<_, _>>()
         })?;
         Ok(ToolCallRecords {
@@ -78,7 +79,8 @@ impl Serves<GetAuditProof> for Server {
         )?;
         let store = &self.setup.store;
         let session = self.session_of(agent_did, session)?;
-        if let Some(item) = tenzro_export::audit_item(store, session, seq)? {
+        if let Some(mut item) = tenzro_export::audit_item(store, session, seq)? {
+            item.entry = store.contents.open(item.entry)?;
             return Ok(Item::Audit(Box::new(item)));
         }
         let message = match store.log.entry(session, seq)? {
@@ -134,16 +136,25 @@ impl Server {
         Ok(sessions.first().map(|earlier| earlier.session))
     }
 
-    fn session_of(&self, agent: Did, asked: Option<SessionId>) -> Result<SessionId, RpcError> {
+    pub(super) fn session_of(
+        &self,
+        agent: Did,
+        asked: Option<SessionId>,
+    ) -> Result<SessionId, RpcError> {
+        let store = &self.setup.store;
         let current = self.setup.recorder.session(agent).id();
         let session = asked.unwrap_or(current);
         if session == current
-            || self
-                .setup
-                .store
+            || store
                 .log
                 .last_entry(session)?
                 .is_some_and(|last| last.entry.session.subject == agent)
+            || (store.prunings.of(session)?.is_some()
+                && store
+                    .latest_state()
+                    .sessions(agent)?
+                    .iter()
+                    .any(|listed| listed.id() == session))
         {
             return Ok(session);
         }

@@ -1,7 +1,7 @@
 //! The answer of `tenzro_verifyEvidence`.
 
 use serde::{Deserialize, Serialize};
-use tenzro_audit::AuditItem;
+use tenzro_audit::{AuditItem, Part};
 use tenzro_genesis::Anchor;
 use tenzro_primitives::{ChainIdentity, Did, Digest, Height, Timestamp};
 
@@ -9,6 +9,7 @@ use super::{
     AuditFault, CallFacts, EntryFacts, Facts, FinalityProof, Item, ItemKind, ProofFacts,
     ReadingFacts, TermsFacts, TermsStatus,
     audit::{check_inclusion, check_signature},
+    facts::ReportFacts,
 };
 use crate::{
     CertificateError, ChainProof, Header, Reading,
@@ -167,7 +168,7 @@ fn check_audit(
         Err(AuditFault::State(error)) => return Err(error),
         Err(fault) => Err(fault.to_string()),
     };
-    Ok((Some(chain.statement(&item.entry.entry).digest()), outcome))
+    Ok((Some(item.entry.entry.statement(chain).digest()), outcome))
 }
 
 fn check_settlement(
@@ -255,6 +256,7 @@ fn entry_facts(
     let inclusion = item.inclusion.as_ref().ok_or(AuditFault::NoInclusion)?;
     let line = check_inclusion(chain, state, &authentic, inclusion)?;
     let entry = authentic.entry();
+    let shown = |part| authentic.signed().digest_of(part);
     Ok(EntryFacts {
         agent_did: entry.session.subject,
         kind: entry.event.kind(),
@@ -268,11 +270,22 @@ fn entry_facts(
             tool: call.tool,
             outcome: call.outcome,
             completion: call.completion,
-            arguments_digest: call.arguments_digest,
-            result_digest: call.result_digest,
-            inputs_digest: call.inputs_digest,
+            surface: call.surface,
+            arguments_digest: shown(Part::Arguments),
+            result_digest: shown(Part::Result),
+            inputs_digest: shown(Part::Inputs),
         }),
-        report: entry.event.self_report().cloned(),
+        report: entry
+            .event
+            .self_report()
+            .cloned()
+            .map(|report| ReportFacts {
+                action: report.action,
+                input_hash: shown(Part::Arguments),
+                output_hash: shown(Part::Result),
+                model_id: report.model_id,
+                confidence: report.confidence,
+            }),
         time: entry.time,
         committed_height: line.commit().height,
         self_reported: entry.event.self_report().is_some(),

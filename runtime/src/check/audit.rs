@@ -1,10 +1,11 @@
 //! Whether an entry is its node's, and whether the chain has fixed it.
 
 use tenzro_audit::{
-    Entry, Inclusion, KeyNumber, Line, ReceiptSignature, SignedEntry, tree::TreeHead,
+    Entry, Inclusion, KeyNumber, Line, Part, ReceiptSignature, SignedEntry, tree::TreeHead,
 };
 use tenzro_primitives::{
-    ChainIdentity, Did, Digest, Height, IdentityLevel, Scheme, Signature, SignatureError, Statement,
+    ChainIdentity, Did, Digest, Height, IdentityLevel, Scheme, Signature, SignatureError,
+    Statement, Timestamp,
 };
 
 use super::Doubt;
@@ -14,6 +15,8 @@ use crate::state::{CommitRecord, Compromise, Node, SessionKey, State, StateError
 pub enum AuditFault {
     #[error("the entry's hash is not that of its content")]
     Hash,
+    #[error("what is shown of its {0} is not what the entry commits to")]
+    Opening(Part),
     #[error("the entry's node is not registered")]
     UnknownNode,
     #[error(
@@ -84,9 +87,12 @@ pub fn check_signature(
     let node = session.node;
     let key = *key;
     let height = *height;
-    let statement = chain.statement(&signed.entry);
+    let statement = signed.entry.statement(chain);
     if statement.digest() != signed.hash {
         return Err(AuditFault::Hash);
+    }
+    if let Some(part) = signed.false_opening() {
+        return Err(AuditFault::Opening(part));
     }
     let registration = state
         .get(keys::Node { node })?
@@ -193,7 +199,8 @@ pub fn check_line(
     Ok(CommittedLine { line, commit })
 }
 
-pub(super) fn check_inclusion(
+/// Checks that the chain has fixed the entry, and that nothing puts it in doubt.
+pub fn check_inclusion(
     chain: &ChainIdentity,
     state: &impl State,
     entry: &Authentic,
@@ -258,17 +265,30 @@ impl CommittedLine {
     /// this is what stops a back-dated entry inside an honest-looking one.
     pub fn admits(&self, entry: &Authentic) -> Result<(), AuditFault> {
         let entry = entry.entry();
-        let line = &self.line;
-        if entry.session != line.session || !line.seqs().contains(&entry.seq) {
+        if entry.session != self.line.session {
             return Err(AuditFault::OutsideLine);
         }
-        if !(line.first_time..=line.last_time).contains(&entry.time)
-            || (entry.seq == line.first && entry.time != line.first_time)
-            || (entry.seq + 1 == line.end() && entry.time != line.last_time)
+        self.has_room_for(entry.seq, entry.time, entry.height)
+    }
+
+    /// The same for an entry of this line's session, of which no more is known.
+    pub fn has_room_for(
+        &self,
+        seq: u64,
+        time: Timestamp,
+        height: Height,
+    ) -> Result<(), AuditFault> {
+        let line = &self.line;
+        if !line.seqs().contains(&seq) {
+            return Err(AuditFault::OutsideLine);
+        }
+        if !(line.first_time..=line.last_time).contains(&time)
+            || (seq == line.first && time != line.first_time)
+            || (seq + 1 == line.end() && time != line.last_time)
         {
             return Err(AuditFault::TimeOutsideLine);
         }
-        if entry.height >= self.commit.height {
+        if height >= self.commit.height {
             return Err(AuditFault::HeightAfterCommit);
         }
         Ok(())

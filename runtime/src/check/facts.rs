@@ -1,7 +1,7 @@
 //! What a payer decides on.
 
 use serde::{Deserialize, Serialize};
-use tenzro_audit::{Completion, EntryKind, Outcome, SelfReport, SessionId};
+use tenzro_audit::{Completion, Confidence, EntryKind, Outcome, SessionId, Surface};
 use tenzro_primitives::{Did, Digest, Height, IdentityLevel, Timestamp};
 
 use crate::state::PaymentRecord;
@@ -47,7 +47,17 @@ pub struct EntryFacts {
     #[serde(flatten)]
     pub call: Option<CallFacts>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub report: Option<SelfReport>,
+    pub report: Option<ReportFacts>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ReportFacts {
+    pub action: String,
+    /// Both are null where the item hides them.
+    pub input_hash: Option<Digest>,
+    pub output_hash: Option<Digest>,
+    pub model_id: Option<String>,
+    pub confidence: Option<Confidence>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -57,7 +67,9 @@ pub struct CallFacts {
     pub tool: String,
     pub outcome: Outcome,
     pub completion: Option<Completion>,
-    pub arguments_digest: Digest,
+    pub surface: Surface,
+    /// Each of the three is null where the item hides it.
+    pub arguments_digest: Option<Digest>,
     pub result_digest: Option<Digest>,
     pub inputs_digest: Option<Digest>,
 }

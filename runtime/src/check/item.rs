@@ -111,6 +111,15 @@ impl Item {
         })
     }
 
+    /// As it is once it has been through a transaction's bytes.
+    pub fn without_openings(&self) -> Self {
+        let mut item = self.clone();
+        if let Self::Audit(item) = &mut item {
+            item.entry.openings.clear();
+        }
+        item
+    }
+
     pub fn kind(&self) -> ItemKind {
         match self {
             Self::Audit(_) => ItemKind::Audit,

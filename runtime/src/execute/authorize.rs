@@ -21,6 +21,7 @@ pub(super) fn authorize(
             | Action::OpenEscrow(_)
             | Action::TakeTask { .. }
             | Action::ReleaseEscrow { .. }
+            | Action::ReleaseEscrowOpening(_)
             | Action::RefundEscrow { .. },
             Authorization::Root(signature),
         ) if sender.kind() == DidKind::Agent => {

@@ -3,13 +3,13 @@
 use tenzro_primitives::{Amount, Did, DidKind, Digest};
 
 use super::{
-    Context, MoneyError, Overlay, TransactionError, accounts,
-    payments::{self, Settlement},
+    Context, MoneyError, Overlay, TransactionError, accounts, payments, payments::Settlement,
 };
 use crate::{
     Condition, Mismatch, Offer, Payee,
     check::{Item, ItemAnswer, answer_item},
     state::{EscrowRecord, EscrowStatus, Paid, State, Taking, keys},
+    transaction::OpeningClaim,
 };
 
 pub(super) fn open(
@@ -100,6 +100,18 @@ pub(super) fn take(
     Ok(())
 }
 
+pub(super) fn release_opening(
+    context: &Context,
+    state: &mut Overlay<'_, impl State>,
+    sender: Did,
+    claim: &OpeningClaim,
+) -> Result<(), TransactionError> {
+    context.require_version_2()?;
+    let condition = open_escrow(state, claim.escrow_id)?.offer.condition;
+    let item = claim.opened(&condition).map_err(MoneyError::Mismatch)?;
+    release(context, state, sender, claim.escrow_id, &item)
+}
+
 /// Anyone may bring the evidence, and is never paid for that.
 pub(super) fn release(
     context: &Context,
@@ -111,6 +123,9 @@ pub(super) fn release(
     let escrow = open_escrow(state, escrow_id)?;
     if context.time > escrow.claim_by {
         return Err(MoneyError::Expired.into());
+    }
+    if matches!(item, Item::Audit(item) if item.entry.entry.context.is_some()) {
+        context.require_version_2()?;
     }
     let (evidence, facts) = match answer_item(&context.chain, state, context.time, item)? {
         ItemAnswer {

@@ -80,6 +80,7 @@ fn counter(action: &Action, sender: &Account) -> Option<Counter> {
         | Action::OpenEscrow(_)
         | Action::TakeTask { .. }
         | Action::ReleaseEscrow { .. }
+        | Action::ReleaseEscrowOpening(_)
         | Action::RefundEscrow { .. }
         | Action::RegisterDevice(_)
         | Action::Halt { .. }

@@ -19,6 +19,9 @@ pub(super) fn put_terms(
     approval: TransactionId,
 ) -> Result<(), TransactionError> {
     terms.validate()?;
+    if terms.need_format_2() {
+        context.require_version_2()?;
+    }
     if terms.root_did != root {
         return Err(TransactionError::NotTheRoot);
     }

@@ -604,3 +604,89 @@ let mut applied = 0;
         prop_assert!(applied > 8);
     }
 }
+
+#[test]
+fn a_claim_opens_what_the_condition_names_and_no_more() {
+    let mut forge = Forge::new();
+    let condition = Condition::ToolCall(CallCondition {
+        result_digest: None,
+        ..call_condition(&forge)
+    });
+    let escrow_id = open(
+        &forge,
+        Payee::Named(forge.other_root.did()),
+        condition.clone(),
+    )
+    .unwrap();
+    forge.record_hidden(None, |_, _| {});
+    forge.commit_log();
+    forge.pack();
+    let hidden = items::item(&forge, 0);
+    let opened = Item::Audit(Box::new(AuditItem {
+        entry: forge.log[0].clone(),
+        ..hidden.clone()
+    }));
+    assert_has(
+        claim(&forge, escrow_id, opened.clone()),
+        "it hides a digest",
+    );
+    assert_eq!(
+        Action::claim(escrow_id, &condition, Item::Audit(Box::new(hidden))),
+        Err(Mismatch::Unopened)
+    );
+
+    let Ok(Action::ReleaseEscrowOpening(honest)) = Action::claim(escrow_id, &condition, opened)
+    else {
+        panic!("it opens nothing")
+    };
+    assert_eq!(honest.result_salt, None);
+    let submit = |claim| forge.submit(&forge.root, Action::ReleaseEscrowOpening(claim));
+    let refusal = |claim| submit(claim).unwrap_err().to_string();
+    assert_has(
+        refusal(OpeningClaim {
+            result_salt: honest.arguments_salt,
+            ..honest.clone()
+        }),
+        "does not name",
+    );
+    assert_has(
+        refusal(OpeningClaim {
+            arguments_salt: Some(Salt([9; 16])),
+            ..honest.clone()
+        }),
+        "another set of arguments",
+    );
+    submit(honest).unwrap();
+}
+
+#[test]
+fn nothing_of_format_2_goes_on_a_chain_of_protocol_version_1() {
+    let mut forge = Forge::with(|genesis| genesis.rules.protocol_version = 1);
+    let condition = CallCondition {
+        arguments_digest: None,
+        result_digest: None,
+        ..call_condition(&forge)
+    };
+    let escrow_id = open(
+        &forge,
+        Payee::Named(forge.other_root.did()),
+        Condition::ToolCall(condition),
+    )
+    .unwrap();
+    forge.record_hidden(None, |_, _| {});
+    forge.commit_log();
+    forge.pack();
+    let evidence = Item::Audit(Box::new(items::item(&forge, 0)));
+    assert_has(claim(&forge, escrow_id, evidence), "version 2");
+    let terms = Terms {
+        version: 2,
+        users: vec!["*".into()],
+        ..forge.terms.clone()
+    };
+    assert_has(
+        forge
+            .submit(&forge.root, Action::PutTerms(vec![terms]))
+            .unwrap_err(),
+        "version 2",
+    );
+}

@@ -2,33 +2,20 @@
 //!
 //! Each step is an entry, and the log is the only state. So a step holds across a restart, and on no other node.
 
-use tenzro_primitives::Json;
-use std::collections::HashMap;
-use std::num::NonZeroU32;
-use std::sync::Arc;
+use std::{collections::HashMap, num::NonZeroU32, sync::Arc};
+
 use indexmap::IndexMap;
 use parking_lot::Mutex;
-use tenzro_audit::Approval;
-use tenzro_audit::Event;
-use tenzro_audit::Grant;
-use tenzro_audit::HOLD_TIME;
-use tenzro_audit::RefusalReason;
-use tenzro_audit::Ruling;
-use tenzro_audit::SignedEntry;
-use tenzro_primitives::Did;
-use tenzro_primitives::Digest;
-use tenzro_primitives::Timestamp;
+use tenzro_audit::{
+    Approval, Event, Grant, HOLD_TIME, Part, RefusalReason, Ruling, Salt, SignedEntry, ToolCall,
+};
+use tenzro_primitives::{Did, Digest, Json, Timestamp};
 use tenzro_runtime::state::State;
 use tenzro_store::Mark;
-use crate::AccessError;
-use crate::Call;
-use crate::Mandate;
-use crate::logs::Logs;
-use crate::mandate::Refusal;
-use crate::setup::Setup;
-use crate::tenancy::Tenancy;
 
-
+use crate::{
+    AccessError, Call, Mandate, logs::Logs, mandate::Refusal, setup::Setup, tenancy::Tenancy,
+};
 
 /// Bytes and calls, of all agents and of one.
 const MAX_KEPT: (usize, usize) = (64 << 20, 4096);
@@ -46,6 +33,14 @@ struct Kept {
     agent: Did,
     time: Timestamp,
     arguments: Json,
+}
+
+/// An approval that a call has used up.
+pub(crate) struct Used {
+    /// As the approver saw them, unless the node has forgotten them.
+    pub(crate) arguments: Option<Json>,
+    /// That of the held call's arguments. With it, an auditor sees that the call has the same ones.
+    pub(crate) salt: Salt,
 }
 
 pub struct Approvals {
@@ -151,12 +146,12 @@ impl Approvals {
         Ok(entry)
     }
 
-    /// Uses up the approval that the call presents, unless it does not hold. Returns the arguments that the approver saw.
+    /// Uses up the approval that the call presents, unless it does not hold.
     pub(crate) async fn use_approval(
         &self,
         mandate: &Mandate,
         call: &Call<'_>,
-    ) -> Result<Result<Option<Json>, Refusal>, AccessError> {
+    ) -> Result<Result<Used, Refusal>, AccessError> {
         let _approving = self.approving.lock().await;
         let reference = call.approval.and_then(|presented| presented.parse().ok());
         let held = reference
@@ -179,7 +174,14 @@ impl Approvals {
             .record(mandate.agent, Event::Grant(Grant { held: held.hash }))
             .await?;
         let kept = self.held_arguments.lock().0.shift_remove(&held.hash);
-        Ok(Ok(kept.map(|kept| kept.arguments)))
+        let salt = held
+            .openings
+            .get(&Part::Arguments)
+            .map(|opening| opening.salt);
+        Ok(Ok(Used {
+            arguments: kept.map(|kept| kept.arguments),
+            salt: salt.unwrap_or_default(),
+        }))
     }
 
     fn objection(
@@ -189,10 +191,10 @@ impl Approvals {
         held: &SignedEntry,
     ) -> Result<Option<Refusal>, AccessError> {
         let store = &self.setup.store;
-        let is_same = held.entry.event.call().is_some_and(|held| {
-            (Some(&*held.upstream), &*held.tool, held.arguments_digest)
-                == (call.upstream, call.tool, call.arguments_digest)
-        });
+        let is_same_tool =
+            |held: &ToolCall| Some(&*held.upstream) == call.upstream && held.tool == call.tool;
+        let is_same = held.entry.event.call().is_some_and(is_same_tool)
+            && held.digest_of(Part::Arguments) == Some(call.arguments_digest);
         if !is_same {
             return Ok(Some(refusal(
                 "mismatch",
@@ -251,12 +253,11 @@ impl Approvals {
             held.entry.session == self.setup.recorder.session(held.entry.session.subject)
                 && self.setup.now().since(held.entry.time) < HOLD_TIME
         };
-        Ok(self
-            .setup
-            .store
-            .log
-            .marked(Mark::Held(reference))?
-            .filter(is_live))
+        let store = &self.setup.store;
+        let held = store.log.marked(Mark::Held(reference))?.filter(is_live);
+        let held = held.map(|held| store.contents.open(held)).transpose()?;
+        // A call whose openings are erased can no longer be told from another.
+        Ok(held.filter(|held| !held.hides(Part::Arguments)))
     }
 
     fn may_see_holds(&self, person: Did, agent: Did) -> Result<bool, AccessError> {

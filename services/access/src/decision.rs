@@ -1,37 +1,28 @@
 //! The one decision on a call, with the entries that it leaves.
 
-use tenzro_primitives::Json;
 use std::sync::Arc;
+
 use governor::Quota;
-use tenzro_audit::Ending;
-use tenzro_audit::Event;
-use tenzro_audit::Outcome;
-use tenzro_audit::RefusalReason;
-use tenzro_audit::SignedEntry;
-use tenzro_audit::Surface;
-use tenzro_audit::ToolCall;
-use tenzro_audit::notice_digest;
-use tenzro_primitives::Did;
-use tenzro_primitives::Digest;
-use tenzro_recorder::OpenCall;
-use crate::AccessError;
-use crate::Call;
-use crate::Mandate;
-use crate::Notice;
-use crate::Policy;
-use crate::announcements::Announcements;
-use crate::approvals::Approvals;
-use crate::approvals::HOLDS_AN_HOUR;
-use crate::hourly_calls::HourlyCalls;
-use crate::logs::Logs;
-use crate::mandate::Refusal;
-use crate::mandates::Mandates;
-use crate::notices::Notices;
-use crate::pins::Pins;
-use crate::rate_limit::RateLimit;
-use crate::setup::Setup;
+use tenzro_audit::{
+    Ending, Event, Outcome, Part, Particulars, RefusalReason, SignedEntry, Surface, ToolCall,
+    notice_digest,
+};
+use tenzro_primitives::{Canonical, Did, Digest, Json};
 
-
+use crate::{
+    AccessError, Call, Mandate, Notice, Policy,
+    announcements::Announcements,
+    approvals::{Approvals, HOLDS_AN_HOUR},
+    hourly_calls::HourlyCalls,
+    keeping::Keeper,
+    logs::Logs,
+    mandate::Refusal,
+    mandates::Mandates,
+    notices::Notices,
+    pins::Pins,
+    rate_limit::RateLimit,
+    setup::Setup,
+};
 
 pub enum Decision {
     /// Its intent is on disk.
@@ -48,6 +39,21 @@ pub enum Decision {
         /// What to present once a person has approved.
         reference: Option<Digest>,
     },
+}
+
+/// A call that may go upstream. Hand it to [`Decider::finish`].
+#[must_use]
+pub struct OpenCall {
+    agent: Did,
+    recording: tenzro_recorder::OpenCall,
+    keeper: Option<Keeper>,
+}
+
+/// A call on its way through the decision, with what its entry is to have.
+struct Case<'a> {
+    mandate: &'a Mandate,
+    call: &'a Call<'a>,
+    particulars: Particulars,
 }
 
 /// What a call would meet.
@@ -102,13 +108,25 @@ impl Decider {
             .use_disk(mandate.agent, call.approval.map_or(0, str::len))?;
         self.announcements.write().await?;
         let upstream = call.upstream.unwrap_or_default();
+        let keeper = Keeper::of(mandate.terms(), upstream, call.tool)?;
+        let mut case = Case {
+            mandate,
+            call,
+            particulars: mandate.particulars(),
+        };
+        case.particulars.context.envelope = call.envelope;
+        if let Some(keeper) = &keeper {
+            let bytes = keeper
+                .keep_arguments(&Canonical::arguments(call.digested)?, &mut case.particulars)?;
+            self.logs.use_disk(mandate.agent, bytes)?;
+        }
         if mandate.pins(upstream, call.tool) {
             self.pins
                 .check(mandate, upstream, call.tool, &call.definition)
                 .await?;
         }
         if let Err(refusal) = mandate.check(call) {
-            return self.refuse(mandate, call, refusal).await;
+            return self.refuse(case, refusal).await;
         }
         let needs_approval = mandate.needs_approval(upstream, call.tool);
         if needs_approval && call.approval.is_none() {
@@ -117,38 +135,57 @@ impl Decider {
                     format!("an agent has at most {HOLDS_AN_HOUR} calls an hour held for approval");
                 let refusal = Refusal::new(RefusalReason::Approval, "too_many", cause)
                     .remedied("Wait for those that are held, and try again later.");
-                return self.refuse(mandate, call, refusal).await;
+                return self.refuse(case, refusal).await;
             }
-            return self.hold(mandate, call).await;
+            return self.hold(case).await;
         }
         // The hour's count comes first, so that running into it costs no approval.
         if let Err(refusal) = self.hourly_calls.take_turn(mandate, true)? {
-            return self.refuse(mandate, call, refusal).await;
+            return self.refuse(case, refusal).await;
         }
-        let approval = if needs_approval {
-            self.approvals.use_approval(mandate, call).await?
-        } else {
-            Ok(None)
-        };
-        let approved = match approval {
-            Ok(approved) => approved,
-            Err(refusal) => {
-                self.hourly_calls.give_back(mandate.agent);
-                return self.refuse(mandate, call, refusal).await;
+        let mut approved = None;
+        if needs_approval {
+            match self.approvals.use_approval(mandate, call).await? {
+                Ok(used) => {
+                    case.particulars.salts.insert(Part::Arguments, used.salt);
+                    approved = used.arguments;
+                }
+                Err(refusal) => {
+                    self.hourly_calls.give_back(mandate.agent);
+                    return self.refuse(case, refusal).await;
+                }
             }
-        };
+        }
+        let agent = mandate.agent;
         let intent = mandate.entry_for(call, Outcome::ALLOWED);
-        let open = Box::new(self.setup.recorder.begin(mandate.agent, intent).await?);
+        let recording = self
+            .setup
+            .recorder
+            .begin(agent, intent, case.particulars)
+            .await?;
+        let open = Box::new(OpenCall {
+            agent,
+            recording,
+            keeper,
+        });
         Ok(Decision::Allowed { open, approved })
     }
 
-    /// Writes the entry of a call that was allowed. A node without an identity has none.
+    /// Writes the entry of a call that was allowed. A node without an identity has none. `result` is asked only if that is to be kept.
     pub async fn finish(
         &self,
-        open: OpenCall,
+        mut open: OpenCall,
         ending: Ending,
+        result: impl FnOnce() -> Option<Canonical>,
     ) -> Result<Option<SignedEntry>, AccessError> {
-        Ok(self.setup.recorder.finish(open, ending).await?)
+        if let (Some(keeper), Some(particulars)) = (&open.keeper, open.recording.particulars())
+            && let Some(result) = ending.result_digest.and_then(|_| result())
+        {
+            // These recipients have taken the arguments, so this does not fail.
+            let bytes = keeper.keep_result(&result, particulars).unwrap_or_default();
+            self.logs.overdraw_disk(open.agent, bytes);
+        }
+        Ok(self.setup.recorder.finish(open.recording, ending).await?)
     }
 
     /// A dry run of [`Self::decide`] for a call without an approval, under the policy in force or another.
@@ -172,9 +209,10 @@ impl Decider {
         })
     }
 
-    async fn hold(&self, mandate: &Mandate, call: &Call<'_>) -> Result<Decision, AccessError> {
+    async fn hold(&self, case: Case<'_>) -> Result<Decision, AccessError> {
+        let Case { mandate, call, .. } = case;
         let Some(entry) = self
-            .record_stopped(mandate, call, Outcome::HELD, &advice_on_hold(call, ""))
+            .record_stopped(case, Outcome::HELD, &advice_on_hold(call, ""))
             .await?
         else {
             let advice = format!(
@@ -207,8 +245,11 @@ impl Decider {
 
     async fn record_stopped(
         &self,
-        mandate: &Mandate,
-        call: &Call<'_>,
+        Case {
+            mandate,
+            call,
+            particulars,
+        }: Case<'_>,
         outcome: Outcome,
         advice: &str,
     ) -> Result<Option<SignedEntry>, AccessError> {
@@ -216,21 +257,19 @@ impl Decider {
             notice_digest: Some(notice_digest(advice, None)),
             ..mandate.entry_for(call, outcome)
         };
-        self.logs.record(mandate.agent, Event::ToolCall(call)).await
+        self.logs
+            .record_with(mandate.agent, Event::ToolCall(call), particulars)
+            .await
     }
 
-    async fn refuse(
-        &self,
-        mandate: &Mandate,
-        call: &Call<'_>,
-        refusal: Refusal,
-    ) -> Result<Decision, AccessError> {
+    async fn refuse(&self, case: Case<'_>, refusal: Refusal) -> Result<Decision, AccessError> {
+        let call = case.call;
         let advice = format!(
             "The call of {} was refused and did not run: {}. {}",
             call.tool, refusal.cause, refusal.remedy
         );
         let entry = self
-            .record_stopped(mandate, call, refusal.outcome(), &advice)
+            .record_stopped(case, refusal.outcome(), &advice)
             .await?;
         let may_still_serve = matches!(
             (refusal.reason, refusal.rule.as_str()),

@@ -52,6 +52,12 @@ impl DiskShares {
         self.take(sender, ENTRY_BYTES + text_bytes as u64, now)
     }
 
+    pub(crate) fn overdraw(&mut self, sender: Option<Did>, bytes: usize) {
+        self.written
+            .entry(sender)
+            .and_modify(|written| written.bytes += bytes as f64);
+    }
+
     fn take(&mut self, sender: Option<Did>, bytes: u64, now: Timestamp) -> Result<(), AccessError> {
         let written = self.written.entry(sender).or_insert(Written {
             bytes: 0.0,

@@ -8,6 +8,10 @@ use tenzro_store::StoreError;
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum AccessError {
     #[error(
+        "payload_recipients takes public keys as `age-keygen` prints them, either all post-quantum or none"
+    )]
+    Recipient,
+    #[error(
         "this is not open to all; send a token or a pass as `Authorization: Bearer`, or run `tenzro` with the --data-dir that has your root"
     )]
     Anonymous,

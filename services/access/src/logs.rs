@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use tenzro_audit::{AdminAction, Event, SignedEntry};
+use tenzro_audit::{AdminAction, Event, Particulars, SignedEntry};
 use tenzro_primitives::Did;
 use tenzro_runtime::state::State;
 
@@ -46,7 +46,26 @@ impl Logs {
         subject: Did,
         event: Event,
     ) -> Result<Option<SignedEntry>, AccessError> {
-        Ok(self.setup.recorder.record(subject, event).await?)
+        self.record_with(subject, event, Particulars::default())
+            .await
+    }
+
+    pub(crate) async fn record_with(
+        &self,
+        subject: Did,
+        event: Event,
+        particulars: Particulars,
+    ) -> Result<Option<SignedEntry>, AccessError> {
+        Ok(self
+            .setup
+            .recorder
+            .record_with(subject, event, particulars)
+            .await?)
+    }
+
+    /// Counts what is written whatever the sender's share, so that its next entry finds that much less room.
+    pub(crate) fn overdraw_disk(&self, sender: Did, bytes: usize) {
+        self.disk.lock().overdraw(Some(sender), bytes);
     }
 
     /// For what has to work also while the node cannot record, such as a stop.

@@ -1,34 +1,24 @@
 //! What an agent may do on this node, as of one block and one moment. Nothing here has an effect.
 
-use tenzro_primitives::Json;
 use std::sync::Arc;
-use tenzro_audit::Outcome;
-use tenzro_audit::RefusalReason;
-use tenzro_audit::Surface;
-use tenzro_audit::ToolCall;
-use tenzro_primitives::Did;
-use tenzro_primitives::Digest;
-use tenzro_primitives::Height;
-use tenzro_primitives::Timestamp;
-use tenzro_primitives::json_digest;
-use tenzro_runtime::A2A_MESSAGE;
-use tenzro_runtime::NODE_UPSTREAM;
-use tenzro_runtime::ROOTS;
-use tenzro_runtime::Terms;
-use tenzro_runtime::TermsBreach;
-use tenzro_runtime::governing_tool;
-use tenzro_runtime::is_reserved_tool;
-use tenzro_runtime::state::Halt;
-use tenzro_runtime::state::TermsRecord;
-use crate::AccessError;
-use crate::Policy;
-use crate::policy::Denial;
-use crate::policy::Question;
 
+use tenzro_audit::{Outcome, Particulars, RefusalReason, Surface, ToolCall};
+use tenzro_primitives::{Did, Digest, Height, Json, Timestamp, json_digest};
+use tenzro_runtime::{
+    A2A_MESSAGE, NODE_UPSTREAM, ROOTS, Terms, TermsBreach, governing_tool, is_reserved_tool,
+    state::{Halt, TermsRecord},
+};
 
+use crate::{
+    AccessError, Policy,
+    policy::{Denial, Question},
+    visitor::Caller,
+};
 
 pub struct Mandate {
     pub(crate) agent: Did,
+    /// Absent in a dry run.
+    pub(crate) caller: Option<Caller>,
     pub(crate) record: Arc<TermsRecord>,
     pub(crate) halt: Option<Halt>,
     pub(crate) is_stopped: bool,
@@ -45,7 +35,11 @@ pub struct Call<'a> {
     pub tool: &'a str,
     pub surface: Surface,
     pub arguments: Option<&'a Json>,
+    /// What the digest is of. For most calls that is the arguments.
+    pub digested: Option<&'a Json>,
     pub arguments_digest: Digest,
+    /// The digest of what else goes to the server.
+    pub envelope: Option<Digest>,
     pub approval: Option<&'a str>,
     pub definition: Definition,
 }
@@ -216,6 +210,13 @@ impl Mandate {
             Err(Refusal::new(RefusalReason::Halt, rule, cause)
                 .remedied("Stop, and tell your user."))
         })
+    }
+
+    /// Who acts, for the entry.
+    pub(crate) fn particulars(&self) -> Particulars {
+        let mut particulars = Particulars::default();
+        particulars.context.token = self.caller.map(|caller| caller.token.id);
+        particulars
     }
 
     pub(crate) fn entry_for(&self, call: &Call<'_>, outcome: Outcome) -> ToolCall {

@@ -71,7 +71,10 @@ impl Mandates {
     }
 
     pub fn of(&self, caller: &Caller) -> Result<Mandate, AccessError> {
-        self.of_agent(caller.agent())
+        Ok(Mandate {
+            caller: Some(*caller),
+            ..self.of_agent(caller.agent())?
+        })
     }
 
     pub(crate) fn of_agent(&self, agent: Did) -> Result<Mandate, AccessError> {
@@ -82,6 +85,7 @@ impl Mandates {
         } = self.on_chain(agent)?;
         Ok(Mandate {
             agent,
+            caller: None,
             halt,
             record,
             is_stopped: self

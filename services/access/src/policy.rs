@@ -14,35 +14,26 @@ mod tests;
 mod tree;
 mod wanted;
 
-use tenzro_primitives::Json;
-use std::collections::BTreeSet;
-use std::sync::Arc;
-use cedar_policy::AuthorizationError;
-use cedar_policy::Decision;
-use cedar_policy::Effect;
-use cedar_policy::EvaluationError;
-use cedar_policy::PolicyId;
-use cedar_policy::PolicySet;
-use cedar_policy::Response;
-use cedar_policy::RestrictedExpression;
-use comparison::Comparison;
-use comparison::Members;
+use std::{collections::BTreeSet, sync::Arc};
+
+use cedar_policy::{
+    AuthorizationError, Decision, Effect, EvaluationError, PolicyId, PolicySet, Response,
+    RestrictedExpression,
+};
+use comparison::{Comparison, Members};
+pub use doubts::Doubt;
 use mentions::Mention;
 use parity_scale_codec::Encode;
 use parking_lot::RwLock;
 use parties::Parties;
 use syntax::MAX_NESTING;
-use tenzro_audit::MAX_NAME_BYTES;
-use tenzro_audit::Surface;
-use tenzro_primitives::Did;
-use tenzro_primitives::Digest;
+use tenzro_audit::{MAX_NAME_BYTES, Surface};
+use tenzro_primitives::{Did, Digest, Json};
 use tenzro_runtime::Terms;
 use tenzro_store::Memo;
 use wanted::Wanted;
+
 use crate::Inventory;
-
-pub use doubts::Doubt;
-
 
 const MAX_CASES_REMEMBERED: usize = 8192;
 const MAX_SUBSETS_REMEMBERED: usize = 256;
@@ -240,8 +231,11 @@ impl Policy {
             tool,
             surface,
         } = *question;
-        let agent = self.wanted.looks_at_agent.then_some((terms.root_did, &terms.name));
- let key = Digest::of(&(agent, upstream, tool, surface).encode());
+        let agent = self
+            .wanted
+            .looks_at_agent
+            .then_some((terms.root_did, &terms.name));
+        let key = Digest::of(&(agent, upstream, tool, surface).encode());
         let make = || self.prepare(question).map(Arc::new).ok_or(());
         // Long names would fill the memory.
         match tool.len() {

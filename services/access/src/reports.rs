@@ -5,11 +5,12 @@ use std::sync::Arc;
 use tenzro_audit::{
     Completion, Event, Outcome, SelfReport, SignedEntry, Surface, ToolCall, Violation,
 };
-use tenzro_primitives::Digest;
+use tenzro_primitives::Canonical;
 use tenzro_runtime::A2A_RESULT;
 
 use crate::{
     error::AccessError,
+    keeping::Keeper,
     logs::Logs,
     mandate::{Call, Definition},
     mandates::Mandates,
@@ -52,14 +53,20 @@ impl Reports {
                 .allows_model(report.model_id.as_deref().unwrap_or_default())
         {
             self.logs
-                .record(caller.agent(), Event::Violation(Violation::Model(report)))
+                .record_with(
+                    caller.agent(),
+                    Event::Violation(Violation::Model(report)),
+                    mandate.particulars(),
+                )
                 .await?;
             return Err(AccessError::OutsideTerms(
                 "the agent's Terms do not allow this model; the report is recorded as a violation"
                     .into(),
             ));
         }
-        self.logs.record(caller.agent(), event).await
+        self.logs
+            .record_with(caller.agent(), event, mandate.particulars())
+            .await
     }
 
     /// Halts and Terms apply. The policy, the approval and the hour's count had their say on the message.
@@ -67,21 +74,31 @@ impl Reports {
         &self,
         caller: &Caller,
         upstream: &str,
-        arguments_digest: Digest,
+        arguments: &Canonical,
         completion: Completion,
-        result: Digest,
+        result: &Canonical,
     ) -> Result<Option<SignedEntry>, AccessError> {
         let mandate = self.mandates.of(caller)?;
         mandate
             .check_terms(upstream, A2A_RESULT)
             .map_err(|refusal| AccessError::OutsideTerms(refusal.cause))?;
-        self.logs.use_disk(mandate.agent, 0)?;
+        let mut particulars = mandate.particulars();
+        let kept_bytes = match Keeper::of(mandate.terms(), upstream, A2A_RESULT)? {
+            Some(keeper) => {
+                keeper.keep_arguments(arguments, &mut particulars)?
+                    + keeper.keep_result(result, &mut particulars)?
+            }
+            None => 0,
+        };
+        self.logs.use_disk(mandate.agent, kept_bytes)?;
         let call = Call {
             upstream: Some(upstream),
             tool: A2A_RESULT,
             surface: Surface::A2a,
             arguments: None,
-            arguments_digest,
+            digested: None,
+            envelope: None,
+            arguments_digest: arguments.digest(),
             approval: None,
             definition: Definition::Unknown,
         };
@@ -89,11 +106,9 @@ impl Reports {
             policy: None,
             ..mandate.entry_for(&call, Outcome::ALLOWED)
         };
+        let call = call.ended(tenzro_audit::Ending::new(completion, Some(result.digest())));
         self.logs
-            .record(
-                mandate.agent,
-                Event::ToolCall(call.ended(tenzro_audit::Ending::new(completion, Some(result)))),
-            )
+            .record_with(mandate.agent, Event::ToolCall(call), particulars)
             .await
     }
 }

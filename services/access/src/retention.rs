@@ -1,6 +1,6 @@
 //! Legal holds, and the entry that lets entries be pruned. The admin log is their only state.
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
 use tenzro_audit::{AdminAction, Pruning};
 use tenzro_primitives::Did;
@@ -84,15 +84,43 @@ impl Retention {
     /// Once this returns, the entries may be deleted.
     pub async fn record_pruning(&self, agent: Did, pruning: Pruning) -> Result<(), AccessError> {
         let _retaining = self.retaining.lock().await;
-        if let Some(subject) = self.legal_hold_over(agent)? {
-            return Err(AccessError::LegalHold(subject));
-        }
+        self.check_not_held(agent)?;
         if self.setup.store.prunings.first_kept(pruning.session)? >= pruning.entries {
             return Err(AccessError::BadRequest("these entries are pruned already"));
         }
         self.logs
             .account_for(agent, AdminAction::Pruned(pruning))
             .await
+    }
+
+    /// With how many entries of each agent are concerned. Once this returns, their contents may be erased.
+    pub async fn record_erasure(
+        &self,
+        counts: &BTreeMap<Did, u64>,
+        by: Did,
+    ) -> Result<(), AccessError> {
+        let _retaining = self.retaining.lock().await;
+        counts
+            .keys()
+            .try_for_each(|agent| self.check_not_held(*agent))?;
+        for (&subject, &entries) in counts {
+            self.logs
+                .account_for(
+                    subject,
+                    AdminAction::Erased {
+                        subject,
+                        entries,
+                        by,
+                    },
+                )
+                .await?;
+        }
+        Ok(())
+    }
+
+    pub fn check_not_held(&self, agent: Did) -> Result<(), AccessError> {
+        self.legal_hold_over(agent)?
+            .map_or(Ok(()), |subject| Err(AccessError::LegalHold(subject)))
     }
 
     fn is_held(&self, subject: Did) -> Result<bool, AccessError> {

@@ -3,10 +3,10 @@
 use std::{sync::Arc, time::Duration};
 
 use serde::Deserialize;
-use tenzro_primitives::Json;
 use serde_json::value::RawValue;
 use tenzro_access::Sender;
 use tenzro_consensus::Chain;
+use tenzro_primitives::Json;
 use tenzro_primitives::{Clock, Height};
 use tenzro_runtime::{
     check::{Answer, Item, parse_items},

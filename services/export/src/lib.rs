@@ -3,10 +3,12 @@
 
 mod background;
 mod checker;
+mod erasure;
 mod error;
 mod gaps;
 mod integrity;
 mod kept;
+mod ledger;
 mod merge;
 mod pack;
 mod package_signer;
@@ -19,11 +21,14 @@ mod window;
 
 pub use background::Background;
 pub use checker::{Checker, Question};
+pub use erasure::{Choice, Erasure};
 pub use error::ExportError;
 pub use gaps::gaps_under;
 pub use integrity::{Break, Integrity, Log, check_integrity};
 pub use kept::{check_packages, package_path};
+pub use ledger::{ErasureLedger, LEDGER_FILE};
 pub use merge::merge;
+pub use pack::Shown;
 pub use pack::{Export, checkpoint};
 pub use package_signer::PackageSigner;
 pub use proof::{answer, audit_item};

@@ -22,6 +22,7 @@ enum Kind {
     Edge(WithLine),
     Line(WithLine),
     Entry(IgnoredAny),
+    Outline(IgnoredAny),
     Withheld(IgnoredAny),
     Gap(IgnoredAny),
 }

@@ -1,12 +1,9 @@
 //! Writes a pack, one record a line, without holding its log in memory.
 
-use std::{
-    collections::BTreeSet,
-    io::{self, Write},
-};
+use std::{collections::BTreeSet, io, io::Write};
 
 use rayon::prelude::*;
-use tenzro_audit::{EntryKind, Session, SignedEntry, tree::HashSource};
+use tenzro_audit::{Session, SignedEntry, tree::HashSource};
 use tenzro_evidence::{
     CHECKPOINT_FORMAT, EdgeRecord, FORMAT, Head, LineRecord, Period, Record, Scope, Subjects,
     Target, VERSION,
@@ -31,7 +28,18 @@ pub struct Export {
     spans: Vec<Span>,
     /// The admin entries that say why this node lacks some of them.
     gaps: Vec<SignedEntry>,
-    tool_calls: bool,
+    shown: Shown,
+    has_format_1: bool,
+}
+
+/// How much of the calls a pack has.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Shown {
+    /// It is then incomplete.
+    Hashes,
+    Entries,
+    /// The entries with their openings.
+    Digests,
 }
 
 /// The lines of a session that reach into the period hold the entries from `first` and before `end`.
@@ -49,12 +57,11 @@ struct LogWriter<'a, W> {
 }
 
 impl Export {
-    /// Without `tool_calls` the pack holds only their hashes, and is incomplete.
     pub fn prepare(
         store: &Store,
         scope: Scope,
         height: Height,
-        tool_calls: bool,
+        shown: Shown,
     ) -> Result<Self, ExportError> {
         let (head, keys, subjects) = head_of(store, scope, height)?;
         let period = scope.period;
@@ -87,11 +94,14 @@ impl Export {
                 );
             }
         }
-        let mut shortfalls = BTreeSet::from_iter((!tool_calls).then_some("its calls are withheld"));
+        let mut shortfalls =
+            BTreeSet::from_iter((shown == Shown::Hashes).then_some("its calls are withheld"));
         if period.to.or(period.from) > Some(subjects.closed_through(head.chain.header.time)) {
             shortfalls.insert("a node can still add entries to its period");
         }
+        let mut has_format_1 = false;
         for span in spans.iter().filter(|span| span.first < span.end) {
+            has_format_1 |= span.begins_in_format_1(store)?;
             shortfalls.extend(span.shortfall(store)?);
         }
         Ok(Self {
@@ -100,13 +110,19 @@ impl Export {
             keys,
             shortfalls: shortfalls.into_iter().collect(),
             spans,
-            tool_calls,
+            shown,
+            has_format_1,
         })
     }
 
     /// Why a verifier will find the pack incomplete.
     pub fn shortfalls(&self) -> &[&'static str] {
         &self.shortfalls
+    }
+
+    /// Such entries have plain digests, which cannot be hidden afterwards.
+    pub fn has_format_1(&self) -> bool {
+        self.has_format_1
     }
 
     /// On all nodes together.
@@ -166,14 +182,21 @@ impl Export {
                 line_end = stored.line.end();
                 log.push(self.line_record(store, stored)?)?;
             }
-            let withheld = !self.tool_calls && signed.entry.event.kind() == EntryKind::ToolCall;
-            log.push(if withheld {
-                Record::Withheld(signed.hash)
-            } else {
-                Record::Entry(Box::new(signed))
-            })?;
+            log.push(self.record_of(store, signed)?)?;
         }
         Ok(())
+    }
+
+    fn record_of(&self, store: &Store, signed: SignedEntry) -> Result<Record, StoreError> {
+        let is_asked_for = self.head.scope.period.contains(signed.entry.time);
+        if !is_asked_for && let Some(outline) = signed.entry.outline() {
+            return Ok(Record::Outline(outline));
+        }
+        Ok(match self.shown {
+            Shown::Hashes if signed.entry.event.call().is_some() => Record::Withheld(signed.hash),
+            Shown::Digests => Record::Entry(Box::new(store.contents.open(signed)?)),
+            _ => Record::Entry(Box::new(signed)),
+        })
     }
 
     fn edge(
@@ -240,6 +263,16 @@ impl Export {
 }
 
 impl Span {
+    /// A session never goes back to an earlier format.
+    fn begins_in_format_1(&self, store: &Store) -> Result<bool, StoreError> {
+        let first = store
+            .log
+            .entries(self.session.id(), self.first)?
+            .next()
+            .transpose()?;
+        Ok(first.is_some_and(|first| first.entry.seq < self.end && first.entry.context.is_none()))
+    }
+
     fn shortfall(&self, store: &Store) -> Result<Option<&'static str>, StoreError> {
         let id = self.session.id();
         let is_lost = store.log.marked(Mark::Lost(id))?.is_some();

@@ -1,8 +1,9 @@
 //! Proofs of single entries, and answers to `tenzro_verifyEvidence`.
 
-use tenzro_audit::{AuditItem, Inclusion, SessionId, tree::HashSource};
+use tenzro_audit::{AuditItem, Inclusion, SessionId};
 use tenzro_runtime::{
-    check::{self, Answer, AnswerProof, Item},
+    check,
+    check::{Answer, AnswerProof, Item},
     state::Recording,
 };
 use tenzro_store::{Store, StoredLine};

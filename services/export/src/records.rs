@@ -146,7 +146,7 @@ fn read(
         };
         let record = ChainRecord::of(
             &entry,
-            store.chain().statement(&entry).digest(),
+            entry.statement(&store.chain()).digest(),
             &sequence.owner,
             seq.checked_sub(1).and_then(link),
         );

@@ -124,7 +124,11 @@ pub fn validator_transaction(
 }
 
 pub fn random_bytes() -> Result<[u8; 32], IdentityError> {
-    let mut bytes = [0; 32];
+    random_array()
+}
+
+pub fn random_array<const COUNT: usize>() -> Result<[u8; COUNT], IdentityError> {
+    let mut bytes = [0; COUNT];
     getrandom::fill(&mut bytes).map_err(|_| IdentityError::Randomness)?;
     Ok(bytes)
 }

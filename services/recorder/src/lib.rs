@@ -11,6 +11,7 @@ mod keyring;
 mod lifecycle;
 mod linked;
 mod pipeline;
+mod salts;
 mod standing;
 mod tail;
 mod writer;
@@ -25,14 +26,16 @@ use async_trait::async_trait;
 pub use error::RecorderError;
 use keyring::Keyring;
 use metrics::counter;
-use tenzro_audit::{Ending, Event, KeyNumber, Line, Outcome, Session, SignedEntry, ToolCall};
+use tenzro_audit::{
+    Ending, Event, KeyNumber, Line, Outcome, Particulars, Session, SignedEntry, ToolCall,
+};
 use tenzro_identity::MachineSigner;
 use tenzro_primitives::{Clock, Did, Height, Timestamp};
 use tenzro_runtime::{
     Action, Applied, Transaction,
     state::{State, keys},
 };
-use tenzro_store::{IntentId, Store};
+use tenzro_store::{Intent, IntentId, Store};
 use tokio::sync::{Notify, oneshot, watch};
 use writer::Command;
 
@@ -87,9 +90,14 @@ pub struct Recorder {
 #[must_use]
 pub struct OpenCall {
     /// Absent if the call is only counted.
-    intent: Option<IntentId>,
-    session: Session,
-    call: ToolCall,
+    intent: Option<Box<Intent>>,
+}
+
+impl OpenCall {
+    /// For what is known only once the call has ended.
+    pub fn particulars(&mut self) -> Option<&mut Particulars> {
+        self.intent.as_mut().map(|intent| &mut intent.particulars)
+    }
 }
 
 /// What the writer, the committer and the keyring have in common.
@@ -162,6 +170,16 @@ impl Recorder {
         subject: Did,
         event: Event,
     ) -> Result<Option<SignedEntry>, RecorderError> {
+        self.record_with(subject, event, Particulars::default())
+            .await
+    }
+
+    pub async fn record_with(
+        &self,
+        subject: Did,
+        event: Event,
+        particulars: Particulars,
+    ) -> Result<Option<SignedEntry>, RecorderError> {
         let is_counted = if event.call().is_some() {
             self.count(subject)?
         } else {
@@ -170,33 +188,33 @@ impl Recorder {
         if is_counted {
             return Ok(None);
         }
-        self.append(self.session(subject), event, None)
+        self.append(self.session(subject), (event, particulars), None)
             .await
             .map(Some)
     }
 
     /// Notes on disk that a call is about to go upstream.
-    pub async fn begin(&self, subject: Did, call: ToolCall) -> Result<OpenCall, RecorderError> {
-        let session = self.session(subject);
+    pub async fn begin(
+        &self,
+        subject: Did,
+        call: ToolCall,
+        particulars: Particulars,
+    ) -> Result<OpenCall, RecorderError> {
         if self.count(subject)? {
-            return Ok(OpenCall {
-                intent: None,
-                session,
-                call,
-            });
+            return Ok(OpenCall { intent: None });
         }
+        let session = self.session(subject);
+        let call = Box::new((call, particulars));
         let commands = self.shared.running()?.commands;
         let intent = commands
             .ask(|reply| Command::Intend {
                 session,
-                call: call.clone(),
+                call,
                 reply,
             })
             .await?;
         Ok(OpenCall {
             intent: Some(intent),
-            session,
-            call,
         })
     }
 
@@ -205,17 +223,17 @@ impl Recorder {
         open: OpenCall,
         ending: Ending,
     ) -> Result<Option<SignedEntry>, RecorderError> {
-        let OpenCall {
-            intent: intent @ Some(_),
-            session,
-            call,
-        } = open
-        else {
+        let Some(intent) = open.intent else {
             return Ok(None);
         };
-        self.append(session, Event::ToolCall(call.ended(ending)), intent)
-            .await
-            .map(Some)
+        let Intent {
+            id,
+            session,
+            call,
+            particulars,
+        } = *intent;
+        let draft = (Event::ToolCall(call.ended(ending)), particulars);
+        self.append(session, draft, Some(id)).await.map(Some)
     }
 
     /// Returns once the chain holds every entry that was written before this call, and the node's
@@ -292,7 +310,7 @@ impl Recorder {
     async fn append(
         &self,
         session: Session,
-        event: Event,
+        draft: (Event, Particulars),
         intent: Option<IntentId>,
     ) -> Result<SignedEntry, RecorderError> {
         self.shared
@@ -300,7 +318,7 @@ impl Recorder {
             .commands
             .ask(|reply| Command::Append {
                 session,
-                event,
+                draft: Box::new(draft),
                 intent,
                 reply,
             })

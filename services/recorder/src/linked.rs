@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use rayon::prelude::*;
-use tenzro_audit::{ChainHash, Entry, SignedEntry};
+use tenzro_audit::{ChainHash, Entry, Openings, Payloads, SignedEntry};
 use tenzro_primitives::{Did, Digest, Scheme, Statement};
 use tenzro_store::{LogBatch, StoreError};
 
@@ -18,6 +18,8 @@ pub(crate) struct Linked {
     pub(crate) hashes: Vec<(u64, Digest)>,
     pub(crate) tenant: Did,
     pub(crate) chain_hash: ChainHash,
+    pub(crate) openings: Openings,
+    pub(crate) payloads: Payloads,
 }
 
 /// Returns the entries in their order.
@@ -39,8 +41,10 @@ pub(crate) fn sign_into(
             entry: linked.entry,
             hash: linked.statement.digest(),
             signature,
+            openings: linked.openings,
         };
         batch.put_entry(&signed, &linked.hashes, linked.tenant, linked.chain_hash)?;
+        batch.put_payloads(&signed, &linked.payloads)?;
         Ok(signed)
     };
     entries.into_iter().zip(signatures).map(put).collect()

@@ -5,7 +5,10 @@ use std::{
     sync::Arc,
 };
 
-use tenzro_audit::{ChainRecord, Completion, Ending, Entry, Event, Session, SignedEntry, ToolCall};
+use tenzro_audit::{
+    ChainRecord, Completion, Ending, Entry, Event, Openings, Particulars, Session, SignedEntry,
+    ToolCall,
+};
 use tenzro_primitives::{Height, IdentityLevel, Scheme, Timestamp};
 use tenzro_runtime::state::{State, keys};
 use tenzro_store::{Intent, IntentId, LogBatch};
@@ -15,19 +18,21 @@ use crate::{
     group::{Group, Reply},
     keyring::CertifiedKey,
     linked::{Linked, sign_into},
+    salts::Salts,
     standing,
     tail::Tail,
 };
 
 pub(crate) enum Command {
+    /// The reply hands the call back.
     Intend {
         session: Session,
-        call: ToolCall,
-        reply: Reply<IntentId>,
+        call: Box<(ToolCall, Particulars)>,
+        reply: Reply<Box<Intent>>,
     },
     Append {
         session: Session,
-        event: Event,
+        draft: Box<(Event, Particulars)>,
         intent: Option<IntentId>,
         reply: Reply<SignedEntry>,
     },
@@ -54,6 +59,7 @@ pub(crate) struct Writer {
     /// The earliest time that the next entry may have, whatever the clock says.
     log_time: Timestamp,
     next_intent: u64,
+    salts: Salts,
     signing: Option<Signing>,
 }
 
@@ -65,6 +71,8 @@ struct Signing {
     key: Arc<CertifiedKey>,
     scheme: Scheme,
     identity: IdentityLevel,
+    /// Whether the chain takes entries of format 2.
+    hides: bool,
     takes_calls: Result<(), RecorderError>,
 }
 
@@ -82,6 +90,7 @@ impl Writer {
             tails: HashMap::new(),
             log_time,
             next_intent: 0,
+            salts: Salts::default(),
             signing: None,
         };
         writer.recover()?;
@@ -109,11 +118,17 @@ impl Writer {
         }
         let mut batch = store.log.batch();
         let mut entries = Vec::new();
-        for Intent { id, session, call } in intents {
+        for Intent {
+            id,
+            session,
+            call,
+            particulars,
+        } in intents
+        {
             let event = Event::ToolCall(call.ended(Ending::new(Completion::Interrupted, None)));
             // After a restore, that session takes no more entries.
             let session = store.lineage.session(session.subject, node);
-            entries.push(self.link(&mut batch, session, event, Some(id))?);
+            entries.push(self.link(&mut batch, session, (event, particulars), Some(id))?);
         }
         sign_into(&mut batch, entries)?;
         Ok(batch.sync()?)
@@ -126,16 +141,17 @@ impl Writer {
                 call,
                 reply,
             } => {
-                let staged = self.attempt(|writer| writer.intend(&mut group.batch, session, call));
+                let staged = self.attempt(|writer| writer.intend(&mut group.batch, session, *call));
                 group.answer(reply, staged);
             }
             Command::Append {
                 session,
-                event,
+                draft,
                 intent,
                 reply,
             } => {
-                match self.attempt(|writer| writer.link(&mut group.batch, session, event, intent)) {
+                match self.attempt(|writer| writer.link(&mut group.batch, session, *draft, intent))
+                {
                     Ok(linked) => group.answer_with_entry(reply, linked),
                     Err(error) => group.answer(reply, Err(error)),
                 }
@@ -167,22 +183,28 @@ impl Writer {
         &mut self,
         batch: &mut LogBatch<'_>,
         session: Session,
-        call: ToolCall,
-    ) -> Result<IntentId, RecorderError> {
+        (call, particulars): (ToolCall, Particulars),
+    ) -> Result<Box<Intent>, RecorderError> {
         // A call whose entry could not be written must not reach the tool.
         self.admit()?;
         self.tail(session)?;
         let id = IntentId(self.next_intent);
         self.next_intent += 1;
-        batch.put_intent(&Intent { id, session, call })?;
-        Ok(id)
+        let intent = Box::new(Intent {
+            id,
+            session,
+            call,
+            particulars,
+        });
+        batch.put_intent(&intent)?;
+        Ok(intent)
     }
 
     fn link(
         &mut self,
         batch: &mut LogBatch<'_>,
         session: Session,
-        event: Event,
+        (event, mut particulars): (Event, Particulars),
         intent: Option<IntentId>,
     ) -> Result<Linked, RecorderError> {
         if intent.is_none() {
@@ -194,6 +216,7 @@ impl Writer {
             key,
             scheme,
             identity,
+            hides,
             ..
         } = self.signing()?;
         let decided_at = event.call().map(|call| call.decided_at).unwrap_or_default();
@@ -204,7 +227,7 @@ impl Writer {
             .max(block_time);
         let chain = self.shared.setup.store.chain();
         let tail = self.tail(session)?;
-        let entry = Entry {
+        let mut entry = Entry {
             session,
             seq: tail.frontier.size(),
             previous: tail.last_hash,
@@ -214,8 +237,16 @@ impl Writer {
             identity,
             severity: event.severity(),
             event,
+            context: None,
         };
-        let statement = chain.statement(&entry);
+        let payloads = std::mem::take(&mut particulars.payloads);
+        let openings = if hides {
+            entry.hide(particulars, || self.salts.fresh())?
+        } else {
+            Openings::new()
+        };
+        let tail = self.tail(session)?;
+        let statement = entry.statement(&chain);
         let hash = statement.digest();
         let linked = Linked {
             chain_hash: ChainRecord::of(&entry, hash, &tail.owner, tail.last_chain_hash).hash(),
@@ -225,6 +256,8 @@ impl Writer {
             statement,
             key,
             scheme,
+            openings,
+            payloads,
         };
         (tail.last_hash, tail.last_chain_hash) = (hash, Some(linked.chain_hash));
         if !std::mem::replace(&mut tail.is_pending, true) {
@@ -313,6 +346,7 @@ impl Writer {
             block_time: tip.time,
             key,
             scheme: state.require(keys::Eras {})?.at(height).scheme,
+            hides: state.require(keys::Rules {})?.protocol_version >= 2,
             takes_calls: standing::check_level(&self.shared),
             identity: state
                 .require(keys::Node {

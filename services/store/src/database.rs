@@ -70,6 +70,10 @@ pub(crate) enum Column {
     Passkeys,
     /// Height → the rows of the state that this block replaced.
     Stale,
+    /// Session, `seq` → the entry's time and its openings.
+    Openings,
+    /// Session, `seq` → the call's payloads, encrypted.
+    Payloads,
     /// One row: how many batches have been synced.
     Syncs,
 }
@@ -257,6 +261,29 @@ impl Database {
         self.rocks
             .compact_range_cf(self.family(column)?, Some(from), Some(to));
         Ok(())
+    }
+
+    /// Rewrites the tables that have held rows between these keys, and ends the write-ahead logs, so that no file has a deleted row.
+    pub(crate) fn purge(
+        &self,
+        columns: &[Column],
+        from: Option<&[u8]>,
+        to: Option<&[u8]>,
+    ) -> Result<(), StoreError> {
+        let all: Vec<_> = Column::ALL
+            .iter()
+            .map(|column| self.family(*column))
+            .collect::<Result<_, _>>()?;
+        self.rocks
+            .flush_cfs_opt(&all, &rocksdb::FlushOptions::default())?;
+        let mut options = rocksdb::CompactOptions::default();
+        options.set_bottommost_level_compaction(rocksdb::BottommostLevelCompaction::Force);
+        for column in columns {
+            self.rocks
+                .compact_range_cf_opt(self.family(*column)?, from, to, &options);
+        }
+        // A compaction reports no failure, but after one the database takes no more writes.
+        self.put_durably(Column::Meta, b"purged", &())
     }
 
     /// Returns once all that was written is on disk.

@@ -6,6 +6,7 @@
 mod agents;
 mod api_keys;
 mod blocks;
+mod contents;
 mod database;
 mod definitions;
 mod error;
@@ -31,6 +32,7 @@ use std::{path::Path, sync::Arc};
 pub use agents::{Agents, LocalAgent};
 pub use api_keys::{ApiKey, ApiKeys};
 pub use blocks::{Blocks, DecidedBlock, StoredLine};
+pub use contents::{Contents, StoredOpenings};
 pub use definitions::Definitions;
 pub use error::{StoreError, WAY_BACK};
 pub use fingerprints::Fingerprints;
@@ -60,6 +62,7 @@ pub struct Store {
     pub states: States,
     pub votes: Votes,
     pub log: Log,
+    pub contents: Contents,
     pub timeline: Timeline,
     pub prunings: Prunings,
     pub lineage: Lineage,
@@ -110,7 +113,10 @@ impl Store {
             cache: StateCache::at(tip.height).into(),
             tip: watch::Sender::new(tip),
         };
-        let log = Log { database: handle(), proof_hashes: Memo::new(MAX_ROWS_REMEMBERED).into() };
+        let log = Log {
+            database: handle(),
+            proof_hashes: Memo::new(MAX_ROWS_REMEMBERED).into(),
+        };
         let api_keys = ApiKeys { database: handle() };
         Ok(Self {
             blocks: Blocks {
@@ -119,6 +125,7 @@ impl Store {
                 chain: genesis.anchor().chain(),
                 genesis_committee: genesis.committee.clone(),
             },
+            contents: Contents { database: handle() },
             votes: Votes { database: handle() },
             timeline: Timeline { database: handle() },
             prunings: Prunings {

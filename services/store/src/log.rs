@@ -1,43 +1,53 @@
 //! The entries that this node recorded, their trees, and the calls that have no entry yet.
 
 use std::sync::Arc;
-use parity_scale_codec::Decode;
-use parity_scale_codec::Encode;
-use tenzro_audit::ChainHash;
-use tenzro_audit::Line;
-use tenzro_audit::ReceiptSignature;
-use tenzro_audit::Session;
-use tenzro_audit::SessionId;
-use tenzro_audit::SignedEntry;
-use tenzro_audit::ToolCall;
-use tenzro_audit::tree::HashSource;
-use tenzro_audit::tree::TreeError;
-use tenzro_primitives::Did;
-use tenzro_primitives::Digest;
-use tenzro_primitives::Timestamp;
-use crate::StoreError;
-use crate::database::Batch;
-use crate::database::Column;
-use crate::database::Database;
-use crate::database::numbered;
-use crate::database::values;
-use crate::marks::Mark;
-use crate::marks::marking_rows;
-use crate::timeline::Tallies;
-use crate::memo::Memo;
 
+use parity_scale_codec::{Decode, Encode};
+use tenzro_audit::{
+    ChainHash, Line, Particulars, Payloads, ReceiptSignature, Session, SessionId, SignedEntry,
+    ToolCall,
+    tree::{HashSource, TreeError},
+};
+use tenzro_primitives::{Did, Digest, Timestamp};
 
+use crate::{
+    StoreError, contents,
+    database::{Batch, Column, Database, numbered, values},
+    marks::{Mark, marking_rows},
+    memo::Memo,
+    timeline::Tallies,
+};
 
 const LOG_TIME_KEY: &[u8] = b"log_time";
 
 pub(crate) const COMMITS_KEY: &[u8] = b"commits";
 
 /// A call that is about to go upstream.
-#[derive(Clone, Debug, Encode, Decode)]
+#[derive(Clone, Debug, Encode)]
 pub struct Intent {
     pub id: IntentId,
     pub session: Session,
     pub call: ToolCall,
+    pub particulars: Particulars,
+}
+
+/// An intent of format 1 ends after its call.
+impl Decode for Intent {
+    fn decode<I: parity_scale_codec::Input>(
+        input: &mut I,
+    ) -> Result<Self, parity_scale_codec::Error> {
+        let (id, session, call) = Decode::decode(input)?;
+        let particulars = match input.remaining_len()? {
+            Some(0) => Particulars::default(),
+            _ => Particulars::decode(input)?,
+        };
+        Ok(Self {
+            id,
+            session,
+            call,
+            particulars,
+        })
+    }
 }
 
 #[derive(Clone, Copy, Debug, Encode, Decode)]
@@ -71,7 +81,8 @@ struct RememberedTree<'a> {
 
 impl HashSource for RememberedTree<'_> {
     fn hash(&self, index: u64) -> Result<Digest, TreeError> {
-        self.hashes.get_or_make((self.session, index), || self.stored.hash(index))
+        self.hashes
+            .get_or_make((self.session, index), || self.stored.hash(index))
     }
 }
 
@@ -142,8 +153,17 @@ impl Log {
     }
 
     /// The path from an entry to its session's root at `size`.
-    pub fn inclusion_path(&self, session: SessionId, seq: u64, size: u64) -> Result<Vec<Digest>, TreeError> {
-        let tree = RememberedTree { session, stored: self.session_tree(session), hashes: &self.proof_hashes };
+    pub fn inclusion_path(
+        &self,
+        session: SessionId,
+        seq: u64,
+        size: u64,
+    ) -> Result<Vec<Digest>, TreeError> {
+        let tree = RememberedTree {
+            session,
+            stored: self.session_tree(session),
+            hashes: &self.proof_hashes,
+        };
         tree.inclusion_path(seq, size)
     }
 
@@ -240,9 +260,22 @@ impl LogBatch<'_> {
         chain_hash: ChainHash,
     ) -> Result<(), StoreError> {
         self.index_entry(entry, hashes, tenant)?;
-        let key = numbered(&entry.entry.session.id().encode(), entry.entry.seq);
+        let key = contents::key_of(entry);
+        contents::stage_openings(&mut self.batch, &key, entry)?;
         self.batch.put(Column::ChainHashes, &key, &chain_hash)?;
         self.batch.put(Column::Entries, &key, entry)
+    }
+
+    pub fn put_payloads(
+        &mut self,
+        entry: &SignedEntry,
+        payloads: &Payloads,
+    ) -> Result<(), StoreError> {
+        if *payloads == Payloads::default() {
+            return Ok(());
+        }
+        self.batch
+            .put(Column::Payloads, &contents::key_of(entry), payloads)
     }
 
     /// All that derives from an entry.

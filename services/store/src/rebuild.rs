@@ -15,7 +15,9 @@ use crate::{
 
 const BATCH_ROWS: usize = 4096;
 /// What follows from nothing else.
-const RECORDS: [Column; 14] = [
+const RECORDS: [Column; 16] = [
+    Column::Openings,
+    Column::Payloads,
     Column::Meta,
     Column::Proposals,
     Column::Entries,

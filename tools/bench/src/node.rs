@@ -71,12 +71,12 @@ impl<'a> Node<'a> {
         process::run(init.args(["--listen", &address.to_string()]).args(options)).await?;
 
         raise_quota(&directory.path().join("data/genesis.json"))?;
- let client = client_of(address)?;
+        let client = client_of(address)?;
 
         let mut process = launch(bench, &directory)?;
         until_serving(&mut process, &client).await?;
         let root = Root::of(&directory.path().join("data"), client).await?;
-        
+
         Ok(Self {
             process,
             directory,

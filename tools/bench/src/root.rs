@@ -8,13 +8,13 @@ use std::{
 use anyhow::Result;
 use futures::{StreamExt, TryStreamExt, stream};
 use tenzro_identity::{MachineSigner, SoftwareKey, random_bytes};
-use tenzro_primitives::{Amount, ChainIdentity, Did, Digest, Timestamp};
+use tenzro_primitives::{ChainIdentity, Did, Digest, Timestamp};
 use tenzro_requests::{Pass, Right, SignedTokenRequest, TokenRequest};
 use tenzro_rpc::{
     Client,
     methods::{GetNodeInfo, SubmitTransaction},
 };
-use tenzro_runtime::{Action, Payment, Terms};
+use tenzro_runtime::{Action, Terms};
 
 use crate::bench::CONNECTIONS;
 
@@ -64,7 +64,6 @@ impl Root {
             .clone()
             .with_bearer(pass.with_signature(&signature)))
     }
-
 
     /// Agents of the root's own node, each with a token.
     pub async fn agents(&self, count: u64) -> Result<Vec<Agent>> {

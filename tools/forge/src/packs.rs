@@ -18,10 +18,15 @@ impl Forge {
     pub fn pack_of(&self, scope: Scope) -> Value {
         store_log(&self.store, &self.log);
         let mut text = Vec::new();
-        Export::prepare(&self.store, scope, self.store.tip().height, true)
-            .unwrap()
-            .write(&self.store, &mut text)
-            .unwrap();
+        Export::prepare(
+            &self.store,
+            scope,
+            self.store.tip().height,
+            tenzro_export::Shown::Entries,
+        )
+        .unwrap()
+        .write(&self.store, &mut text)
+        .unwrap();
         serde_json::from_slice(&text).unwrap()
     }
 

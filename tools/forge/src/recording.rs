@@ -46,6 +46,7 @@ impl Forge {
             identity: IdentityLevel::Software,
             severity: Severity::Info,
             event: Event::ToolCall(call.clone()),
+            context: None,
         };
         edit(&mut entry, &mut call);
         self.log.push(self.sign(Entry {
@@ -58,6 +59,28 @@ impl Forge {
         self.record(|_, _| {});
         let entry = self.log.pop().unwrap().entry;
         self.log.push(self.sign(Entry { event, ..entry }));
+    }
+
+    /// The same in format 2. The salt of each part is the entry's `seq`, unless `salt` is given.
+    pub fn record_hidden(
+        &mut self,
+        salt: Option<Salt>,
+        edit: impl FnOnce(&mut Entry, &mut ToolCall),
+    ) {
+        self.record(edit);
+        let mut entry = self.log.pop().unwrap().entry;
+        let salt = salt.unwrap_or(Salt([entry.seq as u8 + 1; 16]));
+        let mut particulars = Particulars::default();
+        particulars.context.token = Some(Digest::of(b"token"));
+        particulars.name_person(&Person {
+            issuer: "https://id.example".into(),
+            subject: "7".into(),
+        });
+        let openings = entry.hide(particulars, || Ok::<_, ()>(salt)).unwrap();
+        self.log.push(SignedEntry {
+            openings,
+            ..self.sign(entry)
+        });
     }
 
     pub fn sign(&self, entry: Entry) -> SignedEntry {

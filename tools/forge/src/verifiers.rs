@@ -48,6 +48,17 @@ impl Case<'_> {
             .extend(self.checkpoint.map(|checkpoint| {
                 Checkpoint::read(Cursor::new(checkpoint.to_string()), &request.anchor).unwrap()
             }));
+        let disclosures: Vec<String> = asked["disclosures"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .map(Value::to_string)
+            .collect();
+        request.disclosures.extend(
+            disclosures
+                .iter()
+                .map(|text| tenzro_evidence::ClaimedDisclosure::parse(text).unwrap()),
+        );
         let report = verify(Cursor::new(self.pack.to_string()), &request);
 
         let mut options = json!({"anchor": self.anchor, "requireHybrid": request.require_hybrid, "checkpoints": self.checkpoint.iter().map(ToString::to_string).collect::<Vec<_>>()});
@@ -59,6 +70,7 @@ impl Case<'_> {
                 .into_iter()
                 .filter(|(name, _)| name != "require_hybrid"),
         );
+        options["disclosures"] = json!(disclosures);
         assert_second_agrees(
             &json!({"pack": self.pack.to_string(), "options": options}),
             &json!(report.as_ref().ok()),
@@ -69,7 +81,9 @@ impl Case<'_> {
     /// With `TENZRO_WRITE_VECTORS` set, keeps the first case of each outcome in `tests/vectors`.
     pub fn offer_as_vector(self, report: &Result<Report, ReadError>) {
         static CASES: Mutex<BTreeMap<String, Value>> = Mutex::new(BTreeMap::new());
-        if std::env::var_os("TENZRO_WRITE_VECTORS").is_none() {
+        if std::env::var_os("TENZRO_WRITE_VECTORS").is_none()
+            || !self.asked["disclosures"].is_null()
+        {
             return;
         }
         let report = json!(report.as_ref().ok());

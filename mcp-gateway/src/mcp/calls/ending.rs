@@ -1,9 +1,8 @@
 //! How a call came out, for its entry and for its caller.
 
-use tenzro_primitives::Json;
 use axum::http::StatusCode;
 use tenzro_audit::{Completion, notice_digest};
-use tenzro_primitives::{Digest, result_digest};
+use tenzro_primitives::{Digest, Json, result_digest};
 
 use crate::{
     call::stamp::Stamp,
@@ -140,8 +139,9 @@ impl Form {
     }
 
     pub(super) fn refusal(self, advice: &str, stamp: &Stamp) -> Answer {
-        self.failure(advice)
-            .map_err(|_| ErrorReply::with_data(StatusCode::OK, REFUSED, advice, Some(Json::of(stamp))))
+        self.failure(advice).map_err(|_| {
+            ErrorReply::with_data(StatusCode::OK, REFUSED, advice, Some(Json::of(stamp)))
+        })
     }
 }
 

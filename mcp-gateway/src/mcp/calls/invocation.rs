@@ -1,11 +1,11 @@
 //! A call of a tool, a prompt or a resource, as the pipeline carries it out.
 
-use tenzro_primitives::Json;
 use std::sync::Arc;
 
 use tenzro_access::{Call, Definition, Mandate};
 use tenzro_audit::Completion;
 use tenzro_export::Checker;
+use tenzro_primitives::{Canonical, Json};
 
 use super::{
     ending::{Ending, Form},
@@ -19,7 +19,7 @@ use crate::{
     upstream::{Conversation, Upstream, current_definition},
     wire::{
         error::UpstreamError,
-        message::Reply,
+        message::{Reply, canonical_answer},
         object::Object,
     },
 };
@@ -57,6 +57,7 @@ impl Invocation for McpCall<'_> {
             self.request
                 .params
                 .retain(|member, _| member == "arguments");
+            self.request.envelope = None;
         }
         Call {
             upstream,
@@ -64,6 +65,8 @@ impl Invocation for McpCall<'_> {
             surface: self.visit.surface,
             arguments: self.request.params.get("arguments"),
             arguments_digest: self.request.arguments_digest,
+            digested: self.request.params.get("arguments"),
+            envelope: self.request.envelope,
             approval: self.request.approval.as_deref(),
             definition,
         }
@@ -96,6 +99,10 @@ impl Invocation for McpCall<'_> {
 
     fn ending(&self, outcome: &Ending) -> tenzro_audit::Ending {
         outcome.for_entry(self.backchannel.close())
+    }
+
+    fn result(outcome: &Ending) -> Option<Canonical> {
+        canonical_answer(outcome.answer.as_ref())
     }
 }
 

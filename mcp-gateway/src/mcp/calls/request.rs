@@ -1,13 +1,16 @@
 //! The params of a call, in a form that the upstream can read in only one way.
 
-use tenzro_primitives::Json;
+use axum::http::HeaderMap;
 use tenzro_audit::MAX_NAME_BYTES;
-use tenzro_primitives::{Digest, arguments_digest};
+use tenzro_primitives::{Digest, Json, arguments_digest};
 
 use crate::{
-    call::stamp::{RECEIPT_KEY, presented_approval},
+    call::{
+        envelope_digest,
+        stamp::{RECEIPT_KEY, presented_approval},
+    },
     protocol::{meta::set_clean_meta, primitive::Primitive, revision::Era},
-    wire::{error::ErrorReply, message::check_spelling, object::Object},
+    wire::{error::ErrorReply, message::check_spelling, object::Object, trace},
 };
 
 pub(crate) const MAX_URI_BYTES: usize = 8192;
@@ -27,6 +30,8 @@ pub(super) struct CallRequest {
     /// The name or the URI, as it is listed.
     pub(super) key: String,
     pub(super) arguments_digest: Digest,
+    /// The digest of all else that the caller has the server get, once [`Self::with_trace`] has completed that.
+    pub(super) envelope: Option<Digest>,
     pub(super) approval: Option<String>,
     pub(super) wants_receipt: bool,
     pub(super) is_task: bool,
@@ -89,11 +94,13 @@ impl CallRequest {
         })?;
         params.extend(arguments.map(|arguments| ("arguments".into(), arguments)));
         params.extend(responses.map(|responses| ("inputResponses".into(), responses)));
-        let meta = params.take("_meta").map_or(Some(Object::default()), |meta| Object::parse(&meta));
-        let meta = meta
-            .ok_or_else(|| {
-                ErrorReply::invalid_params("\"_meta\" must be an object without a repeated member")
-            })?; let approval = presented_approval(&meta)?;
+        let meta = params
+            .take("_meta")
+            .map_or(Some(Object::default()), |meta| Object::parse(&meta));
+        let meta = meta.ok_or_else(|| {
+            ErrorReply::invalid_params("\"_meta\" must be an object without a repeated member")
+        })?;
+        let approval = presented_approval(&meta)?;
         let wants_receipt = meta.read(RECEIPT_KEY) == Some(true);
         set_clean_meta(&mut params, meta);
         Ok(Self {
@@ -105,6 +112,17 @@ impl CallRequest {
             approval,
             wants_receipt,
             params,
+            envelope: None,
         })
+    }
+
+    pub(super) fn with_trace(mut self, trace: &HeaderMap) -> Result<Self, ErrorReply> {
+        trace::put_in(&mut self.params, trace);
+        let mut rest = self.params.clone();
+        rest.retain(|member, _| {
+            !["name", "uri", "arguments", "inputResponses"].contains(&member.as_str())
+        });
+        self.envelope = envelope_digest(&rest)?;
+        Ok(self)
     }
 }

@@ -1,17 +1,13 @@
 //! Where the two versions of A2A differ.
 
-use tenzro_primitives::Json;
 use axum::http::{HeaderMap, StatusCode, request::Parts};
 use serde_json::{Value, json};
 use tenzro_audit::Completion;
+use tenzro_primitives::Json;
 
 use crate::{
     protocol::meta::OWN_PREFIX,
-    wire::{
-        error::ErrorReply,
-        message::random_id,
-        object::Object,
-    },
+    wire::{error::ErrorReply, message::random_id, object::Object},
 };
 
 pub(crate) const VERSION_HEADER: &str = "a2a-version";
@@ -150,14 +146,9 @@ impl Version {
     }
 
     /// A message of the node's own, with a text and perhaps data.
-    pub(crate) fn message(
-        self,
-        text: &str,
-        data: Option<Json>,
-    ) -> Result<Object, ErrorReply> {
-        let part = |kind: &str, content: Json| {
-            self.kinded(kind, Object::default().with(kind, &content))
-        };
+    pub(crate) fn message(self, text: &str, data: Option<Json>) -> Result<Object, ErrorReply> {
+        let part =
+            |kind: &str, content: Json| self.kinded(kind, Object::default().with(kind, &content));
         let parts: Vec<_> = [
             Some(part("text", Json::of(&text))),
             data.map(|data| part("data", data)),

@@ -1,7 +1,7 @@
 //! Finds out whether a server has turned a request away before it could run, and readies the next attempt.
 
-use tenzro_primitives::Json;
 use reqwest::StatusCode;
+use tenzro_primitives::Json;
 use tokio::time::timeout;
 
 use super::{Answered, Http};

@@ -4,7 +4,9 @@ use crate::{Offered, Stock};
 const ALL: &str = "permit (principal, action, resource);";
 
 /// "allowed", or the rule with its failure.
-fn verdict(policy: &Policy, tool: &str, arguments: &str) -> String { verdict_for("a", policy, tool, arguments) }
+fn verdict(policy: &Policy, tool: &str, arguments: &str) -> String {
+    verdict_for("a", policy, tool, arguments)
+}
 
 fn verdict_for(agent: &str, policy: &Policy, tool: &str, arguments: &str) -> String {
     let root = format!("did:tenzro:machine:{}", "11".repeat(32))
@@ -235,7 +237,9 @@ fn a_name_that_is_near_no_other_or_is_for_elsewhere_refuses_nothing() {
 
 #[test]
 fn what_is_remembered_of_one_agent_never_decides_for_another() {
-    let root = format!("did:tenzro:machine:{}", "11".repeat(32)).parse().unwrap();
+    let root = format!("did:tenzro:machine:{}", "11".repeat(32))
+        .parse()
+        .unwrap();
     let barred = Terms::new(root, "barred".into()).agent_did();
     for rule in [
         format!("(principal == Agent::\"{barred}\", action, resource)"),
@@ -243,7 +247,8 @@ fn what_is_remembered_of_one_agent_never_decides_for_another() {
         format!("(principal, action, resource) when {{ Agent::\"{barred}\" has name }}"),
     ] {
         let policy = forbidding(&rule).unwrap();
-        let verdicts = ["a", "barred", "a"].map(|agent| verdict_for(agent, &policy, "billing/refund", "{}"));
+        let verdicts =
+            ["a", "barred", "a"].map(|agent| verdict_for(agent, &policy, "billing/refund", "{}"));
         assert_eq!(verdicts, ["allowed", "guard", "allowed"], "{rule}");
     }
 }
@@ -256,8 +261,12 @@ fn what_is_remembered_of_one_call_never_decides_for_other_arguments() {
         "context.arguments == {force: true}",
         "{all: context.arguments}.all has force",
     ] {
-        let policy = forbidding(&format!("(principal, action, resource) when {{ {condition} }}")).unwrap();
-        let verdicts = ["{}", r#"{"force":true}"#, "{}"].map(|arguments| verdict(&policy, "billing/refund", arguments));
+        let policy = forbidding(&format!(
+            "(principal, action, resource) when {{ {condition} }}"
+        ))
+        .unwrap();
+        let verdicts = ["{}", r#"{"force":true}"#, "{}"]
+            .map(|arguments| verdict(&policy, "billing/refund", arguments));
         assert_eq!(verdicts, ["allowed", "guard", "allowed"], "{condition}");
     }
 }

@@ -1,21 +1,18 @@
 //! What the rules read of a call. No other arguments are put to Cedar.
 
 use std::collections::HashSet;
+
 use serde_json::Value;
-use super::tree::operation;
-use super::tree::parts;
-use super::tree::path;
-use super::tree::conditions;
 
-
+use super::tree::{conditions, operation, parts, path};
 
 #[derive(Default)]
 pub(super) struct Wanted {
     members: HashSet<String>,
     /// Some rule looks at the arguments, or at the context, as a whole.
     pub(super) is_everything: bool,
- /// If no rule does, all agents are treated alike.
- pub(super) looks_at_agent: bool,
+    /// If no rule does, all agents are treated alike.
+    pub(super) looks_at_agent: bool,
 }
 
 impl Wanted {
@@ -25,7 +22,8 @@ impl Wanted {
 
     pub(super) fn note_rule(&mut self, rule: &mut Value) {
         // An entity that is named by its DID has attributes only while it is the caller.
- self.looks_at_agent |= rule["principal"]["op"] != "All" || rule.to_string().contains(r#""Agent""#);
+        self.looks_at_agent |=
+            rule["principal"]["op"] != "All" || rule.to_string().contains(r#""Agent""#);
         conditions(rule).for_each(|condition| self.note(condition));
     }
 
@@ -38,7 +36,7 @@ impl Wanted {
             Some(["context", "arguments", member, ..]) => _ = self.members.insert((*member).into()),
             Some(["context"] | ["context", "arguments"]) => self.is_everything = true,
             Some(["principal", ..]) => self.looks_at_agent = true,
- Some(_) => {}
+            Some(_) => {}
             None => parts(expression)
                 .into_iter()
                 .for_each(|part| self.note(part)),

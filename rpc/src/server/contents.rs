@@ -1,0 +1,134 @@
+//! Openings and kept payloads for those who may read an agent's records, and their erasure for operators.
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use tenzro_export::{Choice, Erasure};
+use tenzro_requests::Right;
+use tokio::task::block_in_place;
+
+use super::{
+    Server,
+    dispatch::{Asker, Serves},
+    to_the_end,
+};
+use crate::{
+    RpcError,
+    methods::{EntryOpenings, Erase, Erased, GetKeptPayloads, GetOpenings, KeptPayloads},
+};
+
+impl Serves<GetOpenings> for Server {
+    const TAKES_TURNS: bool = true;
+
+    async fn serve(
+        &self,
+        params: GetOpenings,
+        visitor: &Asker,
+    ) -> Result<Vec<EntryOpenings>, RpcError> {
+        self.setup
+            .access
+            .permissions
+            .admit_reader(visitor, params.agent_did)?;
+        let session = self.session_of(params.agent_did, params.session)?;
+        block_in_place(|| {
+            let rows = self
+                .setup
+                .store
+                .contents
+                .openings(session, params.from_seq)?;
+            let listed = rows.take(GetOpenings::LIMIT).map(|row| {
+                row.map(|row| EntryOpenings {
+                    seq: row.seq,
+                    parts: row.openings,
+                })
+            });
+            Ok(listed.collect::<Result<_, _>>()?)
+        })
+    }
+}
+
+impl Serves<GetKeptPayloads> for Server {
+    const TAKES_TURNS: bool = true;
+
+    async fn serve(
+        &self,
+        params: GetKeptPayloads,
+        visitor: &Asker,
+    ) -> Result<KeptPayloads, RpcError> {
+        self.setup
+            .access
+            .permissions
+            .admit_reader(visitor, params.agent_did)?;
+        let session = self.session_of(params.agent_did, params.session)?;
+        let payloads = block_in_place(|| self.setup.store.contents.payloads(session, params.seq))?;
+        let text = |file: Option<Vec<u8>>| file.map(|file| BASE64_STANDARD.encode(file));
+        Ok(KeptPayloads {
+            arguments: text(payloads.arguments),
+            result: text(payloads.result),
+        })
+    }
+}
+
+impl Serves<Erase> for Server {
+    async fn serve(&self, params: Erase, visitor: &Asker) -> Result<Erased, RpcError> {
+        let access = self.setup.access.clone();
+        let by = access.permissions.admit_operator(visitor, Right::Operate)?;
+        let is_dry_run = params.dry_run;
+        let choice = self.choice(params)?;
+        choice
+            .agent
+            .iter()
+            .try_for_each(|agent| access.retention.check_not_held(*agent))?;
+        let erasure = block_in_place(|| Erasure::plan(&self.setup.store, &choice))?;
+        let mut erased = Erased {
+            entries: erasure.counts.values().sum(),
+            agents: erasure.counts.keys().copied().collect(),
+            unreached: Vec::new(),
+        };
+        erased
+            .agents
+            .iter()
+            .try_for_each(|agent| access.retention.check_not_held(*agent))?;
+        if is_dry_run {
+            return Ok(erased);
+        }
+        let store = self.setup.store.clone();
+        let directory = self.setup.directory.clone();
+        erased.unreached = to_the_end(async move {
+            access.retention.record_erasure(&erasure.counts, by).await?;
+            block_in_place(|| erasure.carry_out(&store, &directory)).map_err(RpcError::from)
+        })
+        .await?;
+        Ok(erased)
+    }
+}
+
+impl Server {
+    fn choice(&self, params: Erase) -> Result<Choice, RpcError> {
+        let Erase {
+            agent_did,
+            person,
+            session,
+            seqs,
+            from,
+            before,
+            ..
+        } = params;
+        match agent_did {
+            Some(agent) => _ = self.setup.access.tenancy.terms(agent)?,
+            None if person.is_some() && seqs.is_empty() => {}
+            None => {
+                return Err(RpcError::new(
+                    RpcError::BAD_PARAMS,
+                    "it takes \"agent_did\", or \"person\" without \"seqs\"",
+                ));
+            }
+        }
+        Ok(Choice {
+            agent: agent_did,
+            session,
+            seqs,
+            from,
+            before,
+            person,
+        })
+    }
+}
