@@ -74,12 +74,12 @@ async fn no_pin_can_be_found_in_anything_that_an_auditor_or_a_stranger_gets() {
     let pin = json!({"pin": PIN});
     let reference = mcp.held("echo", &pin).await;
     node.json(&format!("approval grant {reference} --yes"));
-    assert_eq!(mcp.outcome_with("echo", &pin, &reference).await, "ok");
+    assert_eq!(mcp.outcome_with("echo", &pin, &reference).await, "allowed");
     mcp.held("echo", &pin).await;
     let report = json!({"kind": "decision", "action": "unlock", "input_hash": digest_of_pin(PIN), "output_hash": digest_of_pin(PIN)});
     node.rpc_as(Some(&agent.token), "tenzro_recordAuditEntry", report)
         .await;
-    let records = node.admin_log(Some(&agent.did));
+    let records = node.log_of(&agent).await;
     let calls: Vec<_> = records
         .iter()
         .filter(|entry| entry["kind"] == "tool_call")
@@ -346,7 +346,7 @@ async fn an_erasure_leaves_no_opening_in_any_file_and_no_restore_brings_one_back
     assert!(
         node.admin_log(root)
             .iter()
-            .any(|entry| entry["detail"]["erased"]["entries"] == 1)
+            .any(|entry| entry["erased"]["entries"] == 1)
     );
     assert_has(
         node.error("agent audit evidence disclose --file before.json --seq 1 --out shown.json"),
@@ -360,7 +360,7 @@ async fn an_erasure_leaves_no_opening_in_any_file_and_no_restore_brings_one_back
     node.json("db restore --from backup");
     assert_eq!(found(&node), [false; 3]);
     node.start();
-    let log = node.admin_log(Some(&agent.did));
+    let log = node.json(&format!("agent audit log {}", agent.did))["entries"].take();
     assert_eq!(
         [&log[1]["arguments_digest"], &log[2]["arguments_digest"]],
         [&Value::Null, &entries[1]["arguments_digest"]]

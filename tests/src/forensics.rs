@@ -61,7 +61,7 @@ async fn a_package_has_the_published_members_is_logged_and_stays_the_same_bytes(
             &json!({"agent_role": "clerk", "completion": null, "entry_hash": entry["hash"], "kind": "tool_call", "outcome": "refused", "seq": 3,
                 "session_id": entry["session"], "severity": "warning", "tool_name": "exit"}),
             &json!("mock/exit"),
-            &entry["arguments_digest"]
+            &entry["commitments"]["arguments"]
         )
     );
     assert_eq!(node.failures(&bytes), [""; 0]);

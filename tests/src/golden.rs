@@ -13,7 +13,7 @@ use std::{
 
 use parity_scale_codec::Encode;
 use rocksdb::{DB, IteratorMode, Options};
-use serde_json::json;
+use serde_json::{Value, json};
 use tenzro_consensus::Ledger;
 use tenzro_forge::Ticks;
 use tenzro_identity::{Location, load_signing_key, validator_transaction};
@@ -196,15 +196,9 @@ async fn the_blocks_replay_to_the_same_headers_and_give_the_same_pack(
     .unwrap()
     .write(&stored, &mut text)
     .unwrap();
-    let newest = format!("\"version\":{NEWEST}");
-    assert!(
-        String::from_utf8(text).unwrap()
-            == String::from_utf8(expected).unwrap().replacen(
-                "pack\",\"version\":1",
-                &format!("pack\",{newest}"),
-                1
-            )
-    );
+    let mut expected: Value = serde_json::from_slice(&expected).unwrap();
+    expected["version"] = NEWEST.into();
+    assert!(serde_json::from_slice::<Value>(&text).unwrap() == expected);
 }
 
 async fn the_node_starts_on_its_directory_and_the_session_goes_on(

@@ -83,6 +83,14 @@ async fn the_document_has_every_method_with_its_real_params_and_results() {
             "tenzro_verifyEvidence",
             json!({"items": items, "proof": true}),
         ),
+        (
+            "tenzro_getOpenings",
+            json!({"agent_did": did, "from_seq": 0}),
+        ),
+        (
+            "tenzro_getKeptPayloads",
+            json!({"agent_did": did, "seq": 1}),
+        ),
         ("tenzro_getTokenChallenge", json!({"agent_did": did})),
         ("tenzro_exportEvidencePack", json!({"agent_did": did})),
         (
@@ -99,6 +107,7 @@ async fn the_document_has_every_method_with_its_real_params_and_results() {
         format!("access revoke-api-key {}", api_key.as_str().unwrap()),
         "access console-link".into(),
         "db backup --out backup".into(),
+        format!("db erase --agent {did} --seq 99 --yes"),
         format!("db hold {did} --reason r"),
         "db holds".into(),
         "db prune --before 2020-01-01 --dry-run".into(),

@@ -135,7 +135,7 @@ fn the_escrow_example_pays_for_the_real_call_alone() {
     install(directory.path());
     let story = run_script(directory.path(), "run.js");
     for part in [
-        "a forged entry: the evidence does not hold",
+        "a forged entry: the evidence is not what",
         "another call: the evidence is not what",
         "PAID     50000 to did:tenzro:agent:",
         "REFUSED  the payer's look",
