@@ -108,6 +108,12 @@ pub enum TokenBasis {
     AgentKey,
     /// With its token id.
     ClientSecret(Digest),
+    /// A person has signed in at the identity provider, or renewed that.
+    Person,
+    /// The identity provider has vouched for a person towards their client.
+    IdentityAssertion,
+    /// A platform has vouched for a program.
+    Workload,
 }
 
 /// What concerns one root's evidence goes into its session, a stop into the agent's, and the rest into the node's own.
@@ -202,6 +208,13 @@ pub enum AdminAction {
     Erased {
         subject: Did,
         entries: u64,
+        by: Did,
+    },
+    /// The entry's context commits to the person.
+    PersonStopped {
+        by: Did,
+    },
+    PersonResumed {
         by: Did,
     },
 }

@@ -8,6 +8,7 @@ mod proof;
 mod revision;
 mod terms;
 mod tokens;
+mod users;
 
 use std::process::ExitCode;
 

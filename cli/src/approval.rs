@@ -132,7 +132,14 @@ impl Approver {
         });
         ensure!(are_its_own, "these are not the arguments of that call");
         let name = self.remote.terms_of(entry.session.subject).await?.name;
-        let lines = [
+        let person = held.entry.person().map(|person| {
+            let email = held
+                .email
+                .as_ref()
+                .map(|email| format!(" ({email}, says the node)"));
+            format!("For        {}{}", person.subject, email.unwrap_or_default())
+        });
+        let mut lines = vec![
             format!("Agent      {} {name:?}", entry.session.subject),
             format!("Node       {}", entry.session.node),
             format!("Held at    {}", entry.time),
@@ -144,7 +151,9 @@ impl Approver {
                     .map_or("(forgotten by the node)", Json::get)
             ),
         ];
-        Ok((held, lines.map(|line| printable(&line)).join("\n")))
+        lines.splice(1..1, person);
+        let lines: Vec<String> = lines.iter().map(|line| printable(line)).collect();
+        Ok((held, lines.join("\n")))
     }
 
     async fn rule(

@@ -148,6 +148,10 @@ impl DataDir {
         self.keys().join("token.key")
     }
 
+    pub fn people_key(&self) -> PathBuf {
+        self.keys().join("people.key")
+    }
+
     /// A link to the MCP configuration that the node was last started with.
     pub fn last_mcp_config(&self) -> PathBuf {
         self.0.join("last-mcp-config")

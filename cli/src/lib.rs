@@ -23,6 +23,7 @@ pub mod mcp_config;
 pub mod member;
 pub mod new_chain;
 pub mod paced;
+mod people;
 pub mod policy;
 pub mod remote;
 mod root;
@@ -48,6 +49,9 @@ pub enum Command {
     /// Grant or deny the calls that wait for a person
     #[command(subcommand)]
     Approval(approval::Command),
+    /// See and stop the people who sign in with the company's identity provider
+    #[command(subcommand)]
+    People(people::Command),
     /// Make and keep a root that a person's passkeys control
     #[command(subcommand)]
     Root(root::Command),
@@ -101,6 +105,7 @@ impl Command {
             Self::Governance(command) => return command.run(globals).await,
             Self::Identity(command) => command.run(globals).await?,
             Self::Approval(command) => command.run(globals).await?,
+            Self::People(command) => command.run(globals).await?,
             Self::Root(command) => command.run(globals).await?,
             Self::Access(command) => command.run(globals).await?,
             Self::Policy(command) => command.run(globals).await?,

@@ -25,6 +25,9 @@ pub enum Command {
         tool: String,
         #[arg(long, value_name = "JSON")]
         arguments: Option<String>,
+        /// As this person, by their e-mail address or their subject. They must have signed in before
+        #[arg(long, value_name = "ID")]
+        person: Option<String>,
         /// Try this policy in place of the one in force
         #[arg(long, value_name = "FILE")]
         policy: Option<PathBuf>,
@@ -47,12 +50,14 @@ impl Command {
                 tool,
                 arguments,
                 policy,
+                person,
             } => {
                 let (upstream, tool) = tool
                     .split_once('/')
                     .context("write --tool as UPSTREAM/TOOL")?;
                 let params = ExplainDecision {
                     agent_did: agent,
+                    person,
                     upstream: upstream.into(),
                     tool: tool.into(),
                     arguments: arguments

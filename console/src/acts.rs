@@ -5,6 +5,7 @@ use std::time::Duration;
 use axum::{Json, extract::State};
 use parity_scale_codec::{Decode, Encode};
 use serde::{Deserialize, Serialize};
+use tenzro_access::Role;
 use tenzro_audit::{Approval, EntryReference, HOLD_TIME, Ruling};
 use tenzro_primitives::{Assertion, Did, Digest, Height, RootSignature};
 use tenzro_requests::{IssuedToken, SignedTokenRequest, TokenRequest};
@@ -14,7 +15,7 @@ use tenzro_runtime::{
     state::{State as _, keys},
 };
 
-use crate::{Answer, Console, Shared, bad, from_hex, sign_in::Person, to_hex};
+use crate::{Answer, Console, Shared, bad, from_hex, sign_in::Visitor, to_hex};
 
 pub(crate) const SIGNATURE_LIFE: Duration = Duration::from_secs(600);
 const GRANT_LIFE: Duration = Duration::from_secs(15 * 60);
@@ -75,10 +76,21 @@ pub(crate) enum Performed {
 
 pub(crate) async fn draft(
     State(console): Shared,
-    person: Person,
+    person: Visitor,
     Json(act): Json<Act>,
 ) -> Answer<Drafted> {
-    let (draft, what) = console.draft(person.root, act).await?;
+    let is_ruling = matches!(act, Act::Rule { .. });
+    person.check_role(if is_ruling {
+        Role::Approver
+    } else {
+        Role::Operator
+    })?;
+    let signer = person
+        .signer
+        .filter(|signer| is_ruling || *signer == person.root);
+    let signer =
+        signer.ok_or_else(|| bad("this has to be signed with a passkey of the agent's root"))?;
+    let (draft, what) = console.draft(person.root, signer, act).await?;
     let chain = console.store.chain();
     let statement = match &draft {
         Draft::Transaction(body, _) => chain.statement(&**body),
@@ -94,7 +106,7 @@ pub(crate) async fn draft(
 
 pub(crate) async fn perform(
     State(console): Shared,
-    person: Person,
+    person: Visitor,
     Json(signed): Json<Signed>,
 ) -> Answer<Performed> {
     let passkey = person
@@ -106,6 +118,11 @@ pub(crate) async fn perform(
         assertion: signed.assertion,
     };
     let draft = from_hex(&signed.draft).ok_or_else(|| bad("this is no draft of this node"))?;
+    person.check_role(if matches!(draft, Draft::Ruling(_)) {
+        Role::Approver
+    } else {
+        Role::Operator
+    })?;
     tenzro_rpc::server::to_the_end(async move { console.perform(draft, signature).await })
         .await
         .map(Json)
@@ -113,7 +130,7 @@ pub(crate) async fn perform(
 
 impl Console {
     /// With the same in words.
-    async fn draft(&self, root: Did, act: Act) -> Result<(Draft, String), RpcError> {
+    async fn draft(&self, root: Did, signer: Did, act: Act) -> Result<(Draft, String), RpcError> {
         let now = self.clock.now();
         Ok(match act {
             Act::CreateAgent(agent) => {
@@ -143,7 +160,7 @@ impl Console {
                 (
                     Draft::Ruling(Ruling {
                         held: reference,
-                        approver: root,
+                        approver: signer,
                         granted,
                         expires_at: now.plus(life),
                     }),

@@ -5,12 +5,12 @@ use axum::{
     extract::{Path, State},
 };
 use serde::Serialize;
-use tenzro_access::AccessError;
+use tenzro_access::{AccessError, Role};
 use tenzro_audit::SignedEntry;
 use tenzro_primitives::{Did, Digest};
 use tenzro_rpc::RpcError;
 
-use crate::{Answer, Console, Shared, sign_in::Person};
+use crate::{Answer, Console, Shared, sign_in::Visitor};
 
 #[derive(Serialize)]
 pub(crate) struct HeldCalls {
@@ -22,6 +22,7 @@ pub(crate) struct HeldCall {
     name: String,
     reference: Digest,
     may_rule: bool,
+    person: Option<String>,
     entry: SignedEntry,
 }
 
@@ -33,14 +34,15 @@ pub(crate) struct WithArguments {
     arguments: Option<String>,
 }
 
-pub(crate) async fn list(State(console): Shared, person: Person) -> Answer<HeldCalls> {
+pub(crate) async fn list(State(console): Shared, person: Visitor) -> Answer<HeldCalls> {
+    person.check_role(Role::Approver)?;
     tokio::task::block_in_place(|| {
         let calls = console
             .access
             .approvals
             .held_calls(person.root)?
             .into_iter()
-            .map(|held| console.view_held(person.root, held));
+            .map(|held| console.view_held(&person, held));
         Ok(Json(HeldCalls {
             calls: calls.collect::<Result<_, _>>()?,
         }))
@@ -49,12 +51,13 @@ pub(crate) async fn list(State(console): Shared, person: Person) -> Answer<HeldC
 
 pub(crate) async fn show(
     State(console): Shared,
-    person: Person,
+    person: Visitor,
     Path(reference): Path<Digest>,
 ) -> Answer<WithArguments> {
+    person.check_role(Role::Approver)?;
     let (held, arguments) = console.held_call(person.root, reference)?;
     Ok(Json(WithArguments {
-        call: console.view_held(person.root, held)?,
+        call: console.view_held(&person, held)?,
         arguments: arguments.map(|text| text.get().into()),
     }))
 }
@@ -74,10 +77,13 @@ impl Console {
             })
     }
 
-    fn view_held(&self, person: Did, held: SignedEntry) -> Result<HeldCall, RpcError> {
+    fn view_held(&self, visitor: &Visitor, held: SignedEntry) -> Result<HeldCall, RpcError> {
         let terms = self.access.tenancy.terms(held.entry.session.subject)?;
         Ok(HeldCall {
-            may_rule: terms.is_approver(person),
+            may_rule: visitor
+                .signer
+                .is_none_or(|signer| terms.is_approver(signer)),
+            person: self.name_person_of(&held)?,
             name: terms.name,
             reference: held.hash,
             entry: held,

@@ -2,6 +2,7 @@
 //!
 //! A session is a bearer token that the page keeps, never a cookie, so a browser adds it to no other site's request.
 //! A session only reads: whatever changes something is signed by a passkey, and checked where every such signature is.
+//! The one exception is a stop on this node, by someone whom the identity provider makes an operator.
 
 mod acts;
 mod agents;
@@ -10,6 +11,7 @@ mod forensics;
 mod overview;
 mod pages;
 mod passkeys;
+mod people;
 mod sign_in;
 mod timeline;
 
@@ -65,6 +67,10 @@ impl Console {
             .route("/challenge", get(sign_in::challenge))
             .route("/session", post(sign_in::begin).delete(sign_in::end))
             .route("/me", get(sign_in::me))
+            .route("/ways", get(sign_in::ways))
+            .route("/root", post(sign_in::switch_root))
+            .route("/people", get(people::list))
+            .route("/stops", post(people::stop))
             .route("/passkey-code", post(passkeys::code))
             .route("/passkey", post(passkeys::add))
             .route("/overview", get(overview::show))

@@ -85,7 +85,7 @@ pub(crate) async fn show(
     let registration = state.get(keys::Node { node: console.node })?;
     let word = |status| match status {
         UpstreamStatus::Starting => "starting",
-        UpstreamStatus::Up => "up",
+        UpstreamStatus::Up | UpstreamStatus::Personal => "up",
         UpstreamStatus::Down { .. } => "down",
     };
     let upstreams: BTreeMap<_, _> = console

@@ -11,7 +11,7 @@ use crate::{
     Answer, Done, Shared,
     acts::SIGNATURE_LIFE,
     bad, from_hex,
-    sign_in::{Person, Site},
+    sign_in::{Site, Visitor},
     to_hex,
 };
 
@@ -49,7 +49,7 @@ pub(crate) async fn code(site: Site, Json(created): Json<Created>) -> Answer<Cod
 
 pub(crate) async fn add(
     State(console): Shared,
-    person: Person,
+    person: Visitor,
     Json(created): Json<Created>,
 ) -> Answer<Done> {
     let root = console

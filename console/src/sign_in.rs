@@ -9,7 +9,7 @@ use axum::{
     response::{IntoResponse, Response},
 };
 use serde::{Deserialize, Serialize};
-use tenzro_access::{AccessError, SignedIn};
+use tenzro_access::{AccessError, Role, SignedIn, Staff};
 use tenzro_genesis::Anchor;
 use tenzro_primitives::{Amount, Assertion, Did, Digest, Passkey};
 use tenzro_rpc::RpcError;
@@ -19,12 +19,17 @@ use crate::{
     Answer, Console, Done, Shared, bad, forensics::unauthorized, from_hex, passkeys, to_hex,
 };
 
-/// Someone who is signed in: a tenant, or only an approver.
-pub(crate) struct Person {
+/// Someone who is signed in: a tenant, only an approver, or staff.
+pub(crate) struct Visitor {
     pub(crate) root: Did,
     pub(crate) site: Site,
-    /// The one that they signed in with.
+    /// Whom their passkeys speak for. Staff have no signer until they have shown a passkey.
+    pub(crate) signer: Option<Did>,
+    /// The one that they have shown.
     passkey: Option<Passkey>,
+    /// Both are only for someone who came by the identity provider.
+    pub(crate) staff: Option<Arc<Staff>>,
+    role: Option<Role>,
 }
 
 /// A person whose agents this node serves.
@@ -67,6 +72,49 @@ pub(crate) struct Me {
     node: Did,
     anchor: Anchor,
     is_dev: bool,
+    staff: Option<StaffView>,
+}
+
+#[derive(Serialize)]
+struct StaffView {
+    name: String,
+    role: Role,
+    roots: Vec<Did>,
+}
+
+#[derive(Serialize)]
+pub(crate) struct Ways {
+    /// Where a sign-in at the identity provider begins, if the node has one.
+    company: Option<String>,
+}
+
+#[derive(Deserialize)]
+pub(crate) struct Switch {
+    root_did: Did,
+}
+
+pub(crate) async fn ways(State(console): Shared, request: Parts) -> Json<Ways> {
+    let setup = &console.access.setup;
+    let has_roles = setup
+        .sign_in
+        .oidc
+        .as_ref()
+        .is_some_and(|oidc| !oidc.roles.is_empty());
+    Json(Ways {
+        company: has_roles.then(|| setup.base_url(&request) + "/oauth/console"),
+    })
+}
+
+pub(crate) async fn switch_root(
+    State(console): Shared,
+    request: Parts,
+    Json(switch): Json<Switch>,
+) -> Answer<Done> {
+    console
+        .access
+        .console
+        .switch_root(token(&request), switch.root_did)?;
+    Ok(Json(Done {}))
 }
 
 pub(crate) async fn challenge(State(console): Shared) -> Answer<Challenge> {
@@ -80,6 +128,7 @@ pub(crate) async fn challenge(State(console): Shared) -> Answer<Challenge> {
 pub(crate) async fn begin(
     State(console): Shared,
     site: Site,
+    head: Parts,
     Json(credentials): Json<Credentials>,
 ) -> Answer<SignedIn> {
     let signed_in = match credentials {
@@ -100,10 +149,13 @@ pub(crate) async fn begin(
                     credential_id,
                     &public_key,
                 ));
-                console
-                    .access
-                    .console
-                    .sign_in(&request, candidates, &assertion, root_did)
+                console.access.console.sign_in(
+                    &request,
+                    candidates,
+                    &assertion,
+                    root_did,
+                    token(&head),
+                )
             })?
         }
     };
@@ -115,7 +167,7 @@ pub(crate) async fn end(State(console): Shared, request: Parts) -> Answer<Done> 
     Ok(Json(Done {}))
 }
 
-pub(crate) async fn me(State(console): Shared, person: Person) -> Answer<Me> {
+pub(crate) async fn me(State(console): Shared, person: Visitor) -> Answer<Me> {
     let account = console
         .store
         .latest_state()
@@ -126,26 +178,51 @@ pub(crate) async fn me(State(console): Shared, person: Person) -> Answer<Me> {
         .iter()
         .map(|passkey| const_hex::encode(&passkey.credential_id))
         .collect();
+    let staff = person.staff.as_ref().zip(person.role).map(|(staff, role)| {
+        let name = console
+            .access
+            .people
+            .email_of(&staff.person)?
+            .unwrap_or_else(|| staff.person.subject.clone());
+        Ok::<_, AccessError>(StaffView {
+            name,
+            role,
+            roots: console.access.tenancy.served()?,
+        })
+    });
     Ok(Json(Me {
+        staff: staff.transpose()?,
         root_did: person.root,
         is_served: console.access.tenancy.check_root(person.root).is_ok(),
         balance: account.balance,
         credentials,
-        can_add_passkey: console
-            .dev_root
-            .as_ref()
-            .is_some_and(|root| root.did() == person.root),
+        can_add_passkey: person.staff.is_none()
+            && console
+                .dev_root
+                .as_ref()
+                .is_some_and(|root| root.did() == person.root),
         node: console.node,
         anchor: console.store.anchor(),
         is_dev: console.dev_root.is_some(),
     }))
 }
 
-impl Person {
+impl Visitor {
+    /// A root's own session has no role, and is bounded by what the root may do.
+    pub(crate) fn check_role(&self, least: Role) -> Result<(), AccessError> {
+        self.role
+            .is_none_or(|role| role >= least)
+            .then_some(())
+            .ok_or(AccessError::Role)
+    }
+
     /// Those that work on this site. The chain learns of a root's first only when that signs a transaction.
     pub(crate) fn passkeys(&self, console: &Console) -> Result<Vec<Passkey>, StateError> {
         let state = console.store.latest_state();
-        let record = state.root(self.root)?;
+        let Some(signer) = self.signer else {
+            return Ok(Vec::new());
+        };
+        let record = state.root(signer)?;
         let unlisted = self.passkey.iter().filter(|_| record.passkeys.is_empty());
         Ok(record
             .passkeys_at(state.height())
@@ -169,13 +246,14 @@ impl FromRequestParts<Arc<Console>> for Site {
     }
 }
 
-impl FromRequestParts<Arc<Console>> for Person {
+impl FromRequestParts<Arc<Console>> for Visitor {
     type Rejection = Response;
 
     async fn from_request_parts(
         request: &mut Parts,
         console: &Arc<Console>,
     ) -> Result<Self, Response> {
+        console.access.console.renew(token(request)).await;
         let session =
             console
                 .access
@@ -192,6 +270,9 @@ impl FromRequestParts<Arc<Console>> for Person {
             root: session.root,
             site,
             passkey: session.passkey,
+            signer: session.signer,
+            staff: session.staff,
+            role: session.role,
         })
     }
 }
@@ -203,7 +284,7 @@ impl FromRequestParts<Arc<Console>> for Tenant {
         request: &mut Parts,
         console: &Arc<Console>,
     ) -> Result<Self, Response> {
-        let root = Person::from_request_parts(request, console).await?.root;
+        let root = Visitor::from_request_parts(request, console).await?.root;
         console
             .access
             .tenancy

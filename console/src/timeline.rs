@@ -29,6 +29,8 @@ pub(crate) struct Filter {
     agent: Option<Did>,
     class: Option<Class>,
     tool: Option<String>,
+    /// An e-mail address or a subject.
+    person: Option<String>,
     from: Option<String>,
     to: Option<String>,
     #[serde_as(as = "Option<DisplayFromStr>")]
@@ -47,6 +49,7 @@ pub(crate) struct Page {
 pub(crate) struct Row {
     name: String,
     committed: bool,
+    person: Option<String>,
     entry: SignedEntry,
 }
 
@@ -112,6 +115,11 @@ impl Console {
             .map(|agent| self.sessions_of(agent))
             .transpose()?;
         let tool = filter.tool.as_ref().map(|tool| tool.trim().to_lowercase());
+        let person = filter
+            .person
+            .as_ref()
+            .map(|id| self.access.people.subject_of(id))
+            .transpose()?;
         let mut rows = Vec::new();
         let mut effort = 0;
         let mut last = None;
@@ -138,7 +146,10 @@ impl Console {
             if let Some(entry) =
                 entry.filter(|entry| tool.as_ref().is_none_or(|tool| is_call_of(entry, tool)))
             {
-                rows.push(self.view_entry(root, entry)?);
+                let row = self.view_entry(root, entry)?;
+                let is_theirs =
+                    person.is_none() || person == row.entry.person().map(|person| person.subject);
+                rows.extend(is_theirs.then_some(row));
             }
         }
         // Only a search that has reached its start can be taken for all that there was.
@@ -180,10 +191,12 @@ impl Console {
                 session: session.id(),
             })?
             .is_some_and(|head| signed.entry.seq < head.size);
+        let entry = self.store.contents.open(signed)?;
         Ok(Row {
             name,
             committed,
-            entry: self.store.contents.open(signed)?,
+            person: self.name_person_of(&entry)?,
+            entry,
         })
     }
 

@@ -3,7 +3,9 @@
 /** @import {Agent, Me, Status} from "./types.js" */
 /** @import {Progress} from "./task.js" */
 /** @import {Tone} from "./widgets.js" */
+import { post } from "./api.js";
 import { footer, openDialog } from "./dialog.js";
+import { mayManage } from "./roles.js";
 import { signAct } from "./signing.js";
 import { task } from "./task.js";
 import { toast } from "./toast.js";
@@ -45,20 +47,23 @@ export function statusNotice({ status }) {
  * @param {keyof typeof CHANGES} change
  * @param {() => Promise<void>} refresh
  */
-function confirmChange(me, { agent_did, terms }, change, refresh) {
+function confirmChange(me, { agent_did, terms, status: state }, change, refresh) {
+  // An operator's stop holds on this node, and takes no signature. Only the root lifts its own quarantine.
+  const isLocal = me.staff !== null && state !== "quarantine";
   const { verb, style, effect, done } = CHANGES[change];
   const dialog = openDialog([`${verb} `, named(terms.name), "?"]);
   const { status, run } = task();
 
   /** @param {Progress} progress */
   async function sign(progress) {
-    await signAct(me, { [change]: { agent_did } }, progress, dialog.signal);
+    if (isLocal) await post("stops", { agent_did, stopped: change === "stop" });
+    else await signAct(me, { [change]: { agent_did } }, progress, dialog.signal);
     await refresh();
     dialog.close();
     toast(named(terms.name), done);
   }
-  const confirm = button(`Sign and ${verb.toLowerCase()}`, () => run(sign), { class: style, autofocus: true });
-  dialog.show(paragraph(effect), status, footer(button("Cancel", dialog.close), confirm));
+  const confirm = button(isLocal ? verb : `Sign and ${verb.toLowerCase()}`, () => run(sign), { class: style, autofocus: true });
+  dialog.show(paragraph(isLocal ? effect.replace("Every node", "This node") : effect), status, footer(button("Cancel", dialog.close), confirm));
 }
 
 /**
@@ -67,8 +72,8 @@ function confirmChange(me, { agent_did, terms }, change, refresh) {
  * @param {() => Promise<void>} refresh
  */
 export function stopButton(me, agent, refresh) {
-  if (agent.status === "revoked" || agent.status === "root_revoked") return null;
-  const change = agent.status === "quarantine" ? "resume" : "stop";
+  if (!mayManage(me) || agent.status === "revoked" || agent.status === "root_revoked") return null;
+  const change = agent.status === "quarantine" || (me.staff && agent.status === "stopped") ? "resume" : "stop";
   const { verb } = CHANGES[change];
   const attributes = { class: change === "stop" && "wary", "aria-label": `${verb} ${agent.terms.name}` };
   return button(verb, () => confirmChange(me, agent, change, refresh), attributes);

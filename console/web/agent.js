@@ -31,6 +31,8 @@ function termsCard(terms) {
     facts({
       "May use": globs(terms.allow, "No tool"),
       "Needs approval for": globs(terms.needs_approval, "Nothing"),
+      "People who may act as it": terms.users && globs(terms.users, ""),
+      Workloads: terms.workloads && globs(terms.workloads.map(({ issuer, subject }) => `${subject} at ${issuer}`), ""),
       Approvers: globs(terms.approvers, "You"),
       "Calls an hour": terms.calls_per_hour === null ? muted("No limit") : number(terms.calls_per_hour),
       Expires: terms.expires_at ? utc(terms.expires_at) : muted("Never"),

@@ -10,6 +10,7 @@ import { ago, counted, number } from "./format.js";
 import { icon } from "./icons.js";
 import { poll } from "./poll.js";
 import { redraw } from "./redraw.js";
+import { mayManage } from "./roles.js";
 import { button, empty, field, heading, linkButton, muted, named, note, row, stack, table, working } from "./widgets.js";
 
 const COLUMNS = ["Agent", "Status", "May use", "Entries", "Last entry", "Action"];
@@ -46,7 +47,7 @@ export function agentsPage({ me, query, signal }) {
   function nothing() {
     if (search.value || from) return empty("search", "No agent matches", "Try another part of its name.");
     const advice = "An agent's Terms say which tools it may use, and which calls wait for you.";
-    return empty("agents", "No agents yet", advice, button("Create your first agent", create));
+    return empty("agents", "No agents yet", advice, mayManage(me) && button("Create your first agent", create));
   }
 
   const refresh = poll({ every_ms: 5000, signal, problems }, async (signal) => {
@@ -61,7 +62,7 @@ export function agentsPage({ me, query, signal }) {
     refresh();
   };
 
-  const createButton = button([icon("plus"), "Create agent"], create, { class: "primary" });
+  const createButton = mayManage(me) && button([icon("plus"), "Create agent"], create, { class: "primary" });
   return [
     heading("Agents", "Who acts in your name, and what each may do.", createButton),
     element("div", { class: "filters", role: "search" }, field("Search", search)),

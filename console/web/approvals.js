@@ -33,11 +33,12 @@ function argumentsOf(text) {
  * @param {HeldCall} call
  * @param {() => Promise<void>} refresh
  */
-function review(me, { name, reference, may_rule, entry }, refresh) {
+function review(me, { name, person, reference, may_rule, entry }, refresh) {
   const dialog = openDialog("Review this call", { isWide: true });
   const { status, run } = task();
   const call = facts({
     Agent: [named(name), note(code(entry.subject))],
+    For: person && named(person),
     Tool: toolOf(entry),
     Asked: utc(entry.time),
     Reference: code(reference),
@@ -78,7 +79,8 @@ export function approvalsPage({ me, signal }) {
   /** @param {HeldCall} call */
   function rowOf(call) {
     const open = button(call.may_rule ? "Review" : "Read", () => review(me, call, refresh));
-    return { key: call.reference, cells: [named(call.name), toolOf(call.entry), muted(ago(call.entry.time)), open] };
+    const asker = [named(call.name), call.person && note("for ", named(call.person))];
+    return { key: call.reference, cells: [asker, toolOf(call.entry), muted(ago(call.entry.time)), open] };
   }
 
   const refresh = poll({ every_ms: 2000, signal, problems }, async (signal) => {

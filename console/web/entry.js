@@ -59,7 +59,7 @@ function commitment(entry, proof) {
 }
 
 /** @param {Row} row */
-export function openEntry({ name, entry }) {
+export function openEntry({ name, person, entry }) {
   const dialog = openDialog(titleOf(entry), { isWide: true });
   const [problems, standing] = [stack(), stack(notice("plain", working("Asking for its proof…")))];
   const remark = remarkOf(entry);
@@ -67,6 +67,8 @@ export function openEntry({ name, entry }) {
     facts({
       Outcome: row(outcomeOf(entry), remark && named(remark)),
       Agent: named(name),
+      For: entry.person && [named(person ?? ""), note(code(entry.person.subject), " at ", named(entry.person.issuer))],
+      Client: entry.client && named(entry.client),
       Time: utc(entry.time),
       ...(entry.kind === "tool_call" ? callFacts(entry) : {}),
     }),

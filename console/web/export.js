@@ -14,7 +14,7 @@ import { task } from "./task.js";
 import { button, field, note, notice, paragraph } from "./widgets.js";
 
 /** @typedef {{from?: string, to?: string}} Period */
-/** @typedef {{purpose: string, agent: string, period: Period}} Order */
+/** @typedef {{purpose: string, agent: string, person: string, period: Period}} Order */
 /** @typedef {ReturnType<typeof openDialog> & ReturnType<typeof task>} Workplace */
 
 const USUAL_PERIOD_MS = 31 * 86_400_000;
@@ -28,9 +28,9 @@ const span = ({ from, to }) => `${from ? utc(from) : "the start"} to ${to ? utc(
  * @param {Order} order
  * @param {Progress} progress
  */
-async function exportPack(place, { root_did, anchor }, { purpose, agent, period }, progress) {
+async function exportPack(place, { root_did, anchor }, { purpose, agent, person, period }, progress) {
   progress("Committing what is pending, and gathering the proofs…");
-  const body = { ...(agent ? { agent_did: agent } : { root_did }), tool_calls: true, purpose, ...period };
+  const body = { ...(agent ? { agent_did: agent } : { root_did }), tool_calls: true, purpose, ...(person && { person }), ...period };
   const name = `pack-${new Date().toISOString().slice(0, 19).replaceAll(":", "")}.json`;
   const response = await request("POST", "/v1/evidence/pack", { body, signal: place.signal });
   const shortfall = response.headers.get("tenzro-incomplete");
@@ -113,6 +113,7 @@ export function openExport(me, refresh) {
   const asPack = element("input", { type: "radio", name: "kind" });
   const purpose = element("input", { required: true, autocomplete: "off" });
   const agent = agentPicker("", place.signal);
+  const person = element("input", { autocomplete: "off" });
   const from = element("input", { type: "date", required: true, value: dateOf(Date.now() - USUAL_PERIOD_MS) });
   const to = element("input", { type: "date", value: dateOf(Date.now()) });
 
@@ -123,7 +124,8 @@ export function openExport(me, refresh) {
     // Evidence cannot speak for the rest of today, so a period that has not ended is left open.
     const hasEnded = Date.parse(endOf(to.value)) < Date.now();
     const period = { from: startOf(from.value), to: hasEnded ? endOf(to.value) : undefined };
-    if (asPack.checked) return exportPack(place, me, { purpose: purpose.value, agent: agent.value, period }, progress);
+    if (asPack.checked) return exportPack(place, me, { purpose: purpose.value, agent: agent.value, person: person.value, period }, progress);
+    if (person.value) throw new Error("Only a pack can name a person.");
     const sequence_id = agent.value ? (await get(`agents/${agent.value}`)).session : undefined;
     return exportPackage(place, { purpose: purpose.value, sequence_id }, [period], refresh, progress);
   }
@@ -139,6 +141,7 @@ export function openExport(me, refresh) {
       ),
       field("Purpose", purpose, "Who it is for and why. This is recorded in the admin log."),
       field("Agent", agent),
+      field("Name a person", person, "An e-mail address. A pack then shows which calls were theirs. Everyone else stays hidden."),
       element("div", { class: "pair" }, field("From (UTC)", from), field("To (UTC)", to)),
       place.status,
       footer(button("Cancel", place.close), submitButton("Export")),

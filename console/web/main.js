@@ -8,6 +8,7 @@ import { approvalsPage } from "./approvals.js";
 import { closeDialogs, focusHeading } from "./dialog.js";
 import { forensicsPage } from "./forensics.js";
 import { overviewPage } from "./overview.js";
+import { peoplePage } from "./people.js";
 import { sectionsOf, shell } from "./shell.js";
 import { signInPage } from "./sign-in.js";
 import { timelinePage } from "./timeline.js";
@@ -19,6 +20,7 @@ const PAGES = {
   agents: (visit) => (visit.id ? agentPage(visit) : agentsPage(visit)),
   timeline: timelinePage,
   approvals: approvalsPage,
+  people: peoplePage,
   forensics: forensicsPage,
 };
 const LINK = "#link=";

@@ -3,7 +3,7 @@
 /** @import {HeldCall, Me} from "./types.js" */
 /** @import {IconName} from "./icons.js" */
 import { addPasskey } from "./add-passkey.js";
-import { get } from "./api.js";
+import { get, post } from "./api.js";
 import { copyable } from "./copy.js";
 import { focusHeading, footer, openDialog } from "./dialog.js";
 import { element } from "./dom.js";
@@ -11,20 +11,33 @@ import { number, shortDid, words } from "./format.js";
 import { icon } from "./icons.js";
 import { poll } from "./poll.js";
 import { redraw } from "./redraw.js";
-import { badge, button, facts, notice, paragraph } from "./widgets.js";
+import { isOperator, mayRule } from "./roles.js";
+import { badge, button, facts, field, named, notice, paragraph, select } from "./widgets.js";
 
 /** @type {IconName[]} */
-const SECTIONS = ["overview", "agents", "timeline", "approvals", "forensics"];
+const SECTIONS = ["overview", "agents", "timeline", "approvals", "people", "forensics"];
 
 /** @param {Me} me */
-export const sectionsOf = (me) => SECTIONS.filter((section) => me.is_served || section === "approvals");
+export function sectionsOf(me) {
+  /** @type {Partial<Record<IconName, boolean>>} */
+  const isShown = { approvals: mayRule(me), people: isOperator(me) };
+  return SECTIONS.filter((section) => isShown[section] ?? me.is_served);
+}
 
 export const brand = () =>
   element("div", { class: "brand" }, element("img", { src: "/console/icon.svg", alt: "" }), "Tenzro Evidence");
 
 /** @param {Me} me */
+function rootSwitch({ staff, root_did }) {
+  if (staff === null || staff.roots.length < 2) return null;
+  const roots = select(staff.roots.map((root) => [root, shortDid(root)]), root_did);
+  roots.onchange = () => post("root", { root_did: roots.value }).finally(() => location.reload());
+  return field("Show the agents of", roots);
+}
+
+/** @param {Me} me */
 async function openAccount(me) {
-  const dialog = openDialog("Your root", { isWide: true });
+  const dialog = openDialog(me.staff ? "Your account" : "Your root", { isWide: true });
   // What is known already will do if the node is away.
   Object.assign(me, await get("me").catch(() => me));
   function add() {
@@ -33,6 +46,7 @@ async function openAccount(me) {
   }
   dialog.show(
     facts({
+      "Signed in as": me.staff && [named(me.staff.name), `, ${me.staff.role}`],
       Root: copyable("Root", me.root_did),
       "Balance for fees": number(BigInt(me.balance)),
       "Passkeys for this site": number(me.credentials.length),
@@ -41,7 +55,7 @@ async function openAccount(me) {
       "Genesis hash": copyable("Genesis hash", me.anchor.genesis_hash),
       "Genesis committee": copyable("Genesis committee", me.anchor.genesis_committee_root),
     }),
-    footer(button("Add a passkey", add)),
+    me.staff ? rootSwitch(me) : footer(button("Add a passkey", add)),
   );
 }
 
@@ -50,7 +64,7 @@ async function openAccount(me) {
  * @param {AbortSignal} signal
  */
 function passkeyOffer(me, signal) {
-  if (me.credentials.length > 0) return null;
+  if (me.staff || me.credentials.length > 0) return null;
   const advice = paragraph("You came by a one-time link. With a passkey you can come back, and sign what you do here.");
   const offer = notice("offer", advice, button("Add a passkey", () => addPasskey(me)));
   addEventListener("passkeyadded", () => offer.remove(), { signal });
@@ -82,7 +96,10 @@ export function shell(me, signOut, signal) {
     "div",
     { class: "account" },
     me.is_dev && badge("plain", "Dev chain"),
-    button([icon("key"), element("span", {}, shortDid(me.root_did))], () => openAccount(me), { class: "quiet", title: "Your root" }),
+    button([icon("key"), element("span", {}, me.staff?.name ?? shortDid(me.root_did))], () => openAccount(me), {
+      class: "quiet",
+      title: me.staff ? "Your account" : "Your root",
+    }),
     button("Sign out", signOut, { class: "quiet" }),
   );
   const outlet = element("div", { class: "page" });

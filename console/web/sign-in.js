@@ -10,7 +10,7 @@ import { icon } from "./icons.js";
 import { createPasskey, keptPublicKey, signWithPasskey } from "./passkey.js";
 import { brand } from "./shell.js";
 import { task } from "./task.js";
-import { button, code, note, paragraph, problem, stack } from "./widgets.js";
+import { button, code, linkButton, note, paragraph, problem, stack } from "./widgets.js";
 
 const SUGGESTED_FUNDS = 1_000_000;
 
@@ -73,11 +73,19 @@ export function signInPage(enter, reason) {
   }
 
   const signInButton = button([icon("key"), "Sign in with a passkey"], () => run(signIn), { class: "primary" });
+  const company = stack();
+  company.hidden = true;
+  // The other ways in work without this one.
+  get("ways").then(({ company: url }) => {
+    if (url) company.append(linkButton("Sign in with your company account", url));
+    company.hidden = !url;
+  }, () => {});
   const welcome = () =>
     show(
       "Sign in",
       element("p", { class: "muted" }, "See what your AI agents did, rule on what they ask for, and export the evidence."),
       status,
+      company,
       signInButton,
       button("Create a passkey", () => run(create)),
       note("If you run this node, ", code("tenzro access console-link"), " prints a link that signs you in once."),

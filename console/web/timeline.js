@@ -27,11 +27,11 @@ const CLASSES = [
 
 /** @param {Row} shown */
 function rowOf(shown) {
-  const { name, committed, entry } = shown;
+  const { name, person, committed, entry } = shown;
   const remark = remarkOf(entry);
   const cells = [
     element("time", { datetime: entry.time }, clock(entry.time)),
-    named(name),
+    [named(name), person && note("for ", named(person))],
     [button(titleOf(entry), () => openEntry(shown), { class: "link" }), remark && note(named(remark))],
     outcomeOf(entry),
     committed ? element("span", { class: "committed" }, icon("check"), "Committed") : muted("Pending"),
@@ -73,6 +73,7 @@ export function timelinePage({ query, signal }) {
     agent: agentPicker(query.get("agent") ?? "", signal),
     class: select(CLASSES, query.get("class") ?? ""),
     tool: element("input", { type: "search", value: query.get("tool"), placeholder: "Part of its name" }),
+    person: element("input", { type: "search", value: query.get("person"), placeholder: "Whole e-mail address" }),
     from: element("input", { type: "date", value: query.get("from")?.slice(0, 10) }),
     to: element("input", { type: "date", value: query.get("to")?.slice(0, 10) }),
   };
@@ -119,6 +120,7 @@ export function timelinePage({ query, signal }) {
     field("Agent", controls.agent),
     field("Show", controls.class),
     field("Tool", controls.tool),
+    field("Person", controls.person),
     field("From", controls.from),
     field("To", controls.to),
   );

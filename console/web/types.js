@@ -10,6 +10,7 @@
  * @property {string} node
  * @property {{chain_id: number, genesis_hash: string, genesis_committee_root: string}} anchor
  * @property {boolean} is_dev
+ * @property {{name: string, role: "viewer" | "approver" | "operator", roots: string[]} | null} staff Set after a company sign-in.
  */
 
 /**
@@ -53,6 +54,8 @@
  * @property {string[]} needs_approval
  * @property {string[]} approvers
  * @property {{p256: string}[]} keys
+ * @property {string[]} [users]
+ * @property {{issuer: string, subject: string}[]} [workloads]
  */
 
 /** @typedef {"active" | "expired" | "stopped" | "quarantine" | "governance_quarantine" | "revoked" | "root_revoked"} Status */
@@ -71,6 +74,8 @@
  * @property {"info" | "warning"} severity
  * @property {boolean} self_reported
  * @property {string} hash
+ * @property {Person} [person]
+ * @property {string} [client]
  */
 
 /**
@@ -94,10 +99,13 @@
  */
 
 /** @typedef {Signed & (Call | Other)} Entry */
-/** @typedef {{name: string, committed: boolean, entry: Entry}} Row */
+/** @typedef {{name: string, person: string | null, committed: boolean, entry: Entry}} Row */
 /** @typedef {{rows: Row[], next: string | null, searched_to: string | null, gaps: string[]}} Stretch */
 /** @typedef {{item: object, height: number, time: string, verified: boolean, reason: string | null}} Proof */
-/** @typedef {{name: string, reference: string, may_rule: boolean, entry: Signed & Call}} HeldCall */
+/** @typedef {{name: string, person: string | null, reference: string, may_rule: boolean, entry: Signed & Call}} HeldCall */
+
+/** @typedef {{issuer: string, subject: string}} Person */
+/** @typedef {{person: Person, email: string | null, groups: string[], seen_at: string, stopped: boolean}} KnownPerson */
 
 /** @typedef {{fingerprint: string, since: string, current: boolean}} Key */
 

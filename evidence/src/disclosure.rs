@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 
 use serde::{Deserialize, Serialize};
-use tenzro_audit::{Entry, Opening, Openings, Part, Salt, SessionId, SignedEntry};
+use tenzro_audit::{Entry, Opening, Openings, Part, Person, Salt, SessionId, SignedEntry};
 use tenzro_primitives::Digest;
 
 use crate::{ReadError, VERSION};
@@ -145,6 +145,10 @@ impl DisclosedCall {
             ))
         };
         self.parts.iter().filter_map(opening).collect()
+    }
+
+    pub(crate) fn person(&self) -> Option<Person> {
+        serde_json::from_str(self.text_of(Part::Person)?).ok()
     }
 
     pub(crate) fn text_of(&self, part: Part) -> Option<&str> {

@@ -3,6 +3,7 @@
 mod chart;
 mod contents;
 mod overview;
+mod people;
 mod rows;
 mod words;
 
@@ -23,10 +24,12 @@ use words::{sentence, time};
 pub(crate) fn write(
     mut source: impl Read + Seek,
     request: &Request,
+    person: Option<&str>,
 ) -> Result<(Report, String), ReadError> {
     let disclosed = request.disclosed().map(|call| (call.hash, None)).collect();
     let mut overview = Overview {
         disclosed,
+        people: people::People::new(request, person),
         ..Overview::default()
     };
     let (report, pack) = inspect(&mut source, request, &mut overview)?;
@@ -45,6 +48,7 @@ pub(crate) fn write(
                 @let (payments, halts) = (payments(pack), halts(pack, &overview));
                 (totals(pack, &overview, &payments, &halts))
                 (contents::section(pack, &report.disclosed, &overview.disclosed))
+                (overview.people.section(|rows, if_empty| table(pack, rows, if_empty)))
                 (activity(pack, &report, &overview))
                 (oversight(pack, &report, &overview, &payments, &halts))
                 (clauses(&Profile::new(pack, &report, &overview.inventory)))

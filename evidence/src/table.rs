@@ -19,7 +19,7 @@ use crate::{
 };
 
 /// After the agent's name: each column, and where an entry's JSON has it.
-const COLUMNS: [(&str, &str); 23] = [
+const COLUMNS: [(&str, &str); 26] = [
     ("time", "/time"),
     ("kind", "/kind"),
     ("upstream", "/upstream"),
@@ -43,14 +43,19 @@ const COLUMNS: [(&str, &str); 23] = [
     ("result_digest", "/result_digest"),
     ("inputs_digest", "/inputs_digest"),
     ("hash", "/hash"),
+    ("person", "/person/subject"),
+    ("person_issuer", "/person/issuer"),
+    ("client", "/client"),
 ];
 /// The columns that a disclosure adds.
-const CONTENTS: [&str; 3] = ["arguments", "result", "person"];
+const CONTENTS: [&str; 2] = ["arguments", "result"];
 /// Without it, Excel reads UTF-8 as something else.
 const BYTE_ORDER_MARK: &str = "\u{feff}";
 
 struct Rows<'a, F> {
     write: F,
+    /// The subject of the only person whose entries are wanted.
+    person: Option<&'a str>,
     disclosed: HashMap<Digest, &'a DisclosedCall>,
     outcome: io::Result<()>,
 }
@@ -58,6 +63,7 @@ struct Rows<'a, F> {
 pub(crate) fn csv(
     mut source: impl Read + Seek,
     request: &Request,
+    person: Option<&str>,
     mut output: impl Write,
 ) -> Result<Report, ReadError> {
     let report = verify(&mut source, request)?;
@@ -94,15 +100,21 @@ pub(crate) fn csv(
             )?,
         )
     };
-    shortfalls(&report)
+    shortfalls(&report, person)
         .iter()
         .try_for_each(|row| write("", row))?;
-    rows(source, request, &report, |subject, signed, disclosed| {
-        write(
-            subject.name().unwrap_or_default(),
-            &with_contents(signed, disclosed)?,
-        )
-    })?;
+    rows(
+        source,
+        request,
+        &report,
+        person,
+        |subject, signed, disclosed| {
+            write(
+                subject.name().unwrap_or_default(),
+                &with_contents(signed, disclosed)?,
+            )
+        },
+    )?;
     table.flush()?;
     Ok(report)
 }
@@ -110,13 +122,14 @@ pub(crate) fn csv(
 pub(crate) fn json_lines(
     mut source: impl Read + Seek,
     request: &Request,
+    person: Option<&str>,
     mut output: impl Write,
 ) -> Result<Report, ReadError> {
     let report = verify(&mut source, request)?;
-    shortfalls(&report)
+    shortfalls(&report, person)
         .iter()
         .try_for_each(|row| writeln!(output, "{row}"))?;
-    rows(source, request, &report, |_, signed, disclosed| {
+    rows(source, request, &report, person, |_, signed, disclosed| {
         match disclosed {
             Some(_) => serde_json::to_writer(&mut output, &with_contents(signed, disclosed)?)?,
             None => serde_json::to_writer(&mut output, signed)?,
@@ -146,20 +159,22 @@ fn with_contents(
     Ok(row)
 }
 
-/// The rows that come before the entries of an incomplete pack.
-fn shortfalls(report: &Report) -> Vec<Value> {
+/// The rows that come before the entries of an incomplete pack, or of one person.
+fn shortfalls(report: &Report, person: Option<&str>) -> Vec<Value> {
+    let filter = person.map(|person| json!({"kind": "filtered", "detail": format!("only entries that are shown to be for {person}; one that hides its person may be theirs too")}));
     let verdict = (report.verdict == Verdict::Incomplete)
         .then(|| json!({"kind": "incomplete", "detail": report.summary}));
     let missing = report.missing.iter().map(|missing| {
         json!({"kind": "missing", "detail": missing.to_string(), "node": missing.node, "session": missing.session, "seq": missing.first_seq})
     });
-    verdict.into_iter().chain(missing).collect()
+    verdict.into_iter().chain(missing).chain(filter).collect()
 }
 
 fn rows(
     mut source: impl Read + Seek,
     request: &Request,
     expected: &Report,
+    person: Option<&str>,
     write: impl FnMut(&Subject, &SignedEntry, Option<&DisclosedCall>) -> io::Result<()>,
 ) -> Result<(), ReadError> {
     if expected.verdict == Verdict::Failed {
@@ -167,6 +182,7 @@ fn rows(
     }
     let mut rows = Rows {
         write,
+        person,
         disclosed: expected
             .disclosed
             .iter()
@@ -207,8 +223,15 @@ impl<F: FnMut(&Subject, &SignedEntry, Option<&DisclosedCall>) -> io::Result<()>>
     for Rows<'_, F>
 {
     fn entry(&mut self, subject: &Subject, entry: &SignedEntry) {
-        if self.outcome.is_ok() {
-            self.outcome = (self.write)(subject, entry, self.disclosed.get(&entry.hash).copied());
+        let disclosed = self.disclosed.get(&entry.hash).copied();
+        let is_wanted = self.person.is_none_or(|wanted| {
+            entry
+                .person()
+                .or_else(|| disclosed?.person())
+                .is_some_and(|person| person.subject == wanted)
+        });
+        if is_wanted && self.outcome.is_ok() {
+            self.outcome = (self.write)(subject, entry, disclosed);
         }
     }
 }

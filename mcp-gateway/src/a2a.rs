@@ -133,7 +133,7 @@ async fn serve(
             return Err(ErrorReply::needs_token());
         }
         let peer = a2a.peer(name)?;
-        match Message::parse(&read_body(body, caller).await?)? {
+        match Message::parse(&read_body(body, caller.as_ref()).await?)? {
             Message::Request { id, method, params } => Ok((
                 id,
                 a2a.dispatch(caller, peer, &parts, &method, params).await,
@@ -208,12 +208,12 @@ impl A2a {
             Ok::<_, ErrorReply>(A2aRequest {
                 shared: self.shared.clone(),
                 task_table: self.task_table.clone(),
-                caller,
+                caller: caller.clone(),
                 peer: peer.clone(),
                 behalf: Behalf {
                     version,
                     headers,
-                    allowance: Allowance::of(&self.shared.access, caller.agent()),
+                    allowance: Allowance::of(&self.shared.access, caller.seat()),
                 },
                 wants_receipt,
             })

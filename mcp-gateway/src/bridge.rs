@@ -122,7 +122,7 @@ impl Bridge {
     }
 
     async fn request(&self, id: &Json, method: &str, mut params: Object) -> Result<Reply, String> {
-        let call = self.memory.before(method, &mut params);
+        let call = self.memory.before(method, &params);
         params.set_meta(
             RECEIPT_KEY,
             (call.is_some() && self.keeper.is_some()).then_some(true),

@@ -5,16 +5,19 @@
 pub(crate) mod in_flight;
 pub(crate) mod stamp;
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use axum::http::StatusCode;
 use in_flight::{InFlight, Place};
 use tenzro_access::{Access, AccessError, Call, Caller, Decision, Definition, Mandate};
 use tenzro_audit::{Completion, Ending, MAX_CALL_TIME, SignedEntry};
 use tenzro_primitives::{Canonical, Digest, Json, arguments_digest};
+use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
 use crate::wire::{error::ErrorReply, object::Object};
+
+const WAITING_NOTE_EVERY: Duration = Duration::from_secs(2);
 
 pub(crate) trait Invocation: Send {
     /// What the surface makes its reply of.
@@ -27,6 +30,14 @@ pub(crate) trait Invocation: Send {
 
     /// The call, for the decision and the entry.
     fn describe(&mut self, mandate: &Mandate, definition: Definition) -> Call<'_>;
+
+    /// Whether its caller has asked to hear of progress, and so can wait for an approver.
+    fn can_wait(&self) -> bool {
+        false
+    }
+
+    /// Tells that caller that it waits. `count` is how often it has been told.
+    fn note_waiting(&self, _count: u32, _message: &str) {}
 
     /// It runs at most once, when the intent is on disk. `approved` are the arguments as an approver saw them.
     fn run(&mut self, approved: Option<Json>) -> impl Future<Output = Self::Outcome> + Send;
@@ -56,14 +67,16 @@ pub(crate) enum Recorded<Outcome> {
 
 pub(crate) struct Pipeline {
     access: Arc<Access>,
+    approval_wait: Duration,
     pub(crate) in_flight: InFlight,
     pub(crate) stopping: CancellationToken,
 }
 
 impl Pipeline {
-    pub(crate) fn new(access: Arc<Access>) -> Arc<Self> {
+    pub(crate) fn new(access: Arc<Access>, approval_wait: Duration) -> Arc<Self> {
         Arc::new(Self {
             access,
+            approval_wait,
             in_flight: InFlight::for_calls(),
             stopping: CancellationToken::new(),
         })
@@ -76,13 +89,26 @@ impl Pipeline {
         place: &Place,
         invocation: &mut I,
     ) -> Result<Recorded<I::Outcome>, ErrorReply> {
-        let decision = self.decide(caller, invocation).await;
+        let mut decision = self.decide(caller, invocation, None).await;
+        if let Ok(Decision::Stopped {
+            reference: Some(reference),
+            is_pending: true,
+            ..
+        }) = decision
+            && invocation.can_wait()
+            && Box::pin(self.is_ruled_in_time(caller, place, invocation, reference)).await
+        {
+            // By that reference alone. If an equal call has used the grant meanwhile, this one asks for no other.
+            decision =
+                Box::pin(self.decide(caller, invocation, Some(&reference.to_string()))).await;
+        }
         let (open, approved) = match decision.map_err(unrecorded("did not run"))? {
             Decision::Allowed { open, approved } => (open, approved),
             Decision::Stopped {
                 entry,
                 advice,
                 reference,
+                ..
             } => {
                 return Ok(Recorded::Stopped {
                     entry: entry.map(|entry| *entry),
@@ -112,6 +138,7 @@ impl Pipeline {
         &self,
         caller: &Caller,
         invocation: &mut impl Invocation,
+        reference: Option<&str>,
     ) -> Result<Decision, AccessError> {
         let mut mandate = self.access.mandates.of(caller)?;
         let definition = invocation.definition(&mandate).await;
@@ -120,7 +147,40 @@ impl Pipeline {
             mandate = self.access.mandates.of(caller)?;
         }
         let call = invocation.describe(&mandate, definition.unwrap_or(Definition::Unknown));
+        let call = Call {
+            approval: reference.or(call.approval),
+            ..call
+        };
         self.access.decider.decide(&mandate, &call).await
+    }
+
+    /// False too if the caller has left or lost its standing meanwhile. Its grant then stays for a repeat.
+    async fn is_ruled_in_time(
+        &self,
+        caller: &Caller,
+        place: &Place,
+        invocation: &mut impl Invocation,
+        reference: Digest,
+    ) -> bool {
+        let waiting = async move {
+            let wait = humantime::format_duration(self.approval_wait);
+            let message = format!(
+                "The call waits up to {wait} for a person's approval. Its reference is {reference}."
+            );
+            for count in 1.. {
+                invocation.note_waiting(count, &message);
+                if timeout(WAITING_NOTE_EVERY, self.access.approvals.ruled(reference))
+                    .await
+                    .is_ok()
+                {
+                    break;
+                }
+            }
+        };
+        let outcome = self
+            .bounded(caller, place, timeout(self.approval_wait, waiting))
+            .await;
+        matches!(outcome, Ok(Ok(()))) && self.access.authenticator.standing(caller).is_ok()
     }
 
     /// The error says how the call was cut short.

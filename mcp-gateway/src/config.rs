@@ -24,6 +24,8 @@ use switches::ToolSwitches;
 use tenzro_runtime::NODE_UPSTREAM;
 pub use variables::Surroundings;
 
+use crate::login::LoginOptions;
+
 /// Between an upstream's name and its tool's, where `/mcp` serves several.
 const SEPARATOR: &str = "__";
 /// Of all servers together.
@@ -46,6 +48,8 @@ pub(crate) struct Server {
     pub(crate) transport: Transport,
     /// All agents use one process or session.
     pub(crate) is_shared: bool,
+    /// Each person connects their own account. The node introduces itself with these.
+    pub(crate) personal_login: Option<LoginOptions>,
     /// Whether it may have a client's roots: always, never, or, if unset, during a call.
     pub(crate) roots: Option<bool>,
     /// How many processes or sessions agents may have of it.

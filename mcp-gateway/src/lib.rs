@@ -8,6 +8,7 @@ mod a2a;
 mod bridge;
 mod call;
 mod config;
+mod connect;
 #[cfg(fuzzing)]
 pub mod fuzzing;
 mod login;
@@ -41,6 +42,8 @@ pub struct Setup {
     /// The directory that has the operator's logins to servers.
     pub logins: std::path::PathBuf,
     pub sandbox: Arc<tenzro_sandbox::Sandbox>,
+    /// How long a held call waits for its ruling, if its caller can.
+    pub approval_wait: std::time::Duration,
 }
 
 pub struct Gateway {
@@ -52,17 +55,24 @@ impl Gateway {
     /// Starts the upstreams in the background, so that none holds up the node.
     pub fn start(setup: Setup, config: Config) -> Self {
         let listeners = Arc::<mcp::Listeners>::default();
-        let host = Host::new(setup.logins, listeners.clone(), setup.sandbox);
+        let host = Host::new(
+            setup.logins,
+            setup.access.clone(),
+            listeners.clone(),
+            setup.sandbox,
+        );
         let shared = Shared {
             upstreams: Upstreams::new(setup.access.clone(), host),
-            pipeline: Pipeline::new(setup.access.clone()),
+            pipeline: Pipeline::new(setup.access.clone(), setup.approval_wait),
             streams: InFlight::for_streams().into(),
             draining: CancellationToken::new(),
             access: setup.access,
             checker: setup.checker,
         };
         shared.upstreams.configure(config);
-        let router = mcp::router(&shared, listeners).merge(a2a::router(&shared));
+        let router = mcp::router(&shared, listeners)
+            .merge(a2a::router(&shared))
+            .merge(connect::router(&shared));
         Self { shared, router }
     }
 

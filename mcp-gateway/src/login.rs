@@ -1,13 +1,16 @@
-//! An operator's OAuth login to an HTTP server, in a secret file that is named after the server's URL.
+//! An OAuth login to an HTTP server: the operator's, or one person's own.
 //!
-//! So a token never goes to another URL, whatever becomes of the server's name.
+//! It is kept under the server's URL. So a token never goes to another URL, whatever becomes of the server's name.
 
+mod vault;
 mod web;
 
 use std::{
-    io,
     path::{Path, PathBuf},
-    sync::Arc,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
     time::{Duration, Instant},
 };
 
@@ -18,7 +21,9 @@ use rmcp::transport::auth::{
     AuthorizationSession, CredentialStore, OAuthClientConfig, StoredCredentials,
 };
 use serde::{Deserialize, Serialize};
+use tenzro_access::{People, PersonId};
 use tenzro_primitives::Digest;
+use vault::Vault;
 
 const VERSION: u32 = 1;
 const CLIENT_NAME: &str = "Tenzro Evidence";
@@ -34,14 +39,16 @@ type Reading = (Instant, Option<String>);
 #[derive(Clone)]
 pub struct Login {
     url: Url,
-    path: PathBuf,
+    vault: Vault,
+    /// The server has refused its token, and no other could be had.
+    is_refused: Arc<AtomicBool>,
     recent: Arc<parking_lot::Mutex<Option<Reading>>>,
     /// Held while refreshing, with when that last failed.
     failed: Arc<tokio::sync::Mutex<Option<Instant>>>,
 }
 
 /// How the node is to introduce itself to the authorization server.
-#[derive(Default)]
+#[derive(Clone, Default, PartialEq)]
 #[non_exhaustive]
 pub struct LoginOptions {
     /// Without it, the node registers itself.
@@ -51,7 +58,7 @@ pub struct LoginOptions {
     pub scopes: Vec<String>,
 }
 
-/// A login that waits for its operator's browser.
+/// A login that waits for a browser.
 pub struct PendingLogin(AuthorizationSession);
 
 #[derive(Debug, thiserror::Error)]
@@ -72,20 +79,41 @@ struct Keeper {
 
 impl Login {
     pub fn new(directory: &Path, url: &Url) -> Self {
-        let name = format!(
+        Self::in_vault(url, Vault::File(Self::file_in(directory, url)))
+    }
+
+    /// Where the operator's login is.
+    pub fn file_in(directory: &Path, url: &Url) -> PathBuf {
+        directory.join(format!(
             "upstream-{:.32}.json",
             Digest::of(url.as_str().as_bytes()).to_string()
-        );
+        ))
+    }
+
+    pub(crate) fn of_person(people: Arc<People>, person: PersonId, url: &Url) -> Self {
+        Self::in_vault(
+            url,
+            Vault::Person {
+                people,
+                person,
+                server: Digest::of(url.as_str().as_bytes()),
+            },
+        )
+    }
+
+    fn in_vault(url: &Url, vault: Vault) -> Self {
         Self {
             url: url.clone(),
-            path: directory.join(name),
+            vault,
+            is_refused: Arc::default(),
             recent: Arc::default(),
             failed: Arc::default(),
         }
     }
 
-    pub fn path(&self) -> &Path {
-        &self.path
+    /// Whether it has a token that the server has not finally refused.
+    pub(crate) fn seems_usable(&self) -> bool {
+        self.recent_token().is_some() && !self.is_refused.load(Ordering::Relaxed)
     }
 
     pub async fn begin(
@@ -96,7 +124,7 @@ impl Login {
         let mut manager = web::manager(&self.url).await?;
         let found = manager.resolve_metadata().await?;
         let remedy = if found.source.is_discovered() {
-            "register a client there, and pass its --client-id"
+            "the operator has to register a client there, and give the node its id"
         } else {
             "the server publishes no OAuth metadata, and may want no login, or a header"
         };
@@ -164,7 +192,9 @@ impl Login {
                 .token()
                 .filter(|token| Some(token) != refused.as_ref())
         });
-        renewal.await.ok()?
+        let renewed = renewal.await.ok()?;
+        self.is_refused.store(renewed.is_none(), Ordering::Relaxed);
+        renewed
     }
 
     async fn refresh(&self) -> Result<(), AuthError> {
@@ -185,7 +215,7 @@ impl Login {
     }
 
     fn read(&self) -> Option<File> {
-        serde_json::from_slice(&std::fs::read(&self.path).ok()?)
+        serde_json::from_slice(&self.vault.read()?)
             .ok()
             .filter(|file: &File| file.version == VERSION)
     }
@@ -217,7 +247,7 @@ impl PendingLogin {
         self.0.get_authorization_url()
     }
 
-    /// Takes the URL that the browser was sent back to, and writes the file.
+    /// Takes the URL that the browser was sent back to, and keeps the login.
     pub async fn finish(&self, redirected_to: &str) -> Result<(), LoginError> {
         Ok(self.0.handle_callback_url(redirected_to).await.map(drop)?)
     }
@@ -235,12 +265,13 @@ impl CredentialStore for Keeper {
             client_secret: self.client_secret.clone(),
             credentials,
         };
-        let written = serde_json::to_vec(&file)
-            .map_err(io::Error::from)
-            .and_then(|bytes| tenzro_identity::replace_durably(&self.login.path, &bytes));
-        written.map_err(|error| {
-            AuthError::CredentialStoreError(format!("{}: {error}", self.login.path.display()))
-        })
+        let bytes = serde_json::to_vec(&file).map_err(|error| error.to_string());
+        bytes
+            .and_then(|bytes| self.login.vault.write(bytes))
+            .map_err(AuthError::CredentialStoreError)?;
+        *self.login.recent.lock() = None;
+        self.login.is_refused.store(false, Ordering::Relaxed);
+        Ok(())
     }
 
     /// Only the operator ends a login. A server that names another issuer for a moment must not.

@@ -5,6 +5,7 @@ pub(crate) mod calls;
 mod catalog;
 pub(crate) mod compact;
 mod completion;
+mod connect_tool;
 mod dialogue;
 mod listeners;
 mod methods;

@@ -53,6 +53,6 @@ pub(crate) fn error_result(text: &str) -> Object {
     text_result(text).with("isError", &true)
 }
 
-fn text_result(text: &str) -> Object {
+pub(crate) fn text_result(text: &str) -> Object {
     Object::default().with("content", &json!([{"type": "text", "text": text}]))
 }

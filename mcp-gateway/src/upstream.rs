@@ -1,9 +1,10 @@
 //! The servers and A2A agents behind the gateway, and the connections to them.
 //!
 //! Over stdio, and in an HTTP session, nothing says which call a log message or a request is for. So
-//! each agent gets a lane of its own: a process, or a session. The lane that the node opens at the
+//! each agent, and each person who acts as one, gets a lane of its own: a process, or a session. The lane that the node opens at the
 //! start has no owner, and from such a lane only what is known to belong to a call reaches an agent.
 
+mod account;
 pub(crate) mod agent;
 mod connection;
 mod conversation;
@@ -22,6 +23,7 @@ mod switchboard;
 mod table;
 mod watching;
 
+pub(crate) use account::Account;
 pub(crate) use conversation::Conversation;
 pub(crate) use host::{Audience, Host};
 pub(crate) use lane::Lane;

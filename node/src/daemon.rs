@@ -120,6 +120,7 @@ impl Options {
         let upstreams = UpstreamFiles::new(&settings, &data_dir)?;
         // Before anything is created, so that a slip in the file costs nothing.
         upstreams.read()?;
+        settings.check_sign_in()?;
         // The console's own pages come from the public URL.
         let origins = http::parse_origins(
             &[&settings.allowed_origins, settings.public_url.as_slice()].concat(),

@@ -3,6 +3,7 @@
 mod files;
 mod running;
 mod servers;
+mod sign_in;
 
 use std::{fmt, path::PathBuf, process::ExitCode};
 
@@ -53,6 +54,7 @@ impl Options {
             let is_running = data_dir.is_locked();
             diagnosis.files(&data_dir, &settings, is_running);
             diagnosis.servers(&data_dir, &settings).await;
+            diagnosis.sign_in(&settings).await;
             if is_running {
                 diagnosis.running_node(globals, &data_dir, &settings).await;
             } else {

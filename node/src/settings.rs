@@ -9,12 +9,15 @@ use std::{
 
 use anyhow::{Context, Result, ensure};
 use ipnet::IpNet;
+use reqwest::Url;
 use serde::{Deserialize, Serialize};
 use serde_with::{DisplayFromStr, serde_as};
+use tenzro_access::{Oidc, SignInSettings, WorkloadIssuer};
+use tenzro_audit::MAX_CALL_TIME;
 use tenzro_cli::{data_dir::DataDir, text_file};
 use tenzro_consensus::{Endpoint, Peers};
 use tenzro_identity::{Location, SecretFile, SecretKind};
-use tenzro_primitives::Did;
+use tenzro_primitives::{Did, is_this_machine};
 
 const VERSION: u32 = 1;
 
@@ -68,9 +71,14 @@ pub struct Settings {
     pub timestamp_url: Option<String>,
     #[serde(with = "humantime_serde")]
     pub keep_state_for: Duration,
+    #[serde(with = "humantime_serde")]
+    pub approval_wait: Duration,
     pub log_format: LogFormat,
     pub tls: Option<TlsFiles>,
     pub network: Option<Network>,
+    pub oidc: Option<Oidc>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub workload_issuers: Vec<WorkloadIssuer>,
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize, clap::ValueEnum)]
@@ -133,6 +141,10 @@ impl Default for Settings {
             log_format: LogFormat::Text,
             tls: None,
             network: None,
+            // Most clients give up on a call after a minute.
+            approval_wait: Duration::from_secs(50),
+            oidc: None,
+            workload_issuers: Vec::new(),
         }
     }
 }
@@ -178,6 +190,11 @@ impl Settings {
             "{}: max_state_age is at least 6s",
             path.display()
         );
+        ensure!(
+            settings.approval_wait <= MAX_CALL_TIME,
+            "{}: approval_wait is at most 1h",
+            path.display()
+        );
         let directory = path.parent().context("the settings are not a file")?;
         for file in settings
             .mcp_config
@@ -185,6 +202,13 @@ impl Settings {
             .chain(&mut settings.policy)
             .chain(&mut settings.hide_from_servers)
             .chain(&mut settings.tpm_intermediates)
+            .chain(settings.oidc.iter_mut().flat_map(Oidc::files_mut))
+            .chain(
+                settings
+                    .workload_issuers
+                    .iter_mut()
+                    .flat_map(|platform| &mut platform.jwks_file),
+            )
             .chain(
                 settings
                     .tls
@@ -210,6 +234,30 @@ impl Settings {
                 .as_ref()
                 .map(|file| std::os::unix::fs::symlink(std::path::absolute(file)?, link));
         }
+    }
+
+    pub fn sign_in(&self) -> SignInSettings {
+        SignInSettings {
+            oidc: self.oidc.clone(),
+            workload_issuers: self.workload_issuers.clone(),
+        }
+    }
+
+    /// Codes and tokens of people must not travel in clear, nor go to a host that a request names.
+    pub fn check_sign_in(&self) -> Result<()> {
+        let is_secure =
+            |url: Url| url.scheme() == "https" || url.host_str().is_some_and(is_this_machine);
+        let is_safe = self
+            .public_url
+            .as_ref()
+            .map_or(self.listen.ip().is_loopback(), |url| {
+                Url::parse(url).is_ok_and(is_secure)
+            });
+        ensure!(
+            is_safe || self.oidc.is_none(),
+            "with [oidc], a node that other machines reach needs a public_url with https"
+        );
+        Ok(self.sign_in().check()?)
     }
 
     pub fn scheme(&self) -> &'static str {

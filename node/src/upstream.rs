@@ -66,20 +66,19 @@ impl Command {
                     .map(text_file::read)
                     .transpose()?
                     .map(|secret| secret.trim().into());
-                let login = server.login(globals)?;
+                let (login, file) = server.login(globals)?;
                 globals.data_dir()?.create()?;
                 sign_in(&login, options, port.unwrap_or(0)).await?;
                 globals.print(
-                    &json!({"file": login.path()}),
+                    &json!({"file": file}),
                     "Signed in. Every agent that may call this server now does so as you.",
                 )
             }
             Self::Logout(server) => {
-                let login = server.login(globals)?;
-                std::fs::remove_file(login.path())
-                    .context("there is no login to that server here")?;
+                let (_, file) = server.login(globals)?;
+                std::fs::remove_file(&file).context("there is no login to that server here")?;
                 globals.print(
-                    &json!({"file": login.path()}),
+                    &json!({"file": file}),
                     "The login is deleted. To end it at the server too, revoke it there.",
                 )
             }
@@ -88,13 +87,16 @@ impl Command {
 }
 
 impl Server {
-    fn login(&self, globals: &Globals) -> Result<Login> {
+    /// With its file.
+    fn login(&self, globals: &Globals) -> Result<(Login, PathBuf)> {
+        let (keys, url) = (globals.data_dir()?.keys(), self.url(globals)?);
+        Ok((Login::new(&keys, &url), Login::file_in(&keys, &url)))
+    }
+
+    fn url(&self, globals: &Globals) -> Result<Url> {
         let data_dir = globals.data_dir()?;
         if self.server.contains("://") {
-            return Ok(Login::new(
-                &data_dir.keys(),
-                &web_url(&self.server, "the server")?,
-            ));
+            return web_url(&self.server, "the server");
         }
         let file = data_dir.join("node.toml");
         let mut settings = file
@@ -114,7 +116,7 @@ impl Server {
                 self.server
             )
         })?;
-        Ok(Login::new(&data_dir.keys(), url))
+        Ok(url.clone())
     }
 }
 

@@ -2,12 +2,19 @@
 
 mod contents;
 mod oversight;
+mod people;
 mod tenants;
 mod upkeep;
 
+use std::collections::BTreeMap;
+
+pub use contents::*;
+pub use oversight::*;
 use parity_scale_codec::Encode;
+pub use people::*;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::value::RawValue;
+pub use tenants::*;
 use tenzro_audit::{Approval, EntryReference, KeyNumber, SessionId, SignedEntry};
 use tenzro_genesis::Anchor;
 use tenzro_identity::Challenge;
@@ -18,10 +25,6 @@ use tenzro_runtime::{
     check::{Answer, Item},
     state::{CertifiedState, EscrowRecord, StateKey},
 };
-
-pub use contents::*;
-pub use oversight::*;
-pub use tenants::*;
 pub use upkeep::*;
 
 pub trait Method: Serialize + DeserializeOwned + Send + 'static {
@@ -83,6 +86,9 @@ methods! {
     "tenzro_getOpenings": GetOpenings => Vec<EntryOpenings>,
     "tenzro_getKeptPayloads": GetKeptPayloads => KeptPayloads,
     "tenzro_erase": Erase => Erased,
+    "tenzro_getPeople": GetPeople => KnownPeople,
+    "tenzro_setPersonStopped": SetPersonStopped => Done,
+    "tenzro_hideAddresses": HideAddresses => Vec<String>,
 }
 
 /// Gives an OpenRPC document.
@@ -149,6 +155,9 @@ pub struct GetToolCallRecords {
     pub limit: Option<usize>,
     pub from_seq: Option<u64>,
     pub session: Option<SessionId>,
+    /// Only those of the person with this e-mail address or subject.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub person: Option<String>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -163,6 +172,12 @@ pub struct ToolCallRecords {
     /// Those of which this node holds entries, oldest first, and the current one last. A restore begins a new one.
     #[serde(default)]
     pub sessions: Vec<HeldSession>,
+    /// Where a search for a person goes on, unless it has reached the session's end.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub next_seq: Option<u64>,
+    /// The addresses of the entries' people, by their subjects. No entry commits to them.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub emails: BTreeMap<String, String>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -193,6 +208,9 @@ pub struct ExportEvidencePack {
     /// With the entries' openings.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub digests: Option<bool>,
+    /// Names this person in their entries, and opens no other entry.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub person: Option<String>,
     pub from: Option<String>,
     pub to: Option<String>,
     pub purpose: Option<String>,
@@ -295,6 +313,7 @@ impl GetToolCallRecords {
             agent_did,
             limit: None,
             from_seq: None,
+            person: None,
             session: None,
         }
     }

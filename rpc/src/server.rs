@@ -8,6 +8,7 @@ mod escrows;
 mod identity;
 mod oversight;
 mod pack;
+mod people;
 mod records;
 mod tenants;
 mod upkeep;
@@ -26,6 +27,8 @@ use tenzro_store::Store;
 use tokio::sync::Semaphore;
 
 use crate::{PACK_ROUTE, RpcError, methods::Done};
+
+pub use people::known_people;
 
 const MAX_EXPORTS: usize = 16;
 const MAX_EXPORTS_OF_A_READER: usize = 6;

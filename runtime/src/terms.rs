@@ -1,5 +1,8 @@
 //! What a root lets an agent do.
 
+mod workload;
+pub use workload::Workload;
+
 mod bytes;
 use parity_scale_codec::{Decode, Encode};
 use serde::{Deserialize, Serialize};
@@ -122,14 +125,6 @@ pub struct Terms {
     pub tokens_per_day: Option<u64>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Encode, Decode, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Workload {
-    pub issuer: String,
-    /// A glob.
-    pub subject: String,
-}
-
 /// Fixes a tool's whole definition, by the digest of its canonical JSON.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Encode, Decode, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -183,7 +178,7 @@ pub enum TermsError {
         "keep_payloads and payload_recipients go together, with 1 to {MAX_PARTIES} recipients as `age-keygen` prints them"
     )]
     Recipients,
-    #[error("Terms name at most {MAX_PARTIES} workloads, each with an issuer and a subject of 1 to {max} bytes", max = 2 * MAX_NAME_BYTES)]
+    #[error("Terms name at most {MAX_PARTIES} workloads, each with an issuer and a subject of 1 to {max} bytes. A subject says whose the workload is before any `*` or `?`, as in \"repo:OWNER/*\"", max = 2 * MAX_NAME_BYTES)]
     Workloads,
     #[error("tokens_per_day is at most {MAX_EXACT_NUMBER}")]
     Tokens,
@@ -390,10 +385,9 @@ impl Terms {
         {
             Err(TermsError::Recipients)
         } else if self.workloads.len() > MAX_PARTIES
-            || !self
-                .workloads
-                .iter()
-                .all(|workload| is_glob(&workload.issuer) && is_glob(&workload.subject))
+            || !self.workloads.iter().all(|workload| {
+                is_glob(&workload.issuer) && is_glob(&workload.subject) && workload.names_an_owner()
+            })
         {
             Err(TermsError::Workloads)
         } else if self.tokens_per_day > Some(MAX_EXACT_NUMBER) {

@@ -10,6 +10,7 @@ import sys
 import time
 
 import uvicorn
+from mcp.server.auth.middleware.auth_context import get_access_token
 from mcp.server.auth.provider import AccessToken, AuthorizationCode, RefreshToken, construct_redirect_uri
 from mcp.server.auth.settings import AuthSettings, ClientRegistrationOptions
 from mcp.server.mcpserver import MCPServer
@@ -72,6 +73,12 @@ def expire(everything: bool = False) -> str:
     if everything:
         refresh.clear()
     return "expired"
+
+
+@server.tool()
+def account() -> str:
+    """Each login has registered a client of its own."""
+    return get_access_token().client_id
 
 
 print(port, flush=True)

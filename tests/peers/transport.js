@@ -1,5 +1,5 @@
-// The credentials are a token, or JSON: {client_id, client_secret, dpop?} for OAuth, or {command, args} for stdio.
-import { ClientCredentialsProvider, DpopSession, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
+// The credentials are a token, or JSON: {client_id, client_secret or private_key, dpop?} for OAuth, or {command, args} for stdio.
+import { ClientCredentialsProvider, DpopSession, PrivateKeyJwtProvider, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
 import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
 
 export async function transport(url, credentials) {
@@ -10,7 +10,9 @@ export async function transport(url, credentials) {
   if (given.command) {
     return new StdioClientTransport(given);
   }
-  const authProvider = new ClientCredentialsProvider({ clientId: given.client_id, clientSecret: given.client_secret });
+  const authProvider = given.private_key
+    ? new PrivateKeyJwtProvider({ clientId: given.client_id, privateKey: given.private_key, algorithm: "ES256" })
+    : new ClientCredentialsProvider({ clientId: given.client_id, clientSecret: given.client_secret });
   if (given.dpop) {
     const session = await DpopSession.create();
     authProvider.dpop = () => session;

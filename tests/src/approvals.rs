@@ -132,9 +132,9 @@ async fn a_denied_or_expired_approval_opens_nothing_and_only_an_approver_rules()
     let mcp = node.mcp(&agent);
     let none = json!({});
     let [denied, brief, orphaned] = [
-        mcp.held("echo", &none).await,
-        mcp.held("echo", &none).await,
-        mcp.held("echo", &none).await,
+        mcp.held("denied", &none).await,
+        mcp.held("expired", &none).await,
+        mcp.held("approver", &none).await,
     ];
     assert_eq!(node.json("approval list --data-dir stranger"), json!([]));
     assert_has(
@@ -185,7 +185,7 @@ async fn a_denied_or_expired_approval_opens_nothing_and_only_an_approver_rules()
         (orphaned, "approver"),
     ] {
         assert_eq!(
-            mcp.outcome_with("echo", &none, &reference).await,
+            mcp.outcome_with(expected, &none, &reference).await,
             format!("refused approval {expected}")
         );
     }
@@ -255,8 +255,8 @@ async fn a_tool_gets_nothing_that_its_approver_did_not_see_and_a_flood_costs_onl
     mcp.held("ECHO", &none).await;
     let reference = mcp.held("echo", &none).await;
     let oldest = flood.held("echo", &none).await;
-    for _ in 0..256 {
-        flood.held("echo", &none).await;
+    for number in 0..256 {
+        flood.held("echo", &json!({"n": number})).await;
     }
     assert!(node.json(&format!("approval show {oldest}"))["arguments"].is_null());
     assert_has(
@@ -272,4 +272,85 @@ async fn a_tool_gets_nothing_that_its_approver_did_not_see_and_a_flood_costs_onl
         panic!("one call")
     };
     assert!(!seen.contains("unseen"), "{seen}");
+}
+
+#[tokio::test]
+async fn a_plain_repeat_asks_nobody_again_and_uses_its_grant_once() {
+    let mut node = Node::dev();
+    let agent = node.agent("a", GUARDED);
+    let arguments = json!({"amount": 50});
+    let repeated = async |node: &Node| {
+        let mcp = node.mcp(&agent);
+        let mut outcomes = join_all((0..8).map(|_| mcp.outcome("echo", &arguments))).await;
+        outcomes.sort();
+        outcomes.retain(|outcome| outcome != "refused approval pending");
+        outcomes
+    };
+    let only_waiting = |node: &Node| {
+        let list = node.json("approval list");
+        assert_eq!(list.as_array().unwrap().len(), 1);
+        list[0]["hash"].as_str().unwrap().to_owned()
+    };
+    assert_eq!(repeated(&node).await, ["held"]);
+    node.restart();
+    assert_eq!(repeated(&node).await, [""; 0]);
+    node.json(&format!("approval grant {} --yes", only_waiting(&node)));
+    node.restart();
+    assert_eq!(repeated(&node).await, ["allowed", "held"]);
+    node.json(&format!("approval deny {}", only_waiting(&node)));
+    assert_eq!(repeated(&node).await, ["held", "refused approval denied"]);
+    assert_eq!(node.seen("tools/call").len(), 1);
+    assert_eq!(node.verified(&agent)["findings"], json!([]));
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_caller_who_hears_of_progress_waits_for_the_ruling_and_one_who_has_left_runs_nothing() {
+    let mut node = Node::init("").started();
+    let agent = node.agent("a", GUARDED);
+    let waiting = async |node: &Node, number: u32| {
+        let params =
+            json!({"name": "echo", "arguments": {"n": number}, "_meta": {"progressToken": "p"}});
+        let mut events =
+            Events::of(node.mcp(&agent).stateless("tools/call", params, json!({}))).await;
+        let note = events.next().await;
+        assert_eq!(note["params"]["progressToken"], "p");
+        let message = note["params"]["message"].as_str().unwrap();
+        (
+            events,
+            message
+                .trim_end_matches('.')
+                .rsplit(' ')
+                .next()
+                .unwrap()
+                .to_owned(),
+        )
+    };
+    let end =
+        async |events: Events| text_of(&events.rest().await.pop().unwrap()["result"]).to_owned();
+
+    let (first, reference) = waiting(&node, 1).await;
+    let (second, same) = waiting(&node, 1).await;
+    assert_eq!(same, reference);
+    node.json(&format!("approval grant {reference} --yes"));
+    let mut ends = [end(first).await, end(second).await];
+    ends.sort();
+    assert_has(&ends[0], "the approval has been used");
+    assert_eq!(ends[1], r#"{"n": 1}"#);
+
+    let (denied, reference) = waiting(&node, 2).await;
+    node.json(&format!("approval deny {reference}"));
+    assert_has(end(denied).await, "has denied it");
+    let (left, reference) = waiting(&node, 3).await;
+    drop(left);
+    node.json(&format!("approval grant {reference} --yes"));
+    assert_eq!(
+        node.mcp(&agent).outcome("echo", &json!({"n": 3})).await,
+        "allowed"
+    );
+
+    node.configure("approval_wait = '1s'");
+    node.restart();
+    assert_has(end(waiting(&node, 4).await.0).await, "is held");
+    assert_eq!(node.seen("tools/call").len(), 2);
+    assert_eq!(node.verified(&agent)["findings"], json!([]));
 }

@@ -1,12 +1,14 @@
 //! What the tests of running nodes share.
 
 mod browser;
+mod company;
 mod database;
 mod forensics;
 mod mcp;
 mod network;
 mod node;
 mod process;
+mod surfer;
 mod swtpm;
 
 use std::{
@@ -15,6 +17,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+pub use company::{Company, REDIRECT};
 pub use database::{open_raw, options_of};
 pub use forensics::{Api, failed_checks};
 pub use mcp::{Events, Mcp, entry_of, outcome_of, text_of};
@@ -22,6 +25,7 @@ pub use network::{decide, found, free_ports, network};
 pub use node::{Agent, Node};
 pub use process::Process;
 use serde_json::{Value, json};
+pub use surfer::{Page, Surfer};
 pub use swtpm::Swtpm;
 pub use tenzro_forge::{Case, assert_has, essence, store_log};
 

@@ -108,6 +108,8 @@ async fn the_document_has_every_method_with_its_real_params_and_results() {
         "access console-link".into(),
         "db backup --out backup".into(),
         format!("db erase --agent {did} --seq 99 --yes"),
+        "people list".into(),
+        "agent create shared --allow * --users name@example.com".into(),
         format!("db hold {did} --reason r"),
         "db holds".into(),
         "db prune --before 2020-01-01 --dry-run".into(),
@@ -141,9 +143,10 @@ async fn the_document_has_every_method_with_its_real_params_and_results() {
         [
             "tenzro_answerChallenge",
             "tenzro_getEnrolment",
-            "tenzro_prune"
+            "tenzro_prune",
+            "tenzro_setPersonStopped"
         ],
-        "only a node that is not enrolled answers the first two, and one that is half a year old the last"
+        "only a node that is not enrolled answers the first two, one that is half a year old the third, and one with an identity provider the last"
     );
     fs::write(
         node.path("exchanges.json"),

@@ -126,7 +126,7 @@ async fn the_official_clients_sign_in_from_the_metadata_alone_or_through_the_bri
 }
 
 #[tokio::test]
-async fn the_bridge_renews_its_token_and_presents_the_reference_of_a_held_call() {
+async fn the_bridge_renews_its_token_and_its_repeat_of_a_held_call_uses_the_grant() {
     let node = Node::dev();
     let agent = node.agent("a", "* --needs-approval echo");
     let mut bridge = node

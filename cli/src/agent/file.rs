@@ -10,7 +10,7 @@ use std::{
 use anyhow::{Context, Result, bail, ensure};
 use serde::Deserialize;
 use tenzro_primitives::{Amount, Did, Digest, MachineKey, Timestamp};
-use tenzro_runtime::{Pin, Spending, Terms};
+use tenzro_runtime::{Pin, Spending, Terms, Workload};
 
 use crate::text_file;
 
@@ -29,6 +29,8 @@ pub struct TermsFile {
     spending: Option<SpendingFile>,
     keep_payloads: Vec<String>,
     payload_recipients: Vec<String>,
+    users: Vec<String>,
+    workloads: Vec<Workload>,
     // Commands set these three, so a file that leaves one out leaves it as it is.
     nodes: Option<Vec<Did>>,
     pins: Option<BTreeMap<String, Digest>>,
@@ -118,6 +120,8 @@ impl TermsFile {
         Ok(Terms {
             allow: self.allow,
             keep_payloads: self.keep_payloads,
+            users: self.users,
+            workloads: self.workloads,
             payload_recipients: self.payload_recipients,
             skills: self.skills,
             models: self.models,

@@ -1,5 +1,7 @@
 //! `tenzro agent audit log`: entries as the node gives them, one a line. It checks nothing.
 
+use std::collections::BTreeMap;
+
 use anyhow::Result;
 use clap::Args;
 use serde_json::{Value, json};
@@ -21,6 +23,9 @@ pub struct Options {
     session: Option<SessionId>,
     #[arg(long, value_name = "SEQ")]
     from_seq: Option<u64>,
+    /// Only what was done for this person, by their e-mail address or their subject
+    #[arg(long, value_name = "ID")]
+    person: Option<String>,
     /// At most 4096
     #[arg(long, value_name = "N", default_value = "256")]
     limit: usize,
@@ -47,7 +52,7 @@ impl Options {
             .chunk_by(|one, next| one.entry.session == next.entry.session)
         {
             lines.extend(has_several.then(|| format!("Session {}", run[0].entry.session.id())));
-            lines.extend(run.iter().map(line));
+            lines.extend(run.iter().map(|signed| line(signed, &records.emails)));
         }
         if let Some(last) = records
             .entries
@@ -75,7 +80,8 @@ impl Options {
         let mut params = GetToolCallRecords::new(subject);
         (params.session, params.from_seq, params.limit) =
             (self.session, self.from_seq, Some(self.limit));
-        let mut records = client.call(&params).await?;
+        params.person.clone_from(&self.person);
+        let mut records = search(client, &mut params).await?;
         let mut later: Vec<SessionId> = records.sessions.iter().map(|held| held.session).collect();
         match (self.session, self.from_seq) {
             (None, None) if later.len() > 1 => records.entries.clear(),
@@ -91,13 +97,35 @@ impl Options {
         for session in later {
             (params.session, params.from_seq) = (Some(session), None);
             params.limit = Some(self.limit.saturating_sub(records.entries.len()));
-            records.entries.extend(client.call(&params).await?.entries);
+            let more = search(client, &mut params).await?;
+            records.entries.extend(more.entries);
+            records.emails.extend(more.emails);
         }
         Ok(records)
     }
 }
 
-fn line(signed: &SignedEntry) -> String {
+/// The node searches only so far for a person at a time.
+async fn search(client: &Client, params: &mut GetToolCallRecords) -> Result<ToolCallRecords> {
+    let limit = params.limit.unwrap_or_default();
+    let mut records = client.call(params).await?;
+    while records.next_seq.is_some() && records.entries.len() < limit {
+        (params.from_seq, params.limit) = (records.next_seq, Some(limit - records.entries.len()));
+        let more = client.call(params).await?;
+        records.entries.extend(more.entries);
+        records.emails.extend(more.emails);
+        records.next_seq = more.next_seq;
+    }
+    Ok(records)
+}
+
+fn line(signed: &SignedEntry, emails: &BTreeMap<String, String>) -> String {
+    let person = signed.person().map(|person| {
+        format!(
+            ", for {}",
+            emails.get(&person.subject).unwrap_or(&person.subject)
+        )
+    });
     let view = json!(signed);
     let word = |value: &Value| {
         value
@@ -126,9 +154,10 @@ fn line(signed: &SignedEntry) -> String {
             .to_string(),
     };
     printable(&format!(
-        "{:>5}  {} {:<13} {what}",
+        "{:>5}  {} {:<13} {what}{}",
         signed.entry.seq,
         signed.entry.time,
-        word(&view["kind"])
+        word(&view["kind"]),
+        person.unwrap_or_default()
     ))
 }

@@ -31,12 +31,14 @@ impl Revision {
             &mut wanted.skills,
             &mut wanted.models,
             &mut wanted.needs_approval,
+            &mut wanted.users,
         ] {
             tidy(globs);
         }
         tidy(&mut wanted.nodes);
         tidy(&mut wanted.approvers);
         tidy(&mut wanted.pins);
+        tidy(&mut wanted.workloads);
         wanted.version = before.as_ref().map_or(1, |before| before.version + 1);
         wanted
             .validate()

@@ -12,6 +12,7 @@ use tenzro_runtime::{Terms, state::keys};
 use super::{
     file,
     revision::{Insistence, Revision, clauses},
+    users::Hider,
 };
 use crate::{consent::Consent, globals::Globals, remote::Remote};
 
@@ -25,6 +26,9 @@ pub struct Create {
     /// Those of them whose every call the root has to approve
     #[arg(long, num_args = 1.., value_name = "GLOB")]
     needs_approval: Vec<String>,
+    /// The people who may sign in and act as it, as `*@example.com`, `name@example.com` or `group:NAME`
+    #[arg(long, num_args = 1.., value_name = "WHO")]
+    users: Vec<String>,
     /// Another node that may serve it, beside the node asked
     #[arg(long, value_name = "DID")]
     node: Vec<Did>,
@@ -62,6 +66,7 @@ impl Create {
             name,
             allow,
             needs_approval: Vec::new(),
+            users: Vec::new(),
             node: Vec::new(),
             expires_in: None,
             insistence: Insistence::default(),
@@ -96,6 +101,7 @@ impl Create {
         let terms = Terms {
             allow: self.allow,
             needs_approval: self.needs_approval,
+            users: self.users,
             nodes: [self.node, vec![remote.info.node]].concat(),
             expires_at: self.expires_in.map(|life| remote.info.time.plus(life)),
             keys: vec![local_key(globals, agent_did)?],
@@ -107,7 +113,7 @@ impl Create {
             }
         }
         let mut revision = Revision::default();
-        revision.add(None, terms)?;
+        revision.add(None, Hider::new(remote, &root).hide_in(terms).await?)?;
         revision.check_names(remote, &root, self.insistence).await?;
         let height = revision.put(remote, &root, None).await?;
         Ok(Created {
@@ -133,16 +139,14 @@ impl Apply {
             .cloned()
             .zip(dids.iter().map(|did| json!(did)))
             .collect();
+        let mut hider = Hider::new(remote, &root);
         for ((name, file), before) in files.into_iter().zip(remote.terms(&dids).await?) {
             let mut base = before.clone().unwrap_or_else(|| first(&name));
             if before.is_none() && !file.names_keys() && !self.dry_run {
                 base.keys.push(local_key(globals, base.agent_did())?);
             }
-            revision.add(
-                before,
-                file.into_terms(base)
-                    .with_context(|| format!("{name}.toml"))?,
-            )?;
+            let terms = async { hider.hide_in(file.into_terms(base)?).await }.await;
+            revision.add(before, terms.with_context(|| format!("{name}.toml"))?)?;
         }
         revision.check_names(remote, &root, self.insistence).await?;
         let changed = revision.agents();

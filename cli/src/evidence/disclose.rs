@@ -136,10 +136,12 @@ impl Options {
         identities: Option<&Identities>,
     ) -> Result<DisclosedCall> {
         ensure!(
-            signed.entry.field(Part::Arguments).is_some(),
-            "it is no call and no report, so it hides nothing"
+            Part::ALL
+                .iter()
+                .any(|part| signed.entry.field(*part).is_some()),
+            "it hides nothing"
         );
-        if signed.hides(Part::Arguments) {
+        if Part::ALL.iter().any(|part| signed.hides(*part)) {
             signed.openings = node.of(&signed).await?;
             ensure!(!signed.openings.is_empty(), "its contents are erased");
         }

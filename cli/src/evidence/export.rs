@@ -38,6 +38,9 @@ pub struct Options {
     /// Add the digests of arguments and results, and who acted. Whoever gets such a pack can try values against them
     #[arg(long)]
     with_digests: bool,
+    /// Name this person in their entries, by their e-mail address or their subject. The pack stays whole, and opens no other entry
+    #[arg(long, value_name = "ID")]
+    person: Option<String>,
     /// Why, for the admin log
     #[arg(long)]
     purpose: Option<String>,
@@ -131,6 +134,7 @@ impl Options {
             params.purpose,
         ) = (self.agent, self.root, Some(true), self.purpose.clone());
         params.digests = self.with_digests.then_some(true);
+        params.person.clone_from(&self.person);
         [params.from, params.to] =
             [scope.period.from, scope.period.to].map(|time| time.map(|time| time.to_string()));
         if let [client] = &clients[..] {

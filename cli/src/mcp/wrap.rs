@@ -277,7 +277,7 @@ async fn failures(globals: &Globals, record: &Record) -> Result<BTreeMap<String,
         if is_taken && (!is_starting || start.elapsed() > START_TIMEOUT) {
             progress.finish_and_clear();
             let failure = |(name, status)| match status {
-                UpstreamStatus::Up => None,
+                UpstreamStatus::Up | UpstreamStatus::Personal => None,
                 UpstreamStatus::Starting => Some((name, "it did not start in time".into())),
                 UpstreamStatus::Down { reason } => Some((name, reason)),
             };

@@ -38,6 +38,9 @@ pub struct ReportOptions {
     /// The file to write: .html for the report, or .csv or .jsonl for the entries
     #[arg(long, value_name = "FILE")]
     out: PathBuf,
+    /// List the entries of the person with this subject, as far as the pack or a disclosure names them
+    #[arg(long, value_name = "SUBJECT")]
+    person: Option<String>,
     #[command(flatten)]
     options: PackOptions,
 }
@@ -100,14 +103,15 @@ impl ReportOptions {
                 .extension()
                 .unwrap_or_default()
                 .to_ascii_lowercase();
+            let person = self.person.as_deref();
             let (report, is_page) = match kind.to_str() {
-                Some("csv") => (table::csv(pack, &request, &mut staged), false),
+                Some("csv") => (table::csv(pack, &request, person, &mut staged), false),
                 Some("jsonl" | "ndjson") => (
-                    table::json_lines(pack, &request, BufWriter::new(&mut staged)),
+                    table::json_lines(pack, &request, person, BufWriter::new(&mut staged)),
                     false,
                 ),
                 Some("html" | "htm") => (
-                    page::write(pack, &request).and_then(|(report, page)| {
+                    page::write(pack, &request, person).and_then(|(report, page)| {
                         Ok(staged.write_all(page.as_bytes()).map(|()| report)?)
                     }),
                     true,

@@ -20,6 +20,7 @@ const TOOLS_SHOWN: usize = 15;
 pub(super) struct Overview {
     pub(super) inventory: Inventory,
     pub(super) timeline: Timeline,
+    pub(super) people: super::people::People,
     pub(super) tools: BTreeMap<String, Counts>,
     pub(super) refusals: Rows,
     pub(super) approvals: Rows,
@@ -42,6 +43,7 @@ impl Overview {
 impl Observer for Overview {
     fn entry(&mut self, subject: &Subject, signed: &SignedEntry) {
         self.inventory.entry(subject, signed);
+        self.people.note(subject.agent, signed);
         if let Some(place) = self.disclosed.get_mut(&signed.hash) {
             *place = Some(signed.clone());
         }

@@ -4,7 +4,9 @@
 
 use std::collections::{HashMap, VecDeque};
 
-use tenzro_audit::{Approval, Entry, Event, HOLD_TIME, MAX_CALL_TIME, Outcome, Salt, ToolCall};
+use tenzro_audit::{
+    Approval, Entry, Event, HOLD_TIME, MAX_CALL_TIME, Outcome, Part, Salt, ToolCall,
+};
 use tenzro_primitives::{Digest, Height, Timestamp};
 use tenzro_runtime::{Terms, check::Authentic};
 
@@ -124,7 +126,7 @@ impl Approvals {
             .and_then(|reference| self.held.get_mut(&reference))
             .ok_or("names no held call of its session")?;
         if ![held.call, held.later_call].contains(&fingerprint(entry, call)) {
-            return Err("names that of another tool or other arguments");
+            return Err("names that of another tool, other arguments or another person");
         }
         match std::mem::replace(&mut held.stage, Stage::Spent) {
             Stage::Spent => Err("names one that was used already"),
@@ -170,17 +172,33 @@ fn is_signed(
 }
 
 fn fingerprint(entry: &Entry, call: &ToolCall) -> Digest {
-    of_parts(call, entry.context.is_some(), call.arguments_digest)
+    of_parts(
+        call,
+        entry.context.is_some(),
+        call.arguments_digest,
+        entry.field(Part::Person),
+    )
 }
 
 /// A call that was held before an upgrade has no salt to pass on, and its digest is public.
 fn later_fingerprint(entry: &Entry, call: &ToolCall) -> Digest {
     match entry.context {
         Some(_) => fingerprint(entry, call),
-        None => of_parts(call, true, Salt::default().commit_to(call.arguments_digest)),
+        None => of_parts(
+            call,
+            true,
+            Salt::default().commit_to(call.arguments_digest),
+            None,
+        ),
     }
 }
 
-fn of_parts(call: &ToolCall, is_hidden: bool, arguments: Digest) -> Digest {
-    Digest::of(format!("{:?}", (&call.upstream, &call.tool, is_hidden, arguments)).as_bytes())
+fn of_parts(call: &ToolCall, is_hidden: bool, arguments: Digest, person: Option<Digest>) -> Digest {
+    Digest::of(
+        format!(
+            "{:?}",
+            (&call.upstream, &call.tool, is_hidden, arguments, person)
+        )
+        .as_bytes(),
+    )
 }

@@ -114,6 +114,64 @@ fn the_verifier_tells_a_valid_approval_from_each_way_round_one() {
 }
 
 #[test]
+fn a_hidden_call_spends_only_the_approval_of_its_own_arguments_and_person() {
+    let (own, other, zero) = (
+        Some(Salt([1; 16])),
+        Some(Salt([2; 16])),
+        Some(Salt::default()),
+    );
+    for (held_in_format_1, held_for, person, salt, findings) in [
+        (false, Some("alice"), Some("alice"), own, 0),
+        (false, Some("alice"), Some("bob"), own, 1),
+        (false, Some("alice"), None, own, 1),
+        (false, None, Some("alice"), own, 1),
+        (false, None, None, other, 1),
+        (true, None, None, zero, 0),
+        (true, None, None, own, 1),
+        (true, None, Some("alice"), zero, 1),
+    ] {
+        let mut forge = Forge::new();
+        let terms = Terms {
+            version: 2,
+            needs_approval: vec!["read_*".into()],
+            ..forge.terms.clone()
+        };
+        forge
+            .submit(&forge.root, Action::PutTerms(vec![terms]))
+            .unwrap();
+        let hold = |_: &mut Entry, call: &mut ToolCall| {
+            (call.outcome, call.completion, call.result_digest) = (Outcome::HELD, None, None)
+        };
+        if held_in_format_1 {
+            forge.record(hold)
+        } else {
+            forge.record_for(held_for, own, hold)
+        }
+        let held = forge.log[0].hash;
+        let ruling = Ruling {
+            held,
+            approver: forge.root.did(),
+            granted: true,
+            expires_at: forge.clock.now().plus_millis(60_000),
+        };
+        let signature = forge
+            .root
+            .sign_as_root(&forge.store.chain().statement(&ruling))
+            .unwrap();
+        forge.record_event(Event::Approval(Box::new(Approval { ruling, signature })));
+        forge.record_event(Event::Grant(Grant { held }));
+        forge.record_for(person, salt, |_, call| {
+            call.approval = Some(held.to_string())
+        });
+        assert_eq!(
+            details(&forge, FindingKind::AllowedWithoutApproval).len(),
+            findings,
+            "{held_for:?} {person:?} {salt:?}"
+        );
+    }
+}
+
+#[test]
 fn a_call_after_a_halt_is_a_finding_also_if_it_names_an_earlier_block() {
     let mut forge = Forge::new();
     let agent = forge.terms.agent_did();

@@ -70,7 +70,10 @@ impl TaskRelay {
     async fn await_authorization(&mut self, mut replies: Replies, out: &Outlet) {
         let a2a_request = self.a2a_request.clone();
         let relaying = async {
-            let _place = a2a_request.shared.streams.enter(a2a_request.caller, None)?;
+            let _place = a2a_request
+                .shared
+                .streams
+                .enter(&a2a_request.caller, None)?;
             let is_last = |item: &Item| item.settled().is_some() && !item.awaits_authorization();
             self.relay(&mut replies, out, is_last).await.map(drop)
         };

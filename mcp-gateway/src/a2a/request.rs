@@ -52,14 +52,14 @@ impl A2aRequest {
             .get(self.key(handle))
             .map_err(AccessError::from)
             .map_err(unrecorded("did not run"))?;
-        Ok(owner.map(|owner| owner == self.caller.agent()))
+        Ok(owner.map(|owner| owner == self.caller.seat().did()))
     }
 
     /// Takes those that are nobody's yet, and says whether the first is the caller's.
     pub(super) fn claim(&self, handles: &[Handle<'_>]) -> Result<bool, ErrorReply> {
         let keys: Vec<_> = handles.iter().map(|handle| self.key(*handle)).collect();
         let owners = &self.shared.access.setup.store.task_owners;
-        tokio::task::block_in_place(|| owners.claim(self.caller.agent(), &keys))
+        tokio::task::block_in_place(|| owners.claim(self.caller.seat().did(), &keys))
             .map_err(AccessError::from)
             .map_err(unrecorded("may have run, and its result is withheld"))?;
         handles

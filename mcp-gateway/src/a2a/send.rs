@@ -58,7 +58,7 @@ impl A2aRequest {
             .shared
             .pipeline
             .in_flight
-            .enter(self.caller, None)?
+            .enter(&self.caller, None)?
             .holding(send_params.params.bytes())?;
         let envelope = envelope_digest(&send_params.envelope(&self.behalf.headers))?;
         let (out, answers) = outlet(self.behalf.allowance.clone());

@@ -45,7 +45,7 @@ impl A2aRequest {
         params: &Object,
     ) -> Answer {
         let relay = self.own_task(params)?;
-        let _place = self.shared.pipeline.in_flight.enter(self.caller, None)?;
+        let _place = self.shared.pipeline.in_flight.enter(&self.caller, None)?;
         let mut request = by_id(relay.task.as_deref().unwrap_or_default());
         if let Some(length) = params
             .read::<u32>("historyLength")
@@ -59,7 +59,7 @@ impl A2aRequest {
 
     pub(super) fn subscribe(self, peer: Arc<Peer>, params: &Object) -> Result<Answers, ErrorReply> {
         let mut relay = self.own_task(params)?;
-        let place = self.shared.streams.enter(self.caller, None)?;
+        let place = self.shared.streams.enter(&self.caller, None)?;
         let (out, answers) = outlet(self.behalf.allowance.clone());
         tokio::spawn(async move {
             self.while_wanted(&out, self.watch(&peer, &mut relay, &out))
@@ -73,7 +73,7 @@ impl A2aRequest {
     pub(super) async fn list(&self, peer: &Peer, params: Object) -> Answer {
         let _place = (
             self.check_allowed()?,
-            self.shared.pipeline.in_flight.enter(self.caller, None)?,
+            self.shared.pipeline.in_flight.enter(&self.caller, None)?,
         );
         let size = params
             .read("pageSize")

@@ -1,15 +1,11 @@
-//! What the bridge remembers from one request to the next.
-//!
-//! A model cannot set `_meta`, so the bridge keeps the reference of each held call, and presents it when
-//! the model makes the same call again. It also keeps the call behind each task, and what the client has set for its session.
+//! What the bridge remembers from one request to the next: the call behind each task, and what the client has set for its session.
 
 use indexmap::IndexMap;
 use parking_lot::Mutex;
-use tenzro_primitives::{Digest, Json, arguments_digest};
 
 use super::keeper::Recorded;
 use crate::{
-    call::stamp::{APPROVAL_KEY, RECEIPT_KEY},
+    call::stamp::RECEIPT_KEY,
     wire::{message::Reply, object::Object},
 };
 
@@ -20,7 +16,7 @@ pub(super) struct Memory {
     endpoint: Option<String>,
     /// By the URI of each subscription, and under no name the log level.
     settings: Mutex<IndexMap<Option<String>, (&'static str, Object)>>,
-    references: Mutex<IndexMap<(String, Digest), Json>>,
+
     tasks: Mutex<IndexMap<String, Recorded>>,
 }
 
@@ -29,7 +25,7 @@ impl Memory {
         Self {
             endpoint,
             settings: Mutex::default(),
-            references: Mutex::default(),
+
             tasks: Mutex::default(),
         }
     }
@@ -39,18 +35,8 @@ impl Memory {
     }
 
     /// The call that this request makes, if it makes one.
-    pub(super) fn before(&self, method: &str, params: &mut Object) -> Option<Recorded> {
-        let call = Recorded::of(method, params, self.endpoint.as_deref())?;
-        let has_own = params
-            .object("_meta")
-            .is_some_and(|meta| meta.contains_key(APPROVAL_KEY));
-        params.set_meta(
-            APPROVAL_KEY,
-            identity(&call)
-                .filter(|_| !has_own)
-                .and_then(|call| self.references.lock().get(&call).cloned()),
-        );
-        Some(call)
+    pub(super) fn before(&self, method: &str, params: &Object) -> Option<Recorded> {
+        Recorded::of(method, params, self.endpoint.as_deref())
     }
 
     /// The call that this reply ends, with its result or its error.
@@ -107,7 +93,7 @@ impl Memory {
                 return None;
             }
         };
-        self.note_reference(&call, &end);
+
         Some((call, end))
     }
 
@@ -123,28 +109,6 @@ impl Memory {
             None => {}
         }
     }
-
-    fn note_reference(&self, call: &Recorded, reply: &Reply) {
-        let (payload, member) = match reply {
-            Ok(result) => (result, "_meta"),
-            Err(error) => (error, "data"),
-        };
-        let reference =
-            Object::parse(payload).and_then(|payload| payload.object(member)?.take(APPROVAL_KEY));
-        match (identity(call), reference) {
-            (Some(call), Some(reference)) => remember(&mut self.references.lock(), call, reference),
-            // A failure on the way says nothing about the held call.
-            (Some(call), None) if reply.is_ok() => _ = self.references.lock().shift_remove(&call),
-            _ => {}
-        }
-    }
-}
-
-fn identity(call: &Recorded) -> Option<(String, Digest)> {
-    Some((
-        call.tool.clone(),
-        arguments_digest(Some(&call.arguments)).ok()?,
-    ))
 }
 
 fn remember<K: std::hash::Hash + Eq, V>(map: &mut IndexMap<K, V>, key: K, value: V) {

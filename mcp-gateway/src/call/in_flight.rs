@@ -4,26 +4,26 @@ use std::{collections::HashMap, sync::Arc};
 
 use axum::http::{HeaderValue, StatusCode};
 use parking_lot::Mutex;
-use tenzro_access::{Caller, Share, Shares};
-use tenzro_primitives::{Did, Json};
+use tenzro_access::{Caller, Seat, Share, Shares};
+use tenzro_primitives::Json;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio_util::sync::CancellationToken;
 
 use crate::{protocol::visit::Visit, wire::error::ErrorReply};
 
 const MAX_CALLS: u32 = 2048;
-const MAX_CALLS_PER_AGENT: usize = 768;
+const MAX_CALLS_PER_SEAT: usize = 768;
 /// A call keeps its params for as long as it lasts. This much of each counts towards no share.
 const FREE_BYTES: usize = 8 << 10;
 const MAX_BYTES: usize = 192 << 20;
-const MAX_BYTES_PER_AGENT: usize = 64 << 20;
+const MAX_BYTES_PER_SEAT: usize = 64 << 20;
 const MAX_STREAMS: u32 = 4096;
-const MAX_STREAMS_PER_AGENT: usize = 512;
+const MAX_STREAMS_PER_SEAT: usize = 512;
 
 /// Names a call for `notifications/cancelled`. The agent is part of it, so none cancels another's.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(crate) struct CallKey {
-    agent: Did,
+    seat: Seat,
     session: HeaderValue,
     id: String,
 }
@@ -35,8 +35,8 @@ pub(crate) struct InFlight {
     most: u32,
     /// Each call holds a permit, so that the node can wait for the last.
     places: Arc<Semaphore>,
-    shares: Arc<Shares<Did>>,
-    bytes: Arc<Shares<Did>>,
+    shares: Arc<Shares<Seat>>,
+    bytes: Arc<Shares<Seat>>,
     cancellable: Cancellable,
 }
 
@@ -46,14 +46,14 @@ pub(crate) struct Place {
     key: Option<CallKey>,
     cancellable: Cancellable,
     _permit: OwnedSemaphorePermit,
-    _share: Share<Did>,
-    bytes: Share<Did>,
+    _share: Share<Seat>,
+    bytes: Share<Seat>,
 }
 
 impl CallKey {
     pub(crate) fn of(visit: &Visit, id: &Json) -> Option<Self> {
         Some(Self {
-            agent: visit.caller?.agent(),
+            seat: visit.caller.as_ref()?.seat(),
             session: visit.session.clone()?,
             id: id.get().into(),
         })
@@ -62,26 +62,26 @@ impl CallKey {
 
 impl InFlight {
     pub(crate) fn for_calls() -> Self {
-        Self::new("calls in flight", MAX_CALLS, MAX_CALLS_PER_AGENT)
+        Self::new("calls in flight", MAX_CALLS, MAX_CALLS_PER_SEAT)
     }
 
     pub(crate) fn for_streams() -> Self {
-        Self::new("open streams", MAX_STREAMS, MAX_STREAMS_PER_AGENT)
+        Self::new("open streams", MAX_STREAMS, MAX_STREAMS_PER_SEAT)
     }
 
-    fn new(what: &'static str, most: u32, most_per_agent: usize) -> Self {
+    fn new(what: &'static str, most: u32, most_per_seat: usize) -> Self {
         Self {
             what,
             most,
             places: Arc::new(Semaphore::new(most as usize)),
-            shares: Shares::new(most as usize, most_per_agent),
-            bytes: Shares::new(MAX_BYTES, MAX_BYTES_PER_AGENT),
+            shares: Shares::new(most as usize, most_per_seat),
+            bytes: Shares::new(MAX_BYTES, MAX_BYTES_PER_SEAT),
             cancellable: Cancellable::default(),
         }
     }
 
     /// Overload is refused at once, not queued.
-    pub(crate) fn enter(&self, caller: Caller, key: Option<CallKey>) -> Result<Place, ErrorReply> {
+    pub(crate) fn enter(&self, caller: &Caller, key: Option<CallKey>) -> Result<Place, ErrorReply> {
         let full = || {
             let cause = format!(
                 "the agent has its share of {}; this request did not run",
@@ -89,7 +89,7 @@ impl InFlight {
             );
             ErrorReply::new(StatusCode::SERVICE_UNAVAILABLE, -32005, cause)
         };
-        let share = self.shares.take(caller.agent()).ok_or_else(full)?;
+        let share = self.shares.take(caller.seat()).ok_or_else(full)?;
         let permit = self
             .places
             .clone()
@@ -107,7 +107,7 @@ impl InFlight {
             cancellable: self.cancellable.clone(),
             _permit: permit,
             _share: share,
-            bytes: self.bytes.begin(caller.agent()),
+            bytes: self.bytes.begin(caller.seat()),
         })
     }
 

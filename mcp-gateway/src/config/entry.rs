@@ -13,6 +13,7 @@ use super::{
     Command, Endpoint, MAX_PROCESSES, Server, Surroundings, Transport, command, env_file,
     origin::Origin, spelling, switches::ToolSwitches, variables::Variables,
 };
+use crate::login::LoginOptions;
 
 const DEFAULT_MAX_PROCESSES: usize = 512;
 const DEFAULT_MAX_SESSIONS: usize = 1024;
@@ -52,6 +53,7 @@ pub(super) fn resolve(
         _ => return Err("it needs one of \"command\" and \"url\", and not both".into()),
     };
     Ok(Server {
+        personal_login: entry.personal_login(&transport)?,
         transport,
         is_shared: entry.flag("shared")? == Some(true),
         roots: entry.flag("roots")?,
@@ -137,6 +139,42 @@ impl Entry<'_> {
                 .or(start),
             sandbox: command::sandbox(self.read("sandbox", "an object")?, self.variables)?,
         })
+    }
+
+    /// Claude Code and Gemini CLI have `oauth` too, for a server that registers no clients.
+    fn personal_login(&self, transport: &Transport) -> Result<Option<LoginOptions>, String> {
+        let Some(login) = self.text("login")? else {
+            return Ok(None);
+        };
+        let problem = match transport {
+            _ if !login.eq_ignore_ascii_case("user") => "its \"login\" can only be \"user\"",
+            Transport::Stdio(_) => "only a server with a \"url\" can have a \"login\"",
+            Transport::Http(endpoint) if endpoint.headers.contains_key("authorization") => {
+                "it has both a \"login\" and an Authorization header; remove one"
+            }
+            Transport::Http(_) if self.flag("shared")? == Some(true) => {
+                "it cannot be \"shared\", since each person has their own \"login\""
+            }
+            Transport::Http(_) => {
+                let members = self.read("oauth", "an object")?.unwrap_or_default();
+                let oauth = Entry {
+                    members: &members,
+                    variables: self.variables,
+                };
+                let expanded = |member| {
+                    oauth
+                        .text(member)?
+                        .map(|text| self.variables.expand(&text))
+                        .transpose()
+                };
+                return Ok(Some(LoginOptions {
+                    client_id: expanded("clientId")?,
+                    client_secret: expanded("clientSecret")?,
+                    scopes: oauth.read("scopes", "a list")?.unwrap_or_default(),
+                }));
+            }
+        };
+        Err(problem.into())
     }
 
     /// Of two values for one name, the later counts.

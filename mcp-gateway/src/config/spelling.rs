@@ -7,7 +7,8 @@ use super::switches::{NEVER, ONLY};
 
 /// An entry needs one of these.
 const ADDRESSES: [&str; 4] = ["command", "url", "serverUrl", "httpUrl"];
-const OPTIONAL: [&str; 12] = [
+const OPTIONAL: [&str; 13] = [
+    "login",
     "args",
     "env",
     "envFile",

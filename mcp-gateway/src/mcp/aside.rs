@@ -56,10 +56,10 @@ pub(crate) async fn send_aside<T: Send + Sync + 'static>(
     })?;
     let place = pipeline
         .in_flight
-        .enter(aside.caller, None)?
+        .enter(&aside.caller, None)?
         .holding(aside.sent.get().len())?;
     let pipeline = pipeline.clone();
-    let caller = aside.caller;
+    let caller = aside.caller.clone();
     let mut sending = Sending {
         aside,
         digest,

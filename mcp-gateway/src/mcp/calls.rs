@@ -19,6 +19,7 @@ use tenzro_export::Checker;
 
 use super::{
     catalog::Catalog,
+    connect_tool,
     dialogue::{Dialogue, Turn, Waiting, ending_with},
     route::Route,
     running::{Fingerprint, Running, Step},
@@ -58,7 +59,7 @@ impl Calls {
         primitive: Primitive,
         params: Object,
     ) -> Result<Dialogue, ErrorReply> {
-        let Some(caller) = visit.caller else {
+        let Some(caller) = visit.caller.clone() else {
             if primitive != Primitive::Tools
                 || params.read::<String>("name").as_deref() != Some(open_tool::NAME)
             {
@@ -72,13 +73,13 @@ impl Calls {
         let mut request =
             CallRequest::parse(primitive, visit.era, params)?.with_trace(&visit.trace)?;
         let fingerprint = Fingerprint {
-            agent: caller.agent(),
+            seat: caller.seat(),
             upstream: visit.upstream.clone(),
             tool: primitive.recorded_as(&request.key),
             arguments: request.arguments_digest,
         };
         if let Some(state) = request.state.take() {
-            let round = self.streams.enter(caller, key)?;
+            let round = self.streams.enter(&caller, key)?;
             let mut call = self.waiting.resume(
                 &state,
                 fingerprint,
@@ -90,12 +91,12 @@ impl Calls {
         // A task is cancelled by its own id, and not by that of the request that made it.
         let is_task = request.is_task;
         let (backchannel, events) =
-            Backchannel::open(Allowance::of(&self.catalog.access, caller.agent()));
+            Backchannel::open(Allowance::of(&self.catalog.access, caller.seat()));
         let own_backchannel = backchannel.clone();
         let place = self
             .pipeline
             .in_flight
-            .enter(caller, key.filter(|_| !is_task))?
+            .enter(&caller, key.filter(|_| !is_task))?
             .holding(request.params.bytes())?;
         let cancel = place.cancelled.clone();
         let calls = self.clone();
@@ -164,6 +165,9 @@ impl Calls {
             .catalog
             .route(visit, request.primitive, &request.key)
             .await;
+        if let Some(result) = connect_tool::result(request.primitive, &caller, route.as_ref()) {
+            return Ok((None, Ok(result)));
+        }
         check_param_headers(visit, route.as_ref(), &request).await?;
         let tool = request
             .primitive
@@ -210,7 +214,9 @@ async fn check_param_headers(
     else {
         return Ok(());
     };
-    let lane = upstream.any_lane();
+    let Some(lane) = upstream.lane_to_ask(visit) else {
+        return Ok(());
+    };
     let given = &visit.param_headers;
     let tool = if given.is_empty() {
         lane.last_listing(Primitive::Tools)

@@ -8,7 +8,10 @@ use tenzro_audit::Surface;
 use tenzro_primitives::Json;
 use tenzro_runtime::{NODE_UPSTREAM, READ_RESOURCE};
 
-use super::route::{Route, owner};
+use super::{
+    connect_tool,
+    route::{Route, owner},
+};
 use crate::{
     Upstreams, open_tool,
     protocol::{output_schema, primitive::Primitive, revision::Era, visit::Visit},
@@ -73,6 +76,7 @@ impl Catalog {
         let servers = self.upstreams.servers();
         let terms = visit
             .caller
+            .as_ref()
             .and_then(|caller| self.access.tenancy.terms(caller.agent()).ok());
         let is_open = |name: &str| {
             visit.upstream.as_deref().is_none_or(|only| only == name)
@@ -93,14 +97,14 @@ impl Catalog {
         let is_unpinned = self
             .access
             .tenancy
-            .terms(visit.caller?.agent())
+            .terms(visit.caller.as_ref()?.agent())
             .ok()?
             .pins
             .is_empty();
         self.reachable(visit)
             .first()
             .filter(|_| is_alone && is_unpinned)?
-            .any_lane()
+            .lane_to_ask(visit)?
             .instructions()
             .await
     }
@@ -144,7 +148,8 @@ impl Catalog {
                 Ok(listing) => Ok(self
                     .allowed(visit, &mandate, primitive, name, &listing, &prefix)
                     .await),
-                Err(error) => Err(format!("{name}: {error}")),
+                Err(error) => connect_tool::in_place_of(primitive, caller, upstream, &prefix)
+                    .ok_or_else(|| format!("{name}: {error}")),
             });
         }
         if visit.upstream.is_some() {

@@ -107,7 +107,7 @@ async fn search(calls: &Calls, visit: &Visit, arguments: &Json) -> Result<Object
             "Give \"query\", a text of at most {MAX_QUERY_BYTES} bytes, and nothing else but the boolean \"read_only\" and the number \"limit\"."
         )));
     };
-    let _place = calls.pipeline.in_flight.enter(visit.caller()?, None)?;
+    let _place = calls.pipeline.in_flight.enter(&visit.caller()?, None)?;
     let tools = calls.catalog.list(visit, Primitive::Tools).await?;
     let rank = move || {
         let tools: Vec<Match> = tools

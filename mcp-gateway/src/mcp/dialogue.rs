@@ -7,7 +7,8 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use futures::{StreamExt, stream, stream::BoxStream};
 use parking_lot::Mutex;
-use tenzro_primitives::{Did, Digest, Json};
+use tenzro_access::Seat;
+use tenzro_primitives::{Digest, Json};
 use tokio::sync::oneshot;
 use tokio_util::task::AbortOnDropHandle;
 
@@ -36,7 +37,7 @@ pub(crate) enum Turn {
 /// What waits for a caller's next request.
 #[derive(Default)]
 pub(crate) struct Waiting {
-    asks: Mutex<HashMap<(Did, u64), oneshot::Sender<Reply>>>,
+    asks: Mutex<HashMap<(Seat, u64), oneshot::Sender<Reply>>>,
     /// By their `requestState`.
     calls: Mutex<HashMap<Digest, Parked>>,
 }
@@ -76,7 +77,7 @@ impl Waiting {
 
     /// The messages for an event, on a stream that can carry requests.
     pub(crate) fn relay(&self, visit: &Visit, event: Event) -> Vec<Turn> {
-        match (event, visit.caller) {
+        match (event, &visit.caller) {
             (Event::Note(note), _) => visit
                 .pass(note)
                 .map(|note| Turn::Message(note.text(None)))
@@ -97,7 +98,7 @@ impl Waiting {
                     {
                         ask.request.params.set("elicitationId", &ask.id.to_string());
                     }
-                    open.insert((caller.agent(), ask.id), ask.answer);
+                    open.insert((caller.seat(), ask.id), ask.answer);
                     Some(Turn::Message(ask.request.text(Some(ask.id))))
                 };
                 asks.into_iter().filter_map(put).collect()
@@ -106,9 +107,9 @@ impl Waiting {
         }
     }
 
-    pub(crate) fn answer(&self, agent: Did, id: Option<&Json>, reply: Reply) {
+    pub(crate) fn answer(&self, seat: Seat, id: Option<&Json>, reply: Reply) {
         let id = id.and_then(|id| id.get().parse().ok());
-        if let Some(answer) = id.and_then(|id| self.asks.lock().remove(&(agent, id))) {
+        if let Some(answer) = id.and_then(|id| self.asks.lock().remove(&(seat, id))) {
             _ = answer.send(reply);
         }
     }

@@ -6,7 +6,7 @@ use std::{
 };
 
 use parking_lot::Mutex;
-use tenzro_primitives::Did;
+use tenzro_access::Seat;
 
 use super::sessions::Interests;
 use crate::{
@@ -23,7 +23,7 @@ use crate::{
 };
 
 #[derive(Default)]
-pub(crate) struct Listeners(Mutex<HashMap<Did, Vec<Weak<Listener>>>>);
+pub(crate) struct Listeners(Mutex<HashMap<Seat, Vec<Weak<Listener>>>>);
 
 pub(super) struct Listener {
     pub(super) visit: Visit,
@@ -35,38 +35,38 @@ pub(super) struct Listener {
 }
 
 impl Audience for Listeners {
-    fn publish(&self, upstream: Option<&str>, owner: Option<Did>, note: &Note) {
+    fn publish(&self, upstream: Option<&str>, owner: Option<Seat>, note: &Note) {
         for listener in self.of(owner, upstream) {
             listener.hear(upstream, note);
         }
     }
 
-    fn backchannel_of(&self, agent: Did, upstream: &str) -> Option<Arc<Backchannel>> {
-        let listeners = self.of(Some(agent), Some(upstream));
+    fn backchannel_of(&self, seat: Seat, upstream: &str) -> Option<Arc<Backchannel>> {
+        let listeners = self.of(Some(seat), Some(upstream));
         let latest = listeners.iter().rfind(|listener| {
             listener.subscription.is_none() && listener.visit.capabilities.contains_key("roots")
         });
         latest.map(|listener| listener.backchannel.clone())
     }
 
-    fn hears(&self, agent: Did, upstream: &str) -> bool {
-        !self.of(Some(agent), Some(upstream)).is_empty()
+    fn hears(&self, seat: Seat, upstream: &str) -> bool {
+        !self.of(Some(seat), Some(upstream)).is_empty()
     }
 }
 
 impl Listeners {
-    pub(super) fn add(&self, agent: Did, listener: &Arc<Listener>) {
-        let mut agents = self.0.lock();
-        let listeners = agents.entry(agent).or_default();
+    pub(super) fn add(&self, seat: Seat, listener: &Arc<Listener>) {
+        let mut seats = self.0.lock();
+        let listeners = seats.entry(seat).or_default();
         listeners.retain(|listener| listener.strong_count() > 0);
         listeners.push(Arc::downgrade(listener));
     }
 
-    fn of(&self, owner: Option<Did>, upstream: Option<&str>) -> Vec<Arc<Listener>> {
-        let agents = self.0.lock();
+    fn of(&self, owner: Option<Seat>, upstream: Option<&str>) -> Vec<Arc<Listener>> {
+        let seats = self.0.lock();
         let listeners: Vec<&Weak<Listener>> = match owner {
-            Some(owner) => agents.get(&owner).into_iter().flatten().collect(),
-            None => agents.values().flatten().collect(),
+            Some(owner) => seats.get(&owner).into_iter().flatten().collect(),
+            None => seats.values().flatten().collect(),
         };
         let hears = |listener: &Arc<Listener>| {
             listener

@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
+use tenzro_access::Seat;
 use tenzro_audit::Completion;
-use tenzro_primitives::{Did, Digest};
+use tenzro_primitives::Digest;
 use tokio::task::JoinHandle;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
@@ -31,7 +32,7 @@ pub(crate) struct Running {
 /// Who called what.
 #[derive(PartialEq)]
 pub(crate) struct Fingerprint {
-    pub(super) agent: Did,
+    pub(super) seat: Seat,
     pub(super) upstream: Option<String>,
     pub(super) tool: String,
     pub(super) arguments: Digest,

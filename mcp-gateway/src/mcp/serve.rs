@@ -19,6 +19,7 @@ use super::{
 };
 use crate::{
     call::in_flight::CallKey,
+    open_tool,
     protocol::{
         revision::SESSION_HEADER,
         visit::{Visit, new_session},
@@ -51,11 +52,19 @@ async fn serve(
     let (parts, body) = request.into_parts();
     let served = async {
         let visit = methods.admit(&parts, name.map(|Path(name)| name))?;
+        // A client opens the browser only when it is turned away.
+        let must_sign_in = visit.caller.is_none()
+            && methods.catalog.access.setup.sign_in.oidc.is_some()
+            && parts.uri.query() != Some("anonymous");
         match parts.method {
             Method::POST => {
-                let message = Message::parse(&read_body(body, visit.caller).await?)?;
+                let message = Message::parse(&read_body(body, visit.caller.as_ref()).await?)?;
+                if must_sign_in && !calls_open_tool(&message) {
+                    return Err(ErrorReply::needs_token());
+                }
                 Ok(methods.receive(visit, &parts.headers, message).await)
             }
+            _ if must_sign_in => Err(ErrorReply::needs_token()),
             Method::DELETE if visit.session.is_some() => {
                 methods.sessions.end(&visit);
                 Ok(StatusCode::OK.into_response())
@@ -95,7 +104,7 @@ impl Methods {
             }
             upstream => (upstream, Surface::Mcp),
         };
-        let sender = sender_of(caller, request);
+        let sender = sender_of(caller.as_ref(), request);
         self.sessions.resume(Visit::new(
             caller,
             sender,
@@ -162,15 +171,16 @@ impl Methods {
                 }
             },
             Message::Response { id, reply } => match visit.caller() {
-                Ok(caller) => self
-                    .calls
-                    .waiting
-                    .answer(caller.agent(), id.as_ref(), reply),
+                Ok(caller) => self.calls.waiting.answer(caller.seat(), id.as_ref(), reply),
                 Err(error) => return respond(&Json::NULL, Err(error)),
             },
         }
         StatusCode::ACCEPTED.into_response()
     }
+}
+
+fn calls_open_tool(message: &Message) -> bool {
+    matches!(message, Message::Request { method, params, .. } if method == "tools/call" && params.read::<String>("name").as_deref() == Some(open_tool::NAME))
 }
 
 /// `takes_stream` is what the caller's `Accept` says.

@@ -5,7 +5,7 @@ use std::{collections::HashMap, sync::Arc};
 use axum::http::{HeaderValue, StatusCode};
 use indexmap::IndexMap;
 use parking_lot::Mutex;
-use tenzro_primitives::Did;
+use tenzro_access::Seat;
 use tokio_util::sync::CancellationToken;
 
 use crate::{
@@ -14,14 +14,14 @@ use crate::{
     wire::{error::ErrorReply, message::Answer, object::Object},
 };
 
-const MAX_SESSIONS_PER_AGENT: usize = 64;
+const MAX_SESSIONS_PER_SEAT: usize = 64;
 pub(crate) const MAX_SUBSCRIPTIONS: usize = 256;
 
 #[derive(Default)]
-pub(crate) struct Sessions(Mutex<HashMap<Did, OfAgent>>);
+pub(crate) struct Sessions(Mutex<HashMap<Seat, OfSeat>>);
 
 /// By their ids, the one that was used last at the end.
-type OfAgent = IndexMap<Option<HeaderValue>, Arc<Interests>>;
+type OfSeat = IndexMap<Option<HeaderValue>, Arc<Interests>>;
 
 #[derive(Default)]
 pub(crate) struct Interests {
@@ -32,11 +32,11 @@ pub(crate) struct Interests {
 
 impl Sessions {
     pub(crate) fn open(&self, visit: &Visit) -> Result<Arc<Interests>, ErrorReply> {
-        let mut agents = self.0.lock();
-        let sessions = agents.entry(visit.caller()?.agent()).or_default();
+        let mut seats = self.0.lock();
+        let sessions = seats.entry(visit.caller()?.seat()).or_default();
         let interests = sessions.shift_remove(&visit.session).unwrap_or_default();
         sessions.insert(visit.session.clone(), interests.clone());
-        if sessions.len() > MAX_SESSIONS_PER_AGENT {
+        if sessions.len() > MAX_SESSIONS_PER_SEAT {
             let unheard = sessions
                 .values()
                 .position(|interests| Arc::strong_count(interests) == 1);
@@ -87,7 +87,7 @@ impl Sessions {
     fn find(&self, visit: &Visit) -> Option<Arc<Interests>> {
         self.0
             .lock()
-            .get(&visit.caller?.agent())?
+            .get(&visit.caller.as_ref()?.seat())?
             .get(&visit.session)
             .cloned()
     }

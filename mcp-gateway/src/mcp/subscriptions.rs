@@ -75,9 +75,9 @@ impl Subscriptions {
         visit: Visit,
     ) -> Result<Dialogue, ErrorReply> {
         let caller = visit.caller()?;
-        let place = self.streams.enter(caller, None)?;
+        let place = self.streams.enter(&caller, None)?;
         let (backchannel, events) =
-            Backchannel::open(Allowance::of(&self.catalog.access, caller.agent()));
+            Backchannel::open(Allowance::of(&self.catalog.access, caller.seat()));
         let interests = self.sessions.open(&visit)?;
         self.open_stream(
             Listener {
@@ -100,9 +100,9 @@ impl Subscriptions {
         params: &Object,
     ) -> Result<Dialogue, ErrorReply> {
         let caller = visit.caller()?;
-        let place = self.streams.enter(caller, key)?;
+        let place = self.streams.enter(&caller, key)?;
         let (backchannel, events) =
-            Backchannel::open(Allowance::of(&self.catalog.access, caller.agent()));
+            Backchannel::open(Allowance::of(&self.catalog.access, caller.seat()));
         let filter: Object = params.object("notifications").unwrap_or_default();
         let uris: Vec<String> = filter.read("resourceSubscriptions").unwrap_or_default();
         if uris.len() > MAX_SUBSCRIPTIONS {
@@ -165,7 +165,7 @@ impl Subscriptions {
             .authenticator
             .standing(&caller)
             .map_err(ErrorReply::forbidden)?;
-        self.listeners.add(caller.agent(), &listener);
+        self.listeners.add(caller.seat(), &listener);
         let open = Open {
             subscriptions: self.clone(),
             caller,
@@ -253,7 +253,7 @@ impl Open {
         let to_server = std::mem::replace(&mut ask.answer, from_client);
         let pipeline = self.subscriptions.pipeline.clone();
         let upstream = ask.upstream.clone();
-        let caller = self.caller;
+        let caller = self.caller.clone();
         let surface = self.listener.visit.surface;
         tokio::spawn(async move {
             // For anything but roots, the server hears only that the client gave no answer.

@@ -12,8 +12,9 @@ use futures::{StreamExt, stream};
 use indexmap::IndexMap;
 use parking_lot::Mutex;
 use serde_json::json;
+use tenzro_access::Seat;
 use tenzro_audit::{Completion, MAX_CALL_TIME};
-use tenzro_primitives::{Did, Digest, Json, Timestamp};
+use tenzro_primitives::{Digest, Json, Timestamp};
 use tokio::sync::{broadcast, oneshot, watch};
 use tokio_util::sync::CancellationToken;
 
@@ -38,10 +39,10 @@ use crate::{
 /// From a task's start, so that the longest call's result stays for an hour.
 const TTL: Duration = MAX_CALL_TIME.saturating_mul(2);
 const POLL_INTERVAL_MS: u64 = 500;
-const MAX_ENDED_PER_AGENT: usize = 256;
+const MAX_ENDED_PER_SEAT: usize = 256;
 const MAX_KEPT_BYTES: usize = 256 << 20;
 /// One agent's results cannot push out all the others'.
-const MAX_KEPT_BYTES_PER_AGENT: usize = 64 << 20;
+const MAX_KEPT_BYTES_PER_SEAT: usize = 64 << 20;
 /// What a task is taken to weigh beside its result.
 const TASK_BYTES: usize = 16 << 10;
 const MAX_QUEUED_NOTES: usize = 64;
@@ -51,7 +52,7 @@ pub(crate) struct Tasks(Arc<Mutex<IndexMap<Digest, Arc<Task>>>>);
 
 struct Task {
     id: Digest,
-    agent: Did,
+    seat: Seat,
     created: Timestamp,
     progress_token: Option<Json>,
     cancel: CancellationToken,
@@ -73,7 +74,7 @@ impl Tasks {
     pub(crate) fn adopt(&self, visit: &Visit, call: Running, message: Option<String>) -> Answer {
         let task = Arc::new(Task {
             id: random_id()?,
-            agent: visit.caller()?.agent(),
+            seat: visit.caller()?.seat(),
             created: now(),
             progress_token: visit.progress_token.clone(),
             cancel: call.cancel.clone(),
@@ -88,7 +89,7 @@ impl Tasks {
         let tasks = self.clone();
         tokio::spawn(async move {
             task.drive(call).await;
-            tasks.prune(task.agent);
+            tasks.prune(task.seat);
         });
         Ok(match visit.era {
             Era::Handshake => Object::default().with("task", &view),
@@ -112,7 +113,7 @@ impl Tasks {
                 .0
                 .lock()
                 .values()
-                .filter(|task| task.is_open_to(caller.agent()))
+                .filter(|task| task.is_open_to(caller.seat()))
                 .map(|task| task.view(visit.era))
                 .collect();
             return Ok(Object::default().with("tasks", &tasks));
@@ -152,7 +153,7 @@ impl Tasks {
         params: &Object,
     ) -> Result<Dialogue, ErrorReply> {
         let task = self.find(&visit, params)?;
-        let place = streams.enter(visit.caller()?, None)?;
+        let place = streams.enter(&visit.caller()?, None)?;
         let mut changes = task.state.subscribe();
         let notes = task.notes.subscribe();
         changes.mark_changed();
@@ -194,11 +195,11 @@ impl Tasks {
     }
 
     fn find(&self, visit: &Visit, params: &Object) -> Result<Arc<Task>, ErrorReply> {
-        let agent = visit.caller()?.agent();
+        let seat = visit.caller()?.seat();
         let task = params
             .read::<Digest>("taskId")
             .and_then(|id| self.0.lock().get(&id).cloned());
-        task.filter(|task| task.is_open_to(agent)).ok_or_else(|| {
+        task.filter(|task| task.is_open_to(seat)).ok_or_else(|| {
             ErrorReply::invalid_params(
                 "this agent has no such task; it may have expired, or the node restarted",
             )
@@ -206,7 +207,7 @@ impl Tasks {
     }
 
     /// Drops the ended tasks that are too old or too many, the oldest first.
-    fn prune(&self, agent: Did) {
+    fn prune(&self, seat: Seat) {
         let mut tasks = self.0.lock();
         let mut count = 0;
         let mut own_bytes = 0;
@@ -220,14 +221,14 @@ impl Tasks {
                 + answer
                     .as_ref()
                     .map_or_else(|error| error.object.get().len(), Object::bytes);
-            if task.agent == agent {
+            if task.seat == seat {
                 (count, own_bytes) = (count + 1, own_bytes + weight);
-                if count > MAX_ENDED_PER_AGENT || own_bytes > MAX_KEPT_BYTES_PER_AGENT {
+                if count > MAX_ENDED_PER_SEAT || own_bytes > MAX_KEPT_BYTES_PER_SEAT {
                     return false;
                 }
             }
             bytes += weight;
-            task.is_open_to(task.agent) && bytes <= MAX_KEPT_BYTES
+            task.is_open_to(task.seat) && bytes <= MAX_KEPT_BYTES
         });
         tasks.reverse();
     }
@@ -253,8 +254,8 @@ impl Task {
         }
     }
 
-    fn is_open_to(&self, agent: Did) -> bool {
-        self.agent == agent && now().since(self.created) < TTL
+    fn is_open_to(&self, seat: Seat) -> bool {
+        self.seat == seat && now().since(self.created) < TTL
     }
 
     fn answer(&self, mut reply_to: impl FnMut(&Ask) -> Option<Reply>) {

@@ -112,7 +112,7 @@ impl Visit {
     }
 
     pub(crate) fn caller(&self) -> Result<Caller, ErrorReply> {
-        self.caller.ok_or_else(ErrorReply::needs_token)
+        self.caller.clone().ok_or_else(ErrorReply::needs_token)
     }
 
     /// The least severe log message that the caller wants. Before 2026-07-28, saying nothing meant all.

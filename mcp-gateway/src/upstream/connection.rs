@@ -307,7 +307,7 @@ impl Connection {
             reply => reply,
         }?;
         let refused = |error: Json| {
-            let words = self.board.site.quote(&error);
+            let words = self.board.quote(&error);
             UpstreamError::NotSent(format!("it answered {method} with an error ({words})"))
         };
         let result = Object::parse(&reply.map_err(refused)?).unwrap_or_default();

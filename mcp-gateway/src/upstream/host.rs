@@ -1,14 +1,21 @@
 //! What all upstreams of a node share: its logins, who listens, its sandbox, and the room for processes.
 
-use std::{path::PathBuf, sync::Arc};
+use std::{
+    collections::HashMap,
+    path::PathBuf,
+    sync::{Arc, Weak},
+};
 
+use parking_lot::Mutex;
+use reqwest::Url;
 use sysinfo::System;
-use tenzro_primitives::Did;
+use tenzro_access::{Access, PersonId, Seat};
 use tenzro_sandbox::Sandbox;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use crate::{
     config::MAX_PROCESSES,
+    login::Login,
     protocol::backchannel::Backchannel,
     wire::{error::UpstreamError, message::Note},
 };
@@ -18,16 +25,19 @@ const MIN_FREE_MEMORY_BYTES: u64 = 256 << 20;
 /// The agents' open streams, on which they hear what a server says between their calls.
 pub(crate) trait Audience: Send + Sync {
     /// With no upstream it concerns all of them, and with no owner all agents.
-    fn publish(&self, upstream: Option<&str>, owner: Option<Did>, note: &Note);
+    fn publish(&self, upstream: Option<&str>, owner: Option<Seat>, note: &Note);
     /// That of the agent's latest stream that can be asked for roots.
-    fn backchannel_of(&self, agent: Did, upstream: &str) -> Option<Arc<Backchannel>>;
+    fn backchannel_of(&self, seat: Seat, upstream: &str) -> Option<Arc<Backchannel>>;
     /// Whether the agent has a stream open on which it would hear of this upstream.
-    fn hears(&self, agent: Did, upstream: &str) -> bool;
+    fn hears(&self, seat: Seat, upstream: &str) -> bool;
 }
 
 pub(crate) struct Host {
     /// The directory that has the operator's logins to servers.
     pub(super) logins: PathBuf,
+    pub(super) access: Arc<Access>,
+    /// One for each person and URL, since two would spend one refresh token twice.
+    personal_logins: Mutex<HashMap<(PersonId, Url), Weak<Login>>>,
     pub(super) audience: Arc<dyn Audience>,
     pub(super) sandbox: Arc<Sandbox>,
     processes: Arc<Semaphore>,
@@ -36,14 +46,28 @@ pub(crate) struct Host {
 impl Host {
     pub(crate) fn new(
         logins: PathBuf,
+        access: Arc<Access>,
         audience: Arc<dyn Audience>,
         sandbox: Arc<Sandbox>,
     ) -> Arc<Self> {
         Arc::new(Self {
             logins,
+            access,
+            personal_logins: Mutex::default(),
             audience,
             sandbox,
             processes: Arc::new(Semaphore::new(MAX_PROCESSES)),
+        })
+    }
+
+    pub(super) fn login_of(&self, person: PersonId, url: &Url) -> Arc<Login> {
+        let key = (person, url.clone());
+        let mut logins = self.personal_logins.lock();
+        logins.get(&key).and_then(Weak::upgrade).unwrap_or_else(|| {
+            let login = Arc::new(Login::of_person(self.access.people.clone(), person, url));
+            logins.retain(|_, other| other.strong_count() > 0);
+            logins.insert(key, Arc::downgrade(&login));
+            login
         })
     }
 

@@ -70,7 +70,7 @@ enum Answered {
 
 impl Http {
     pub(super) fn new(endpoint: &Endpoint, board: Arc<Switchboard>) -> Result<Self, UpstreamError> {
-        let wire = Arc::new(Wire::new(endpoint, &board.site)?);
+        let wire = Arc::new(Wire::new(endpoint, &board)?);
         let (inbox, mut queue) = Inbox::new(board);
         let writer = wire.clone();
         tokio::spawn(async move {

@@ -6,7 +6,7 @@
 use std::{sync::Arc, time::Duration};
 
 use parking_lot::Mutex;
-use tenzro_primitives::Did;
+use tenzro_access::Seat;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
@@ -67,7 +67,7 @@ struct Attempts {
 impl Lane {
     pub(super) fn start(
         site: &Arc<Site>,
-        owner: Option<Did>,
+        owner: Option<Seat>,
         profile: Profile,
         predecessor: Option<Arc<Self>>,
     ) -> Arc<Self> {
@@ -90,12 +90,12 @@ impl Lane {
         lane
     }
 
-    pub(super) fn owner(&self) -> Option<Did> {
+    pub(super) fn owner(&self) -> Option<Seat> {
         self.board.owner.get().copied()
     }
 
-    pub(super) fn given_to(self: Arc<Self>, agent: Did) -> Arc<Self> {
-        _ = self.board.owner.set(agent);
+    pub(super) fn given_to(self: Arc<Self>, seat: Seat) -> Arc<Self> {
+        _ = self.board.owner.set(seat);
         self
     }
 

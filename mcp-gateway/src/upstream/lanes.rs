@@ -2,13 +2,13 @@
 
 use std::sync::{Arc, Weak};
 
-use tenzro_primitives::Did;
+use tenzro_access::Seat;
 use tokio::time::Instant;
 
 use super::{Lane, UpstreamStatus, site::Site, switchboard::Profile};
 use crate::wire::error::UpstreamError;
 
-const MAX_LANES_PER_AGENT: usize = 4;
+const MAX_LANES_PER_SEAT: usize = 4;
 
 pub(super) struct Lanes {
     site: Arc<Site>,
@@ -34,30 +34,37 @@ impl Lanes {
             latest: Weak::new(),
             last_status: UpstreamStatus::Starting,
         };
-        lanes.ownerless();
+        if !lanes.are_personal() {
+            lanes.ownerless();
+        }
         lanes
     }
 
-    /// The lane that was used last, or a new one.
+    /// The lane that was used last, or a new one. It never has a person's account.
     pub(super) fn any(&mut self) -> Arc<Lane> {
-        self.existing().unwrap_or_else(|| self.ownerless())
+        self.existing()
+            .filter(|_| !self.are_personal())
+            .unwrap_or_else(|| self.ownerless())
     }
 
     /// It starts nothing.
     pub(super) fn status(&self) -> UpstreamStatus {
+        if self.are_personal() {
+            return UpstreamStatus::Personal;
+        }
         self.existing()
             .map_or_else(|| self.last_status.clone(), |lane| lane.status())
     }
 
-    pub(super) fn of(&mut self, agent: Did, profile: Profile) -> Result<Arc<Lane>, UpstreamError> {
+    pub(super) fn of(&mut self, seat: Seat, profile: Profile) -> Result<Arc<Lane>, UpstreamError> {
         let lane = if self.site.server.is_shared {
             self.ownerless()
-        } else if let Some(own) = self.own(agent, &profile) {
+        } else if let Some(own) = self.own(seat, &profile) {
             own
         } else if self.keeps_no_session(&profile) {
             self.ownerless()
         } else {
-            self.open(agent, profile)?
+            self.open(seat, profile)?
         };
         self.latest = Arc::downgrade(&lane);
         Ok(lane)
@@ -69,7 +76,7 @@ impl Lanes {
         for owned in self.owned.iter_mut().filter(|owned| owned.is_in_use()) {
             owned.used = Instant::now();
         }
-        let is_connected = |agent: Did| site.host.audience.hears(agent, &site.name);
+        let is_connected = |seat: Seat| site.host.audience.hears(seat, &site.name);
         let is_over = |owned: &mut Owned| {
             owned.is_idle(&site) && !owned.lane.owner().is_some_and(is_connected)
         };
@@ -83,6 +90,10 @@ impl Lanes {
         self.ownerless
             .iter()
             .chain(self.owned.iter().map(|owned| &owned.lane))
+    }
+
+    fn are_personal(&self) -> bool {
+        self.site.server.personal_login.is_some()
     }
 
     fn existing(&self) -> Option<Arc<Lane>> {
@@ -99,19 +110,20 @@ impl Lanes {
     }
 
     /// An agent that has all the lanes that it may have makes do with the first, whatever its client can do.
-    fn own(&mut self, agent: Did, profile: &Profile) -> Option<Arc<Lane>> {
-        let is_agents = |owned: &&mut Owned| owned.lane.owner() == Some(agent);
-        let mut own: Vec<&mut Owned> = self.owned.iter_mut().filter(is_agents).collect();
+    fn own(&mut self, seat: Seat, profile: &Profile) -> Option<Arc<Lane>> {
+        let is_seats = |owned: &&mut Owned| owned.lane.owner() == Some(seat);
+        let mut own: Vec<&mut Owned> = self.owned.iter_mut().filter(is_seats).collect();
         let fitting = own
             .iter()
             .position(|owned| owned.lane.board.profile == *profile);
-        let place = fitting.or((own.len() >= MAX_LANES_PER_AGENT).then_some(0))?;
+        let place = fitting.or((own.len() >= MAX_LANES_PER_SEAT).then_some(0))?;
         own[place].used = Instant::now();
         Some(own[place].lane.clone())
     }
 
     fn keeps_no_session(&self, profile: &Profile) -> bool {
-        self.site.server.url().is_some()
+        !self.are_personal()
+            && self.site.server.url().is_some()
             && !profile.prefers_handshake
             && self
                 .ownerless
@@ -119,7 +131,7 @@ impl Lanes {
                 .is_some_and(|lane| lane.is_stateless())
     }
 
-    fn open(&mut self, agent: Did, profile: Profile) -> Result<Arc<Lane>, UpstreamError> {
+    fn open(&mut self, seat: Seat, profile: Profile) -> Result<Arc<Lane>, UpstreamError> {
         let predecessor = if self.owned.len() >= self.site.server.max_lanes {
             Some(self.take_idle()?)
         } else {
@@ -128,9 +140,9 @@ impl Lanes {
         };
         let lane = match predecessor {
             Some(first) if first.owner().is_none() && first.board.profile == profile => {
-                first.given_to(agent)
+                first.given_to(seat)
             }
-            predecessor => Lane::start(&self.site, Some(agent), profile, predecessor),
+            predecessor => Lane::start(&self.site, Some(seat), profile, predecessor),
         };
         self.owned.push(Owned {
             lane: lane.clone(),

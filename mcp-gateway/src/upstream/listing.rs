@@ -141,7 +141,7 @@ impl Lane {
                     return offers_none.then_some(items).ok_or_else(|| {
                         format!(
                             "it answered {method} with an error ({})",
-                            self.board.site.quote(&error)
+                            self.board.quote(&error)
                         )
                     });
                 }

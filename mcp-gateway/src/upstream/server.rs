@@ -6,8 +6,10 @@ use std::{
 };
 
 use parking_lot::Mutex;
+use tenzro_access::Caller;
 
 use super::{
+    account::Account,
     host::Host,
     lane::Lane,
     lanes::Lanes,
@@ -48,6 +50,14 @@ impl Upstream {
         self.lanes.lock().any()
     }
 
+    /// For a question on the caller's behalf that any lane could answer, unless lanes have people's own accounts.
+    pub(crate) fn lane_to_ask(&self, visit: &Visit) -> Option<Arc<Lane>> {
+        match self.site.server.personal_login {
+            Some(_) => self.lane(visit).ok(),
+            None => Some(self.any_lane()),
+        }
+    }
+
     pub(crate) fn status(&self) -> UpstreamStatus {
         self.lanes.lock().status()
     }
@@ -56,14 +66,31 @@ impl Upstream {
     pub(crate) fn lane(&self, visit: &Visit) -> Result<Arc<Lane>, UpstreamError> {
         let caller = visit
             .caller
+            .as_ref()
             .ok_or_else(|| UpstreamError::NotSent("it serves only agents".into()))?;
-        let profile = self.profile(visit);
-        self.lanes.lock().of(caller.agent(), profile)
+        let profile = Profile {
+            account: self.connected_account(caller)?,
+            ..self.profile(visit)
+        };
+        self.lanes.lock().of(caller.seat(), profile)
     }
 
     pub(crate) async fn stop(&self) {
         let lanes: Vec<_> = self.lanes.lock().all().cloned().collect();
         futures::future::join_all(lanes.iter().map(|lane| lane.stop())).await;
+    }
+
+    fn connected_account(&self, caller: &Caller) -> Result<Option<Account>, UpstreamError> {
+        if self.site.server.personal_login.is_none() {
+            return Ok(None);
+        }
+        match Account::of(caller, &self.site) {
+            Some(account) if account.login.recent_token().is_some() => Ok(Some(account)),
+            Some(account) => Err(UpstreamError::NotSent(account.advice())),
+            None => Err(UpstreamError::NotSent(
+                "it serves only people who have signed in, each with their own account".into(),
+            )),
+        }
     }
 
     fn profile(&self, visit: &Visit) -> Profile {
@@ -74,6 +101,7 @@ impl Upstream {
         Profile {
             prefers_handshake,
             capabilities,
+            account: None,
         }
     }
 }

@@ -3,15 +3,15 @@
 use std::sync::{Arc, OnceLock};
 
 use serde::{Deserialize, Serialize};
-use tenzro_primitives::Json;
+use tenzro_access::{PersonId, Seat};
 use tokio::sync::Semaphore;
 
 use super::host::Host;
 use crate::{
     Login,
-    config::{Server, Transport},
+    config::Server,
     protocol::primitive::Primitive,
-    wire::{error::UpstreamError, object::Object, pool::Pool, quoting, quoting::Secrets},
+    wire::{error::UpstreamError, message::Note, object::Object, pool::Pool},
 };
 
 /// Of one server. Hundreds of programs that start at once would all be late.
@@ -22,7 +22,11 @@ const MAX_STARTS_AT_ONCE: usize = 8;
 pub enum UpstreamStatus {
     Starting,
     Up,
-    Down { reason: String },
+    /// Each person has their own connection to it.
+    Personal,
+    Down {
+        reason: String,
+    },
 }
 
 /// What all lanes to a server have in common.
@@ -56,16 +60,21 @@ impl Site {
             && (primitive != Primitive::Tools || self.server.tools.is_on(key))
     }
 
-    /// The message of a JSON-RPC error, for an error of the node's own.
-    pub(super) fn quote(&self, error: &Json) -> String {
-        let token = self.login.as_ref().and_then(Login::recent_token);
-        let secrets = match &self.server.transport {
-            Transport::Http(endpoint) => Secrets::of(endpoint, token.as_deref()),
-            Transport::Stdio(command) => {
-                Secrets::among(command.env.iter().map(|(_, value)| value.clone()))
-            }
-        };
-        secrets.quote(&quoting::message_in(error.get().as_bytes()).unwrap_or_default())
+    /// `None` unless each person has their own.
+    pub(crate) fn login_of(&self, person: PersonId) -> Option<Arc<Login>> {
+        self.server.personal_login.as_ref()?;
+        Some(self.host.login_of(person, self.server.url()?))
+    }
+
+    /// A person has connected their account, so this seat has other tools now.
+    pub(crate) fn tell_of_login(&self, seat: Seat) {
+        for method in Note::LIST_CHANGES {
+            self.host.audience.publish(
+                Some(&self.name),
+                Some(seat),
+                &Note::new(method, Object::default()),
+            );
+        }
     }
 
     /// What the server is told of a client's capabilities.

@@ -11,12 +11,15 @@ use std::{
 
 use axum::http::StatusCode;
 use parking_lot::Mutex;
-use tenzro_primitives::{Did, Json};
+use tenzro_access::Seat;
+use tenzro_primitives::Json;
 use tokio::sync::{Notify, mpsc};
 use tokio_util::sync::CancellationToken;
 
-use super::site::Site;
+use super::{account::Account, site::Site};
 use crate::{
+    config::Transport,
+    login::Login,
     protocol::{
         backchannel::{Backchannel, Event, MAX_OPEN_ASKS},
         meta::clean_meta,
@@ -27,6 +30,8 @@ use crate::{
         message,
         message::{Id, Note},
         object::Object,
+        quoting,
+        quoting::Secrets,
     },
 };
 
@@ -39,6 +44,8 @@ const MAX_NOTES_PER_SECOND: u32 = 100;
 pub(super) struct Profile {
     pub(super) prefers_handshake: bool,
     pub(super) capabilities: Object,
+    /// In place of the operator's. A seat has only one, so it tells no two lanes apart.
+    pub(super) account: Option<Account>,
 }
 
 impl PartialEq for Profile {
@@ -50,7 +57,7 @@ impl PartialEq for Profile {
 
 pub(super) struct Switchboard {
     pub(super) site: Arc<Site>,
-    pub(super) owner: OnceLock<Did>,
+    pub(super) owner: OnceLock<Seat>,
     pub(super) profile: Profile,
     pub(super) acknowledged: Notify,
     /// The calls under way, by their progress tokens.
@@ -68,7 +75,7 @@ pub(super) struct Tap<'a> {
 }
 
 impl Switchboard {
-    pub(super) fn new(site: Arc<Site>, owner: Option<Did>, profile: Profile) -> Self {
+    pub(super) fn new(site: Arc<Site>, owner: Option<Seat>, profile: Profile) -> Self {
         Self {
             site,
             owner: owner.map(OnceLock::from).unwrap_or_default(),
@@ -85,6 +92,26 @@ impl Switchboard {
         let token = self.next_token.fetch_add(1, Ordering::Relaxed);
         self.taps.lock().insert(token, backchannel.clone());
         Tap { board: self, token }
+    }
+
+    pub(super) fn login(&self) -> Option<&Login> {
+        self.profile
+            .account
+            .as_ref()
+            .map(|account| &*account.login)
+            .or(self.site.login.as_ref())
+    }
+
+    /// The message of a JSON-RPC error, for an error of the node's own.
+    pub(super) fn quote(&self, error: &Json) -> String {
+        let token = self.login().and_then(Login::recent_token);
+        let secrets = match &self.site.server.transport {
+            Transport::Http(endpoint) => Secrets::of(endpoint, token.as_deref()),
+            Transport::Stdio(command) => {
+                Secrets::among(command.env.iter().map(|(_, value)| value.clone()))
+            }
+        };
+        secrets.quote(&quoting::message_in(error.get().as_bytes()).unwrap_or_default())
     }
 
     pub(super) fn takes_roots_unasked(&self) -> bool {

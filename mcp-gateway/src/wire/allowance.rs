@@ -2,8 +2,7 @@
 
 use std::sync::Arc;
 
-use tenzro_access::{Access, Sender, Share, Shares};
-use tenzro_primitives::Did;
+use tenzro_access::{Access, Seat, Sender, Share, Shares};
 
 use super::error::UpstreamError;
 
@@ -13,23 +12,23 @@ const FREE_BYTES: usize = 32 << 10;
 #[derive(Clone)]
 pub(crate) struct Allowance {
     shares: Arc<Shares<Sender>>,
-    agent: Sender,
+    seat: Sender,
 }
 
 /// The room of one reply, until this is dropped.
 pub(crate) struct Held(Share<Sender>);
 
 impl Allowance {
-    pub(crate) fn of(access: &Access, agent: Did) -> Self {
-        let agent = Sender::Known(agent);
+    pub(crate) fn of(access: &Access, seat: Seat) -> Self {
+        let seat = Sender::Known(seat.did());
         Self {
-            shares: access.unread.of(agent).clone(),
-            agent,
+            shares: access.unread.of(seat).clone(),
+            seat,
         }
     }
 
     pub(crate) fn begin(&self) -> Held {
-        Held(self.shares.begin(self.agent))
+        Held(self.shares.begin(self.seat))
     }
 
     /// For one of the many messages that a stream can queue. All of it counts.

@@ -26,10 +26,10 @@ pub(crate) fn identify(access: &Access, request: &Parts) -> Result<Option<Caller
     }
 }
 
-pub(crate) fn sender_of(caller: Option<Caller>, request: &Parts) -> Sender {
+pub(crate) fn sender_of(caller: Option<&Caller>, request: &Parts) -> Sender {
     caller.map_or_else(
         || Sender::stranger(request),
-        |caller| Sender::Known(caller.agent()),
+        |caller| Sender::Known(caller.seat().did()),
     )
 }
 

@@ -21,7 +21,7 @@ const MAX_ANONYMOUS_BYTES: usize = 1 << 20;
 
 const BODY_TIMEOUT: Duration = Duration::from_secs(60);
 
-pub(crate) async fn read_body(body: Body, caller: Option<Caller>) -> Result<Bytes, ErrorReply> {
+pub(crate) async fn read_body(body: Body, caller: Option<&Caller>) -> Result<Bytes, ErrorReply> {
     let limit = caller.map_or(MAX_ANONYMOUS_BYTES, |_| MAX_MESSAGE_BYTES);
     match tokio::time::timeout(BODY_TIMEOUT, axum::body::to_bytes(body, limit)).await {
         Ok(Ok(bytes)) => Ok(bytes),

@@ -94,7 +94,11 @@ fn readings(node: &Node) -> String {
     let upstreams = upstreams.map(|(name, status)| {
         (
             format!("{{upstream=\"{name}\"}}"),
-            u8::from(matches!(status, UpstreamStatus::Up)).into(),
+            u8::from(matches!(
+                status,
+                UpstreamStatus::Up | UpstreamStatus::Personal
+            ))
+            .into(),
         )
     });
     let lag = node

@@ -12,12 +12,14 @@ use crate::settings::Settings;
 pub fn of(settings: &Settings, data_dir: &DataDir) -> Result<Protected> {
     let hidden = (settings.hide_from_servers.iter().cloned())
         .chain(settings.file.clone())
+        .chain(settings.sign_in().secret_files())
         .chain(settings.tls.as_ref().map(|files| files.key.clone()))
         .chain(settings.identity.ways_to_key())
         // The root's key is often there while the node has another directory.
         .chain(DataDir::in_home().map(|home| home.path().into()));
     let read_only = (settings.tpm_intermediates.iter().cloned())
         .chain(settings.policy.clone())
+        .chain(settings.sign_in().key_files())
         .chain(settings.tls.as_ref().map(|files| files.certificate.clone()))
         .chain([std::env::current_exe()?]);
     Ok(Protected {

@@ -146,6 +146,7 @@ pub async fn start(
         access: access.clone(),
         checker: checker.clone(),
         logins: data_dir.keys(),
+        approval_wait: settings.approval_wait,
     };
     access.announcements.announce_unrecorded()?;
     if policy.is_none() {
@@ -250,6 +251,9 @@ impl Settings {
             recorder: recorder.clone(),
             secret: SecretFile::new(&data_dir.token_key(), SecretKind::HmacSha256)
                 .read_or_draw()?,
+            people_secret: SecretFile::new(&data_dir.people_key(), SecretKind::HmacSha256)
+                .read_or_draw()?,
+            sign_in: self.sign_in(),
             roots: (store.anchor().chain_id != DEV_CHAIN_ID)
                 .then(|| [&*operators, &self.roots].concat()),
             operators,

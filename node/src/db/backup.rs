@@ -227,6 +227,7 @@ fn mark_as_restored(data_dir: &DataDir, erasures: ErasureLedger) -> Result<Heigh
     store.scrub().context(UNUSABLE)?;
     ErasureLedger::add_to(data_dir.path(), erasures)?;
     ErasureLedger::catch_up(data_dir.path())?.apply(&store)?;
+    store.people.erase_all()?;
     let height = store.tip().height;
     store.lineage.begin_restore(next_whole_second())?;
     // Last, since the log of votes is what keeps a node from starting on a database that is behind it.

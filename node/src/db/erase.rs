@@ -59,7 +59,7 @@ impl Options {
                 ..params.clone()
             })
             .await?;
-        if plan.entries == 0 {
+        if plan.entries == 0 && !plan.profile {
             return globals.print(&plan, "No such entry has contents on this node. Entries of format 1 have none that can be erased.");
         }
         eprintln!(
@@ -67,6 +67,9 @@ impl Options {
             plan.entries,
             plan.agents.len()
         );
+        if plan.profile {
+            eprintln!("The person's address, groups, sign-ins and logins to servers go too.");
+        }
         self.consent.confirm("Erase them?", "nothing was erased")?;
         let mut erased = operator.call(&params).await?;
         let data_dir = globals.data_dir()?;

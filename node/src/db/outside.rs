@@ -32,6 +32,7 @@ impl Outside {
             .then(|| Settings::read(&file))
             .transpose()?
             .unwrap_or_default();
+        let sign_in = settings.sign_in();
         let mcp_config = fs::read_link(data_dir.last_mcp_config())
             .ok()
             .or(settings.mcp_config);
@@ -43,6 +44,8 @@ impl Outside {
             .into_iter()
             .flat_map(|files| [files.certificate, files.key]))
         .chain(settings.tpm_intermediates)
+        .chain(sign_in.secret_files())
+        .chain(sign_in.key_files())
         .chain(mcp_config.iter().flat_map(|path| files_quoted_by(path)));
         let inside = absolute(data_dir.path())?;
         let from_outside = |path: PathBuf| {

@@ -156,6 +156,15 @@ impl Diagnosis {
         for (name, status) in &health.upstreams {
             match status {
                 UpstreamStatus::Up => self.ok("upstream", format!("{name} is up")),
+                UpstreamStatus::Personal if settings.oidc.is_some() => self.ok(
+                    "upstream",
+                    format!("{name} takes each person's own account"),
+                ),
+                UpstreamStatus::Personal => self.problem(
+                    "upstream",
+                    format!("{name} takes each person's own account, and no person can sign in"),
+                    "add [oidc] to node.toml",
+                ),
                 UpstreamStatus::Starting => self.warning(
                     "upstream",
                     format!("{name} is starting"),

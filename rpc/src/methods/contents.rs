@@ -53,6 +53,8 @@ pub struct Erase {
 pub struct Erased {
     pub entries: u64,
     pub agents: Vec<Did>,
+    /// Whether the person's address, groups, sign-ins and logins go too.
+    pub profile: bool,
     /// The backups in which the erasure could not be noted.
     pub unreached: Vec<PathBuf>,
 }

@@ -70,6 +70,9 @@ pub struct HeldCall {
     pub entry: SignedEntry,
     /// Null once the node has forgotten them.
     pub arguments: Option<Json>,
+    /// That of its person. The entry does not commit to it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub email: Option<String>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -111,6 +114,9 @@ pub struct ExplainDecision {
     pub arguments: Option<Json>,
     /// Cedar text to try in place of the policy in force.
     pub policy: Option<String>,
+    /// The e-mail address or the subject of someone who has signed in.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub person: Option<String>,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -3,6 +3,7 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 use tenzro_export::{Choice, Erasure};
 use tenzro_requests::Right;
+use tenzro_store::PersonId;
 use tokio::task::block_in_place;
 
 use super::{
@@ -72,6 +73,16 @@ impl Serves<Erase> for Server {
         let access = self.setup.access.clone();
         let by = access.permissions.admit_operator(visitor, Right::Operate)?;
         let is_dry_run = params.dry_run;
+        let is_whole_person = params.agent_did.is_none()
+            && params.session.is_none()
+            && params.from.or(params.before).is_none();
+        let known = params
+            .person
+            .as_deref()
+            .filter(|_| is_whole_person)
+            .map(|id| access.people.find(id))
+            .transpose()?
+            .flatten();
         let choice = self.choice(params)?;
         choice
             .agent
@@ -82,6 +93,7 @@ impl Serves<Erase> for Server {
             entries: erasure.counts.values().sum(),
             agents: erasure.counts.keys().copied().collect(),
             unreached: Vec::new(),
+            profile: known.is_some(),
         };
         erased
             .agents
@@ -94,7 +106,14 @@ impl Serves<Erase> for Server {
         let directory = self.setup.directory.clone();
         erased.unreached = to_the_end(async move {
             access.retention.record_erasure(&erasure.counts, by).await?;
-            block_in_place(|| erasure.carry_out(&store, &directory)).map_err(RpcError::from)
+            let unreached = block_in_place(|| erasure.carry_out(&store, &directory))?;
+            // Last, since a repeat after a failure may name them by their address.
+            block_in_place(|| {
+                known
+                    .iter()
+                    .try_for_each(|person| store.people.erase(PersonId::of(person)))
+            })?;
+            Ok::<_, RpcError>(unreached)
         })
         .await?;
         Ok(erased)
@@ -128,7 +147,9 @@ impl Server {
             seqs,
             from,
             before,
-            person,
+            person: person
+                .map(|id| self.setup.access.people.subject_of(&id))
+                .transpose()?,
         })
     }
 }

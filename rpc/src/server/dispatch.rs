@@ -153,6 +153,9 @@ fn methods(server: Arc<Server>) -> Methods {
     register::<GetOpenings>(&mut module);
     register::<GetKeptPayloads>(&mut module);
     register::<Erase>(&mut module);
+    register::<GetPeople>(&mut module);
+    register::<SetPersonStopped>(&mut module);
+    register::<HideAddresses>(&mut module);
     module.into()
 }
 

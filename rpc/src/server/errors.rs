@@ -44,9 +44,9 @@ codes! {
         _ => NOT_COMPLETED,
     }
     AccessError {
-        AccessError::UnknownAgent(_) | AccessError::UnknownHold | AccessError::UnknownApiKey | AccessError::UnknownToken(_) | AccessError::NeverServed(_) => NOT_FOUND,
+        AccessError::UnknownAgent(_) | AccessError::UnknownHold | AccessError::UnknownPerson | AccessError::UnknownApiKey | AccessError::UnknownToken(_) | AccessError::NeverServed(_) => NOT_FOUND,
         AccessError::OutsideTerms(_) => OUTSIDE_TERMS,
-        AccessError::BadRequest(_) => BAD_PARAMS,
+        AccessError::BadRequest(_) | AccessError::SeveralPeople(_) => BAD_PARAMS,
         AccessError::Busy | AccessError::DiskShareUsed => OVER_LIMIT,
         AccessError::RuledAlready | AccessError::LegalHold(_) | AccessError::Stale | AccessError::Replayed => NOT_COMPLETED,
         AccessError::Secret | AccessError::Recipient | AccessError::Recorder(_) | AccessError::Storage(_) => NOT_COMPLETED,

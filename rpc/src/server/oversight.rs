@@ -106,7 +106,7 @@ impl Serves<SetAgentStopped> for Server {
         self.setup
             .access
             .mandates
-            .set_stopped(params.agent_did, params.stopped, by)
+            .set_stopped(params.agent_did, params.stopped, by, None)
             .await?;
         Ok(self.done())
     }
@@ -134,7 +134,16 @@ impl Serves<GetHeldCall> for Server {
             .access
             .approvals
             .held_call(visitor.holder(Right::Read)?, params.reference)?;
-        Ok(HeldCall { entry, arguments })
+        let email = entry
+            .person()
+            .map(|person| self.setup.access.people.email_of(&person))
+            .transpose()?
+            .flatten();
+        Ok(HeldCall {
+            entry,
+            arguments,
+            email,
+        })
     }
 }
 
@@ -230,14 +239,16 @@ impl Serves<ExplainDecision> for Server {
             tool,
             arguments,
             policy,
+            person,
         } = params;
         let access = &self.setup.access;
         access
             .permissions
             .admit_overseer(visitor, Right::Read, agent_did)?;
-        if policy.is_some() {
+        if policy.is_some() || person.is_some() {
             access.permissions.admit_operator(visitor, Right::Read)?;
         }
+        let person = person.map(|id| access.people.require(&id)).transpose()?;
         let policy = block_in_place(|| policy.as_deref().map(Policy::parse).transpose())?;
         let upstreams = &self.setup.upstreams;
         let inventory = upstreams.inventory().await;
@@ -263,7 +274,9 @@ impl Serves<ExplainDecision> for Server {
             outcome,
             explanation,
             policy,
-        } = access.decider.explain(agent_did, &call, policy)?;
+        } = access
+            .decider
+            .explain(agent_did, person.as_ref(), &call, policy)?;
         let silence = inventory.silent().find(|(name, _)| *name == upstream);
         let explanation = match (lack, silence) {
             (Some(lack), _) => lack,

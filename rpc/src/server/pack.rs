@@ -154,7 +154,13 @@ impl Server {
             (Some(true), _) => Shown::Entries,
             _ => Shown::Hashes,
         };
-        let prepare = move || Export::prepare(&store, scope, height, shown);
+        let person = params
+            .person
+            .map(|id| access.people.subject_of(&id))
+            .transpose()?;
+        let prepare = move || {
+            Export::prepare(&store, scope, height, shown).map(|export| export.naming(person))
+        };
         Ok((self.export_threads.run(prepare).await??, place))
     }
 

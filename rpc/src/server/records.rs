@@ -1,8 +1,11 @@
 //! An agent's entries on this node, and their proofs.
 
-use tenzro_audit::{Session, SessionId};
+use std::collections::{BTreeMap, HashSet};
+
+use tenzro_audit::{Session, SessionId, SignedEntry};
 use tenzro_primitives::Did;
 use tenzro_runtime::{check::Item, state::State};
+use tenzro_store::{Store, StoreError};
 use tokio::task::block_in_place;
 
 use super::{
@@ -16,6 +19,8 @@ use crate::{
 
 const DEFAULT_LIMIT: usize = 256;
 const MAX_LIMIT: usize = 4096;
+/// So that a search for a rare person answers as quickly as any.
+const MAX_SEARCHED: usize = 200_000;
 
 impl Serves<GetToolCallRecords> for Server {
     const TAKES_TURNS: bool = true;
@@ -43,15 +48,36 @@ impl Serves<GetToolCallRecords> for Server {
             .permissions
             .admit_reader(visitor, params.agent_did)?;
         let session = self.session_of(params.agent_did, params.session)?;
-        let entries = block_in_place(|| {
-            store
-                .log
-                .entries(session, params.from_seq.unwrap_or(0))?
-                .take(limit)
-                .map(|signed| store.contents.open(signed?))
-                .collect::<Result<_, _>>()
+        let first = params.from_seq.unwrap_or(0);
+        let people = &self.setup.access.people;
+        let subject = params.person.map(|id| people.subject_of(&id)).transpose()?;
+        let (entries, next_seq) = block_in_place(|| match subject {
+            Some(subject) => entries_for(store, &subject, session, first, limit),
+            None => {
+                let entries = store.log.entries(session, first)?.take(limit);
+                Ok((
+                    entries
+                        .map(|signed| store.contents.open(signed?))
+                        .collect::<Result<_, _>>()?,
+                    None,
+                ))
+            }
         })?;
+        let mut emails = BTreeMap::new();
+        for person in entries
+            .iter()
+            .filter_map(SignedEntry::person)
+            .collect::<HashSet<_>>()
+        {
+            emails.extend(
+                people
+                    .email_of(&person)?
+                    .map(|email| (person.subject, email)),
+            );
+        }
         Ok(ToolCallRecords {
+            next_seq,
+            emails,
             agent_did: params.agent_did,
             node: *node,
             recording: recorder.health().is_ok(),
@@ -163,4 +189,33 @@ impl Server {
             "this node holds no such session of the agent",
         ))
     }
+}
+
+/// With the `seq` at which the search goes on.
+fn entries_for(
+    store: &Store,
+    subject: &str,
+    session: SessionId,
+    first: u64,
+    limit: usize,
+) -> Result<(Vec<SignedEntry>, Option<u64>), StoreError> {
+    let mut entries = Vec::new();
+    for (searched, row) in store.contents.openings(session, first)?.enumerate() {
+        let row = row?;
+        if searched == MAX_SEARCHED || entries.len() == limit {
+            return Ok((entries, Some(row.seq)));
+        }
+        if row.is_for(subject) {
+            entries.extend(
+                store
+                    .log
+                    .entry(session, row.seq)?
+                    .map(|signed| SignedEntry {
+                        openings: row.openings,
+                        ..signed
+                    }),
+            );
+        }
+    }
+    Ok((entries, None))
 }

@@ -2,45 +2,44 @@
 //!
 //! Each step is an entry, and the log is the only state. So a step holds across a restart, and on no other node.
 
-use std::{collections::HashMap, num::NonZeroU32, sync::Arc};
+use std::{
+    collections::{BTreeMap, HashMap},
+    num::NonZeroU32,
+    sync::Arc,
+};
 
-use indexmap::IndexMap;
 use parking_lot::Mutex;
 use tenzro_audit::{
-    Approval, Event, Grant, HOLD_TIME, Part, RefusalReason, Ruling, Salt, SignedEntry, ToolCall,
+    Approval, Event, Grant, HOLD_TIME, Part, RefusalReason, Ruling, Salt, SignedEntry,
 };
 use tenzro_primitives::{Did, Digest, Json, Timestamp};
 use tenzro_runtime::state::State;
 use tenzro_store::Mark;
+use tokio::sync::watch;
 
 use crate::{
-    AccessError, Call, Mandate, logs::Logs, mandate::Refusal, setup::Setup, tenancy::Tenancy,
+    AccessError, Call, Mandate,
+    held_arguments::KeptArguments,
+    logs::Logs,
+    mandate::Refusal,
+    repeats::{Repeats, Sameness},
+    setup::Setup,
+    tenancy::Tenancy,
 };
 
-/// Bytes and calls, of all agents and of one.
-const MAX_KEPT: (usize, usize) = (64 << 20, 4096);
-const MAX_KEPT_OF_ONE: (usize, usize) = (16 << 20, 256);
+pub(crate) const PENDING: &str = "pending";
+const DENIED: &str = "denied";
 const MAX_LISTED: usize = 1000;
 /// So that one agent neither hides the others' calls nor floods the people who are told of them.
 const MAX_LISTED_OF_ONE: usize = 200;
 pub(crate) const HOLDS_AN_HOUR: NonZeroU32 = NonZeroU32::MIN.saturating_add(599);
 
-/// The arguments of held calls, oldest first. They never reach the disk.
-#[derive(Default)]
-pub(crate) struct KeptArguments(IndexMap<Digest, Kept>);
-
-struct Kept {
-    agent: Did,
-    time: Timestamp,
-    arguments: Json,
-}
-
 /// An approval that a call has used up.
 pub(crate) struct Used {
     /// As the approver saw them, unless the node has forgotten them.
     pub(crate) arguments: Option<Json>,
-    /// That of the held call's arguments. With it, an auditor sees that the call has the same ones.
-    pub(crate) salt: Salt,
+    /// Those of the held call. With them, an auditor sees that the call has the same arguments and the same person.
+    pub(crate) salts: BTreeMap<Part, Salt>,
 }
 
 pub struct Approvals {
@@ -48,6 +47,9 @@ pub struct Approvals {
     tenancy: Arc<Tenancy>,
     logs: Arc<Logs>,
     held_arguments: Mutex<KeptArguments>,
+    pub(crate) repeats: Repeats,
+    /// Changes with each ruling.
+    rulings: watch::Sender<()>,
     /// Held from the look at an approval until its next step is on disk.
     approving: tokio::sync::Mutex<()>,
 }
@@ -56,6 +58,8 @@ impl Approvals {
     pub(crate) fn new(setup: &Arc<Setup>, tenancy: &Arc<Tenancy>, logs: &Arc<Logs>) -> Arc<Self> {
         Arc::new(Self {
             held_arguments: Mutex::default(),
+            repeats: Repeats::new(),
+            rulings: watch::Sender::default(),
             approving: tokio::sync::Mutex::default(),
             setup: setup.clone(),
             tenancy: tenancy.clone(),
@@ -97,14 +101,7 @@ impl Approvals {
         if !self.may_see_holds(person, held.entry.session.subject)? {
             return Err(AccessError::NotAnApprover(person));
         }
-        Ok((
-            held,
-            self.held_arguments
-                .lock()
-                .0
-                .get(&reference)
-                .map(|kept| kept.arguments.clone()),
-        ))
+        Ok((held, self.held_arguments.lock().get(reference)))
     }
 
     /// Records an approver's ruling. It must run to its end.
@@ -141,8 +138,9 @@ impl Approvals {
             .record(agent, Event::Approval(Box::new(approval)))
             .await?;
         if !ruling.granted {
-            self.held_arguments.lock().0.shift_remove(&ruling.held);
+            self.held_arguments.lock().take(ruling.held);
         }
+        self.rulings.send_replace(());
         Ok(entry)
     }
 
@@ -158,9 +156,11 @@ impl Approvals {
             .map(|reference| self.held(reference))
             .transpose()?
             .flatten();
-        // Another agent's reference is as good as none, and tells nothing.
+        // Another agent's or person's reference is as good as none, and tells nothing.
         let Some(held) = held.filter(|held| {
-            held.entry.session.subject == mandate.agent && !self.setup.recorder.is_counting()
+            held.entry.session.subject == mandate.agent
+                && held.digest_of(Part::Person) == mandate.particulars().context.person
+                && !self.setup.recorder.is_counting()
         }) else {
             return Ok(Err(refusal(
                 "unknown",
@@ -168,20 +168,71 @@ impl Approvals {
             )));
         };
         if let Some(refusal) = self.objection(mandate, call, &held)? {
+            match refusal.rule.as_str() {
+                // The caller has been told, so its next repeat asks anew.
+                DENIED => self
+                    .repeats
+                    .forget(Sameness::of_call(mandate, call), held.hash),
+                PENDING if self.held_arguments.lock().get(held.hash).is_none() => {
+                    self.keep_arguments(mandate, held.hash, call.arguments)
+                }
+                _ => {}
+            }
             return Ok(Err(refusal));
         }
         self.logs
             .record(mandate.agent, Event::Grant(Grant { held: held.hash }))
             .await?;
-        let kept = self.held_arguments.lock().0.shift_remove(&held.hash);
-        let salt = held
-            .openings
-            .get(&Part::Arguments)
-            .map(|opening| opening.salt);
+        let salt_of = |part| {
+            (
+                part,
+                held.openings
+                    .get(&part)
+                    .map(|opening| opening.salt)
+                    .unwrap_or_default(),
+            )
+        };
+        let shared = [Part::Arguments]
+            .into_iter()
+            .chain(held.entry.field(Part::Person).map(|_| Part::Person));
         Ok(Ok(Used {
-            arguments: kept.map(|kept| kept.arguments),
-            salt: salt.unwrap_or_default(),
+            arguments: self.held_arguments.lock().take(held.hash),
+            salts: shared.map(salt_of).collect(),
         }))
+    }
+
+    /// The reference that a call without one goes by: that of the same call, while it waits, is granted, or is newly denied.
+    pub(crate) fn open_reference(
+        &self,
+        mandate: &Mandate,
+        call: &Call<'_>,
+    ) -> Result<Option<Digest>, AccessError> {
+        let reference = self
+            .repeats
+            .reference(&self.setup, Sameness::of_call(mandate, call))?;
+        let Some(held) = reference
+            .map(|reference| self.held(reference))
+            .transpose()?
+            .flatten()
+        else {
+            return Ok(None);
+        };
+        let objection = self.objection(mandate, call, &held)?;
+        Ok(objection
+            .is_none_or(|refusal| [PENDING, DENIED].contains(&refusal.rule.as_str()))
+            .then_some(held.hash))
+    }
+
+    /// Returns once the held call is granted or denied.
+    pub async fn ruled(&self, reference: Digest) {
+        let mut rulings = self.rulings.subscribe();
+        while matches!(
+            self.setup.store.log.marked(Mark::Ruled(reference)),
+            Ok(None)
+        ) {
+            // The sender lives as long as this does.
+            _ = rulings.changed().await;
+        }
     }
 
     fn objection(
@@ -191,11 +242,7 @@ impl Approvals {
         held: &SignedEntry,
     ) -> Result<Option<Refusal>, AccessError> {
         let store = &self.setup.store;
-        let is_same_tool =
-            |held: &ToolCall| Some(&*held.upstream) == call.upstream && held.tool == call.tool;
-        let is_same = held.entry.event.call().is_some_and(is_same_tool)
-            && held.digest_of(Part::Arguments) == Some(call.arguments_digest);
-        if !is_same {
+        if Sameness::of_entry(held) != Some(Sameness::of_call(mandate, call)) {
             return Ok(Some(refusal(
                 "mismatch",
                 "the reference is that of another tool or other arguments",
@@ -207,8 +254,8 @@ impl Approvals {
             .map(|signed| signed.entry.event)
         else {
             return Ok(Some(
-                refusal("pending", "nobody has granted it yet")
-                    .remedied("Wait, and try again with the same reference."),
+                refusal(PENDING, "nobody has granted it yet")
+                    .remedied("Wait, and make the same call again."),
             ));
         };
         let Ruling {
@@ -230,11 +277,13 @@ impl Approvals {
             .is_ok();
         Ok(if !granted {
             Some(
-                refusal("denied", "a person has denied it")
+                refusal(DENIED, "a person has denied it")
                     .remedied("Do not try again; tell your user."),
             )
         } else if store.log.marked(Mark::Granted(held.hash))?.is_some() {
-            Some(refusal("used", "the approval has been used"))
+            Some(refusal("used", "the approval has been used").remedied(
+                "The same call has run by it already, so check its effect before you ask again.",
+            ))
         } else if self.setup.now() >= expires_at {
             Some(refusal("expired", "the approval has expired"))
         } else if !still_speaks || !mandate.terms().is_approver(approver) {
@@ -274,47 +323,6 @@ impl Approvals {
         self.held_arguments
             .lock()
             .keep(mandate.agent, reference, arguments, mandate.time);
-    }
-}
-
-impl KeptArguments {
-    /// An agent that floods loses its own first.
-    pub(crate) fn keep(
-        &mut self,
-        agent: Did,
-        reference: Digest,
-        arguments: Option<&Json>,
-        time: Timestamp,
-    ) {
-        let none = || Json::from_string("{}".into()).unwrap_or_default();
-        self.0.retain(|_, kept| time.since(kept.time) < HOLD_TIME);
-        self.0.insert(
-            reference,
-            Kept {
-                agent,
-                time,
-                arguments: arguments.map_or_else(none, Json::clone),
-            },
-        );
-        self.trim(MAX_KEPT_OF_ONE, |kept| kept.agent == agent);
-        self.trim(MAX_KEPT, |_| true);
-    }
-
-    fn trim(&mut self, (max_bytes, max_calls): (usize, usize), counts: impl Fn(&Kept) -> bool) {
-        let sizes = self
-            .0
-            .values()
-            .filter(|kept| counts(kept))
-            .map(|kept| kept.arguments.get().len());
-        let (mut bytes, mut calls) =
-            sizes.fold((0, 0), |(bytes, calls), size| (bytes + size, calls + 1));
-        self.0.retain(|_, kept| {
-            let goes = counts(kept) && (bytes > max_bytes || calls > max_calls);
-            if goes {
-                (bytes, calls) = (bytes - kept.arguments.get().len(), calls - 1);
-            }
-            !goes
-        });
     }
 }
 

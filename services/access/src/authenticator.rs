@@ -79,8 +79,8 @@ impl Authenticator {
                 self.console.check(credential)
             }
             ("bearer", Some((pass, signature))) => self.check_pass(&pass, &signature),
-            ("bearer", None) => self.check_token(credential, None),
-            ("dpop", _) => self.check_token(credential, Some(request)),
+            ("bearer", None) => self.check_token(credential, request, false),
+            ("dpop", _) => self.check_token(credential, request, true),
             _ => Err(AccessError::Invalid),
         };
         visitor.unwrap_or_else(Visitor::Unknown)
@@ -89,7 +89,7 @@ impl Authenticator {
     /// Anyone can make up a root and its pass, so only one that is served counts as known.
     pub fn sender(&self, visitor: &Visitor, request: &Parts) -> Sender {
         match visitor {
-            Visitor::Agent(caller) => Sender::Known(caller.agent()),
+            Visitor::Agent(caller) => Sender::Known(caller.seat().did()),
             Visitor::Holder(root, _) | Visitor::Tenant(Tenant { root, .. })
                 if self.tenancy.check_root(*root).is_ok() =>
             {
@@ -99,21 +99,33 @@ impl Authenticator {
         }
     }
 
-    /// For what outlasts its request. It fails once the agent is halted or its token revoked, but not when that expires.
+    /// For what outlasts its request. It fails once the agent is halted or its token revoked.
+    /// Only a person's token has to be unexpired too, since that is how long their provider has vouched for them.
     pub fn standing(&self, caller: &Caller) -> Result<Standing, AccessError> {
-        self.tokens.check_unrevoked(caller.agent(), caller.token)?;
+        self.tokens.check_unrevoked(&caller.0)?;
+        if caller.person().is_some() {
+            self.tokens.check_unexpired(&caller.0)?;
+        }
         let mandate = self.mandates.of(caller)?;
         mandate.check_active()?;
         Ok(mandate.standing())
     }
 
-    fn check_token(&self, token: &str, proof_in: Option<&Parts>) -> Result<Visitor, AccessError> {
+    fn check_token(
+        &self,
+        token: &str,
+        request: &Parts,
+        has_proof: bool,
+    ) -> Result<Visitor, AccessError> {
         let claims = self.tokens.live_claims(token)?;
         if claims.client_secret {
             return Err(AccessError::Invalid);
         }
-        let proven = proof_in
-            .map(|request| self.proofs.proven_key(request, Some(token)))
+        if !claims.resource.covers(request.uri.path()) {
+            return Err(AccessError::OtherResource);
+        }
+        let proven = has_proof
+            .then(|| self.proofs.proven_key(request, Some(token)))
             .transpose()?
             .flatten();
         if claims.jkt.is_some() && claims.jkt != proven {
@@ -121,10 +133,7 @@ impl Authenticator {
                 "the token is bound to a key, and comes without a proof by that key",
             ));
         }
-        Ok(Visitor::Agent(Caller {
-            agent: claims.sub,
-            token: claims.lineage(),
-        }))
+        Ok(Visitor::Agent(Caller(claims)))
     }
 
     fn check_pass(&self, pass: &Pass, signature: &RootSignature) -> Result<Visitor, AccessError> {

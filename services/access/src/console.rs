@@ -1,27 +1,29 @@
 //! Who is signed in to the console. Sessions and links are in memory only, by their digests, and end with the node.
 
-use std::{sync::Arc, time::Duration};
+mod table;
+
+use std::sync::Arc;
 
 use indexmap::IndexMap;
 use parity_scale_codec::{Decode, Encode};
-use parking_lot::Mutex;
+pub use table::ConsoleSession;
+use table::Table;
 use tenzro_primitives::{Assertion, Did, Digest, Passkey, RootSignature, Tagged, Timestamp};
 use tenzro_runtime::state::{State, keys};
+use tenzro_store::Vouched;
 
 use crate::{
-    AccessError, Tenant, Visitor,
+    AccessError, SignInError, Tenant, Visitor,
     approvals::Approvals,
+    outside::provider::{Provider, ProviderToken},
     recent::{REQUEST_WINDOW, Recent},
     setup::{Setup, random_digest},
+    staff::Staff,
     tenancy::Tenancy,
 };
 
 pub(crate) const SESSION_PREFIX: &str = "tzc_";
 const LINK_PREFIX: &str = "tzl_";
-const LIFE: Duration = Duration::from_secs(12 * 3600);
-/// Past these the oldest end.
-const MAX_OF_ALL: usize = 16_384;
-const MAX_OF_A_ROOT: usize = 64;
 
 /// What a passkey signs to sign in. The node keeps nothing until it has.
 #[derive(Encode, Decode)]
@@ -29,14 +31,6 @@ pub struct SignIn {
     node: Did,
     time: Timestamp,
     nonce: Digest,
-}
-
-#[derive(Clone)]
-pub struct ConsoleSession {
-    pub root: Did,
-    /// Absent if it came by a link.
-    pub passkey: Option<Passkey>,
-    began: Timestamp,
 }
 
 #[derive(serde::Serialize)]
@@ -48,9 +42,6 @@ pub enum SignedIn {
     Choice(Vec<Did>),
 }
 
-#[derive(Default)]
-pub(crate) struct Sessions(IndexMap<Digest, ConsoleSession>);
-
 pub struct ConsoleSessions {
     setup: Arc<Setup>,
     tenancy: Arc<Tenancy>,
@@ -58,7 +49,8 @@ pub struct ConsoleSessions {
     /// What was used before this is forgotten, so no request from before it is served.
     started: Timestamp,
     requests: Recent,
-    sessions: Mutex<Sessions>,
+    sessions: Table,
+    provider: Option<Arc<Provider>>,
 }
 
 impl ConsoleSessions {
@@ -66,11 +58,13 @@ impl ConsoleSessions {
         setup: &Arc<Setup>,
         tenancy: &Arc<Tenancy>,
         approvals: &Arc<Approvals>,
+        provider: &Option<Arc<Provider>>,
     ) -> Arc<Self> {
         Arc::new(Self {
             started: setup.now(),
             requests: Recent::new(REQUEST_WINDOW),
-            sessions: Mutex::default(),
+            sessions: Table::default(),
+            provider: provider.clone(),
             setup: setup.clone(),
             tenancy: tenancy.clone(),
             approvals: approvals.clone(),
@@ -107,12 +101,14 @@ impl ConsoleSessions {
     }
 
     /// An assertion does not carry its key, so `candidates` are the passkeys that it could be from.
+    /// If `current` is the token of a session of staff, that session gets the passkey to sign with.
     pub fn sign_in(
         &self,
         request: &SignIn,
         candidates: Vec<Passkey>,
         assertion: &Assertion,
         meant: Option<Did>,
+        current: &str,
     ) -> Result<SignedIn, AccessError> {
         let store = &self.setup.store;
         let mut found = IndexMap::new();
@@ -149,47 +145,77 @@ impl ConsoleSessions {
         let (root, passkey) = found.pop().ok_or(AccessError::UnknownPasskey)?;
         self.requests
             .use_once(request.time, statement.digest(), self.setup.now())?;
-        self.remember(SESSION_PREFIX, root, Some(passkey))
+        if self
+            .session(current)
+            .is_ok_and(|session| session.staff.is_some())
+        {
+            self.sessions.edit(current, |session| {
+                (session.signer, session.passkey) = (Some(root), Some(passkey))
+            });
+            return Ok(SignedIn::Token(current.into()));
+        }
+        let now = self.setup.now();
+        self.sessions
+            .add(
+                SESSION_PREFIX,
+                ConsoleSession::of_root(root, Some(passkey), now),
+                now,
+            )
             .map(SignedIn::Token)
     }
 
     /// Where a browser signs in as this root, once, without a passkey. It can then read, and sign nothing.
     pub fn link(&self, root: Did) -> Result<String, AccessError> {
         self.tenancy.check_root(root)?;
-        Ok(format!(
-            "/console#link={}",
-            self.remember(LINK_PREFIX, root, None)?
-        ))
+        self.link_to(ConsoleSession::of_root(root, None, self.setup.now()))
+    }
+
+    /// The same for someone whom the provider has just vouched for.
+    pub(crate) fn staff_link(
+        &self,
+        vouched: Vouched,
+        token: ProviderToken,
+    ) -> Result<String, SignInError> {
+        let now = self.setup.now();
+        let staff = self
+            .provider
+            .as_ref()
+            .and_then(|provider| Staff::new(provider, vouched, token, now));
+        let staff = staff.ok_or_else(|| SignInError::Denied("none of your groups has a role in this console; its operator sets them under [oidc.roles]".into()))?;
+        let root = self
+            .tenancy
+            .served()?
+            .into_iter()
+            .next()
+            .ok_or(AccessError::BadRequest("this node serves no root"))?;
+        Ok(self.link_to(ConsoleSession::of_staff(root, staff, now))?)
     }
 
     pub fn follow_link(&self, link: &str) -> Result<String, AccessError> {
-        let taken = link.starts_with(LINK_PREFIX).then(|| {
-            self.sessions
-                .lock()
-                .0
-                .shift_remove(&Digest::of(link.as_bytes()))
-        });
-        let link = taken
-            .flatten()
-            .filter(|link| self.setup.now().since(link.began) < LIFE)
-            .ok_or(AccessError::UsedLink)?;
-        self.remember(SESSION_PREFIX, link.root, None)
+        let now = self.setup.now();
+        let session = self
+            .sessions
+            .get(LINK_PREFIX, link, now)
+            .filter(|_| self.sessions.remove(link));
+        self.sessions
+            .add(SESSION_PREFIX, session.ok_or(AccessError::UsedLink)?, now)
     }
 
-    /// It ends with its passkey, and with its root.
+    /// It ends with its passkey, with its signer, and with its role.
     pub fn session(&self, token: &str) -> Result<ConsoleSession, AccessError> {
-        let known = token.starts_with(SESSION_PREFIX).then(|| {
-            self.sessions
-                .lock()
-                .0
-                .get(&Digest::of(token.as_bytes()))
-                .cloned()
-        });
-        let session = known
-            .flatten()
-            .filter(|session| self.setup.now().since(session.began) < LIFE)
+        let mut session = self
+            .sessions
+            .get(SESSION_PREFIX, token, self.setup.now())
             .ok_or(AccessError::SignedOut)?;
-        let record = self.setup.store.latest_state().root(session.root)?;
+        session.role = session
+            .staff
+            .as_ref()
+            .map(|staff| staff.role(&self.setup))
+            .transpose()?;
+        let Some(signer) = session.signer else {
+            return Ok(session);
+        };
+        let record = self.setup.store.latest_state().root(signer)?;
         let is_dropped = record
             .passkeys
             .iter()
@@ -201,11 +227,38 @@ impl ConsoleSessions {
         }
     }
 
+    /// For staff, it asks the provider again if that is due.
+    pub async fn renew(&self, token: &str) {
+        let now = self.setup.now();
+        let staff = self
+            .sessions
+            .get(SESSION_PREFIX, token, now)
+            .and_then(|session| session.staff);
+        if let Some((staff, provider)) = staff
+            .filter(|staff| staff.is_due(now))
+            .zip(self.provider.clone())
+        {
+            _ = tokio::spawn(async move { staff.renew_if_due(&provider, now).await }).await;
+        }
+    }
+
+    /// Staff see each root that the node serves, one at a time.
+    pub fn switch_root(&self, token: &str, root: Did) -> Result<(), AccessError> {
+        self.session(token)?.staff.ok_or(AccessError::Role)?;
+        self.tenancy.check_root(root)?;
+        self.sessions.edit(token, |session| session.root = root);
+        Ok(())
+    }
+
     pub fn sign_out(&self, token: &str) {
-        self.sessions
-            .lock()
-            .0
-            .shift_remove(&Digest::of(token.as_bytes()));
+        self.sessions.remove(token);
+    }
+
+    fn link_to(&self, session: ConsoleSession) -> Result<String, AccessError> {
+        Ok(format!(
+            "/console#link={}",
+            self.sessions.add(LINK_PREFIX, session, self.setup.now())?
+        ))
     }
 
     pub(crate) fn check(&self, token: &str) -> Result<Visitor, AccessError> {
@@ -227,38 +280,6 @@ impl ConsoleSessions {
                 .is_some(),
         };
         Ok(is_tenant || !self.approvals.held_calls(root)?.is_empty())
-    }
-
-    fn remember(
-        &self,
-        prefix: &str,
-        root: Did,
-        passkey: Option<Passkey>,
-    ) -> Result<String, AccessError> {
-        let secret = format!("{prefix}{}", random_digest()?);
-        let mut sessions = self.sessions.lock();
-        let surplus_of_root = sessions
-            .0
-            .values()
-            .enumerate()
-            .rev()
-            .filter(|(_, session)| session.root == root)
-            .nth(MAX_OF_A_ROOT - 1);
-        if let Some(index) = surplus_of_root
-            .map(|(index, _)| index)
-            .or((sessions.0.len() >= MAX_OF_ALL).then_some(0))
-        {
-            sessions.0.shift_remove_index(index);
-        }
-        sessions.0.insert(
-            Digest::of(secret.as_bytes()),
-            ConsoleSession {
-                root,
-                passkey,
-                began: self.setup.now(),
-            },
-        );
-        Ok(secret)
     }
 }
 

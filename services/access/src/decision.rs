@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use governor::Quota;
 use tenzro_audit::{
-    Ending, Event, Outcome, Part, Particulars, RefusalReason, SignedEntry, Surface, ToolCall,
+    Ending, Event, Outcome, Particulars, Person, RefusalReason, SignedEntry, ToolCall,
     notice_digest,
 };
 use tenzro_primitives::{Canonical, Did, Digest, Json};
@@ -12,7 +12,7 @@ use tenzro_primitives::{Canonical, Did, Digest, Json};
 use crate::{
     AccessError, Call, Mandate, Notice, Policy,
     announcements::Announcements,
-    approvals::{Approvals, HOLDS_AN_HOUR},
+    approvals::{Approvals, HOLDS_AN_HOUR, PENDING},
     hourly_calls::HourlyCalls,
     keeping::Keeper,
     logs::Logs,
@@ -21,7 +21,9 @@ use crate::{
     notices::Notices,
     pins::Pins,
     rate_limit::RateLimit,
+    repeats::Sameness,
     setup::Setup,
+    visitor::Seat,
 };
 
 pub enum Decision {
@@ -38,6 +40,8 @@ pub enum Decision {
         advice: String,
         /// What to present once a person has approved.
         reference: Option<Digest>,
+        /// Nobody has ruled on it yet.
+        is_pending: bool,
     },
 }
 
@@ -72,7 +76,7 @@ pub struct Decider {
     approvals: Arc<Approvals>,
     hourly_calls: HourlyCalls,
     pins: Arc<Pins>,
-    holds: RateLimit<Did>,
+    holds: RateLimit<Seat>,
 }
 
 impl Decider {
@@ -104,6 +108,40 @@ impl Decider {
         mandate: &Mandate,
         call: &Call<'_>,
     ) -> Result<Decision, AccessError> {
+        if call.approval.is_none()
+            && mandate.needs_approval(call.upstream.unwrap_or_default(), call.tool)
+        {
+            return Box::pin(self.judge_as_repeat(mandate, call)).await;
+        }
+        self.judge(mandate, call).await
+    }
+
+    /// A call that presents no approval goes by that of the same call, if one is open.
+    async fn judge_as_repeat(
+        &self,
+        mandate: &Mandate,
+        call: &Call<'_>,
+    ) -> Result<Decision, AccessError> {
+        let _turn = self
+            .approvals
+            .repeats
+            .turn(Sameness::of_call(mandate, call))
+            .await;
+        let reference = self
+            .approvals
+            .open_reference(mandate, call)?
+            .map(|reference| reference.to_string());
+        self.judge(
+            mandate,
+            &Call {
+                approval: reference.as_deref(),
+                ..call.clone()
+            },
+        )
+        .await
+    }
+
+    async fn judge(&self, mandate: &Mandate, call: &Call<'_>) -> Result<Decision, AccessError> {
         self.logs
             .use_disk(mandate.agent, call.approval.map_or(0, str::len))?;
         self.announcements.write().await?;
@@ -130,7 +168,7 @@ impl Decider {
         }
         let needs_approval = mandate.needs_approval(upstream, call.tool);
         if needs_approval && call.approval.is_none() {
-            if !self.holds.admits(&mandate.agent) {
+            if !self.holds.admits(&mandate.seat()) {
                 let cause =
                     format!("an agent has at most {HOLDS_AN_HOUR} calls an hour held for approval");
                 let refusal = Refusal::new(RefusalReason::Approval, "too_many", cause)
@@ -147,7 +185,7 @@ impl Decider {
         if needs_approval {
             match self.approvals.use_approval(mandate, call).await? {
                 Ok(used) => {
-                    case.particulars.salts.insert(Part::Arguments, used.salt);
+                    case.particulars.salts = used.salts;
                     approved = used.arguments;
                 }
                 Err(refusal) => {
@@ -192,10 +230,11 @@ impl Decider {
     pub fn explain(
         &self,
         agent: Did,
+        person: Option<&Person>,
         call: &Call<'_>,
         policy: Option<Policy>,
     ) -> Result<Verdict, AccessError> {
-        let mut mandate = self.mandates.of_agent(agent)?;
+        let mut mandate = self.mandates.supposed(agent, person)?;
         mandate.policy = policy.map(Arc::new).or(mandate.policy);
         let (outcome, explanation) = match mandate.check(call).and(self.hourly_calls.take_turn(&mandate, false)?) {
             Err(refusal) => (refusal.outcome(), refusal.cause),
@@ -223,12 +262,16 @@ impl Decider {
                 entry: None,
                 advice,
                 reference: None,
+                is_pending: false,
             });
         };
         let reference = entry.hash;
         let upstream = call.upstream.unwrap_or_default().into();
         self.approvals
             .keep_arguments(mandate, reference, call.arguments);
+        self.approvals
+            .repeats
+            .note(Sameness::of_call(mandate, call), reference);
         self.notices.notify(Notice::CallHeld {
             agent_did: mandate.agent,
             upstream,
@@ -240,6 +283,7 @@ impl Decider {
             entry: Some(Box::new(entry)),
             advice,
             reference: Some(reference),
+            is_pending: true,
         })
     }
 
@@ -271,12 +315,12 @@ impl Decider {
         let entry = self
             .record_stopped(case, refusal.outcome(), &advice)
             .await?;
-        let may_still_serve = matches!(
-            (refusal.reason, refusal.rule.as_str()),
-            (RefusalReason::Approval, "pending") | (RefusalReason::Terms, "calls_per_hour")
-        );
+        let is_pending = refusal.reason == RefusalReason::Approval && refusal.rule == PENDING;
+        let may_still_serve = is_pending
+            || (refusal.reason == RefusalReason::Terms && refusal.rule == "calls_per_hour");
         Ok(Decision::Stopped {
             entry: entry.map(Box::new),
+            is_pending,
             advice,
             reference: call
                 .approval
@@ -287,14 +331,9 @@ impl Decider {
 }
 
 fn advice_on_hold(call: &Call<'_>, reference: &str) -> String {
-    let place = if call.surface == Surface::A2a {
-        "one more data part, {\"tenzro/approval\": REFERENCE}"
-    } else {
-        "_meta[\"tenzro/approval\"]"
-    };
     format!(
         "The call of {} is held for a person's approval, and did not run. Its reference is {reference}. Tell your user. \
-         Once it is granted, make the same call again with that reference in {place}.",
+         Once it is granted, make the same call again, with the same arguments.",
         call.tool
     )
 }

@@ -21,6 +21,20 @@ pub enum AccessError {
     Expired,
     #[error("the token or key is revoked")]
     Revoked,
+    #[error(
+        "the token is for another endpoint of this node, by the `resource` that it was asked for with"
+    )]
+    OtherResource,
+    #[error("the operator has stopped this person on this node")]
+    PersonStopped,
+    #[error(
+        "nobody with this e-mail address or subject has signed in here; `tenzro people list` shows who has"
+    )]
+    UnknownPerson,
+    #[error("several people have this e-mail address; name one by their subject: {0}")]
+    SeveralPeople(String),
+    #[error("your role in the console does not allow this")]
+    Role,
     #[error("the DPoP proof does not hold: {0}")]
     Proof(&'static str),
     #[error(transparent)]

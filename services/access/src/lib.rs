@@ -4,13 +4,16 @@ mod announcements;
 mod api_keys;
 mod approvals;
 mod authenticator;
+mod behalf;
 mod console;
 mod decision;
 mod disk;
 mod dpop;
 mod error;
+mod held_arguments;
 mod hourly_calls;
 mod inventory;
+mod issuer;
 mod keeping;
 mod logs;
 mod mandate;
@@ -18,18 +21,23 @@ mod mandates;
 mod notice;
 mod notices;
 mod oauth;
+mod outside;
+mod people;
 mod permissions;
 mod pins;
 mod policy;
 mod rate_limit;
 mod recent;
+mod repeats;
 mod reports;
+mod resource;
 mod retention;
 mod revocation;
+mod sealer;
 mod sender;
 mod setup;
 mod shares;
-mod sign_in;
+mod staff;
 mod tenancy;
 mod token;
 mod turns;
@@ -39,6 +47,7 @@ use std::sync::Arc;
 
 pub use authenticator::Authenticator;
 use axum::Router;
+pub use behalf::SignedInPerson;
 pub use console::{ConsoleSession, SignIn, SignedIn};
 pub use decision::{Decision, OpenCall, Verdict};
 pub use error::AccessError;
@@ -47,19 +56,33 @@ pub use keeping::check_recipients;
 pub use logs::MAX_PURPOSE_BYTES;
 pub use mandate::{Call, Definition, Mandate, Standing};
 pub use notice::Notice;
+pub use oauth::{
+    diagnosis::ProviderReport,
+    page::{Problem, closing_page},
+    tickets::{BrowserId, CONNECTING_PATH, Connection, TICKET_LIFE, Tickets},
+};
+pub use outside::{
+    error::SignInError,
+    jwt::JwtError,
+    settings::{ListedClient, Oidc, Role, Roles, SignInSettings, WorkloadIssuer},
+};
+pub use people::{GROUP_PREFIX, HIDDEN_PREFIX, People};
 pub use policy::{Doubt, Policy, PolicyError};
 pub use rate_limit::RateLimit;
 pub use sender::{Address, Sender};
 pub use setup::Setup;
 pub use shares::{Share, Shares};
+pub use staff::Staff;
+pub use tenzro_store::PersonId;
 pub use turns::Turns;
-pub use visitor::{Caller, Tenant, Visitor};
+pub use visitor::{Caller, Seat, Tenant, Visitor};
 
 use crate::{
     announcements::Announcements, api_keys::ApiKeys, approvals::Approvals,
-    console::ConsoleSessions, decision::Decider, dpop::Proofs, logs::Logs, mandates::Mandates,
-    notices::Notices, permissions::Permissions, pins::Pins, reports::Reports, retention::Retention,
-    revocation::Revocations, sender::Unread, sign_in::Issuer, tenancy::Tenancy, token::Tokens,
+    console::ConsoleSessions, decision::Decider, dpop::Proofs, issuer::Issuer, logs::Logs,
+    mandates::Mandates, notices::Notices, outside::provider::Provider, permissions::Permissions,
+    pins::Pins, reports::Reports, retention::Retention, revocation::Revocations, sender::Unread,
+    tenancy::Tenancy, token::Tokens,
 };
 
 /// The parts of this crate, each with its own state. Each uses only those above it.
@@ -67,6 +90,10 @@ pub struct Access {
     pub setup: Arc<Setup>,
     pub unread: Unread,
     pub tenancy: Arc<Tenancy>,
+    pub people: Arc<People>,
+    pub tickets: Arc<Tickets>,
+    provider: Option<Arc<Provider>>,
+    proofs: Arc<Proofs>,
     pub permissions: Arc<Permissions>,
     pub logs: Arc<Logs>,
     pub notices: Arc<Notices>,
@@ -88,21 +115,22 @@ impl Access {
     pub fn new(setup: Setup) -> Result<Arc<Self>, AccessError> {
         let setup = Arc::new(setup);
         let tenancy = Tenancy::new(&setup);
+        let people = People::new(&setup);
+        let tickets = Tickets::new(&setup, &people);
+        let provider = setup.sign_in.oidc.as_ref().map(Provider::new).map(Arc::new);
         let permissions = Permissions::new(&setup, &tenancy);
         let logs = Logs::new(&setup, &tenancy);
         let notices = Notices::new(&setup, &tenancy);
         let announcements = Announcements::new(&setup, &tenancy, &logs);
-        let mandates = Mandates::new(&setup, &tenancy, &logs, &announcements);
+        let mandates = Mandates::new(&setup, &tenancy, &logs, &announcements, &people);
         let reports = Reports::new(&logs, &mandates);
         let tokens = Tokens::new(&setup, &tenancy)?;
         let revocations = Revocations::new(&setup, &tenancy, &logs, &tokens);
         let proofs = Proofs::new(&setup);
-        let issuer = Issuer::new(
-            &setup, &tenancy, &logs, &notices, &mandates, &tokens, &proofs,
-        );
+        let issuer = Issuer::new(&setup, &tenancy, &logs, &notices, &mandates, &tokens);
         let api_keys = ApiKeys::new(&setup, &logs);
         let approvals = Approvals::new(&setup, &tenancy, &logs);
-        let console = ConsoleSessions::new(&setup, &tenancy, &approvals);
+        let console = ConsoleSessions::new(&setup, &tenancy, &approvals, &provider);
         let retention = Retention::new(&setup, &tenancy, &logs);
         let pins = Pins::new(&setup, &logs, &notices);
         let decider = Decider::new(
@@ -121,6 +149,10 @@ impl Access {
             setup,
             unread: Unread::default(),
             tenancy,
+            people,
+            tickets,
+            provider,
+            proofs,
             permissions,
             logs,
             notices,
@@ -139,8 +171,8 @@ impl Access {
         }))
     }
 
-    /// OAuth's metadata, tokens and revocations.
+    /// All of OAuth: its metadata, the sign-in in a browser, tokens and revocations.
     pub fn oauth_router(&self) -> Router {
-        oauth::router(self.issuer.clone(), self.revocations.clone())
+        oauth::router(self)
     }
 }

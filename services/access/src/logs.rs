@@ -69,8 +69,13 @@ impl Logs {
     }
 
     /// For what has to work also while the node cannot record, such as a stop.
-    pub(crate) async fn record_if_possible(&self, subject: Did, event: Event) {
-        if let Err(error) = self.record(subject, event).await {
+    pub(crate) async fn record_if_possible(
+        &self,
+        subject: Did,
+        event: Event,
+        particulars: Particulars,
+    ) {
+        if let Err(error) = self.record_with(subject, event, particulars).await {
             tracing::warn!(%subject, %error, "an action is not in the log");
         }
     }
@@ -81,9 +86,10 @@ impl Logs {
         &self,
         agent: Did,
         event: Event,
+        particulars: Particulars,
     ) -> Result<(), AccessError> {
         if self.tenancy.keeps_log_of(agent)? {
-            self.record_if_possible(agent, event).await;
+            self.record_if_possible(agent, event, particulars).await;
         }
         Ok(())
     }
@@ -96,7 +102,7 @@ impl Logs {
         } else {
             self.setup.node
         };
-        self.record_if_possible(keeper, Event::AdminAction(action))
+        self.record_if_possible(keeper, Event::AdminAction(action), Particulars::default())
             .await;
         Ok(())
     }

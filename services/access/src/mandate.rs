@@ -8,17 +8,20 @@ use tenzro_runtime::{
     A2A_MESSAGE, NODE_UPSTREAM, ROOTS, Terms, TermsBreach, governing_tool, is_reserved_tool,
     state::{Halt, TermsRecord},
 };
+use tenzro_store::{PersonId, Vouched};
 
 use crate::{
     AccessError, Policy,
+    behalf::Acting,
     policy::{Denial, Question},
-    visitor::Caller,
+    visitor::{Caller, Seat},
 };
 
 pub struct Mandate {
     pub(crate) agent: Did,
     /// Absent in a dry run.
     pub(crate) caller: Option<Caller>,
+    pub(crate) acting: Option<Acting>,
     pub(crate) record: Arc<TermsRecord>,
     pub(crate) halt: Option<Halt>,
     pub(crate) is_stopped: bool,
@@ -29,6 +32,7 @@ pub struct Mandate {
 }
 
 /// A call, as far as the decision and the entry need to know it.
+#[derive(Clone)]
 pub struct Call<'a> {
     /// Absent if the tool's name leads to none.
     pub upstream: Option<&'a str>,
@@ -45,6 +49,7 @@ pub struct Call<'a> {
 }
 
 /// The tool as its upstream describes it now. Only a pinned tool needs one, and an A2A agent under `skills`.
+#[derive(Clone)]
 pub enum Definition {
     Unknown,
     /// The upstream lists no such tool.
@@ -85,6 +90,7 @@ impl Mandate {
     pub fn may_call(&self, upstream: &str, tool: &str, surface: Surface) -> bool {
         let question = Question {
             terms: self.terms(),
+            person: self.person(),
             upstream,
             tool: governing_tool(tool),
             surface,
@@ -133,6 +139,7 @@ impl Mandate {
     pub(crate) fn check_active(&self) -> Result<(), AccessError> {
         let checked = self
             .check_halts()
+            .and_then(|()| self.check_named())
             .and_then(|()| Ok(self.terms().hold_on(&self.node, self.time)?));
         checked.map_err(|refusal| AccessError::OutsideTerms(refusal.cause))
     }
@@ -154,6 +161,7 @@ impl Mandate {
         self.check_pins(upstream, call)?;
         let question = Question {
             terms: self.terms(),
+            person: self.person(),
             upstream,
             tool: governing_tool(call.tool),
             surface: call.surface,
@@ -206,16 +214,47 @@ impl Mandate {
                 )
             })
         };
-        halt.or_else(stop).map_or(Ok(()), |(rule, cause)| {
-            Err(Refusal::new(RefusalReason::Halt, rule, cause)
-                .remedied("Stop, and tell your user."))
-        })
+        let person_stop = || {
+            let is_stopped = self.acting.as_ref().is_some_and(|acting| acting.is_stopped);
+            is_stopped.then(|| ("person_stopped", AccessError::PersonStopped.to_string()))
+        };
+        halt.or_else(stop)
+            .or_else(person_stop)
+            .map_or(Ok(()), |(rule, cause)| {
+                Err(Refusal::new(RefusalReason::Halt, rule, cause)
+                    .remedied("Stop, and tell your user."))
+            })
+    }
+
+    pub(crate) fn check_named(&self) -> Result<(), Refusal> {
+        let (rule, cause) = match &self.acting {
+            None | Some(Acting { is_named: true, .. }) => return Ok(()),
+            Some(Acting {
+                person: Some(_), ..
+            }) => ("users", "the agent's Terms do not name this person"),
+            Some(_) => ("workloads", "the agent's Terms do not name this workload"),
+        };
+        Err(Refusal::new(RefusalReason::Terms, rule, cause).remedied("Stop, and tell your user."))
+    }
+
+    pub(crate) fn person(&self) -> Option<&Vouched> {
+        self.acting.as_ref()?.person.as_deref()
+    }
+
+    pub(crate) fn seat(&self) -> Seat {
+        Seat::of(
+            self.agent,
+            self.person().map(|vouched| PersonId::of(&vouched.person)),
+        )
     }
 
     /// Who acts, for the entry.
     pub(crate) fn particulars(&self) -> Particulars {
         let mut particulars = Particulars::default();
-        particulars.context.token = self.caller.map(|caller| caller.token.id);
+        particulars.context.token = self.caller.as_ref().map(Caller::token_id);
+        self.acting
+            .iter()
+            .for_each(|acting| acting.name_in(&mut particulars));
         particulars
     }
 
@@ -240,6 +279,7 @@ impl Mandate {
 
     pub(crate) fn check_terms(&self, upstream: &str, tool: &str) -> Result<(), Refusal> {
         self.check_halts()?;
+        self.check_named()?;
         Ok(self.terms().cover(&self.node, upstream, tool, self.time)?)
     }
 

@@ -5,16 +5,26 @@ use std::sync::Arc;
 use parity_scale_codec::Encode;
 use parking_lot::RwLock;
 use quick_cache::{Weighter, sync::Cache};
-use tenzro_audit::{AdminAction, Event};
-use tenzro_primitives::Height;
-use tenzro_primitives::{Did, Digest};
-use tenzro_runtime::state::State;
-use tenzro_runtime::state::{Halt, TermsRecord};
+use tenzro_audit::{AdminAction, Event, Particulars, Person};
+use tenzro_primitives::{Did, Digest, Height};
+use tenzro_runtime::{
+    Terms,
+    state::{Halt, State, TermsRecord},
+};
+use tenzro_store::{PersonId, Vouched};
 use tokio::sync::watch;
 
 use crate::{
-    announcements::Announcements, error::AccessError, logs::Logs, mandate::Mandate, policy::Policy,
-    setup::Setup, tenancy::Tenancy, visitor::Caller,
+    announcements::Announcements,
+    behalf::{Acting, Behalf},
+    error::AccessError,
+    logs::Logs,
+    mandate::Mandate,
+    people::People,
+    policy::Policy,
+    setup::Setup,
+    tenancy::Tenancy,
+    visitor::Caller,
 };
 
 const MAX_BYTES_REMEMBERED: u64 = 16 << 20;
@@ -42,8 +52,9 @@ pub struct Mandates {
     tenancy: Arc<Tenancy>,
     logs: Arc<Logs>,
     announcements: Arc<Announcements>,
+    people: Arc<People>,
     policy: RwLock<Option<Arc<Policy>>>,
-    /// Changes whenever the operator stops an agent.
+    /// Changes whenever the operator stops an agent or a person.
     stops: watch::Sender<()>,
     on_chain: Cache<Did, OnChain, BySize>,
 }
@@ -54,6 +65,7 @@ impl Mandates {
         tenancy: &Arc<Tenancy>,
         logs: &Arc<Logs>,
         announcements: &Arc<Announcements>,
+        people: &Arc<People>,
     ) -> Arc<Self> {
         Arc::new(Self {
             policy: RwLock::default(),
@@ -67,17 +79,85 @@ impl Mandates {
             tenancy: tenancy.clone(),
             logs: logs.clone(),
             announcements: announcements.clone(),
+            people: people.clone(),
         })
     }
 
     pub fn of(&self, caller: &Caller) -> Result<Mandate, AccessError> {
         Ok(Mandate {
-            caller: Some(*caller),
-            ..self.of_agent(caller.agent())?
+            caller: Some(caller.clone()),
+            ..self.on_behalf(caller.agent(), caller.0.behalf.as_ref())?
         })
     }
 
-    pub(crate) fn of_agent(&self, agent: Did) -> Result<Mandate, AccessError> {
+    pub(crate) fn on_behalf(
+        &self,
+        agent: Did,
+        behalf: Option<&Behalf>,
+    ) -> Result<Mandate, AccessError> {
+        let mut mandate = self.of_agent(agent)?;
+        mandate.acting = match behalf {
+            None => None,
+            Some(Behalf::Person(person)) => {
+                let vouched = self.setup.store.people.vouched(person.id, person.vouched)?;
+                Some(self.acting(
+                    mandate.terms(),
+                    vouched.ok_or(AccessError::Revoked)?,
+                    &person.client,
+                )?)
+            }
+            Some(Behalf::Workload(program)) => Some(Acting {
+                person: None,
+                client: format!("{} at {}", program.subject, program.issuer),
+                is_named: mandate
+                    .terms()
+                    .workloads
+                    .iter()
+                    .any(|rule| rule.covers(program)),
+                is_stopped: false,
+            }),
+        };
+        Ok(mandate)
+    }
+
+    /// For a dry run, by what the provider said of the person last.
+    pub(crate) fn supposed(
+        &self,
+        agent: Did,
+        person: Option<&Person>,
+    ) -> Result<Mandate, AccessError> {
+        let mut mandate = self.of_agent(agent)?;
+        if let Some(person) = person {
+            let (vouched, _) = self
+                .setup
+                .store
+                .people
+                .latest(PersonId::of(person))?
+                .ok_or(AccessError::UnknownPerson)?;
+            mandate.acting = Some(self.acting(mandate.terms(), vouched.into(), "")?);
+        }
+        Ok(mandate)
+    }
+
+    fn acting(
+        &self,
+        terms: &Terms,
+        vouched: Arc<Vouched>,
+        client: &str,
+    ) -> Result<Acting, AccessError> {
+        Ok(Acting {
+            client: client.into(),
+            is_named: self.people.are_users(terms, &vouched),
+            is_stopped: self
+                .setup
+                .store
+                .people
+                .is_stopped(PersonId::of(&vouched.person))?,
+            person: Some(vouched),
+        })
+    }
+
+    fn of_agent(&self, agent: Did) -> Result<Mandate, AccessError> {
         let OnChain {
             height,
             record,
@@ -86,6 +166,7 @@ impl Mandates {
         Ok(Mandate {
             agent,
             caller: None,
+            acting: None,
             halt,
             record,
             is_stopped: self
@@ -140,6 +221,7 @@ impl Mandates {
         agent: Did,
         is_stopped: bool,
         by: Did,
+        in_person: Option<&Person>,
     ) -> Result<(), AccessError> {
         self.tenancy.terms(agent)?;
         self.setup
@@ -150,16 +232,47 @@ impl Mandates {
         if !is_stopped {
             self.setup.store.lineage.confirm(agent)?;
         }
+        let action = if is_stopped {
+            AdminAction::Stopped { by }
+        } else {
+            AdminAction::Resumed { by }
+        };
+        let mut particulars = Particulars::default();
+        in_person
+            .into_iter()
+            .for_each(|person| particulars.name_person(person));
         self.logs
-            .record_for_agent(
-                agent,
-                Event::AdminAction(if is_stopped {
-                    AdminAction::Stopped { by }
-                } else {
-                    AdminAction::Resumed { by }
-                }),
-            )
+            .record_for_agent(agent, Event::AdminAction(action), particulars)
             .await
+    }
+
+    /// The same for one person, with every agent. `in_person` is who does it, if that is known.
+    pub async fn set_person_stopped(
+        &self,
+        person: &Person,
+        is_stopped: bool,
+        by: Did,
+        in_person: Option<&Person>,
+    ) -> Result<(), AccessError> {
+        self.setup
+            .store
+            .people
+            .set_stopped(PersonId::of(person), is_stopped)?;
+        self.stops.send_replace(());
+        let action = if is_stopped {
+            AdminAction::PersonStopped { by }
+        } else {
+            AdminAction::PersonResumed { by }
+        };
+        let mut particulars = Particulars::default();
+        particulars.name_person(person);
+        in_person.into_iter().for_each(|actor| {
+            particulars.name_client(&format!("the console of {}", actor.subject))
+        });
+        self.logs
+            .record_if_possible(self.setup.node, Event::AdminAction(action), particulars)
+            .await;
+        Ok(())
     }
 
     /// Returns once the agent is halted or stopped, with the reason.

@@ -53,6 +53,13 @@ impl Permissions {
             return Ok(reader.ok());
         }
         let reader = reader?;
+        // The agent's records are those of all who act as it.
+        if visitor
+            .caller()
+            .is_ok_and(|caller| caller.person().is_some())
+        {
+            return Err(AccessError::NotConcerned);
+        }
         let root = state
             .current_terms(subject)?
             .map(|record| record.terms.root_did);

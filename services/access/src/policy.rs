@@ -30,7 +30,7 @@ use syntax::MAX_NESTING;
 use tenzro_audit::{MAX_NAME_BYTES, Surface};
 use tenzro_primitives::{Did, Digest, Json};
 use tenzro_runtime::Terms;
-use tenzro_store::Memo;
+use tenzro_store::{Memo, Vouched};
 use wanted::Wanted;
 
 use crate::Inventory;
@@ -76,6 +76,7 @@ enum Ruling {
 
 pub(crate) struct Question<'a> {
     pub(crate) terms: &'a Terms,
+    pub(crate) person: Option<&'a Vouched>,
     pub(crate) upstream: &'a str,
     pub(crate) tool: &'a str,
     pub(crate) surface: Surface,
@@ -227,6 +228,7 @@ impl Policy {
     fn case(&self, question: &Question<'_>) -> Option<Arc<Case>> {
         let Question {
             terms,
+            person,
             upstream,
             tool,
             surface,
@@ -235,7 +237,8 @@ impl Policy {
             .wanted
             .looks_at_agent
             .then_some((terms.root_did, &terms.name));
-        let key = Digest::of(&(agent, upstream, tool, surface).encode());
+        let person = person.filter(|_| self.wanted.looks_at_person || self.wanted.is_everything);
+        let key = Digest::of(&(agent, person, upstream, tool, surface).encode());
         let make = || self.prepare(question).map(Arc::new).ok_or(());
         // Long names would fill the memory.
         match tool.len() {

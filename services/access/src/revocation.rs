@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use tenzro_audit::{Event, TokenAction};
+use tenzro_audit::{Event, Particulars, TokenAction};
 use tenzro_primitives::{Did, Digest};
 use tokio::task::block_in_place;
 
@@ -57,7 +57,7 @@ impl Revocations {
             }
         };
         self.logs
-            .record_if_possible(agent, Event::TokenAction(action))
+            .record_if_possible(agent, Event::TokenAction(action), Particulars::default())
             .await;
         Ok(())
     }
@@ -78,7 +78,11 @@ impl Revocations {
             by: claims.sub,
         };
         self.logs
-            .record_for_agent(claims.sub, Event::TokenAction(revoked))
+            .record_for_agent(
+                claims.sub,
+                Event::TokenAction(revoked),
+                Particulars::default(),
+            )
             .await
     }
 

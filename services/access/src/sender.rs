@@ -12,7 +12,7 @@ use crate::Shares;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Sender {
-    /// An agent, or a root that the node serves.
+    /// An agent, one person's seat at an agent, or a root that the node serves.
     Known(Did),
     Stranger(Address),
 }

@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use http::{header::HOST, request::Parts, uri::Authority};
-use tenzro_primitives::{Clock, Did, Digest, Timestamp};
+use tenzro_primitives::{Clock, Did, Digest, Timestamp, is_this_machine};
 use tenzro_recorder::Recorder;
 use tenzro_store::Store;
 use tokio::sync::mpsc;
 
-use crate::{error::AccessError, notice::Notice};
+use crate::{SignInSettings, error::AccessError, notice::Notice};
 
 pub struct Setup {
     pub node: Did,
@@ -19,6 +19,9 @@ pub struct Setup {
     pub recorder: Arc<Recorder>,
     /// What the node's tokens are signed with.
     pub secret: [u8; 32],
+    /// It hides addresses in Terms, and seals the ids of clients. Unlike `secret`, it outlives a restore.
+    pub people_secret: [u8; 32],
+    pub sign_in: SignInSettings,
     /// The roots whose agents the node serves, or none for any. Anyone on the chain can name a node
     /// in Terms, and must not get its tools by that.
     pub roots: Option<Vec<Did>>,
@@ -34,6 +37,17 @@ pub struct Setup {
 impl Setup {
     pub(crate) fn now(&self) -> Timestamp {
         self.clock.now()
+    }
+
+    /// Whether an outside token names this node as its audience. A sender chooses its `Host`, so only loopback counts by that.
+    pub(crate) fn is_own_name(&self, name: &str, request: &Parts) -> bool {
+        let base = self.base_url(request);
+        let is_fixed = self.public_url.is_some()
+            || base
+                .parse::<http::Uri>()
+                .is_ok_and(|url| url.host().is_some_and(is_this_machine));
+        name == self.node.to_string()
+            || (is_fixed && name.strip_suffix('/').unwrap_or(name) == base)
     }
 
     /// The node as this request's sender sees it.

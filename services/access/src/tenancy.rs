@@ -45,6 +45,27 @@ impl Tenancy {
         Ok(roots)
     }
 
+    /// The tenants that it still serves, those with the most agents first.
+    pub fn served(&self) -> Result<Vec<Did>, AccessError> {
+        let state = self.setup.store.latest_state();
+        let mut roots = Vec::new();
+        for root in self
+            .tenants()?
+            .into_iter()
+            .filter(|root| self.check_root(*root).is_ok())
+        {
+            roots.push((
+                state
+                    .get(keys::Account { owner: root })?
+                    .unwrap_or_default()
+                    .agents,
+                root,
+            ));
+        }
+        roots.sort();
+        Ok(roots.into_iter().rev().map(|(_, root)| root).collect())
+    }
+
     /// The agent's current Terms.
     pub fn terms(&self, agent: Did) -> Result<Terms, AccessError> {
         Ok(self

@@ -8,7 +8,13 @@ use tenzro_primitives::{Did, Digest};
 use tenzro_runtime::state::State;
 use tenzro_store::Memo;
 
-use crate::{AccessError, setup::Setup, tenancy::Tenancy, visitor::Lineage};
+use crate::{
+    AccessError,
+    behalf::{Behalf, SignedInPerson},
+    resource::Resource,
+    setup::Setup,
+    tenancy::Tenancy,
+};
 
 const MAX_TOKENS_REMEMBERED: usize = 32_768;
 
@@ -17,7 +23,7 @@ pub(crate) struct Keys {
     decoding: DecodingKey,
     validation: Validation,
     /// By the token's digest. Only its signature is taken as checked: its expiry and revocation count each time.
-    signed: Memo<Digest, Claims>,
+    signed: Memo<Digest, Arc<Claims>>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -35,9 +41,13 @@ pub(crate) struct Claims {
     /// The thumbprint of the DPoP key that it is bound to.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) jkt: Option<String>,
-    /// The id of the client secret that it was got with. It ends when that is revoked.
+    /// The id of the client secret, or of the person's sign-in, that it was got with. It ends when that is revoked.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) secret: Option<Digest>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) behalf: Option<Behalf>,
+    #[serde(default, skip_serializing_if = "Resource::is_whole_node")]
+    pub(crate) resource: Resource,
 }
 
 pub(crate) struct Tokens {
@@ -64,32 +74,41 @@ impl Tokens {
         self.keys.seal(("token", agent), salt)
     }
 
-    pub(crate) fn check_unrevoked(&self, agent: Did, token: Lineage) -> Result<(), AccessError> {
+    pub(crate) fn check_unrevoked(&self, claims: &Claims) -> Result<(), AccessError> {
         let store = &self.setup.store;
-        if token.generation
+        if claims.generation
             != store
                 .agents
-                .get(agent)?
+                .get(claims.sub)?
                 .unwrap_or_default()
                 .token_generation
         {
             return Err(AccessError::Revoked);
         }
-        for id in [token.id].into_iter().chain(token.secret) {
-            if store.agents.is_token_revoked(agent, id)? {
+        for id in [claims.jti].into_iter().chain(claims.secret) {
+            if store.agents.is_token_revoked(claims.sub, id)? {
                 return Err(AccessError::Revoked);
             }
         }
-        Ok(())
+        match claims.person() {
+            Some(person) if store.people.vouched(person.id, person.vouched)?.is_none() => {
+                Err(AccessError::Revoked)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    pub(crate) fn check_unexpired(&self, claims: &Claims) -> Result<(), AccessError> {
+        (self.setup.now().as_millis() / 1000 < claims.exp)
+            .then_some(())
+            .ok_or(AccessError::Expired)
     }
 
     /// The claims of a token or a client secret that is good now.
-    pub(crate) fn live_claims(&self, token: &str) -> Result<Claims, AccessError> {
+    pub(crate) fn live_claims(&self, token: &str) -> Result<Arc<Claims>, AccessError> {
         let claims = self.keys.claims(token)?;
-        if self.setup.now().as_millis() / 1000 >= claims.exp {
-            return Err(AccessError::Expired);
-        }
-        self.check_unrevoked(claims.sub, claims.lineage())?;
+        self.check_unexpired(&claims)?;
+        self.check_unrevoked(&claims)?;
         if let Some(id) = claims.passkey
             && self
                 .setup
@@ -107,11 +126,10 @@ impl Tokens {
 }
 
 impl Claims {
-    pub(crate) fn lineage(&self) -> Lineage {
-        Lineage {
-            id: self.jti,
-            secret: self.secret,
-            generation: self.generation,
+    pub(crate) fn person(&self) -> Option<&SignedInPerson> {
+        match &self.behalf {
+            Some(Behalf::Person(person)) => Some(person),
+            _ => None,
         }
     }
 }
@@ -130,10 +148,10 @@ impl Keys {
         })
     }
 
-    fn claims(&self, token: &str) -> Result<Claims, AccessError> {
+    fn claims(&self, token: &str) -> Result<Arc<Claims>, AccessError> {
         self.signed.get_or_make(Digest::of(token.as_bytes()), || {
             let decoded = jsonwebtoken::decode(token, &self.decoding, &self.validation);
-            Ok(decoded.map_err(|_| AccessError::Invalid)?.claims)
+            Ok(Arc::new(decoded.map_err(|_| AccessError::Invalid)?.claims))
         })
     }
 

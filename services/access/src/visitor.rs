@@ -1,24 +1,21 @@
 //! Who a request is from.
 
-use tenzro_primitives::{Did, Digest};
-use tenzro_requests::Right;
+use std::sync::Arc;
 
-use crate::AccessError;
+use parity_scale_codec::Encode;
+use tenzro_primitives::{Did, DidKind, Digest};
+use tenzro_requests::Right;
+use tenzro_store::PersonId;
+
+use crate::{AccessError, behalf::SignedInPerson, token::Claims};
 
 /// An agent whose token held. Only [`crate::Authenticator::identify`] makes one.
-#[derive(Clone, Copy, Debug)]
-pub struct Caller {
-    pub(crate) agent: Did,
-    pub(crate) token: Lineage,
-}
+#[derive(Clone)]
+pub struct Caller(pub(crate) Arc<Claims>);
 
-/// All that a revocation can name a token by.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Lineage {
-    pub(crate) id: Digest,
-    pub(crate) secret: Option<Digest>,
-    pub(crate) generation: u32,
-}
+/// An agent by itself, or one person who acts as it. No two seats share a process, a session, a task or a share of the node.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Seat(Did);
 
 /// It reads the evidence of one root, also where that root is an operator.
 #[derive(Clone, Copy)]
@@ -41,14 +38,43 @@ pub enum Visitor {
 
 impl Caller {
     pub fn agent(&self) -> Did {
-        self.agent
+        self.0.sub
+    }
+
+    pub fn seat(&self) -> Seat {
+        Seat::of(self.agent(), self.person().map(|person| person.id))
+    }
+
+    pub fn person(&self) -> Option<&SignedInPerson> {
+        self.0.person()
+    }
+
+    pub(crate) fn token_id(&self) -> Digest {
+        self.0.jti
+    }
+}
+
+impl Seat {
+    pub fn of(agent: Did, person: Option<PersonId>) -> Self {
+        let shared = |person| {
+            Did::new(
+                DidKind::Agent,
+                Digest::of(&("tenzro/seat/1", agent, person).encode()),
+            )
+        };
+        Self(person.map_or(agent, shared))
+    }
+
+    /// The agent's own DID, if the seat is the agent's. It is stored as the owner of A2A tasks.
+    pub fn did(self) -> Did {
+        self.0
     }
 }
 
 impl Visitor {
     pub fn caller(&self) -> Result<Caller, AccessError> {
         match self {
-            Self::Agent(caller) => Ok(*caller),
+            Self::Agent(caller) => Ok(caller.clone()),
             Self::Holder(..) | Self::Tenant(_) => Err(AccessError::Invalid),
             Self::Unknown(error) => Err(error.clone()),
         }

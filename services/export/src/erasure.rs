@@ -6,7 +6,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use tenzro_audit::{Part, Person, Session, SessionId};
+use tenzro_audit::{Session, SessionId};
 use tenzro_primitives::{Did, Timestamp};
 use tenzro_store::{Store, StoreError, StoredOpenings};
 
@@ -83,15 +83,13 @@ impl Erasure {
 
 impl Choice {
     fn takes(&self, row: &StoredOpenings) -> bool {
-        let person =
-            || serde_json::from_str::<Person>(row.openings.get(&Part::Person)?.text.as_ref()?).ok();
         (self.seqs.is_empty() || self.seqs.contains(&row.seq))
             && self.from.is_none_or(|from| from <= row.time)
             && self.before.is_none_or(|before| row.time < before)
             && self
                 .person
                 .as_ref()
-                .is_none_or(|subject| person().is_some_and(|person| person.subject == *subject))
+                .is_none_or(|subject| row.is_for(subject))
     }
 }
 

@@ -3,7 +3,7 @@
 use std::{collections::BTreeSet, io, io::Write};
 
 use rayon::prelude::*;
-use tenzro_audit::{Session, SignedEntry, tree::HashSource};
+use tenzro_audit::{Part, Session, SignedEntry, tree::HashSource};
 use tenzro_evidence::{
     CHECKPOINT_FORMAT, EdgeRecord, FORMAT, Head, LineRecord, Period, Record, Scope, Subjects,
     Target, VERSION,
@@ -29,6 +29,8 @@ pub struct Export {
     /// The admin entries that say why this node lacks some of them.
     gaps: Vec<SignedEntry>,
     shown: Shown,
+    /// The subject of the one person whose entries are opened.
+    person: Option<String>,
     has_format_1: bool,
 }
 
@@ -111,8 +113,14 @@ impl Export {
             shortfalls: shortfalls.into_iter().collect(),
             spans,
             shown,
+            person: None,
             has_format_1,
         })
+    }
+
+    /// The pack stays whole. It names this person in their own entries, and opens nothing of any other entry.
+    pub fn naming(self, person: Option<String>) -> Self {
+        Self { person, ..self }
     }
 
     /// Why a verifier will find the pack incomplete.
@@ -194,9 +202,22 @@ impl Export {
         }
         Ok(match self.shown {
             Shown::Hashes if signed.entry.event.call().is_some() => Record::Withheld(signed.hash),
-            Shown::Digests => Record::Entry(Box::new(store.contents.open(signed)?)),
-            _ => Record::Entry(Box::new(signed)),
+            _ => Record::Entry(Box::new(self.opened(store, signed)?)),
         })
+    }
+
+    fn opened(&self, store: &Store, signed: SignedEntry) -> Result<SignedEntry, StoreError> {
+        if self.shown != Shown::Digests && self.person.is_none() {
+            return Ok(signed);
+        }
+        let mut signed = store.contents.open(signed)?;
+        let is_chosen =
+            self.person.is_none() || self.person == signed.person().map(|person| person.subject);
+        signed.openings.retain(|part, _| {
+            is_chosen
+                && (self.shown == Shown::Digests || matches!(part, Part::Person | Part::Client))
+        });
+        Ok(signed)
     }
 
     fn edge(

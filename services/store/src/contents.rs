@@ -3,7 +3,7 @@
 use std::{ops::Range, sync::Arc};
 
 use parity_scale_codec::{Decode, Encode};
-use tenzro_audit::{Openings, Payloads, SessionId, SignedEntry};
+use tenzro_audit::{Openings, Part, Payloads, Person, SessionId, SignedEntry};
 use tenzro_primitives::Timestamp;
 
 use crate::{
@@ -23,6 +23,18 @@ pub struct StoredOpenings {
     pub seq: u64,
     pub time: Timestamp,
     pub openings: Openings,
+}
+
+impl StoredOpenings {
+    /// Whether the entry was made for the person with this subject, whichever the issuer.
+    pub fn is_for(&self, subject: &str) -> bool {
+        let text = self
+            .openings
+            .get(&Part::Person)
+            .and_then(|opening| opening.text.as_ref());
+        text.and_then(|text| serde_json::from_str::<Person>(text).ok())
+            .is_some_and(|person| person.subject == subject)
+    }
 }
 
 impl Contents {

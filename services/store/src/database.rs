@@ -74,6 +74,8 @@ pub(crate) enum Column {
     Openings,
     /// Session, `seq` → the call's payloads, encrypted.
     Payloads,
+    /// Kind of row, person → what the node knows of someone who signs in.
+    People,
     /// One row: how many batches have been synced.
     Syncs,
 }

@@ -18,6 +18,7 @@ mod marks;
 mod memo;
 mod packages;
 mod passkeys;
+mod people;
 mod pruning;
 mod reached;
 mod rebuild;
@@ -42,6 +43,7 @@ pub use marks::Mark;
 pub use memo::Memo;
 pub use packages::{ListedPackage, PackageKey, Packages};
 pub use passkeys::Passkeys;
+pub use people::{People, PersonId, SignInRow, Vouched};
 pub use pruning::Prunings;
 pub use state::{StateAt, States};
 pub use task_owners::TaskOwners;
@@ -55,6 +57,7 @@ pub use votes::{SentVote, Votes};
 use crate::{database::Database, state_cache::StateCache};
 
 const MAX_ROWS_REMEMBERED: usize = 65_536;
+const MAX_PEOPLE_REMEMBERED: usize = 8192;
 
 /// A handle on the database, with a small type for each of its tables.
 pub struct Store {
@@ -67,6 +70,7 @@ pub struct Store {
     pub prunings: Prunings,
     pub lineage: Lineage,
     pub agents: Agents,
+    pub people: People,
     pub definitions: Definitions,
     pub task_owners: TaskOwners,
     pub api_keys: ApiKeys,
@@ -144,6 +148,11 @@ impl Store {
                 rows: Memo::new(MAX_ROWS_REMEMBERED).into(),
                 revocations: Memo::new(MAX_ROWS_REMEMBERED).into(),
                 editing: Arc::default(),
+            },
+            people: People {
+                database: handle(),
+                vouched: Memo::new(MAX_PEOPLE_REMEMBERED).into(),
+                stops: Memo::new(MAX_PEOPLE_REMEMBERED).into(),
             },
             definitions: Definitions { database: handle() },
             task_owners: TaskOwners {

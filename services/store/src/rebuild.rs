@@ -15,7 +15,8 @@ use crate::{
 
 const BATCH_ROWS: usize = 4096;
 /// What follows from nothing else.
-const RECORDS: [Column; 16] = [
+const RECORDS: [Column; 17] = [
+    Column::People,
     Column::Openings,
     Column::Payloads,
     Column::Meta,

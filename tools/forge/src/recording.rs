@@ -67,15 +67,27 @@ impl Forge {
         salt: Option<Salt>,
         edit: impl FnOnce(&mut Entry, &mut ToolCall),
     ) {
+        self.record_for(Some("7"), salt, edit);
+    }
+
+    /// The same for the person with this subject, or for nobody.
+    pub fn record_for(
+        &mut self,
+        subject: Option<&str>,
+        salt: Option<Salt>,
+        edit: impl FnOnce(&mut Entry, &mut ToolCall),
+    ) {
         self.record(edit);
         let mut entry = self.log.pop().unwrap().entry;
         let salt = salt.unwrap_or(Salt([entry.seq as u8 + 1; 16]));
         let mut particulars = Particulars::default();
         particulars.context.token = Some(Digest::of(b"token"));
-        particulars.name_person(&Person {
-            issuer: "https://id.example".into(),
-            subject: "7".into(),
-        });
+        if let Some(subject) = subject {
+            particulars.name_person(&Person {
+                issuer: "https://id.example".into(),
+                subject: subject.into(),
+            });
+        }
         let openings = entry.hide(particulars, || Ok::<_, ()>(salt)).unwrap();
         self.log.push(SignedEntry {
             openings,

@@ -15,11 +15,14 @@ use crate::{
     call::Invocation,
     mcp::route::Route,
     open_tool,
-    protocol::{backchannel::Backchannel, visit::Visit},
+    protocol::{
+        backchannel::{Backchannel, Event},
+        visit::Visit,
+    },
     upstream::{Conversation, Upstream, current_definition},
     wire::{
         error::UpstreamError,
-        message::{Reply, canonical_answer},
+        message::{Note, Reply, canonical_answer},
         object::Object,
     },
 };
@@ -70,6 +73,19 @@ impl Invocation for McpCall<'_> {
             approval: self.request.approval.as_deref(),
             definition,
         }
+    }
+
+    fn can_wait(&self) -> bool {
+        self.visit.progress_token.is_some() && self.visit.takes_stream
+    }
+
+    fn note_waiting(&self, count: u32, message: &str) {
+        // Progress has to grow, also when the server's own follows.
+        let params = Object::default()
+            .with("progress", &(f64::from(count) / 1e6))
+            .with("message", &message);
+        self.backchannel
+            .tell(Event::Note(Note::new(Note::PROGRESS, params)));
     }
 
     async fn run(&mut self, approved: Option<Json>) -> Ending {

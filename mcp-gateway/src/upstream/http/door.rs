@@ -73,10 +73,14 @@ impl Http {
         if login.renew(token).await.is_some() {
             return UpstreamError::TurnedAway(format!("{words} to the token of its login"));
         }
-        let name = &self.inbox.board.site.name;
-        let advice = format!(
-            "{words}; if it wants a login, its operator can run `tenzro upstream login {name}`"
-        );
+        let board = &self.inbox.board;
+        let advice = match &board.profile.account {
+            Some(account) => format!("{words}, and {}", account.advice()),
+            None => format!(
+                "{words}; if it wants a login, its operator can run `tenzro upstream login {}`",
+                board.site.name
+            ),
+        };
         // A server that has restarted may refuse only the session.
         self.close(if self.wire.has_session() {
             UpstreamError::TurnedAway(advice)

@@ -15,10 +15,11 @@ use crate::{
         Era, METHOD_HEADER, NAME_HEADER, SESSION_HEADER, STATELESS_VERSION, VERSION_HEADER,
         encode_header, header_name,
     },
-    upstream::{request::Outgoing, site::Site},
+    upstream::{request::Outgoing, switchboard::Switchboard},
     wire::{
         error::UpstreamError,
-        pool::{self, Pool, Request},
+        pool,
+        pool::{Pool, Request},
         quoting::Secrets,
         trace,
         web::{Response, SHORT_TIMEOUT},
@@ -39,13 +40,17 @@ pub(super) struct Wire {
 }
 
 impl Wire {
-    pub(super) fn new(endpoint: &Endpoint, site: &Site) -> Result<Self, UpstreamError> {
+    pub(super) fn new(endpoint: &Endpoint, board: &Switchboard) -> Result<Self, UpstreamError> {
         Ok(Self {
-            pool: site.pool.get_or_init(|| Pool::to(&endpoint.url)).clone()?,
+            pool: board
+                .site
+                .pool
+                .get_or_init(|| Pool::to(&endpoint.url))
+                .clone()?,
             uri: pool::uri_of(&endpoint.url)?,
-            login: site
-                .login
-                .clone()
+            login: board
+                .login()
+                .cloned()
                 .filter(|_| !endpoint.headers.contains_key(AUTHORIZATION)),
             endpoint: endpoint.clone(),
             version: OnceLock::new(),

@@ -67,7 +67,7 @@ const Token = variants({
   issued: struct({
     token_id: digest,
     is_client_secret: bool,
-    basis: variants({ root: bare, agent_key: bare, client_secret: digest }),
+    basis: variants({ root: bare, agent_key: bare, client_secret: digest, person: bare, identity_assertion: bare, workload: bare }),
     is_bound: bool,
     expires_at: time,
   }),
@@ -96,6 +96,8 @@ const Admin = variants({
   upstream_in_force: struct({ name: string, upstream: optional(struct({ transport: string, target: string, digest })) }),
   policy_text: struct({ policy: digest, part: u32, parts: u32, text: string }),
   erased: struct({ subject: did, entries: u64, by: did }),
+  person_stopped: struct({ by: did }),
+  person_resumed: struct({ by: did }),
 });
 
 export const Event = variants({

@@ -118,9 +118,14 @@ impl Reader {
             ["context", "arguments", name, ..] => self.0.push(Mention::Argument(name.into())),
             ["principal", "name"]
             | ["resource", "name" | "upstream"]
-            | ["context", "surface" | "arguments"] => {}
+            | ["context", "surface" | "arguments" | "person"]
+            | [
+                "context",
+                "person",
+                "issuer" | "subject" | "email" | "groups",
+            ] => {}
             _ => {
-                let known = "principal.name, resource.name, resource.upstream, context.surface and context.arguments";
+                let known = "principal.name, resource.name, resource.upstream, context.surface, context.arguments, and context.person with issuer, subject, email and groups";
                 return Err(format!(
                     "no call has {}; there are {known}",
                     words.join(".")
@@ -152,6 +157,14 @@ impl Reader {
                 (["resource", "name"], Some(name)) => self.0.push(Mention::ToolName(name.into())),
                 (["resource", "upstream"], Some(name)) => {
                     self.0.push(Mention::Upstream(name.into()))
+                }
+                (["context", "person", "email"], Some(address))
+                    if address
+                        .contains(|letter: char| letter.is_ascii_uppercase() || letter == '*') =>
+                {
+                    return Err(format!(
+                        "no address equals {address:?}; write it in lower case, and use `like` for a pattern"
+                    ));
                 }
                 (["context", "surface"], Some(name)) if !SURFACES.contains(&name) => {
                     return Err(format!(

@@ -9,6 +9,7 @@ use cedar_policy::{
     Authorizer, Context, Entities, Entity, EntityId, EntityTypeName, EntityUid, PolicySet, Request,
     Response, RestrictedExpression,
 };
+use tenzro_store::Vouched;
 
 use super::Question;
 
@@ -18,7 +19,8 @@ pub(super) struct Parties {
     action: EntityUid,
     tool: EntityUid,
     entities: Entities,
-    surface: (String, RestrictedExpression),
+    /// All of the context but the arguments.
+    context: [(String, RestrictedExpression); 2],
 }
 
 impl Parties {
@@ -26,6 +28,7 @@ impl Parties {
     pub(super) fn of(question: &Question<'_>) -> Option<Self> {
         let Question {
             terms,
+            person,
             upstream,
             tool,
             surface,
@@ -47,7 +50,10 @@ impl Parties {
             action: uid("Action", "call")?,
             tool: tool.uid(),
             entities: Entities::from_entities([agent, tool], None).ok()?,
-            surface: text("surface", serde_json::to_value(surface).ok()?.as_str()?),
+            context: [
+                text("surface", serde_json::to_value(surface).ok()?.as_str()?),
+                ("person".into(), record_of(person)?),
+            ],
         })
     }
 
@@ -56,8 +62,7 @@ impl Parties {
         rules: &PolicySet,
         context: impl IntoIterator<Item = (String, RestrictedExpression)>,
     ) -> Option<Response> {
-        let context =
-            Context::from_pairs(context.into_iter().chain([self.surface.clone()])).ok()?;
+        let context = Context::from_pairs(context.into_iter().chain(self.context.clone())).ok()?;
         let request = Request::new(
             self.agent.clone(),
             self.action.clone(),
@@ -67,6 +72,33 @@ impl Parties {
         );
         Some(Authorizer::new().is_authorized(&request.ok()?, rules, &self.entities))
     }
+}
+
+/// Without a person every member is empty, so that no rule fails for want of one.
+fn record_of(vouched: Option<&Vouched>) -> Option<RestrictedExpression> {
+    let groups = vouched
+        .iter()
+        .flat_map(|vouched| &vouched.groups)
+        .cloned()
+        .map(RestrictedExpression::new_string);
+    RestrictedExpression::new_record([
+        text(
+            "issuer",
+            vouched.map_or("", |vouched| &vouched.person.issuer),
+        ),
+        text(
+            "subject",
+            vouched.map_or("", |vouched| &vouched.person.subject),
+        ),
+        text(
+            "email",
+            vouched
+                .and_then(|vouched| vouched.email.as_deref())
+                .unwrap_or_default(),
+        ),
+        ("groups".into(), RestrictedExpression::new_set(groups)),
+    ])
+    .ok()
 }
 
 fn text(name: &str, text: &str) -> (String, RestrictedExpression) {

@@ -14,6 +14,7 @@ fn verdict_for(agent: &str, policy: &Policy, tool: &str, arguments: &str) -> Str
         .unwrap();
     let (upstream, tool) = tool.split_once('/').unwrap();
     let question = Question {
+        person: None,
         terms: &Terms::new(root, agent.into()),
         upstream,
         tool,

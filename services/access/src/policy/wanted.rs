@@ -13,6 +13,8 @@ pub(super) struct Wanted {
     pub(super) is_everything: bool,
     /// If no rule does, all agents are treated alike.
     pub(super) looks_at_agent: bool,
+    /// The same for people.
+    pub(super) looks_at_person: bool,
 }
 
 impl Wanted {
@@ -35,6 +37,7 @@ impl Wanted {
         match path(expression).as_deref() {
             Some(["context", "arguments", member, ..]) => _ = self.members.insert((*member).into()),
             Some(["context"] | ["context", "arguments"]) => self.is_everything = true,
+            Some(["context", "person", ..]) => self.looks_at_person = true,
             Some(["principal", ..]) => self.looks_at_agent = true,
             Some(_) => {}
             None => parts(expression)

@@ -1,8 +1,7 @@
-//! The ways to a token. A token is handed out only once its entry is on disk.
+//! Issues tokens, each only once its entry is on disk. The ways to one by OAuth are in `oauth`.
 
 use std::sync::Arc;
 
-use http::request::Parts;
 use tenzro_audit::{Event, TokenAction, TokenBasis};
 use tenzro_primitives::{Did, Digest, RootSignature, Timestamp};
 use tenzro_requests::{IssuedToken, SignedTokenRequest, TokenRequest};
@@ -10,11 +9,12 @@ use tenzro_runtime::state::State;
 
 use crate::{
     AccessError,
-    dpop::Proofs,
+    behalf::Behalf,
     logs::Logs,
     mandates::Mandates,
     notices::Notices,
     recent::{REQUEST_WINDOW, Recent},
+    resource::Resource,
     setup::{Setup, random_digest},
     tenancy::Tenancy,
     token::{Claims, Tokens},
@@ -25,23 +25,44 @@ const MAX_SECRET_LIFE_S: u64 = 366 * 24 * 3600;
 /// Of a token that an agent gets by itself, and can get again.
 const UNATTENDED_LIFE_S: u64 = 15 * 60;
 
-struct Order {
-    agent: Did,
-    basis: TokenBasis,
-    life_s: u64,
-    is_client_secret: bool,
-    bound_to: Option<String>,
-    passkey: Option<Digest>,
+pub(crate) struct Order {
+    pub(crate) agent: Did,
+    pub(crate) basis: TokenBasis,
+    pub(crate) life_s: u64,
+    pub(crate) is_client_secret: bool,
+    /// The thumbprint of a DPoP key.
+    pub(crate) bound_to: Option<String>,
+    pub(crate) passkey: Option<Digest>,
+    /// The id of the client secret or the sign-in with which it ends.
+    pub(crate) parent: Option<Digest>,
+    pub(crate) behalf: Option<Behalf>,
+    pub(crate) resource: Resource,
+}
+
+impl Order {
+    pub(crate) fn new(agent: Did, basis: TokenBasis) -> Self {
+        Self {
+            agent,
+            basis,
+            life_s: UNATTENDED_LIFE_S,
+            is_client_secret: false,
+            bound_to: None,
+            passkey: None,
+            parent: None,
+            behalf: None,
+            resource: Resource::default(),
+        }
+    }
 }
 
 pub struct Issuer {
-    pub(crate) setup: Arc<Setup>,
+    setup: Arc<Setup>,
     tenancy: Arc<Tenancy>,
     logs: Arc<Logs>,
     notices: Arc<Notices>,
     mandates: Arc<Mandates>,
     tokens: Arc<Tokens>,
-    proofs: Arc<Proofs>,
+
     /// What was used before this is forgotten, so no request from before it is served.
     started: Timestamp,
     requests: Recent,
@@ -55,7 +76,6 @@ impl Issuer {
         notices: &Arc<Notices>,
         mandates: &Arc<Mandates>,
         tokens: &Arc<Tokens>,
-        proofs: &Arc<Proofs>,
     ) -> Arc<Self> {
         Arc::new(Self {
             started: setup.now(),
@@ -66,7 +86,6 @@ impl Issuer {
             notices: notices.clone(),
             mandates: mandates.clone(),
             tokens: tokens.clone(),
-            proofs: proofs.clone(),
         })
     }
 
@@ -128,51 +147,39 @@ impl Issuer {
         };
         self.issue(Order {
             passkey,
-            agent: request.agent_did,
-            basis,
             life_s: request.expires_in,
             is_client_secret: request.client_secret,
-            bound_to: None,
+            ..Order::new(request.agent_did, basis)
         })
         .await
     }
 
-    /// OAuth's client credentials grant. Also returns whether the token is bound to the request's DPoP key.
-    pub async fn serve_client(
-        &self,
-        request: &Parts,
-        client: Did,
-        secret: &str,
-    ) -> Result<(IssuedToken, bool), AccessError> {
+    /// For OAuth's client credentials grant.
+    pub(crate) fn order_by_secret(&self, client: Did, secret: &str) -> Result<Order, AccessError> {
         let claims = self.tokens.live_claims(secret)?;
         if !claims.client_secret || claims.sub != client {
             return Err(AccessError::Invalid);
         }
-        let bound_to = self.proofs.proven_key(request, None)?;
-        let is_bound = bound_to.is_some();
-        let order = Order {
+        Ok(Order {
             passkey: claims.passkey,
-            agent: client,
-            basis: TokenBasis::ClientSecret(claims.jti),
-            life_s: UNATTENDED_LIFE_S,
-            is_client_secret: false,
-            bound_to,
-        };
-        Ok((self.issue(order).await?, is_bound))
+            parent: Some(claims.jti),
+            ..Order::new(client, TokenBasis::ClientSecret(claims.jti))
+        })
     }
 
-    async fn issue(
-        &self,
-        Order {
+    pub(crate) async fn issue(&self, order: Order) -> Result<IssuedToken, AccessError> {
+        let Order {
             agent,
             basis,
             life_s,
             is_client_secret,
             bound_to,
             passkey,
-        }: Order,
-    ) -> Result<IssuedToken, AccessError> {
-        let mandate = self.mandates.of_agent(agent)?;
+            parent,
+            behalf,
+            resource,
+        } = order;
+        let mandate = self.mandates.on_behalf(agent, behalf.as_ref())?;
         let store = &self.setup.store;
         let root = mandate.terms().root_did;
         self.tenancy.check_root(root)?;
@@ -187,10 +194,6 @@ impl Issuer {
         };
         self.logs.use_disk(agent, 0)?;
         let token_id = self.tokens.token_id(agent, random_digest()?)?;
-        let secret = match basis {
-            TokenBasis::ClientSecret(id) => Some(id),
-            _ => None,
-        };
         let exp = self.setup.now().as_millis().div_ceil(1000) + life_s;
         let issued = TokenAction::Issued {
             token_id,
@@ -199,7 +202,9 @@ impl Issuer {
             is_bound: bound_to.is_some(),
             expires_at: Timestamp::from_millis(exp * 1000),
         };
-        self.logs.record(agent, Event::TokenAction(issued)).await?;
+        self.logs
+            .record_with(agent, Event::TokenAction(issued), mandate.particulars())
+            .await?;
         self.notices.announce_expiry(agent, local)?;
         let claims = Claims {
             sub: agent,
@@ -211,7 +216,9 @@ impl Issuer {
             client_secret: is_client_secret,
             passkey,
             jkt: bound_to,
-            secret,
+            secret: parent,
+            behalf,
+            resource,
         };
         Ok(IssuedToken {
             access_token: self.tokens.keys.sign(&claims)?,
