@@ -88,6 +88,13 @@ impl Part {
     pub const ALL: &[Self] = strum::VariantArray::VARIANTS;
 }
 
+impl Person {
+    /// The client of an entry that the person with this subject has caused in the console, and that is about someone else.
+    pub fn console_of(subject: &str) -> String {
+        format!("the console of {subject}")
+    }
+}
+
 impl Salt {
     pub fn commit_to(self, digest: Digest) -> Digest {
         Commitment(self, digest).chainless_digest()

@@ -55,7 +55,7 @@ pub(crate) async fn add(
     let root = console
         .dev_root
         .as_ref()
-        .filter(|root| root.did() == person.root);
+        .filter(|root| root.did() == person.root && person.staff.is_none());
     let root = root.ok_or_else(|| {
         RpcError::new(
             RpcError::NOT_YOURS,

@@ -64,7 +64,7 @@ function listing(filter, { rows, next, searched_to, gaps }, isSearching) {
   if (!entries) return lacks.length > 0 ? lacks : nothing(filter);
   const older = next !== null && linkButton("Older", withQuery("#/timeline", { ...filter, before: next }));
   const extent = note(counted(rows.length, "entry", "entries"), next === null && ", and none older");
-  return [entries, lacks, element("footer", {}, extent, row(filter.before && newestButton(filter), older))];
+  return [entries, ...lacks, element("footer", {}, extent, row(filter.before && newestButton(filter), older))];
 }
 
 /** @param {Visit} visit */

@@ -194,6 +194,7 @@ impl Pipeline {
             biased;
             () = place.cancelled.cancelled() => Err((Completion::Cancelled, "The call was cancelled".into())),
             cause = self.access.mandates.halted(caller) => Err((Completion::Cancelled, format!("The call was cancelled, since {cause}"))),
+            cause = self.access.sign_ins.lapsed(caller) => Err((Completion::Cancelled, format!("The call was cancelled, since {cause}"))),
             outcome = call => Ok(outcome),
             () = self.stopping.cancelled() => Err((Completion::Interrupted, "The node is stopping".into())),
             () = tokio::time::sleep(MAX_CALL_TIME) => Err((Completion::Interrupted, "No result came within an hour".into())),

@@ -13,10 +13,10 @@ use crate::{
             encode_header, header_name,
         },
     },
-    trace,
     wire::{
         message::{Message, Note, Reply, one_line, response},
         object::Object,
+        trace,
     },
 };
 
@@ -48,7 +48,7 @@ fn request(method: &str, params: Object) {
             &headers,
             method,
             &params,
-            &params.read("_meta").unwrap_or_default(),
+            &params.object("_meta").unwrap_or_default(),
         ) {
             calls::fuzzing::parse(method, era, params.clone());
         }

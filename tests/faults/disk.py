@@ -91,6 +91,9 @@ class Disk:
             file.synced_before = max(file.synced_before, call.began)
         elif call.name.endswith("truncate"):
             file.changes.append((call.ended, int(re.search(r"\d+$", call.arguments)[0]), None))
+        elif call.name == "pwrite64":
+            offset = int(re.search(r"\d+$", call.arguments)[0])
+            file.changes.append((call.ended, offset, call.data[: call.result]))
         elif call.name in OPENS | WRITES | {"read", "lseek"}:
             self._move(call, file)
 

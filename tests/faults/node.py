@@ -155,7 +155,7 @@ class Node:
         return json.loads(output)
 
     def export_arguments(self, pack):
-        return ["agent", "audit", "evidence", "export", "--agent", self.agent.did, "--out", str(pack)]
+        return ["agent", "audit", "evidence", "export", "--agent", self.agent.did, "--with-digests", "--out", str(pack)]
 
     def verify(self, file, *trusted):
         """The report of `tenzro-verify`, which trusts the chain's anchor unless it is given something else."""

@@ -5,9 +5,9 @@ const globals = (...names) => ({ globals: Object.fromEntries(names.map((name) =>
 export default [
   { ignores: ["**/.venv"] },
   js.configs.recommended,
-  { files: ["tests/**"], languageOptions: globals("console", "fetch", "process", "URL") },
+  { files: ["tests/**"], languageOptions: globals("Buffer", "console", "crypto", "fetch", "process", "URL", "URLSearchParams") },
   { files: ["examples/**"], languageOptions: globals("console", "fetch", "process") },
-  { files: ["node/**"], languageOptions: globals("document", "fetch", "navigator") },
+  { files: ["cli/**"], languageOptions: globals("document", "fetch", "navigator") },
   // tsc knows the browser's globals, and checks every name there.
   { files: ["console/**"], rules: { "no-undef": "off" } },
 ];

@@ -7,6 +7,7 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { createServer as createSecureServer } from "node:https";
 import { json, text } from "node:stream/consumers";
+import { setTimeout } from "node:timers/promises";
 import { decodeJwt, exportJWK, generateKeyPair, SignJWT, UnsecuredJWT } from "jose";
 import Provider from "oidc-provider";
 
@@ -21,7 +22,7 @@ const accounts = {
   "u-olga": account("olga@example.com", ["platform"]),
 };
 // `id_token` has the members of a /test/sign request, and is applied to each ID token.
-const faults = { down: false, id_token: null };
+const faults = { down: false, delay_ms: 0, id_token: null };
 let documentRequests = 0;
 
 const own = await generateKeyPair("RS256", { extractable: true });
@@ -83,6 +84,7 @@ const serveProvider = provider.callback();
 server.on("request", async (request, response) => {
   const [, section, name] = request.url.split("/");
   if (section === "test") return response.end(JSON.stringify((await controls[name](await json(request))) ?? null));
+  await setTimeout(faults.delay_ms);
   if (faults.down) return response.writeHead(503).end();
   return section === "interaction" ? interact(request, response) : serveProvider(request, response);
 });

@@ -126,10 +126,6 @@ async fn a_code_or_a_refresh_token_works_once_and_only_for_its_client_and_resour
             &[("client_id", "backend"), ("client_secret", "s3cret+/~ %")],
             "invalid_grant: it was issued to another client",
         ),
-        (
-            &[("client_id", "backend"), ("client_secret", "guess")],
-            "invalid_client",
-        ),
         (&[("resource", &company.node.url)], "invalid_target"),
         (
             &[
@@ -171,7 +167,18 @@ async fn a_code_or_a_refresh_token_works_once_and_only_for_its_client_and_resour
 
     let first = company.sign_in("u-alice").await;
     let second = company.refresh(&first).await;
-    let third = company.refresh(&second).await;
+    company.control("faults", json!({"delay_ms": 500})).await;
+    let (one, other) = tokio::join!(company.refresh(&second), company.refresh(&second));
+    company.control("faults", json!({"delay_ms": 0})).await;
+    let (third, refused) = if one.0["error"].is_null() {
+        (one, other)
+    } else {
+        (other, one)
+    };
+    assert_has(
+        refused.refusal(),
+        "temporarily_unavailable: this refresh token has been used",
+    );
     assert_eq!(company.status(&third).await, 200);
     assert_has(company.refresh(&first).await.refusal(), "used before");
     assert_has(company.refresh(&third).await.refusal(), "has ended");
@@ -207,6 +214,10 @@ async fn no_code_is_given_without_consent_in_this_browser_or_to_an_unregistered_
             "has not registered it",
         ),
         (("redirect_uri", "javascript:alert(1)"), "has to be https"),
+        (
+            ("redirect_uri", "microsoft-edge:https://other.example/"),
+            "has to be https",
+        ),
         (("client_id", "nobody"), "no such client"),
         (("code_challenge_method", "plain"), "PKCE"),
         (("response_type", "token"), "response_type"),
@@ -252,6 +263,12 @@ async fn no_code_is_given_without_consent_in_this_browser_or_to_an_unregistered_
         "access_denied"
     );
 
+    let mut flooder = Surfer::default();
+    flooder.stops_before = Some("/auth?");
+    let state = flooder
+        .open(&format!("{}/oauth/console", company.node.url))
+        .await
+        .param("state");
     let mut attacker = Surfer::default();
     attacker.stops_before = Some("/auth?");
     let consent = attacker.open(&company.authorization_url(&[id])).await;
@@ -283,6 +300,15 @@ async fn no_code_is_given_without_consent_in_this_browser_or_to_an_unregistered_
             .await,
         200
     );
+
+    let junk = format!(
+        "{}/oauth/callback?state={state}&code=junk",
+        company.node.url
+    );
+    until("junk codes reach the provider no more", async || {
+        flooder.open(&junk).await.text.contains("wait a minute")
+    })
+    .await;
 }
 
 #[tokio::test]

@@ -83,6 +83,25 @@ async fn the_policy_sees_the_person_and_their_groups_as_the_provider_last_gave_t
     ] {
         assert_eq!(caller.outcome("echo", &json!({})).await, expected);
     }
+    let grant = company.signed(json!({"header": {"typ": "oauth-id-jag+jwt"}, "claims": {"sub": "u-vera", "email": "vera@example.com", "aud": company.node.url, "client_id": "app"}})).await;
+    let without_groups = company
+        .post(
+            "token",
+            &[
+                ("grant_type", "urn:ietf:params:oauth:grant-type:jwt-bearer"),
+                ("assertion", &grant),
+                ("client_id", "app"),
+            ],
+        )
+        .await;
+    assert_eq!(
+        company
+            .mcp(&without_groups)
+            .outcome("echo", &json!({}))
+            .await,
+        refused,
+        "groups that are unknown are not none"
+    );
     let explain = format!(
         "policy explain --agent {} --tool mock/echo --person alice@example.com",
         agent.did
@@ -138,14 +157,24 @@ async fn an_operator_stops_one_person_at_once_and_for_good() {
         true
     );
 
+    company.node.json("people resume alice@example.com");
+    assert_has(company.refresh(&alice).await.refusal(), "has ended");
+    company.node.json("people stop u-alice");
+
     company.node.json("db backup --out backup");
     company.node.terminate();
     fs::remove_dir_all(company.node.path("data")).unwrap();
     company.node.json("db restore --from backup");
     assert!(!company.node.holds_on_disk("bob@example.com"));
     company.node.start();
+    assert_has(
+        company
+            .node
+            .error("db erase --person bob@example.com --yes"),
+        "name them by their subject",
+    );
     assert_eq!(company.authorize("u-alice", &[]).await.status, 403);
-    company.node.json("people resume u-alice");
+    company.node.json("people resume subject:u-alice");
     let own_log = Agent {
         did: company.node.did().into(),
         token: String::new(),
@@ -172,6 +201,15 @@ async fn evidence_names_a_person_only_for_those_who_may_see_it_and_until_it_is_e
         company.status(tokens).await;
     }
     let records = json!({"agent_did": agent.did});
+    assert!(
+        node.rpc_as(
+            Some(&agent.token),
+            "tenzro_getToolCallRecords",
+            records.clone()
+        )
+        .await["result"]["emails"]
+            .is_null()
+    );
     assert_eq!(
         node.rpc_as(
             Some(bob.text("access_token")),
@@ -227,16 +265,24 @@ async fn evidence_names_a_person_only_for_those_who_may_see_it_and_until_it_is_e
     assert_eq!(read("report.csv").matches("tool_call").count(), 2);
 
     assert!(node.holds_on_disk("u-alice"));
-    assert_eq!(
-        node.json("db erase --person alice@example.com --yes")["entries"],
-        3
+    let under_way = company.mcp(&alice);
+    let erase = async {
+        until("the call runs", async || node.seen("tools/call").len() == 4).await;
+        assert_eq!(
+            node.json("db erase --person alice@example.com --yes")["entries"],
+            3
+        );
+    };
+    assert_has(
+        text_of(&tokio::join!(under_way.call("hang", json!({})), erase).0),
+        "was cancelled",
     );
     assert!(!node.holds_on_disk("u-alice") && !node.holds_on_disk("alice@"));
     assert_eq!(
         [company.status(&alice).await, company.status(&bob).await],
         [401, 200]
     );
-    assert_eq!(node.verified(&agent)["tool_calls"], 4);
+    assert_eq!(node.verified(&agent)["tool_calls"], 5);
 }
 
 #[tokio::test]
@@ -354,4 +400,32 @@ async fn each_person_connects_their_own_account_by_a_link_that_works_only_for_th
     alice.call("expire", json!({"everything": true})).await;
     assert_has(say(&alice, "account").await, "/oauth/connect?link=");
     assert_eq!(alice.tool_names().await[0], "tenzro_connect");
+}
+
+#[tokio::test]
+async fn a_long_call_goes_on_past_its_token_only_while_the_provider_vouches() {
+    let (mut company, agent) = Company::with_desk("");
+    let [alice, bob] = [
+        company.mcp_of("u-alice").await,
+        company.mcp_of("u-bob").await,
+    ];
+    company.control("accounts", json!({"u-bob": null})).await;
+    company.node.seconds_ahead = 588;
+    company.node.restart();
+    let task = async |caller: &Mcp| {
+        caller
+            .result("tools/call", json!({"name": "hang", "task": {}}))
+            .await
+    };
+    task(&alice).await;
+    task(&bob).await;
+    let ended = eventually("a call ends", async || {
+        company.node.entries(&agent).await.pop()
+    })
+    .await;
+    assert_eq!(
+        [&ended["person"]["subject"], &ended["completion"]],
+        ["u-bob", "cancelled"]
+    );
+    assert_eq!(company.node.entries(&agent).await.len(), 1);
 }

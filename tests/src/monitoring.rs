@@ -318,8 +318,13 @@ async fn an_agent_that_floods_the_approvals_hides_no_other_agents_call() {
     let [greedy, modest] =
         ["greedy", "modest"].map(|name| node.mcp(&node.agent(name, "* --needs-approval echo")));
     let none = json!({});
+    let distinct: Vec<_> = (0..640).map(|number| json!({"number": number})).collect();
     let outcomes = futures::StreamExt::buffered(
-        futures::stream::iter((0..640).map(|_| greedy.outcome("echo", &none))),
+        futures::stream::iter(
+            distinct
+                .iter()
+                .map(|arguments| greedy.outcome("echo", arguments)),
+        ),
         32,
     );
     assert_has(

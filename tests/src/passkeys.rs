@@ -45,10 +45,7 @@ async fn a_person_sets_terms_approves_replaces_a_lost_passkey_and_halts_with_pas
 
     let mcp = node.mcp(&agent);
     let arguments = json!({"to": "Ada"});
-    let [first, second] = [
-        mcp.held("echo", &arguments).await,
-        mcp.held("echo", &arguments).await,
-    ];
+    let first = mcp.held("echo", &arguments).await;
     assert_has(
         &on(&["phone", "phone"], &format!("approval grant {first}")).pages[1],
         r#"Arguments  {"to":"Ada"}"#,
@@ -57,6 +54,7 @@ async fn a_person_sets_terms_approves_replaces_a_lost_passkey_and_halts_with_pas
         mcp.outcome_with("echo", &arguments, &first).await,
         "allowed"
     );
+    let second = mcp.held("echo", &arguments).await;
     on(&["phone", "phone"], &format!("approval grant {second}"));
 
     let passkeys = on(&["key", "phone"], "root add-passkey").result["passkeys"].clone();

@@ -50,7 +50,7 @@ impl Memory {
         let mut result = reply
             .as_ref()
             .ok()
-            .and_then(|result| Object::parse(result))
+            .and_then(Object::parse)
             .unwrap_or_default();
         let task = || {
             self.tasks

@@ -152,8 +152,7 @@ impl Conversation<'_> {
         mut reply: Reply,
     ) -> Result<Reply, UpstreamError> {
         for _ in 0..MAX_ROUNDS {
-            let Some(mut result) = reply.as_ref().ok().and_then(|result| Object::parse(result))
-            else {
+            let Some(mut result) = reply.as_ref().ok().and_then(Object::parse) else {
                 return Ok(reply);
             };
             match result.read::<String>("resultType").as_deref() {
@@ -233,7 +232,7 @@ impl Conversation<'_> {
         let reply = connection.request(request).await?;
         let has_headers = self.lane.board.site.server.url().is_some();
         if !has_headers
-            || reply.as_ref().err().and_then(|error| code_of(error)) != Some(HEADER_MISMATCH)
+            || reply.as_ref().err().and_then(code_of) != Some(HEADER_MISMATCH)
             || Box::pin(self.lane.list(self.primitive)).await.is_err()
         {
             return Ok(reply);

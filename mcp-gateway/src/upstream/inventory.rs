@@ -53,7 +53,7 @@ fn parameters(tool: &Object) -> Option<Vec<String>> {
     let schema: Object = tool.object("inputSchema")?;
     let has_more = ["$ref", "allOf", "anyOf", "oneOf", "if", "patternProperties"]
         .iter()
-        .any(|keyword| schema.contains_key(*keyword))
+        .any(|keyword| schema.contains_key(keyword))
         || schema
             .get("additionalProperties")
             .is_some_and(|others| others.get() != "false");

@@ -97,7 +97,7 @@ impl Upstream {
         let capabilities = capabilities::standard(&self.site.offered(&visit.capabilities));
         // A server of both eras may put its requests to an older client only in the older way.
         let prefers_handshake =
-            visit.era == Era::Handshake && ASKS.iter().any(|name| capabilities.contains_key(*name));
+            visit.era == Era::Handshake && ASKS.iter().any(|name| capabilities.contains_key(name));
         Profile {
             prefers_handshake,
             capabilities,

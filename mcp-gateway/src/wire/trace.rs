@@ -27,7 +27,7 @@ pub(crate) fn of_params(params: &Object) -> HeaderMap {
     let meta = params
         .get("_meta")
         .filter(|meta| meta.get().contains(PARENT))
-        .and_then(|meta| Object::parse(meta));
+        .and_then(Object::parse);
     meta.map(|meta| context(|name| meta.read(name)))
         .unwrap_or_default()
 }

@@ -23,6 +23,8 @@ pub enum Loss {
     Identity,
     #[value(name = "package.key")]
     PackageKey,
+    #[value(name = "people.key")]
+    PeopleKey,
     Packages,
 }
 
@@ -73,6 +75,9 @@ pub fn check_keys(
             ),
         )?;
     }
+    if !given_up.contains(&Loss::PeopleKey) {
+        people_secret(data_dir).check(store, "or pass `--accept-loss people.key`, and then apply all Terms that name an address again")?;
+    }
     // Deleting it is the way to end every token.
     let token = token_secret(data_dir);
     if token.path.exists() {
@@ -87,7 +92,7 @@ pub fn check_keys(
 pub fn note_keys(data_dir: &DataDir, settings: &Settings, store: &Store) -> Result<()> {
     for secret in identity_secret(data_dir, settings)
         .into_iter()
-        .chain([token_secret(data_dir)])
+        .chain([token_secret(data_dir), people_secret(data_dir)])
     {
         store.fingerprints.put(secret.name, secret.fingerprint()?)?;
     }
@@ -178,6 +183,14 @@ fn token_secret(data_dir: &DataDir) -> KnownSecret {
     KnownSecret {
         name: "token.key",
         path: data_dir.token_key(),
+        kind: SecretKind::HmacSha256,
+    }
+}
+
+fn people_secret(data_dir: &DataDir) -> KnownSecret {
+    KnownSecret {
+        name: "people.key",
+        path: data_dir.people_key(),
         kind: SecretKind::HmacSha256,
     }
 }

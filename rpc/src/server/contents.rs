@@ -1,9 +1,12 @@
 //! Openings and kept payloads for those who may read an agent's records, and their erasure for operators.
 
+use std::time::Duration;
+
 use base64::prelude::{BASE64_STANDARD, Engine};
+use tenzro_audit::{Part, Person};
 use tenzro_export::{Choice, Erasure};
 use tenzro_requests::Right;
-use tenzro_store::PersonId;
+use tenzro_store::{Intent, PersonId, Store};
 use tokio::task::block_in_place;
 
 use super::{
@@ -15,6 +18,9 @@ use crate::{
     RpcError,
     methods::{EntryOpenings, Erase, Erased, GetKeptPayloads, GetOpenings, KeptPayloads},
 };
+
+const LOOK_EVERY: Duration = Duration::from_millis(250);
+const MAX_LOOKS: u32 = 40;
 
 impl Serves<GetOpenings> for Server {
     const TAKES_TURNS: bool = true;
@@ -89,6 +95,15 @@ impl Serves<Erase> for Server {
             .iter()
             .try_for_each(|agent| access.retention.check_not_held(*agent))?;
         let erasure = block_in_place(|| Erasure::plan(&self.setup.store, &choice))?;
+        if erasure.counts.is_empty()
+            && choice.person.as_ref().is_some_and(|id| id.contains('@'))
+            && known.is_none()
+        {
+            return Err(RpcError::new(
+                RpcError::NOT_FOUND,
+                "the node knows no person by this address, as after a restore; name them by their subject",
+            ));
+        }
         let mut erased = Erased {
             entries: erasure.counts.values().sum(),
             agents: erasure.counts.keys().copied().collect(),
@@ -105,14 +120,17 @@ impl Serves<Erase> for Server {
         let store = self.setup.store.clone();
         let directory = self.setup.directory.clone();
         erased.unreached = to_the_end(async move {
-            access.retention.record_erasure(&erasure.counts, by).await?;
-            let unreached = block_in_place(|| erasure.carry_out(&store, &directory))?;
-            // Last, since a repeat after a failure may name them by their address.
-            block_in_place(|| {
-                known
-                    .iter()
-                    .try_for_each(|person| store.people.erase(PersonId::of(person)))
-            })?;
+            let carry_out = async |erasure: Erasure| {
+                access.retention.record_erasure(&erasure.counts, by).await?;
+                Ok::<_, RpcError>(block_in_place(|| erasure.carry_out(&store, &directory))?)
+            };
+            let unreached = carry_out(erasure).await?;
+            // Only now, since a repeat after a failure may name them by their address.
+            if let Some(person) = known {
+                block_in_place(|| store.people.erase(PersonId::of(&person)))?;
+                until_calls_have_ended(&store, &person).await?;
+                carry_out(block_in_place(|| Erasure::plan(&store, &choice))?).await?;
+            }
             Ok::<_, RpcError>(unreached)
         })
         .await?;
@@ -152,4 +170,23 @@ impl Server {
                 .transpose()?,
         })
     }
+}
+
+/// Their tokens have ended with their profile, so these calls are being cancelled. Each still writes an entry with their name.
+async fn until_calls_have_ended(store: &Store, person: &Person) -> Result<(), RpcError> {
+    let name = tenzro_primitives::Json::of(person).to_string();
+    let is_theirs = |intent: &Intent| intent.particulars.texts.get(&Part::Person) == Some(&name);
+    for _ in 0..MAX_LOOKS {
+        tokio::time::sleep(LOOK_EVERY).await;
+        if !store.log.intents()?.iter().any(is_theirs) {
+            return Ok(());
+        }
+    }
+    Err(RpcError::new(
+        RpcError::NOT_COMPLETED,
+        format!(
+            "a call of theirs has not ended; erase them again, by their subject {}",
+            person.subject
+        ),
+    ))
 }

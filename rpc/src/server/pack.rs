@@ -156,7 +156,7 @@ impl Server {
         };
         let person = params
             .person
-            .map(|id| access.people.subject_of(&id))
+            .map(|id| access.people.subject_for(visitor, &id))
             .transpose()?;
         let prepare = move || {
             Export::prepare(&store, scope, height, shown).map(|export| export.naming(person))

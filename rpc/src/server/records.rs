@@ -50,7 +50,10 @@ impl Serves<GetToolCallRecords> for Server {
         let session = self.session_of(params.agent_did, params.session)?;
         let first = params.from_seq.unwrap_or(0);
         let people = &self.setup.access.people;
-        let subject = params.person.map(|id| people.subject_of(&id)).transpose()?;
+        let subject = params
+            .person
+            .map(|id| people.subject_for(visitor, &id))
+            .transpose()?;
         let (entries, next_seq) = block_in_place(|| match subject {
             Some(subject) => entries_for(store, &subject, session, first, limit),
             None => {
@@ -66,6 +69,7 @@ impl Serves<GetToolCallRecords> for Server {
         let mut emails = BTreeMap::new();
         for person in entries
             .iter()
+            .filter(|_| people.shows_addresses_to(visitor))
             .filter_map(SignedEntry::person)
             .collect::<HashSet<_>>()
         {

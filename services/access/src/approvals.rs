@@ -30,7 +30,7 @@ use crate::{
 pub(crate) const PENDING: &str = "pending";
 const DENIED: &str = "denied";
 const MAX_LISTED: usize = 1000;
-/// So that one agent neither hides the others' calls nor floods the people who are told of them.
+/// So that one seat neither hides the others' calls nor floods the people who are told of them.
 const MAX_LISTED_OF_ONE: usize = 200;
 pub(crate) const HOLDS_AN_HOUR: NonZeroU32 = NonZeroU32::MIN.saturating_add(599);
 
@@ -71,18 +71,25 @@ impl Approvals {
     pub fn held_calls(&self, person: Did) -> Result<Vec<SignedEntry>, AccessError> {
         let store = &self.setup.store;
         let mut calls = Vec::new();
-        let mut room_of = HashMap::new();
+        let mut may_see = HashMap::new();
+        let mut listed_of = HashMap::new();
         for row in store.log.held_since(self.setup.now().minus(HOLD_TIME))? {
             let (agent, reference) = row?;
-            let room = match room_of.get(&agent) {
-                Some(room) => *room,
-                None if self.may_see_holds(person, agent)? => MAX_LISTED_OF_ONE,
-                None => 0,
+            let is_visible = match may_see.get(&agent) {
+                Some(is_visible) => *is_visible,
+                None => *may_see
+                    .entry(agent)
+                    .or_insert(self.may_see_holds(person, agent)?),
             };
-            let is_listed = room > 0 && store.log.marked(Mark::Ruled(reference))?.is_none();
-            room_of.insert(agent, room - usize::from(is_listed));
-            if is_listed {
-                calls.extend(self.held(reference)?);
+            if is_visible
+                && store.log.marked(Mark::Ruled(reference))?.is_none()
+                && let Some(held) = self.held(reference)?
+            {
+                let listed: &mut usize = listed_of
+                    .entry((agent, held.digest_of(Part::Person)))
+                    .or_default();
+                *listed += 1;
+                calls.extend((*listed <= MAX_LISTED_OF_ONE).then_some(held));
             }
             if calls.len() == MAX_LISTED {
                 break;
@@ -322,7 +329,7 @@ impl Approvals {
     ) {
         self.held_arguments
             .lock()
-            .keep(mandate.agent, reference, arguments, mandate.time);
+            .keep(mandate.seat(), reference, arguments, mandate.time);
     }
 }
 

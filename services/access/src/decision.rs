@@ -48,7 +48,7 @@ pub enum Decision {
 /// A call that may go upstream. Hand it to [`Decider::finish`].
 #[must_use]
 pub struct OpenCall {
-    agent: Did,
+    seat: Seat,
     recording: tenzro_recorder::OpenCall,
     keeper: Option<Keeper>,
 }
@@ -143,7 +143,7 @@ impl Decider {
 
     async fn judge(&self, mandate: &Mandate, call: &Call<'_>) -> Result<Decision, AccessError> {
         self.logs
-            .use_disk(mandate.agent, call.approval.map_or(0, str::len))?;
+            .use_disk(mandate.seat().did(), call.approval.map_or(0, str::len))?;
         self.announcements.write().await?;
         let upstream = call.upstream.unwrap_or_default();
         let keeper = Keeper::of(mandate.terms(), upstream, call.tool)?;
@@ -156,7 +156,7 @@ impl Decider {
         if let Some(keeper) = &keeper {
             let bytes = keeper
                 .keep_arguments(&Canonical::arguments(call.digested)?, &mut case.particulars)?;
-            self.logs.use_disk(mandate.agent, bytes)?;
+            self.logs.use_disk(mandate.seat().did(), bytes)?;
         }
         if mandate.pins(upstream, call.tool) {
             self.pins
@@ -202,7 +202,7 @@ impl Decider {
             .begin(agent, intent, case.particulars)
             .await?;
         let open = Box::new(OpenCall {
-            agent,
+            seat: mandate.seat(),
             recording,
             keeper,
         });
@@ -221,7 +221,7 @@ impl Decider {
         {
             // These recipients have taken the arguments, so this does not fail.
             let bytes = keeper.keep_result(&result, particulars).unwrap_or_default();
-            self.logs.overdraw_disk(open.agent, bytes);
+            self.logs.overdraw_disk(open.seat.did(), bytes);
         }
         Ok(self.setup.recorder.finish(open.recording, ending).await?)
     }

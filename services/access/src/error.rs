@@ -28,7 +28,7 @@ pub enum AccessError {
     #[error("the operator has stopped this person on this node")]
     PersonStopped,
     #[error(
-        "nobody with this e-mail address or subject has signed in here; `tenzro people list` shows who has"
+        "nobody with this e-mail address or subject has signed in here; `tenzro people list` shows who has. To stop someone else, write subject:SUBJECT"
     )]
     UnknownPerson,
     #[error("several people have this e-mail address; name one by their subject: {0}")]

@@ -2,7 +2,9 @@
 
 use indexmap::IndexMap;
 use tenzro_audit::HOLD_TIME;
-use tenzro_primitives::{Did, Digest, Json, Timestamp};
+use tenzro_primitives::{Digest, Json, Timestamp};
+
+use crate::visitor::Seat;
 
 /// Bytes and calls, of all agents and of one.
 const MAX_KEPT: (usize, usize) = (64 << 20, 4096);
@@ -14,7 +16,7 @@ const MAX_KEPT_OF_ONE: (usize, usize) = (16 << 20, 256);
 pub(crate) struct KeptArguments(IndexMap<Digest, Kept>);
 
 struct Kept {
-    agent: Did,
+    seat: Seat,
     time: Timestamp,
     arguments: Json,
 }
@@ -28,10 +30,10 @@ impl KeptArguments {
         self.0.shift_remove(&reference).map(|kept| kept.arguments)
     }
 
-    /// An agent that floods loses its own first.
+    /// A seat that floods loses its own first.
     pub(crate) fn keep(
         &mut self,
-        agent: Did,
+        seat: Seat,
         reference: Digest,
         arguments: Option<&Json>,
         time: Timestamp,
@@ -41,12 +43,12 @@ impl KeptArguments {
         self.0.insert(
             reference,
             Kept {
-                agent,
+                seat,
                 time,
                 arguments: arguments.map_or_else(none, Json::clone),
             },
         );
-        self.trim(MAX_KEPT_OF_ONE, |kept| kept.agent == agent);
+        self.trim(MAX_KEPT_OF_ONE, |kept| kept.seat == seat);
         self.trim(MAX_KEPT, |_| true);
     }
 

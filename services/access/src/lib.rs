@@ -80,9 +80,9 @@ pub use visitor::{Caller, Seat, Tenant, Visitor};
 use crate::{
     announcements::Announcements, api_keys::ApiKeys, approvals::Approvals,
     console::ConsoleSessions, decision::Decider, dpop::Proofs, issuer::Issuer, logs::Logs,
-    mandates::Mandates, notices::Notices, outside::provider::Provider, permissions::Permissions,
-    pins::Pins, reports::Reports, retention::Retention, revocation::Revocations, sender::Unread,
-    tenancy::Tenancy, token::Tokens,
+    mandates::Mandates, notices::Notices, oauth::sign_ins::SignIns, outside::provider::Provider,
+    permissions::Permissions, pins::Pins, reports::Reports, retention::Retention,
+    revocation::Revocations, sender::Unread, tenancy::Tenancy, token::Tokens,
 };
 
 /// The parts of this crate, each with its own state. Each uses only those above it.
@@ -102,6 +102,7 @@ pub struct Access {
     pub reports: Arc<Reports>,
     pub revocations: Arc<Revocations>,
     pub issuer: Arc<Issuer>,
+    pub sign_ins: Arc<SignIns>,
     pub api_keys: Arc<ApiKeys>,
     pub approvals: Arc<Approvals>,
     pub console: Arc<ConsoleSessions>,
@@ -128,6 +129,7 @@ impl Access {
         let revocations = Revocations::new(&setup, &tenancy, &logs, &tokens);
         let proofs = Proofs::new(&setup);
         let issuer = Issuer::new(&setup, &tenancy, &logs, &notices, &mandates, &tokens);
+        let sign_ins = SignIns::new(&setup, &people, &tokens, &issuer, &provider);
         let api_keys = ApiKeys::new(&setup, &logs);
         let approvals = Approvals::new(&setup, &tenancy, &logs);
         let console = ConsoleSessions::new(&setup, &tenancy, &approvals, &provider);
@@ -161,6 +163,7 @@ impl Access {
             reports,
             revocations,
             issuer,
+            sign_ins,
             api_keys,
             approvals,
             console,

@@ -254,10 +254,15 @@ impl Mandates {
         by: Did,
         in_person: Option<&Person>,
     ) -> Result<(), AccessError> {
-        self.setup
-            .store
-            .people
-            .set_stopped(PersonId::of(person), is_stopped)?;
+        let (people, id) = (&self.setup.store.people, PersonId::of(person));
+        people.set_stopped(id, is_stopped)?;
+        // A stolen refresh token must not work again once they are resumed.
+        if is_stopped {
+            people
+                .sign_ins(id)?
+                .iter()
+                .try_for_each(|row| people.delete_sign_in(id, row.id))?;
+        }
         self.stops.send_replace(());
         let action = if is_stopped {
             AdminAction::PersonStopped { by }
@@ -266,9 +271,9 @@ impl Mandates {
         };
         let mut particulars = Particulars::default();
         particulars.name_person(person);
-        in_person.into_iter().for_each(|actor| {
-            particulars.name_client(&format!("the console of {}", actor.subject))
-        });
+        in_person
+            .into_iter()
+            .for_each(|actor| particulars.name_client(&Person::console_of(&actor.subject)));
         self.logs
             .record_if_possible(self.setup.node, Event::AdminAction(action), particulars)
             .await;

@@ -6,13 +6,14 @@
 mod agents;
 mod assertions;
 mod authorize;
+mod bad_codes;
 mod callback;
 mod clients;
 pub(crate) mod diagnosis;
 mod grants;
 mod metadata;
 pub(crate) mod page;
-mod sign_ins;
+pub(crate) mod sign_ins;
 pub(crate) mod tickets;
 
 use std::sync::Arc;
@@ -36,7 +37,7 @@ const MAX_FORM_BYTES: usize = 16 << 10;
 pub(crate) fn router(access: &Access) -> Router {
     let agents = Arc::new(agents::Agents::new(access));
     let clients = Arc::new(clients::Clients::new(access));
-    let sign_ins = Arc::new(sign_ins::SignIns::new(access));
+    let sign_ins = access.sign_ins.clone();
     let browser = Arc::new(authorize::Browser {
         setup: access.setup.clone(),
         tickets: access.tickets.clone(),
@@ -46,6 +47,7 @@ pub(crate) fn router(access: &Access) -> Router {
         clients: clients.clone(),
         sign_ins: sign_ins.clone(),
         needs_consent: Default::default(),
+        bad_codes: Default::default(),
     });
     let grants = Arc::new(grants::Grants {
         setup: access.setup.clone(),

@@ -9,7 +9,12 @@ use tenzro_runtime::Terms;
 use tenzro_store::{PersonId, Vouched};
 use wildmatch::WildMatch;
 
-use crate::{AccessError, sealer::Sealer, setup::Setup};
+use crate::{
+    AccessError,
+    sealer::Sealer,
+    setup::Setup,
+    visitor::{Tenant, Visitor},
+};
 
 pub const GROUP_PREFIX: &str = "group:";
 /// Before an address that is hidden.
@@ -70,25 +75,40 @@ impl People {
             .map_or_else(|| id.trim().into(), |person| person.subject))
     }
 
-    /// For a stop. A stop outlives the name, so someone who is stopped is also found by their subject alone.
+    /// For a stop. Someone who is not known here is named as `subject:SUBJECT`, so that a slip stops nobody in silence.
     pub fn require(&self, id: &str) -> Result<Person, AccessError> {
-        if let Some(person) = self.find(id)? {
-            return Ok(person);
-        }
         let issuer = self
             .setup
             .sign_in
             .oidc
             .as_ref()
             .map(|oidc| oidc.issuer.clone());
-        let person = Person {
-            issuer: issuer.unwrap_or_default(),
-            subject: id.trim().into(),
+        match id.strip_prefix("subject:").zip(issuer) {
+            Some((subject, issuer)) => Ok(Person {
+                issuer,
+                subject: subject.into(),
+            }),
+            None => self.find(id)?.ok_or(AccessError::UnknownPerson),
+        }
+    }
+
+    /// For a reader of records. Addresses are in no evidence, so only a root or an operator can search by one.
+    pub fn subject_for(&self, reader: &Visitor, id: &str) -> Result<String, AccessError> {
+        if self.shows_addresses_to(reader) {
+            self.subject_of(id)
+        } else {
+            Ok(id.into())
+        }
+    }
+
+    pub fn shows_addresses_to(&self, reader: &Visitor) -> bool {
+        let is_served = |root| {
+            self.setup
+                .roots
+                .as_ref()
+                .is_none_or(|roots| roots.contains(root))
         };
-        let is_stopped = self.setup.store.people.is_stopped(PersonId::of(&person))?;
-        is_stopped
-            .then_some(person)
-            .ok_or(AccessError::UnknownPerson)
+        matches!(reader, Visitor::Holder(root, _) | Visitor::Tenant(Tenant { root, .. }) if is_served(root))
     }
 
     pub fn email_of(&self, person: &Person) -> Result<Option<String>, AccessError> {

@@ -54,10 +54,12 @@ impl Permissions {
         }
         let reader = reader?;
         // The agent's records are those of all who act as it.
-        if visitor
-            .caller()
-            .is_ok_and(|caller| caller.person().is_some())
-        {
+        let is_shared = state
+            .current_terms(subject)?
+            .is_some_and(|record| !record.terms.users.is_empty());
+        if visitor.caller().is_ok_and(|caller| {
+            caller.person().is_some() || (is_shared && caller.0.behalf.is_some())
+        }) {
             return Err(AccessError::NotConcerned);
         }
         let root = state

@@ -1,6 +1,6 @@
 //! Someone who has signed in to the console at the identity provider, and has a role there by their groups.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use tenzro_audit::Person;
@@ -16,12 +16,21 @@ use crate::{
 /// Half of the time for which the provider's word counts, so that a short outage signs nobody out.
 const RENEW_AFTER: Duration = Duration::from_secs(VOUCHED_FOR.as_secs() / 2);
 
+/// After a failure, so that a provider that hangs does not hold up every request.
+const PAUSE: Duration = Duration::from_secs(30);
+
 pub struct Staff {
     pub person: Person,
     /// With when the provider vouched for it.
     role: Mutex<(Option<Role>, Timestamp)>,
     /// Held while the provider is asked.
-    token: tokio::sync::Mutex<ProviderToken>,
+    renewal: tokio::sync::Mutex<Renewal>,
+}
+
+struct Renewal {
+    vouched: Vouched,
+    token: ProviderToken,
+    failed_at: Option<Instant>,
 }
 
 impl Staff {
@@ -34,9 +43,14 @@ impl Staff {
     ) -> Option<Self> {
         let role = provider.settings.roles.highest_of(&vouched.groups)?;
         Some(Self {
-            person: vouched.person,
+            person: vouched.person.clone(),
             role: Mutex::new((Some(role), now)),
-            token: token.into(),
+            renewal: Renewal {
+                vouched,
+                token,
+                failed_at: None,
+            }
+            .into(),
         })
     }
 
@@ -49,19 +63,22 @@ impl Staff {
 
     /// It must run to its end, or the provider's next token is lost.
     pub(crate) async fn renew_if_due(&self, provider: &Provider, now: Timestamp) {
-        let mut token = self.token.lock().await;
-        if !self.is_due(now) {
+        let Renewal {
+            vouched,
+            token,
+            failed_at,
+        } = &mut *self.renewal.lock().await;
+        if !self.is_due(now) || failed_at.is_some_and(|time| time.elapsed() < PAUSE) {
             return;
         }
-        match provider
-            .recheck(&self.person.subject, &mut token, now)
-            .await
-        {
-            Ok(vouched) => {
-                *self.role.lock() = (provider.settings.roles.highest_of(&vouched.groups), now)
+        match provider.recheck(vouched, token, now).await {
+            Ok(latest) => {
+                *self.role.lock() = (provider.settings.roles.highest_of(&latest.groups), now);
+                *vouched = latest;
             }
             Err(error) if error.may_pass() => {
-                tracing::warn!(%error, "a sign-in to the console cannot be renewed")
+                tracing::warn!(%error, "a sign-in to the console cannot be renewed");
+                *failed_at = Some(Instant::now());
             }
             Err(_) => *self.role.lock() = (None, now),
         }

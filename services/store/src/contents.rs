@@ -26,14 +26,15 @@ pub struct StoredOpenings {
 }
 
 impl StoredOpenings {
-    /// Whether the entry was made for the person with this subject, whichever the issuer.
+    /// Whether the entry was made for or by the person with this subject, whichever the issuer.
     pub fn is_for(&self, subject: &str) -> bool {
-        let text = self
-            .openings
-            .get(&Part::Person)
-            .and_then(|opening| opening.text.as_ref());
-        text.and_then(|text| serde_json::from_str::<Person>(text).ok())
+        self.text::<Person>(Part::Person)
             .is_some_and(|person| person.subject == subject)
+            || self.text(Part::Client) == Some(Person::console_of(subject))
+    }
+
+    fn text<T: serde::de::DeserializeOwned>(&self, part: Part) -> Option<T> {
+        serde_json::from_str(self.openings.get(&part)?.text.as_ref()?).ok()
     }
 }
 

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use parity_scale_codec::{Decode, Encode};
 use serde::{Deserialize, Serialize};
 use tenzro_audit::Person;
-use tenzro_primitives::{Digest, Tagged, Timestamp};
+use tenzro_primitives::{Did, Digest, Tagged, Timestamp};
 
 use crate::{
     Memo, StoreError,
@@ -27,12 +27,15 @@ pub struct Vouched {
     /// In lower case. An address that the provider has not verified is left out.
     pub email: Option<String>,
     pub groups: Vec<String>,
+    /// False if the provider has said nothing of them this time, so that the person may be in any.
+    pub are_groups_known: bool,
 }
 
 /// One person's sign-in with one client.
 #[derive(Encode, Decode)]
 pub struct SignInRow {
     pub id: Digest,
+    pub agent: Did,
     /// The number of the one code or refresh token that works.
     pub turn: u32,
     pub used_at: Timestamp,
@@ -72,11 +75,22 @@ impl People {
     pub fn note(&self, vouched: &Vouched, time: Timestamp) -> Result<Digest, StoreError> {
         let person = PersonId::of(&vouched.person);
         let digest = vouched.chainless_digest();
+        // An operator still has to find them by their address.
+        let email = vouched
+            .email
+            .clone()
+            .or(self.latest(person)?.and_then(|(known, _)| known.email));
         let mut batch = self.database.batch();
         batch.put(
             Column::People,
             &(Kind::Latest, person).encode(),
-            &(vouched, time),
+            &(
+                Vouched {
+                    email,
+                    ..vouched.clone()
+                },
+                time,
+            ),
         )?;
         batch.put(
             Column::People,

@@ -12,7 +12,7 @@ pub(crate) fn parse(method: &str, era: Era, params: Object) {
     let request = Primitive::used_by(method)
         .and_then(|primitive| CallRequest::parse(primitive, era, params).ok());
     if let Some(request) = request {
-        let forwarded = request.params.get("arguments").map(AsRef::as_ref);
+        let forwarded = request.params.get("arguments");
         assert_eq!(arguments_digest(forwarded), Ok(request.arguments_digest));
     }
 }

@@ -106,17 +106,14 @@ impl Assertions {
     }
 
     /// MCP's enterprise-managed authorization: the provider has issued this grant to the client, for this node.
-    pub(super) async fn of_identity_grant(
+    pub(super) fn of_identity_grant(
         &self,
-        text: &str,
+        mut grant: Checked,
         client: &Client,
         wanted: Option<String>,
         request: &Parts,
     ) -> Result<Order, SignInError> {
         let provider = self.provider.as_ref().ok_or(SignInError::NoProvider)?;
-        let mut grant = self
-            .check_identity_grant(provider, text, client, request)
-            .await?;
         let base_url = self.setup.base_url(request);
         let resource = match grant.claims.get("resource") {
             Some(named) => texts(Some(named))
@@ -130,7 +127,9 @@ impl Assertions {
             .claims
             .entry("email_verified")
             .or_insert(Value::Bool(true));
-        let vouched = provider.settings.vouched(grant.subject, &grant.claims)?;
+        let vouched = provider
+            .settings
+            .vouched(grant.subject, &grant.claims, false)?;
         let behalf = Behalf::Person(SignedInPerson {
             id: PersonId::of(&vouched.person),
             vouched: self.setup.store.people.note(&vouched, self.setup.now())?,
@@ -179,13 +178,13 @@ impl Assertions {
             .map_err(SignInError::ClientAssertion)
     }
 
-    async fn check_identity_grant(
+    pub(super) async fn check_identity_grant(
         &self,
-        provider: &Provider,
         text: &str,
-        client: &Client,
+        client: &str,
         request: &Parts,
     ) -> Result<Checked, SignInError> {
+        let provider = self.provider.as_ref().ok_or(SignInError::NoProvider)?;
         let jwt = Jwt::parse(text).map_err(SignInError::Assertion)?;
         if jwt
             .header
@@ -201,7 +200,7 @@ impl Assertions {
             .check(jwt, &keys, &provider.settings.issuer, request)
             .map_err(SignInError::Assertion)?;
         let flaw = match grant.issued_at {
-            _ if grant.text("client_id") != Some(&client.id) => JwtError::Claim("client_id"),
+            _ if grant.text("client_id") != Some(client) => JwtError::Claim("client_id"),
             None => JwtError::Claim("iat"),
             Some(time) if self.setup.now().since(time) > MAX_GRANT_AGE => JwtError::Expired,
             Some(_) => return Ok(grant),

@@ -23,6 +23,7 @@ use serde::Deserialize;
 
 use super::{
     agents::{Agents, wanted_by},
+    bad_codes::BadCodes,
     clients::{Client, Clients, Origin, target_of},
     page::{Problem, page},
     sign_ins::SignIns,
@@ -52,6 +53,7 @@ pub(super) struct Browser {
     pub(super) sign_ins: Arc<SignIns>,
     /// The provider has given a refresh token only when it was asked to get consent.
     pub(super) needs_consent: AtomicBool,
+    pub(super) bad_codes: BadCodes,
 }
 
 #[derive(Deserialize)]

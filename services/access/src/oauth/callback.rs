@@ -28,6 +28,7 @@ use crate::{
         jwt::JwtError,
         provider::{ProviderToken, Trip},
     },
+    sender::Sender,
 };
 
 #[derive(Deserialize)]
@@ -85,7 +86,7 @@ pub(super) async fn choose(
         wanted_agent: Some(chosen.agent.to_string()),
         ..asked
     };
-    Ok(browser.to_client(id, asked, who, &request)?)
+    Ok(browser.to_client(id, asked, who, true, &request)?)
 }
 
 impl Browser {
@@ -112,9 +113,12 @@ impl Browser {
             ))
         })?;
         let time = self.setup.now();
-        let (vouched, token) = provider
+        let sender = Sender::stranger(request);
+        self.bad_codes.check(sender)?;
+        let redeemed = provider
             .redeem(&code, &format!("{base_url}{CALLBACK_PATH}"), trip, time)
-            .await?;
+            .await;
+        let (vouched, token) = redeemed.inspect_err(|_| self.bad_codes.note(sender))?;
         match (&token, trip.asks_for_consent) {
             (ProviderToken::Access(_), false)
                 if errand.lasts() && provider.offers_refresh_tokens().await? =>
@@ -135,7 +139,7 @@ impl Browser {
             token,
         };
         let path = match errand {
-            Errand::Client(asked) => return self.to_client(id, asked, who, request),
+            Errand::Client(asked) => return self.to_client(id, asked, who, false, request),
             Errand::Console => self.console.staff_link(vouched, who.token)?,
             Errand::Connect(connection) if connection.person == person => {
                 format!(
@@ -159,6 +163,7 @@ impl Browser {
         id: BrowserId,
         asked: Authorization,
         who: Identified,
+        has_chosen: bool,
         request: &Parts,
     ) -> Result<Response, SignInError> {
         let base_url = self.setup.base_url(request);
@@ -172,7 +177,8 @@ impl Browser {
             .agents
             .open_to(&Behalf::Person(person), asked.wanted_agent.as_deref())?[..]
         {
-            [only] => {
+            // Any tenant can name anyone, and would read their calls. So only an operator's agent is taken without a word.
+            [only] if has_chosen || self.setup.operators.contains(&only.terms().root_did) => {
                 let code = self.sign_ins.begin(&asked, &who, only.agent)?;
                 Ok(Redirect::to(&asked.way_back(&base_url, &[("code", code)])).into_response())
             }
@@ -188,13 +194,13 @@ fn choice_page(agents: &[Mandate], ticket: &str) -> Response {
     page(
         "Which agent is this for?",
         html! {
-            p { "Each has its own tools and limits." }
+            p { "An agent has its own tools and limits. Its owner can see the record of your calls." }
             form method="post" action="agent" {
                 input type="hidden" name="ticket" value=(ticket);
                 @for mandate in agents {
                     button type="submit" name="agent" value=(mandate.agent) {
                         bdi { (printable(&mandate.terms().name)) }
-                        small { (format!("{:.25}…", mandate.agent.to_string())) }
+                        small { "Owned by " (format!("{:.27}…", mandate.terms().root_did.to_string())) }
                     }
                 }
             }

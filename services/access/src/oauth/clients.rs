@@ -51,12 +51,17 @@ impl Clients {
     }
 
     pub(super) async fn find(&self, id: &str, request: &Parts) -> Result<Arc<Client>, SignInError> {
-        if self.setup.sign_in.oidc.is_none() {
-            return Err(SignInError::NoProvider);
-        }
+        let oidc = self
+            .setup
+            .sign_in
+            .oidc
+            .as_ref()
+            .ok_or(SignInError::NoProvider)?;
         match self.listed.iter().find(|client| client.id == id) {
             Some(client) => Ok(client.clone()),
-            None if id.contains("://") => self.documents.client_at(id, request).await,
+            None if id.contains("://") && oidc.takes_documents() => {
+                self.documents.client_at(id, request).await
+            }
             None => registration::client_of(&self.people.lasting, id)
                 .map(Arc::new)
                 .ok_or(SignInError::UnknownClient),

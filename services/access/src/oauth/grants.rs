@@ -163,7 +163,6 @@ impl Grants {
         resource: Option<Resource>,
         request: &Parts,
     ) -> Result<Answer, SignInError> {
-        let client = self.proven_client(form, request).await?;
         let (voucher, verifier_and_redirect) = match form.grant_type.as_str() {
             CODE => (
                 required(&form.code, "code")?,
@@ -174,12 +173,14 @@ impl Grants {
             ),
             _ => (required(&form.refresh_token, "refresh_token")?, None),
         };
+        self.sign_ins.check_issued_to(voucher, &form.client()?.0)?;
+        let client = self.proven_client(form, request).await?;
         let proven_key = self.proofs.proven_key(request, None)?;
         let is_bound = proven_key.is_some();
         let presented = Presented {
             voucher: voucher.into(),
             verifier_and_redirect,
-            client: client.key(),
+
             client_label: client.label(),
             resource,
             proven_key,
@@ -197,16 +198,18 @@ impl Grants {
         form: &TokenForm,
         request: &Parts,
     ) -> Result<Order, SignInError> {
-        let client = self.proven_client(form, request).await?;
-        let wanted = wanted_by(form.scope.as_deref());
-        self.assertions
-            .of_identity_grant(
+        // The grant comes first, so that strangers get no further.
+        let grant = self
+            .assertions
+            .check_identity_grant(
                 required(&form.assertion, "assertion")?,
-                &client,
-                wanted,
+                &form.client()?.0,
                 request,
             )
-            .await
+            .await?;
+        let client = self.proven_client(form, request).await?;
+        self.assertions
+            .of_identity_grant(grant, &client, wanted_by(form.scope.as_deref()), request)
     }
 
     async fn by_exchange(&self, form: &TokenForm, request: &Parts) -> Result<Order, SignInError> {

@@ -49,12 +49,12 @@ async fn of_server(State(setup): State<Arc<Setup>>, request: Parts) -> Json<Valu
         "response_types_supported": [],
         "code_challenge_methods_supported": ["S256"],
     });
-    if setup.sign_in.oidc.is_some() {
+    if let Some(oidc) = &setup.sign_in.oidc {
         grants.extend([CODE, REFRESH, JWT_BEARER]);
         methods.push("none");
         metadata["response_types_supported"] = json!(["code"]);
         metadata["registration_endpoint"] = json!(format!("{base}/oauth/register"));
-        metadata["client_id_metadata_document_supported"] = json!(true);
+        metadata["client_id_metadata_document_supported"] = json!(oidc.takes_documents());
         metadata["authorization_response_iss_parameter_supported"] = json!(true);
         metadata["authorization_grant_profiles_supported"] =
             json!(["urn:ietf:params:oauth:grant-profile:id-jag"]);

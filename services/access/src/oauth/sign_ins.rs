@@ -10,22 +10,31 @@ use tenzro_store::{PersonId, SignInRow};
 
 use super::tickets::{Authorization, Identified};
 use crate::{
-    Access, AccessError, SignInError, Turns,
+    AccessError, SignInError, Turns,
     behalf::{Behalf, SignedInPerson},
     issuer::{Issuer, Order},
     outside::provider::{Provider, ProviderToken, VOUCHED_FOR, challenge_of},
     people::People,
     resource::Resource,
     setup::{Setup, random_digest},
+    token::Tokens,
+    visitor::Caller,
 };
 
 const CODE_LIFE: Duration = Duration::from_secs(120);
 const MAX_IDLE: Duration = Duration::from_secs(30 * 24 * 3600);
 /// Past this many, the one that was used longest ago ends.
 const MAX_OF_A_PERSON: usize = 64;
+const LOOK_EVERY: Duration = Duration::from_secs(1);
+const RETRY_PAUSE: Duration = Duration::from_secs(20);
+/// How long a call under way outlasts the provider's last word. Together they stay within a quarter of an hour.
+const CALLS_GRACE: Duration = Duration::from_secs(240);
+const NOT_ISSUED: SignInError =
+    SignInError::Grant("this node has issued no such code or refresh token");
 const ENDED: SignInError = SignInError::Grant("this sign-in has ended; sign in again");
 
-pub(super) struct SignIns {
+pub struct SignIns {
+    tokens: Arc<Tokens>,
     setup: Arc<Setup>,
     people: Arc<People>,
     issuer: Arc<Issuer>,
@@ -63,7 +72,6 @@ pub(super) struct Presented {
     pub(super) voucher: String,
     /// They come with a code, and not with a refresh token.
     pub(super) verifier_and_redirect: Option<(String, Option<String>)>,
-    pub(super) client: Digest,
     pub(super) client_label: String,
     pub(super) resource: Option<Resource>,
     pub(super) proven_key: Option<String>,
@@ -75,14 +83,21 @@ impl Tagged for Voucher {
 }
 
 impl SignIns {
-    pub(super) fn new(access: &Access) -> Self {
-        Self {
-            setup: access.setup.clone(),
-            people: access.people.clone(),
-            issuer: access.issuer.clone(),
-            provider: access.provider.clone(),
+    pub(crate) fn new(
+        setup: &Arc<Setup>,
+        people: &Arc<People>,
+        tokens: &Arc<Tokens>,
+        issuer: &Arc<Issuer>,
+        provider: &Option<Arc<Provider>>,
+    ) -> Arc<Self> {
+        Arc::new(Self {
+            setup: setup.clone(),
+            people: people.clone(),
+            tokens: tokens.clone(),
+            issuer: issuer.clone(),
+            provider: provider.clone(),
             turns: Turns::new(1),
-        }
+        })
     }
 
     /// Returns the code.
@@ -97,6 +112,7 @@ impl SignIns {
         self.make_room(who.person)?;
         let row = SignInRow {
             id: random_digest()?,
+            agent,
             turn: 0,
             used_at: now,
             provider_tokens: self.people.passing.seal(&who.token)?,
@@ -135,14 +151,20 @@ impl SignIns {
             .resource
             .narrowed(presented.resource)
             .ok_or(SignInError::Resource)?;
+        let was_unused = self
+            .setup
+            .store
+            .people
+            .sign_in(voucher.person, voucher.sign_in)?
+            .is_some_and(|row| row.turn == voucher.turn);
         let _turn = self.turns.take(voucher.sign_in).await;
-        let mut row = self.live_row(&voucher)?;
+        let mut row = self.live_row(&voucher, was_unused)?;
         let (vouched, vouched_at) = match &voucher.code {
             Some(code) if self.setup.now() > code.expires_at => {
                 return Err(SignInError::Grant("the code has expired"));
             }
             Some(code) => (code.vouched, code.vouched_at),
-            None => self.recheck(&voucher, &mut row).await?,
+            None => self.recheck(voucher.person, &mut row).await?,
         };
         let person = SignedInPerson {
             id: voucher.person,
@@ -174,6 +196,59 @@ impl SignIns {
         Ok((token, self.people.passing.seal(&next)?))
     }
 
+    /// It costs next to nothing, so it comes before a client's own proof is looked at.
+    pub(super) fn check_issued_to(&self, text: &str, client: &str) -> Result<(), SignInError> {
+        let voucher: Voucher = self.people.passing.open(text).ok_or(NOT_ISSUED)?;
+        (voucher.client == Digest::of(client.as_bytes()))
+            .then_some(())
+            .ok_or(SignInError::Grant("it was issued to another client"))
+    }
+
+    /// Returns once a person's call may go on no longer. A client renews no token while it waits, so the node asks the provider itself.
+    pub async fn lapsed(self: &Arc<Self>, caller: &Caller) -> String {
+        let Some(person) = caller.person() else {
+            return std::future::pending().await;
+        };
+        let mut good_until = Timestamp::from_millis(caller.0.exp * 1000);
+        loop {
+            let is_overdue = self.setup.now() >= good_until;
+            tokio::time::sleep(if is_overdue { RETRY_PAUSE } else { LOOK_EVERY }).await;
+            if let Err(error) = self.tokens.check_unrevoked(&caller.0) {
+                return error.to_string();
+            }
+            if self.setup.now() >= good_until {
+                let vouched_at =
+                    tokio::spawn(self.clone().last_word(person.id, caller.0.secret)).await;
+                good_until = good_until.max(
+                    vouched_at
+                        .ok()
+                        .flatten()
+                        .unwrap_or_default()
+                        .plus(VOUCHED_FOR),
+                );
+            }
+            if self.setup.now() >= good_until.plus(CALLS_GRACE) {
+                return "the identity provider no longer vouches for this person".into();
+            }
+        }
+    }
+
+    /// When the provider last vouched for them. It is asked again if that is too long ago, and the token came from a sign-in.
+    async fn last_word(
+        self: Arc<Self>,
+        person: PersonId,
+        sign_in: Option<Digest>,
+    ) -> Option<Timestamp> {
+        let people = &self.setup.store.people;
+        let _turn = self.turns.take(sign_in.unwrap_or(Digest::ZERO)).await;
+        let (_, time) = people.latest(person).ok()??;
+        if self.setup.now().since(time) < VOUCHED_FOR {
+            return Some(time);
+        }
+        let mut row = people.sign_in(person, sign_in?).ok()??;
+        Some(self.recheck(person, &mut row).await.ok()?.1)
+    }
+
     /// Whoever holds a refresh token may end its sign-in. Any other text is ignored.
     pub(super) async fn revoke(&self, text: &str) -> Result<(), AccessError> {
         let Some(voucher) = self.people.passing.open::<Voucher>(text) else {
@@ -186,21 +261,18 @@ impl SignIns {
             .people
             .sign_in(voucher.person, voucher.sign_in)?
         {
-            Some(_) => self.end(&voucher),
+            Some(row) => self.end(voucher.person, &row),
             None => Ok(()),
         }
     }
 
     fn open(&self, presented: &Presented) -> Result<Voucher, SignInError> {
-        let voucher: Voucher =
-            self.people
-                .passing
-                .open(&presented.voucher)
-                .ok_or(SignInError::Grant(
-                    "this node has issued no such code or refresh token",
-                ))?;
+        let voucher: Voucher = self
+            .people
+            .passing
+            .open(&presented.voucher)
+            .ok_or(NOT_ISSUED)?;
         let flaw = match (&voucher.code, &presented.verifier_and_redirect) {
-            _ if voucher.client != presented.client => "it was issued to another client",
             _ if voucher.bound_to.is_some() && voucher.bound_to != presented.proven_key => {
                 "it is bound to a key, and comes without a DPoP proof by that key"
             }
@@ -218,15 +290,23 @@ impl SignIns {
         Err(SignInError::Grant(flaw))
     }
 
-    fn live_row(&self, voucher: &Voucher) -> Result<SignInRow, SignInError> {
+    /// `was_unused` says that the voucher was good when its request came.
+    fn live_row(&self, voucher: &Voucher, was_unused: bool) -> Result<SignInRow, SignInError> {
         let store = &self.setup.store;
+        if store.people.is_stopped(voucher.person)? {
+            return Err(SignInError::Denied(AccessError::PersonStopped.to_string()));
+        }
         let row = store
             .people
             .sign_in(voucher.person, voucher.sign_in)?
             .ok_or(ENDED)?;
+        if row.turn != voucher.turn && was_unused && voucher.code.is_none() {
+            // Clients refresh once for each call that meets an expired token. After `invalid_grant` they would drop the new tokens.
+            return Err(SignInError::Unavailable("this refresh token has been used by a request at the same moment; go on with the tokens that it got".into()));
+        }
         if row.turn != voucher.turn {
             // One of the two who have used it is a thief, and nobody knows which.
-            self.end(voucher)?;
+            self.end(voucher.person, &row)?;
             return Err(SignInError::Grant(
                 "this code or refresh token has been used before, so its sign-in has ended; sign in again",
             ));
@@ -245,11 +325,11 @@ impl SignIns {
     /// While the provider cannot be reached, the sign-in stays as it is.
     async fn recheck(
         &self,
-        voucher: &Voucher,
+        person: PersonId,
         row: &mut SignInRow,
     ) -> Result<(Digest, Timestamp), SignInError> {
         let people = &self.setup.store.people;
-        let (known, _) = people.latest(voucher.person)?.ok_or(ENDED)?;
+        let (known, _) = people.latest(person)?.ok_or(ENDED)?;
         let provider = self
             .provider
             .as_ref()
@@ -261,31 +341,25 @@ impl SignIns {
             .open(&row.provider_tokens)
             .ok_or(ENDED)?;
         let time = self.setup.now();
-        let vouched = provider
-            .recheck(&known.person.subject, &mut token, time)
-            .await;
+        let vouched = provider.recheck(&known, &mut token, time).await;
         // An erasure may have come meanwhile.
-        people.sign_in(voucher.person, row.id)?.ok_or(ENDED)?;
+        people.sign_in(person, row.id)?.ok_or(ENDED)?;
         row.provider_tokens = self.people.passing.seal(&token)?;
-        people.put_sign_in(voucher.person, row)?;
+        people.put_sign_in(person, row)?;
         match vouched {
             Ok(vouched) => Ok((people.note(&vouched, time)?, time)),
             Err(error) if error.may_pass() => Err(error),
-            Err(error) => self.end(voucher).map_err(SignInError::from).and(Err(error)),
+            Err(error) => self
+                .end(person, row)
+                .map_err(SignInError::from)
+                .and(Err(error)),
         }
     }
 
     /// With the access tokens that it has given.
-    fn end(&self, voucher: &Voucher) -> Result<(), AccessError> {
-        self.setup
-            .store
-            .agents
-            .revoke_token(voucher.agent, voucher.sign_in)?;
-        Ok(self
-            .setup
-            .store
-            .people
-            .delete_sign_in(voucher.person, voucher.sign_in)?)
+    fn end(&self, person: PersonId, row: &SignInRow) -> Result<(), AccessError> {
+        self.setup.store.agents.revoke_token(row.agent, row.id)?;
+        Ok(self.setup.store.people.delete_sign_in(person, row.id)?)
     }
 
     fn make_room(&self, person: PersonId) -> Result<(), AccessError> {

@@ -87,13 +87,20 @@ impl Provider {
         trip: &Trip,
     ) -> Result<Url, SignInError> {
         let discovery = self.discovery().await?;
-        let mut scopes = vec!["openid", "email"];
-        scopes.extend(
-            [REFRESH_SCOPE, "groups"]
-                .into_iter()
-                .filter(|scope| discovery.has_scope(scope)),
-        );
-        scopes.extend(self.settings.scopes.iter().map(String::as_str));
+        let mut scopes = vec!["openid"];
+        match &self.settings.scopes {
+            Some(given) => scopes.extend(
+                given
+                    .iter()
+                    .map(String::as_str)
+                    .filter(|scope| *scope != "openid"),
+            ),
+            None => scopes.extend(
+                ["email", REFRESH_SCOPE, "groups"]
+                    .into_iter()
+                    .filter(|scope| *scope == "email" || discovery.has_scope(scope)),
+            ),
+        }
         let url = Url::parse(&discovery.authorization_endpoint)
             .ok()
             .filter(fetch::is_secure);
@@ -117,7 +124,13 @@ impl Provider {
     }
 
     pub(crate) async fn offers_refresh_tokens(&self) -> Result<bool, SignInError> {
-        Ok(self.settings.issuer == GOOGLE || self.discovery().await?.has_scope(REFRESH_SCOPE))
+        let is_asked_for = self
+            .settings
+            .scopes
+            .as_ref()
+            .is_none_or(|scopes| scopes.iter().any(|scope| scope == REFRESH_SCOPE));
+        Ok(self.settings.issuer == GOOGLE
+            || (is_asked_for && self.discovery().await?.has_scope(REFRESH_SCOPE)))
     }
 
     /// Trades the code that the browser has brought back.
@@ -144,7 +157,12 @@ impl Provider {
             return Err(SignInError::IdToken(JwtError::Claim("nonce")));
         }
         let vouched = self
-            .completed(identity.subject, identity.claims, &issued.access_token)
+            .completed(
+                identity.subject,
+                identity.claims,
+                &issued.access_token,
+                true,
+            )
             .await?;
         Ok((
             vouched,
@@ -158,16 +176,14 @@ impl Provider {
     /// Asks whether the person still has their account. Keep `token` afterwards, also if this fails.
     pub(crate) async fn recheck(
         &self,
-        subject: &str,
+        known: &Vouched,
         token: &mut ProviderToken,
         now: Timestamp,
     ) -> Result<Vouched, SignInError> {
         let refresh_token = match token {
             ProviderToken::Refresh(refresh_token) => refresh_token,
             ProviderToken::Access(access_token) => {
-                return self
-                    .completed(subject.into(), Map::new(), access_token)
-                    .await;
+                return self.completed_again(known, Map::new(), access_token).await;
             }
         };
         let issued = self
@@ -183,8 +199,26 @@ impl Provider {
             Some(id_token) => self.check_id_token(&id_token, now).await?.claims,
             None => Map::new(),
         };
-        self.completed(subject.into(), claims, &issued.access_token)
+        self.completed_again(known, claims, &issued.access_token)
             .await
+    }
+
+    /// Without a new ID token, groups that only the first one had are neither confirmed nor denied.
+    async fn completed_again(
+        &self,
+        known: &Vouched,
+        claims: Map<String, Value>,
+        access_token: &str,
+    ) -> Result<Vouched, SignInError> {
+        let had_none = known.are_groups_known && known.groups.is_empty();
+        let absent_means_none = had_none || !claims.is_empty();
+        self.completed(
+            known.person.subject.clone(),
+            claims,
+            access_token,
+            absent_means_none,
+        )
+        .await
     }
 
     /// Sends a code that cannot be right. A provider that takes the client's credentials then blames the code.
@@ -282,6 +316,7 @@ impl Provider {
         subject: String,
         mut claims: Map<String, Value>,
         access_token: &str,
+        absent_means_none: bool,
     ) -> Result<Vouched, SignInError> {
         let is_whole = ["email", "email_verified", self.settings.groups_claim()]
             .iter()
@@ -317,7 +352,7 @@ impl Provider {
         for (name, value) in more {
             claims.entry(name).or_insert(value);
         }
-        self.settings.vouched(subject, &claims)
+        self.settings.vouched(subject, &claims, absent_means_none)
     }
 }
 

@@ -18,14 +18,15 @@ pub struct Oidc {
     pub issuer: String,
     pub client_id: String,
     pub client_secret_file: Option<PathBuf>,
-    /// Beside those that the node asks for by itself.
-    #[serde(default)]
-    pub scopes: Vec<String>,
+    /// Beside `openid`, and in place of those that the node would choose.
+    pub scopes: Option<Vec<String>>,
     pub groups_claim: Option<String>,
     #[serde(default)]
     pub roles: Roles,
     #[serde(default)]
     pub clients: Vec<ListedClient>,
+    /// False for a node that cannot reach the internet. Clients then register themselves.
+    pub client_documents: Option<bool>,
     /// Their metadata documents are fetched although they are in the node's own network.
     #[serde(default)]
     pub internal_client_hosts: Vec<String>,
@@ -74,6 +75,10 @@ impl Oidc {
             .iter()
             .filter_map(|client| client.client_secret_file.clone());
         of_clients.chain(self.client_secret_file.clone()).collect()
+    }
+
+    pub(crate) fn takes_documents(&self) -> bool {
+        self.client_documents != Some(false)
     }
 
     pub fn files_mut(&mut self) -> impl Iterator<Item = &mut PathBuf> {

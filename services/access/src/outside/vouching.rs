@@ -15,10 +15,12 @@ impl Oidc {
     }
 
     /// A list of groups that is not whole could get someone past a `forbid`, so it is an error.
+    /// Many providers leave an empty list out, so `absent_means_none` says whether these claims would have had one.
     pub(crate) fn vouched(
         &self,
         subject: String,
         claims: &Map<String, Value>,
+        absent_means_none: bool,
     ) -> Result<Vouched, SignInError> {
         let mut groups: Vec<String> = texts(claims.get(self.groups_claim()))
             .map(String::from)
@@ -47,6 +49,7 @@ impl Oidc {
             },
             email: email.map(str::to_ascii_lowercase),
             groups,
+            are_groups_known: absent_means_none || claims.contains_key(self.groups_claim()),
         })
     }
 }

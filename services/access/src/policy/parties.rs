@@ -81,7 +81,11 @@ fn record_of(vouched: Option<&Vouched>) -> Option<RestrictedExpression> {
         .flat_map(|vouched| &vouched.groups)
         .cloned()
         .map(RestrictedExpression::new_string);
-    RestrictedExpression::new_record([
+    // A rule that reads unknown groups then fails, and so refuses.
+    let groups = vouched
+        .is_none_or(|vouched| vouched.are_groups_known)
+        .then(|| ("groups".into(), RestrictedExpression::new_set(groups)));
+    let names = [
         text(
             "issuer",
             vouched.map_or("", |vouched| &vouched.person.issuer),
@@ -96,9 +100,8 @@ fn record_of(vouched: Option<&Vouched>) -> Option<RestrictedExpression> {
                 .and_then(|vouched| vouched.email.as_deref())
                 .unwrap_or_default(),
         ),
-        ("groups".into(), RestrictedExpression::new_set(groups)),
-    ])
-    .ok()
+    ];
+    RestrictedExpression::new_record(names.into_iter().chain(groups)).ok()
 }
 
 fn text(name: &str, text: &str) -> (String, RestrictedExpression) {

@@ -87,7 +87,10 @@ impl Documents {
                 "your address has had too many metadata documents fetched; wait a minute".into(),
             ));
         }
-        let answer = fetch::get_from_stranger(&url, &self.internal_hosts).await?;
+        let answer = fetch::get_from_stranger(&url, &self.internal_hosts).await.map_err(|error| match error {
+            SignInError::Unavailable(cause) => SignInError::Unavailable(format!("{cause}. If the node cannot reach the internet, its operator can set client_documents = false")),
+            other => other,
+        })?;
         if answer.status.is_redirection() || [404, 410].contains(&answer.status.as_u16()) {
             return Err(SignInError::Document(
                 "it is not at its URL, and the node follows no redirect",

@@ -42,7 +42,7 @@ impl Redirect {
                 _ = url.set_port(None);
                 url.as_str()
             }
-            scheme if scheme == "http" || OF_BROWSERS.contains(&scheme) => {
+            scheme if scheme == "http" || OF_BROWSERS.contains(&scheme) || wraps_web_url(&url) => {
                 return Err(SignInError::Redirect(
                     "it has to be https, http on loopback, or an application's own scheme",
                 ));
@@ -59,10 +59,20 @@ pub(in crate::oauth) fn target_of(url: &Url) -> String {
     match url.scheme() {
         _ if is_loopback(url) => format!("a program on this computer ({})", url.authority()),
         "https" => url.authority().into(),
-        scheme => format!("the application on this computer that opens {scheme}: links"),
+        _ => format!("whichever application opens {url}"),
     }
 }
 
 fn is_loopback(url: &Url) -> bool {
     url.scheme() == "http" && url.host_str().is_some_and(is_this_machine)
+}
+
+/// Such as `microsoft-edge:https://…`, `x-safari-https://…` and `googlechromes://…`, which would pass a web site off as an application.
+fn wraps_web_url(url: &Url) -> bool {
+    let text = url.as_str().to_ascii_lowercase();
+    url.scheme() != "https"
+        && (text.contains("http")
+            || ["googlechrome", "intent"]
+                .iter()
+                .any(|start| text.starts_with(start)))
 }
