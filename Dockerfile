@@ -14,10 +14,10 @@ FROM debian:bookworm-slim
 RUN apt-get update \
     && apt-get install -y --no-install-recommends ca-certificates libtss2-esys-3.0.2-0 libtss2-tctildr0 libtss2-tcti-device0 \
     && rm -rf /var/lib/apt/lists/* \
-    && useradd --system --home-dir /data tenzro \
+    && useradd --uid 10001 --user-group --home-dir /data tenzro \
     && install -d -o tenzro -m 700 /data
 COPY --from=build /src/target/release/tenzro /src/target/release/tenzro-verify /usr/local/bin/
-USER tenzro
+USER 10001:10001
 ENV TENZRO_DATA_DIR=/data
 VOLUME /data
 EXPOSE 8545

@@ -5,7 +5,7 @@ export ROCKSDB_LIB_DIR ?= $(ROCKSDB_PREFIX)/lib
 endif
 TENZRO := $(or $(CARGO_TARGET_DIR),target)/debug/tenzro
 PEERS := tests/peers
-PYTHON := $(PEERS) tests/docs tests/faults tests/limits tools/bench/peers
+PYTHON := $(PEERS) tests/chart tests/docs tests/faults tests/limits tools/bench/peers
 PYTEST := TENZRO_BIN=$(abspath $(dir $(TENZRO))) $(PEERS)/.venv/bin/pytest
 
 .PHONY: build demo test applications soak bench figures lint audit install dist setup-build setup-test
@@ -20,6 +20,7 @@ test: setup-test
 	cargo test --locked --workspace --all-features
 	npm --prefix sdk test
 	$(PYTEST) tests/docs
+	$(PYTEST) tests/chart
 	$(PYTEST) tests/faults
 	$(PYTEST) tests/limits
 
@@ -50,7 +51,7 @@ lint: setup-test
 	$(PEERS)/node_modules/.bin/tsc -p console
 	npm --prefix sdk run lint
 	sdk/node_modules/.bin/tsc -p examples
-	shellcheck .ci/run tools/scripts/*
+	shellcheck .ci/run tools/scripts/* deploy/chart/prepare.sh
 
 audit:
 	command -v cargo-deny >/dev/null || cargo install --locked cargo-deny

@@ -53,3 +53,12 @@ groups:
         for: 1h
         labels: {severity: ticket}
         annotations: {summary: "At this rate the disk is full in three days"}
+      - alert: TenzroReplicaBehind
+        expr: tenzro_replica_behind_seconds > 60
+        labels: {severity: page}
+        annotations: {summary: "The replica's store fails, and calls are refused once replica_grace is over"}
+      - alert: TenzroMemberAbsent
+        expr: tenzro_pool_members_absent > 0
+        for: 10m
+        labels: {severity: ticket}
+        annotations: {summary: "A member of the pool does not answer, so packs are incomplete"}

@@ -128,10 +128,6 @@ impl DataDir {
             .join(format!("agent-{:.16}.key", agent.digest().to_string()))
     }
 
-    pub fn peer_key(&self) -> PathBuf {
-        self.keys().join("peer.key")
-    }
-
     pub fn settings(&self) -> PathBuf {
         self.0.join("node.toml")
     }
@@ -146,6 +142,10 @@ impl DataDir {
 
     pub fn token_key(&self) -> PathBuf {
         self.keys().join("token.key")
+    }
+
+    pub fn pool_key(&self) -> PathBuf {
+        self.keys().join("pool.key")
     }
 
     pub fn people_key(&self) -> PathBuf {

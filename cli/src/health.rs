@@ -3,8 +3,9 @@
 use std::{collections::BTreeMap, time::Duration};
 
 use anyhow::{Context, Result};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use tenzro_mcp_gateway::UpstreamStatus;
+use tenzro_primitives::Did;
 use tenzro_rpc::Client;
 
 const TIMEOUT: Duration = Duration::from_secs(10);
@@ -19,6 +20,30 @@ pub struct Health {
     pub upstreams_problem: Option<String>,
     pub checkpoints_problem: Option<String>,
     pub a2a_agents: Vec<String>,
+    pub replica: Option<ReplicaHealth>,
+    pub pool: Option<PoolHealth>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct ReplicaHealth {
+    /// What the node has written in the last so many seconds may not be in the store.
+    pub behind_s: u64,
+    pub problem: Option<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct PoolHealth {
+    pub name: Did,
+    pub members: BTreeMap<Did, MemberState>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum MemberState {
+    Ready,
+    /// It answers, and takes no calls.
+    Unready,
+    Absent,
 }
 
 #[derive(Deserialize)]

@@ -39,7 +39,7 @@ pub enum Command {
 impl Command {
     pub async fn run(self, globals: &Globals) -> Result<()> {
         let remote = Remote::connect(globals).await?;
-        let operator = remote.as_operator(Right::Operate);
+        let operator = remote.as_operator_of_node(Right::Operate);
         match self {
             Self::Show { node } => show(globals, &remote, node.unwrap_or(remote.info.node)).await,
             Self::RotateKey => {

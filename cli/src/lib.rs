@@ -25,6 +25,7 @@ pub mod new_chain;
 pub mod paced;
 mod people;
 pub mod policy;
+mod pool;
 pub mod remote;
 mod root;
 pub mod signals;
@@ -64,6 +65,9 @@ pub enum Command {
     /// Connect a desktop MCP client, and check its receipts
     #[command(subcommand)]
     Mcp(mcp::Command),
+    /// See the members of a pool, and close one out
+    #[command(subcommand)]
+    Pool(pool::Command),
     /// Work with a chain's genesis
     #[command(subcommand)]
     Genesis(genesis::Command),
@@ -106,6 +110,7 @@ impl Command {
             Self::Identity(command) => command.run(globals).await?,
             Self::Approval(command) => command.run(globals).await?,
             Self::People(command) => command.run(globals).await?,
+            Self::Pool(command) => command.run(globals).await?,
             Self::Root(command) => command.run(globals).await?,
             Self::Access(command) => command.run(globals).await?,
             Self::Policy(command) => command.run(globals).await?,

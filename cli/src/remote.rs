@@ -42,7 +42,7 @@ impl Remote {
         ensure!(
             globals
                 .expect_node
-                .is_none_or(|expected| expected == info.node),
+                .is_none_or(|expected| [info.node, info.name()].contains(&expected)),
             "the node asked says that it is {}",
             info.node
         );
@@ -195,9 +195,20 @@ impl Remote {
 
     /// A client that shows the root's pass.
     pub async fn with_pass(&self, root: &Root, right: Right) -> Result<Client> {
+        self.with_pass_for(self.info.name(), root, right).await
+    }
+
+    /// Where an order holds, in words.
+    pub fn place(&self) -> String {
+        self.info
+            .pool
+            .map_or("on this node".into(), |pool| format!("in {pool}"))
+    }
+
+    async fn with_pass_for(&self, node: Did, root: &Root, right: Right) -> Result<Client> {
         let pass = Pass {
             holder: root.did(),
-            node: self.info.node,
+            node,
             right,
             expires_at: self.info.time.plus(SIGNATURE_LIFE),
         };
@@ -228,12 +239,21 @@ impl Remote {
 
     /// A node's own operator is the machine key in its directory, so that comes first here.
     pub async fn as_operator(&self, right: Right) -> Result<Client> {
-        let root = if self.data_dir.root_key().exists() {
-            Root::machine(&self.data_dir)?
+        self.with_pass(&self.operator().await?, right).await
+    }
+
+    /// For an order to this very node. Another member of its pool refuses it, so a balancer cannot misdirect it.
+    pub async fn as_operator_of_node(&self, right: Right) -> Result<Client> {
+        self.with_pass_for(self.info.node, &self.operator().await?, right)
+            .await
+    }
+
+    async fn operator(&self) -> Result<Root> {
+        if self.data_dir.root_key().exists() {
+            Root::machine(&self.data_dir)
         } else {
-            self.root().await?
-        };
-        self.with_pass(&root, right).await
+            self.root().await
+        }
     }
 
     /// Nobody is asked for a passkey to read what is open.

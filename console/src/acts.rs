@@ -175,7 +175,7 @@ impl Console {
                 let nonce = Digest::from_bytes(tenzro_identity::random_bytes()?);
                 let request = TokenRequest {
                     agent_did,
-                    node: self.node,
+                    node: self.access.setup.name(),
                     client_secret: false,
                     expires_in,
                     time: now,
@@ -198,7 +198,7 @@ impl Console {
             expires_at: agent
                 .expires_in_days
                 .map(|days| self.clock.now().plus(Duration::from_secs(24 * 3600) * days)),
-            nodes: vec![self.node],
+            nodes: vec![self.access.setup.name()],
             ..Terms::new(root, agent.name)
         };
         terms.validate().map_err(bad)?;

@@ -112,12 +112,12 @@ impl Console {
         let mut last = None;
         for held in self.store.lineage.sessions_here(agent, self.node)? {
             entries += self.store.log.stored_size(held.id())?;
-            last = self
-                .store
-                .log
-                .last_entry(held.id())?
-                .map(|signed| signed.entry)
-                .or(last);
+            last = last.max(
+                self.store
+                    .log
+                    .last_entry(held.id())?
+                    .map(|signed| signed.entry.time),
+            );
         }
         let status = match self.store.latest_state().halt(&terms)? {
             Some(halt) => halt.rule(),
@@ -138,7 +138,7 @@ impl Console {
             terms,
             status,
             entries,
-            last_time: last.map(|entry| entry.time),
+            last_time: last,
             session,
         })
     }

@@ -1,5 +1,6 @@
 //! The forensics API: a tenant's log held against the chain, and its signed packages. `docs/guides/forensics.md` describes it.
 
+mod elsewhere;
 mod packages;
 
 use std::{path::PathBuf, sync::Arc};
@@ -70,7 +71,7 @@ struct ListedKey {
 impl Forensics {
     pub fn new(setup: ForensicsSetup) -> Arc<Self> {
         Arc::new(Self {
-            store: setup.access.setup.store.clone(),
+            store: setup.access.setup.records.clone(),
             setup,
             running: Semaphore::new(RUNNING_OF_ALL),
             jobs: Shares::new(usize::MAX, MAX_JOBS_OF_A_TENANT),
@@ -97,7 +98,11 @@ impl Forensics {
     }
 
     async fn check(self: Arc<Self>, tenant: Did, log: Log) -> Result<Json<Integrity>, RpcError> {
-        let checking = self.setup.checks.clone().check(log);
+        let checking = self
+            .setup
+            .checks
+            .clone()
+            .check(log, tenzro_export::Extent::Whole);
         self.in_turn(tenant, async { Ok(Json(checking.await?)) })
             .await
     }

@@ -168,12 +168,8 @@ impl Console {
     }
 
     fn sessions_of(&self, subject: Did) -> Result<Vec<SessionId>, RpcError> {
-        let sessions = self.store.latest_state().sessions(subject)?;
-        Ok(sessions
-            .iter()
-            .chain([&self.recorder.session(subject)])
-            .map(|session| session.id())
-            .collect())
+        let sessions = self.store.lineage.sessions_here(subject, self.node)?;
+        Ok(sessions.iter().map(|session| session.id()).collect())
     }
 
     fn view_entry(&self, root: Did, signed: SignedEntry) -> Result<Row, RpcError> {

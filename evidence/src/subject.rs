@@ -167,7 +167,7 @@ impl Subject {
                 .collect::<Result<_, _>>()?,
             sessions: sessions.collect::<Result<_, StateError>>()?,
             payments: Payments::read(state, agent, record.payments, period)?,
-            nodes: record.nodes,
+            nodes: state.nodes_of(&record)?,
         })
     }
 

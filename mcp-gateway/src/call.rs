@@ -9,6 +9,7 @@ use std::{sync::Arc, time::Duration};
 
 use axum::http::StatusCode;
 use in_flight::{InFlight, Place};
+use tenzro_access::Repeat;
 use tenzro_access::{Access, AccessError, Call, Caller, Decision, Definition, Mandate};
 use tenzro_audit::{Completion, Ending, MAX_CALL_TIME, SignedEntry};
 use tenzro_primitives::{Canonical, Digest, Json, arguments_digest};
@@ -132,6 +133,35 @@ impl Pipeline {
             outcome,
             entry.map_err(unrecorded("may have run, and its result is withheld")),
         ))
+    }
+
+    /// Whether [`Self::check_holder`] has anything to check.
+    pub(crate) fn is_pooled(&self) -> bool {
+        self.access.setup.pool.is_some()
+    }
+
+    /// Turns a call away, before anything of it has happened, if another member of the pool holds its approval.
+    /// The listener then passes it to that member.
+    pub(crate) async fn check_holder(
+        &self,
+        caller: &Caller,
+        repeat: Repeat<'_>,
+    ) -> Result<(), ErrorReply> {
+        let holder = async {
+            self.access
+                .approvals
+                .holder_of(&self.access.mandates.of(caller)?, repeat)
+                .await
+        };
+        match holder.await.map_err(unrecorded("did not run"))? {
+            Some(member) => Err(ErrorReply::with_data(
+                StatusCode::MISDIRECTED_REQUEST,
+                -32000,
+                "another member of the pool holds this call",
+                Some(serde_json::json!({"member": member})),
+            )),
+            None => Ok(()),
+        }
     }
 
     async fn decide(

@@ -2,13 +2,19 @@
 
 mod admin_log;
 mod admission;
+mod belonging;
 mod checkpoints;
 mod clock;
 mod clock_check;
+mod close_out;
+mod company;
 mod connections;
 mod dev;
 pub mod enrolment;
+mod first_state;
+mod health;
 mod http;
+mod last_commit;
 mod listener;
 mod metrics;
 mod node;
@@ -16,7 +22,9 @@ mod policy_file;
 mod protected;
 mod reply;
 mod restored;
+mod routing;
 mod soundness;
+mod submitter;
 mod tls;
 mod upkeep;
 mod upstream_files;
@@ -107,6 +115,21 @@ pub struct NodeOptions {
     /// A web page that may call the node from a browser, as https://app.example
     #[arg(long, value_name = "ORIGIN")]
     allow_origin: Vec<String>,
+    /// An object store or a directory to keep an encrypted copy of the node in, as s3://BUCKET/PREFIX
+    #[arg(long, value_name = "URL", requires = "replica_key")]
+    replica: Option<String>,
+    /// The key of that copy, from `tenzro db keygen`
+    #[arg(long, value_name = "FILE")]
+    replica_key: Option<PathBuf>,
+    /// The store's credentials, as NAME=VALUE lines [default: those of the environment]
+    #[arg(long, value_name = "FILE")]
+    replica_credentials: Option<PathBuf>,
+    /// The pool that the node is a member of. All members have the same replica
+    #[arg(long, value_name = "NAME")]
+    pool: Option<String>,
+    /// Where the other members reach this one
+    #[arg(long, value_name = "URL")]
+    pool_url: Option<String>,
     /// With no identity, refuse calls instead of serving them unrecorded
     #[arg(long)]
     require_recording: bool,
@@ -121,6 +144,7 @@ impl Options {
         // Before anything is created, so that a slip in the file costs nothing.
         upstreams.read()?;
         settings.check_sign_in()?;
+        let plan = company::Plan::of(&settings)?;
         // The console's own pages come from the public URL.
         let origins = http::parse_origins(
             &[&settings.allowed_origins, settings.public_url.as_slice()].concat(),
@@ -147,12 +171,32 @@ impl Options {
                 )
             })?
         };
+        first_state::fetch(
+            &data_dir,
+            &genesis,
+            settings
+                .network
+                .as_ref()
+                .map_or(&[], |network| &network.state_from),
+        )
+        .await?;
         let store = Arc::new(soundness::open_store(&data_dir, &genesis)?);
+        plan.share_keys(&data_dir).await?;
         soundness::check_keys(&data_dir, &settings, &store, &self.accept_loss)?;
         let damage = soundness::scrub(&data_dir, store.clone(), &self.accept_loss).await?;
         restored::catch_up(&data_dir, &settings, &store, self.vote_now).await?;
-        let (node, halt) =
-            wiring::start(&data_dir, store, &settings, upstreams, &self.accept_loss).await?;
+        let company = plan
+            .start(&data_dir, &settings, &store, &self.accept_loss)
+            .await?;
+        let (node, halt) = wiring::start(
+            &data_dir,
+            store,
+            &settings,
+            upstreams,
+            &self.accept_loss,
+            company,
+        )
+        .await?;
         soundness::note_keys(&data_dir, &settings, &node.store)?;
         let stop = stop_signal()?;
         let banner = node.banner(&format!(
@@ -167,11 +211,12 @@ impl Options {
             origins,
             trusted_proxies: settings.trusted_proxies,
         };
-        http::serve(front, node, metrics, async {
+        http::serve(front, node.clone(), metrics, async {
             tokio::select! {
                 () = stop => Ok(()),
                 cause = halt => Err(cause?.into()),
                 damage = damage => Err(damage),
+                cause = node.company.fenced() => Err(cause),
             }
         })
         .await
@@ -225,6 +270,33 @@ impl NodeOptions {
         settings.webhook = self.webhook.clone().or(settings.webhook.take());
         if let Some(identity) = &self.identity {
             settings.identity = identity.parse::<Location>()?;
+        }
+        if let Some(path) = &self.replica_credentials {
+            settings.replica_credentials = Some(std::path::absolute(path)?);
+        }
+        if let Some(replica) = &self.replica {
+            let is_url = replica.contains("://");
+            settings.replica = Some(if is_url {
+                replica.clone()
+            } else {
+                std::path::absolute(replica)?.display().to_string()
+            });
+        }
+        if let Some(path) = &self.replica_key {
+            settings.replica_key = Some(std::path::absolute(path)?);
+        }
+        if let Some(name) = &self.pool {
+            settings.pool = Some(crate::settings::Pool {
+                name: name.clone(),
+                url: settings.pool.take().and_then(|pool| pool.url),
+            });
+        }
+        if let Some(url) = &self.pool_url {
+            settings
+                .pool
+                .as_mut()
+                .context("--pool-url is for a member of a pool")?
+                .url = Some(url.clone());
         }
         for path in &self.tpm_intermediate {
             settings.tpm_intermediates.push(std::path::absolute(path)?);

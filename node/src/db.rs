@@ -1,9 +1,10 @@
 //! `tenzro db`.
 
-mod backup;
+pub mod backup;
 mod erase;
-mod outside;
-mod rebuild;
+pub mod outside;
+pub mod rebuild;
+mod restore;
 mod retention;
 mod snapshot;
 
@@ -29,17 +30,13 @@ pub enum Command {
         #[arg(long, value_name = "DIR")]
         out: PathBuf,
     },
-    /// Make a data directory from a backup, for a node that will never run from its old one again
-    Restore {
-        /// A backup, to fill an empty data directory
-        #[arg(long, value_name = "DIR", required_unless_present = "in_place")]
-        from: Option<PathBuf>,
-        /// The data directory is an old copy that was put back by other means, or is damaged
-        #[arg(long, conflicts_with = "from")]
-        in_place: bool,
-        /// The newest erasures.json of the node, if the backup was moved before its last erasure
+    /// Make a data directory from a backup or a replica, for a node that will never run from its old one again
+    Restore(restore::Options),
+    /// Make the key under which a replica is encrypted. Keep a copy off the node's machine
+    Keygen {
+        /// A file that does not exist yet
         #[arg(long, value_name = "FILE")]
-        erasures: Option<PathBuf>,
+        out: PathBuf,
     },
     /// Write old entries to packs, verify those, and delete the entries from the running node
     Prune(retention::Options),
@@ -64,9 +61,8 @@ impl Command {
             Self::Check => return rebuild::check(globals).await,
             Self::Rebuild => return rebuild::replace(globals),
             Self::Backup { out } => backup::write(globals, &out).await?,
-            Self::Restore { from, erasures, .. } => {
-                backup::restore(globals, from.as_deref(), erasures.as_deref()).await?
-            }
+            Self::Restore(options) => options.run(globals).await?,
+            Self::Keygen { out } => restore::make_key(globals, &out)?,
             Self::Erase(options) => options.run(globals).await?,
             Self::Prune(options) => options.run(globals).await?,
             Self::Hold { did, reason } => retention::set_hold(globals, did, Some(reason)).await?,

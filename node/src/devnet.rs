@@ -154,6 +154,7 @@ impl Options {
         settings.network = Some(Network {
             listen: self.address(self.nodes() + index),
             peers,
+            ..Network::default()
         });
         Ok(settings)
     }

@@ -37,6 +37,9 @@ pub struct Options {
     /// Another node to connect to
     #[arg(long, value_name = "HOST:PORT")]
     peer: Vec<Endpoint>,
+    /// Begin with the state of the node at this URL, checked against the genesis, and not with the first block
+    #[arg(long, value_name = "URL", requires = "join")]
+    state_from: Vec<String>,
     /// [default: a random one]
     #[arg(long, value_name = "N")]
     chain_id: Option<u32>,
@@ -130,6 +133,8 @@ impl Options {
             settings.network = Some(Network {
                 listen: self.p2p_listen.unwrap_or(Network::default().listen),
                 peers: self.peer.clone(),
+                state_from: self.state_from.clone(),
+                allow_strangers: false,
             });
         }
         Ok(settings)

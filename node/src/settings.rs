@@ -16,7 +16,7 @@ use tenzro_access::{Oidc, SignInSettings, WorkloadIssuer};
 use tenzro_audit::MAX_CALL_TIME;
 use tenzro_cli::{data_dir::DataDir, text_file};
 use tenzro_consensus::{Endpoint, Peers};
-use tenzro_identity::{Location, SecretFile, SecretKind};
+use tenzro_identity::Location;
 use tenzro_primitives::{Did, is_this_machine};
 
 const VERSION: u32 = 1;
@@ -74,6 +74,20 @@ pub struct Settings {
     #[serde(with = "humantime_serde")]
     pub approval_wait: Duration,
     pub log_format: LogFormat,
+    /// As text, so that no message quotes it.
+    pub replica: Option<String>,
+    pub replica_key: Option<PathBuf>,
+    pub replica_credentials: Option<PathBuf>,
+    /// A name by which a restore can find the node.
+    pub replica_label: Option<String>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub replica_machine_credentials: bool,
+    #[serde(with = "humantime_serde")]
+    pub replica_grace: Duration,
+    /// With a replica, older entries and blocks leave the disk.
+    #[serde(with = "humantime_serde")]
+    pub keep_local: Duration,
+    pub pool: Option<Pool>,
     pub tls: Option<TlsFiles>,
     pub network: Option<Network>,
     pub oidc: Option<Oidc>,
@@ -110,6 +124,19 @@ pub struct Network {
     pub listen: SocketAddr,
     #[serde_as(as = "Vec<DisplayFromStr>")]
     pub peers: Vec<Endpoint>,
+    /// Nodes whose state a new node may begin with.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub state_from: Vec<String>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub allow_strangers: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Pool {
+    pub name: String,
+    /// Where the other members reach this one.
+    pub url: Option<String>,
 }
 
 impl Default for Settings {
@@ -139,6 +166,14 @@ impl Default for Settings {
             timestamp_url: None,
             keep_state_for: Duration::from_secs(24 * 3600),
             log_format: LogFormat::Text,
+            replica: None,
+            replica_key: None,
+            replica_credentials: None,
+            replica_label: None,
+            replica_machine_credentials: false,
+            replica_grace: Duration::from_secs(600),
+            keep_local: Duration::from_secs(90 * 24 * 3600),
+            pool: None,
             tls: None,
             network: None,
             // Most clients give up on a call after a minute.
@@ -151,11 +186,12 @@ impl Default for Settings {
 
 impl Network {
     pub fn peers(&self, data_dir: &DataDir) -> Result<Peers> {
-        let seed = SecretFile::new(&data_dir.peer_key(), SecretKind::Ed25519).read_or_draw()?;
+        let seed = tenzro_identity::load_signing_key(&data_dir.validator_key())?.ed25519_seed();
         Ok(Peers {
             listen: self.listen,
             dial: self.peers.clone(),
             seed,
+            allows_strangers: self.allow_strangers,
         })
     }
 }
@@ -165,6 +201,8 @@ impl Default for Network {
         Self {
             listen: ([127, 0, 0, 1], 26656).into(),
             peers: Vec::new(),
+            state_from: Vec::new(),
+            allow_strangers: false,
         }
     }
 }
@@ -195,11 +233,19 @@ impl Settings {
             "{}: approval_wait is at most 1h",
             path.display()
         );
+        ensure!(
+            settings.replica_grace >= Duration::from_secs(5)
+                && settings.keep_local >= Duration::from_secs(2 * 24 * 3600),
+            "{}: replica_grace is at least 5s, and keep_local at least 2d",
+            path.display()
+        );
         let directory = path.parent().context("the settings are not a file")?;
         for file in settings
             .mcp_config
             .iter_mut()
             .chain(&mut settings.policy)
+            .chain(&mut settings.replica_key)
+            .chain(&mut settings.replica_credentials)
             .chain(&mut settings.hide_from_servers)
             .chain(&mut settings.tpm_intermediates)
             .chain(settings.oidc.iter_mut().flat_map(Oidc::files_mut))

@@ -138,12 +138,21 @@ impl Client {
         &self,
         params: &ExportEvidencePack,
     ) -> Result<PackStream<'_>, ClientError> {
-        let response = self.post(self.url_of(PACK_ROUTE), params).await?;
+        Ok(PackStream {
+            client: self,
+            response: self.post_to(PACK_ROUTE, params).await?,
+        })
+    }
+
+    /// For the routes that are no JSON-RPC. The reply is a success.
+    pub async fn post_to(
+        &self,
+        route: &str,
+        params: &impl Serialize,
+    ) -> Result<Response, ClientError> {
+        let response = self.post(self.url_of(route), params).await?;
         if response.status().is_success() {
-            return Ok(PackStream {
-                client: self,
-                response,
-            });
+            return Ok(response);
         }
         self.read_reply::<ExportEvidencePack>(response).await?;
         Err(self.unexpected("it sent a result with an error status".into()))

@@ -19,3 +19,7 @@ const ENTRIES_HEADER: &str = "tenzro-entries";
 const INCOMPLETE_HEADER: &str = "tenzro-incomplete";
 /// `true` if that pack has entries of format 1, whose digests cannot be hidden.
 const FORMAT_1_HEADER: &str = "tenzro-format-1";
+/// Gives the state after one block, in pages of SCALE.
+pub const SNAPSHOT_ROUTE: &str = "/v1/snapshot";
+/// Has a member of a pool take over from another that is gone.
+pub const CLOSE_OUT_ROUTE: &str = "/v1/pool/close-out";

@@ -114,6 +114,12 @@ pub struct GetNodeInfo {}
 pub struct NodeInfo {
     pub anchor: Anchor,
     pub node: Did,
+    /// The pool that it is in, if any.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pool: Option<Did>,
+    /// What its peers know it by, if it has a network.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub peer_key: Option<Digest>,
     /// Null while the chain has no registration of the node.
     pub identity: Option<IdentityLevel>,
     pub recording: bool,
@@ -280,6 +286,13 @@ pub struct RetireNode {}
 #[non_exhaustive]
 pub struct Done {
     pub height: Height,
+}
+
+impl NodeInfo {
+    /// What Terms, tokens and passes call the node: its pool, if it is in one.
+    pub fn name(&self) -> Did {
+        self.pool.unwrap_or(self.node)
+    }
 }
 
 impl GetState {

@@ -3,13 +3,16 @@
 mod chain;
 mod contents;
 mod dispatch;
+mod erasure;
 mod errors;
 mod escrows;
+mod fellows;
 mod identity;
 mod oversight;
 mod pack;
 mod people;
 mod records;
+mod snapshot;
 mod tenants;
 mod upkeep;
 
@@ -36,6 +39,9 @@ const MAX_EXPORTS_OF_A_READER: usize = 6;
 pub struct Setup {
     pub node: Did,
     pub store: Arc<Store>,
+    /// For reading entries. In a pool it has those of all members.
+    pub records: Arc<Store>,
+    pub peer_key: Option<tenzro_primitives::Digest>,
     pub clock: Arc<dyn Clock>,
     pub chain: Arc<Chain>,
     pub recorder: Arc<Recorder>,
@@ -77,8 +83,14 @@ impl Server {
     pub fn router(self: &Arc<Self>) -> Router {
         Router::new()
             .route(PACK_ROUTE, post(pack::stream))
+            .route(crate::SNAPSHOT_ROUTE, post(snapshot::serve))
             .with_state(self.clone())
             .merge(dispatch::router(self.clone()))
+    }
+
+    /// What the other members of a pool ask of this one.
+    pub fn pool_router(self: &Arc<Self>) -> Router {
+        fellows::router(self)
     }
 
     fn done(&self) -> Done {

@@ -11,6 +11,7 @@ mod enact;
 mod error;
 mod escrows;
 mod fees;
+mod fellowship;
 mod genesis;
 mod heirs;
 mod money_error;
@@ -201,6 +202,12 @@ impl<'a, S: State> Execution<'a, S> {
                 compromised_since,
             } => nodes::end_key(context, &mut state, sender, *number, *compromised_since)?,
             Action::RetireNode => nodes::retire(context, &mut state, sender)?,
+            Action::JoinPool { pool, voucher } => {
+                fellowship::join_pool(context, &mut state, sender, *pool, voucher)?
+            }
+            Action::IntroducePeer(peer) => {
+                fellowship::introduce_peer(context, &mut state, sender, *peer)?
+            }
             Action::Pay(payment) => payments::pay(context, &mut state, sender, payment)?,
             Action::OpenEscrow(offer) => escrows::open(context, &mut state, sender, offer)?,
             Action::TakeTask {

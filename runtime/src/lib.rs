@@ -35,6 +35,6 @@ pub use terms::{
     is_reserved_tool,
 };
 pub use transaction::{
-    Action, Authorization, Body, HaltKind, KeyCertificate, MAX_TRANSACTION_BYTES, OpeningClaim,
-    Payment, Transaction, TransactionId,
+    Action, Authorization, Body, HaltKind, KeyCertificate, MAX_TRANSACTION_BYTES, Membership,
+    OpeningClaim, Payment, Transaction, TransactionId,
 };

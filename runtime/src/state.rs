@@ -26,8 +26,8 @@ pub use money::{
 };
 pub use oversight::{Halt, HaltRecord, Halts, HeldPasskey, Moment, Root, SignerError};
 pub use records::{
-    Account, CommitRecord, Compromise, Lists, NamedNode, Node, Retirement, SessionHead, SessionKey,
-    TermsRecord, Usage,
+    Account, CommitRecord, Compromise, Lists, NamedNode, Node, Peer, Pool, Retirement, SessionHead,
+    SessionKey, TermsRecord, Usage,
 };
 pub use witness::{
     CertifiedState, ProvenState, Prover, Recording, StateProof, StateRoot, Witness, WitnessError,
@@ -97,6 +97,51 @@ pub trait State {
         (0..count)
             .map(|index| self.require(keys::SubjectSession { subject, index }))
             .collect()
+    }
+
+    /// The nodes that may open a session of this subject. A pool stands for its members.
+    fn nodes_of(&self, lists: &Lists) -> Result<Vec<NamedNode>, StateError> {
+        let mut nodes = Vec::<NamedNode>::new();
+        for named in &lists.nodes {
+            let pool = named
+                .node
+                .is_pool()
+                .then(|| self.get(keys::Pool { pool: named.node }));
+            let members = pool
+                .transpose()?
+                .flatten()
+                .map_or(vec![*named], |pool| pool.members);
+            for NamedNode { node, since } in members {
+                let since = since.max(named.since);
+                match nodes.iter_mut().find(|known| known.node == node) {
+                    Some(known) => known.since = known.since.min(since),
+                    None => nodes.push(NamedNode { node, since }),
+                }
+            }
+        }
+        Ok(nodes)
+    }
+
+    /// From when on the node may record for this subject, if it may.
+    fn named_since(&self, subject: Did, node: Did) -> Result<Option<Timestamp>, StateError> {
+        let nodes = self.nodes_of(&self.get(keys::Lists { subject })?.unwrap_or_default())?;
+        Ok(nodes
+            .iter()
+            .find(|named| named.node == node)
+            .map(|named| named.since))
+    }
+
+    /// What these Terms call the node: a pool that it is in, or else its own DID.
+    fn name_in(&self, terms: &crate::Terms, node: Did) -> Result<Did, StateError> {
+        for &pool in terms.nodes.iter().filter(|named| named.is_pool()) {
+            if self
+                .get(keys::Pool { pool })?
+                .is_some_and(|record| record.has(node))
+            {
+                return Ok(pool);
+            }
+        }
+        Ok(node)
     }
 
     /// Whose a subject's sessions are.

@@ -70,13 +70,13 @@ pub struct Terms {
     /// The same, over the skills of A2A agents. If there are any, `allow` has no say on A2A.
     pub skills: Vec<String>,
     pub pins: Vec<Pin>,
-    /// The nodes that may serve the agent.
+    /// The nodes that may serve the agent, and the pools whose members may.
     pub nodes: Vec<Did>,
     /// Globs over the ids of the models that it may use. With none, it may use any.
     pub models: Vec<String>,
     #[serde(deserialize_with = "Option::deserialize")]
     pub expires_at: Option<Timestamp>,
-    /// On each node by itself.
+    /// On each node or pool by itself.
     #[serde(deserialize_with = "Option::deserialize")]
     pub calls_per_hour: Option<u32>,
     /// With none, it may not spend.
@@ -162,7 +162,7 @@ pub enum TermsError {
         "Terms pin at most {MAX_GLOBS} tools, each once, with names of at most {MAX_NAME_BYTES} bytes"
     )]
     Pins,
-    #[error("Terms name 1 to {MAX_PARTIES} nodes, each by its did:tenzro:machine")]
+    #[error("Terms name 1 to {MAX_PARTIES} nodes, each by its did:tenzro:machine or as pool:NAME")]
     Nodes,
     #[error(
         "Terms name at most {MAX_PARTIES} approvers, each a did:tenzro:human or did:tenzro:machine that is not a key of the agent's own"

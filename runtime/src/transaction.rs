@@ -6,6 +6,7 @@
 
 use std::fmt;
 
+use crate::state::Peer;
 use parity_scale_codec::{Decode, Encode};
 use serde::{Deserialize, Serialize};
 use tenzro_audit::{Commit, KeyNumber, Salt};
@@ -94,6 +95,13 @@ pub enum Action {
     Claim,
     /// As [`Self::ReleaseEscrow`], for an entry that hides a digest which the condition names.
     ReleaseEscrowOpening(OpeningClaim),
+    /// By a node's identity key. The pool's own key vouches for it, and the first to do so owns the name.
+    JoinPool {
+        pool: Did,
+        voucher: RootSignature,
+    },
+    /// By a node's identity key for itself, or by a validator for another: the key by which its peers know it.
+    IntroducePeer(Peer),
 }
 
 /// The digests are the condition's own, so the salts reveal nothing that the payer has not published.
@@ -120,6 +128,17 @@ pub struct Payment {
     pub amount: Amount,
     /// The sender's own, such as an invoice's number.
     pub reference: String,
+}
+
+/// What a pool's key signs to take a node in.
+#[derive(Encode)]
+pub struct Membership {
+    pub pool: Did,
+    pub node: Did,
+}
+
+impl Tagged for Membership {
+    const TAG: &'static str = "tenzro/pool-membership/1";
 }
 
 #[derive(Encode)]

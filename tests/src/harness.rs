@@ -7,6 +7,8 @@ mod forensics;
 mod mcp;
 mod network;
 mod node;
+mod object_store;
+mod pool;
 mod process;
 mod surfer;
 mod swtpm;
@@ -17,12 +19,14 @@ use std::{
     time::{Duration, Instant},
 };
 
-pub use company::{Company, REDIRECT};
+pub use company::{Company, Provider, REDIRECT};
 pub use database::{open_raw, options_of};
 pub use forensics::{Api, failed_checks};
 pub use mcp::{Events, Mcp, entry_of, outcome_of, text_of};
 pub use network::{decide, found, free_ports, network};
 pub use node::{Agent, Node};
+pub use object_store::Minio;
+pub use pool::Pool;
 pub use process::Process;
 use serde_json::{Value, json};
 pub use surfer::{Page, Surfer};

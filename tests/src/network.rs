@@ -100,7 +100,6 @@ async fn a_gateway_syncs_from_genesis_across_changes_of_the_rules_and_records_on
         &format!("trust-tpm-root {} --emulated", tpm.root().display()),
     );
     let gateway = gateway(&nodes[0], &peer, &format!(" {}", tpm.options())).started();
-    gateway.until_level_with(&nodes[0]).await;
     until("it says why it does not record", async || {
         gateway.health().await.1["problem"]
             .to_string()
@@ -113,6 +112,7 @@ async fn a_gateway_syncs_from_genesis_across_changes_of_the_rules_and_records_on
         gateway.did(),
         gateway.url
     ));
+    gateway.until_level_with(&nodes[0]).await;
     let vote = format!(
         "governance vote {} --rpc {}",
         proposed["proposal"]["number"], nodes[0].url

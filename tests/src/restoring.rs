@@ -242,7 +242,17 @@ async fn a_chain_that_needs_the_restored_validators_vote_goes_on_with_vote_now()
 
 #[tokio::test]
 async fn of_two_running_copies_one_stops_and_no_committed_session_forks() {
-    let (nodes, peer) = network(1, "--epoch 100ms").await;
+    let (mut nodes, peer) = network(1, "--epoch 100ms").await;
+    let mut settings: toml::Table = fs::read_to_string(nodes[0].path("data/node.toml"))
+        .unwrap()
+        .parse()
+        .unwrap();
+    settings["network"]
+        .as_table_mut()
+        .unwrap()
+        .insert("allow_strangers".into(), true.into());
+    nodes[0].configure(&settings.to_string());
+    nodes[0].restart();
     let first = &nodes[0];
     let mut original = crate::network::gateway(first, &peer, "");
     original.configure(&format!("roots = [{}]", first.json("account")["root_did"]));
@@ -275,7 +285,12 @@ async fn of_two_running_copies_one_stops_and_no_committed_session_forks() {
         &copy.path(""),
         &format!("cp -a {} data", original.path("data").display()),
     );
-    fs::remove_file(copy.path("data/keys/peer.key")).unwrap();
+    // Peers would take two nodes with one validator key for one.
+    fs::copy(
+        Node::init("--join").path("data/keys/validator.key"),
+        copy.path("data/keys/validator.key"),
+    )
+    .unwrap();
     copy.configure(&format!(
         "network = {{listen = '127.0.0.1:{}', peers = ['{peer}']}}",
         free_ports(1)

@@ -66,7 +66,7 @@ pub async fn set_stopped(
     };
     globals.print(
         &json!({"agent_did": agent_did, "stopped": stopped}),
-        [format!("{agent_did} {state} on this node.")]
+        [format!("{agent_did} {state} {}.", remote.place())]
             .into_iter()
             .chain(caveat)
             .collect::<Vec<_>>()
@@ -79,7 +79,7 @@ pub fn served_elsewhere(terms: &Terms, remote: &Remote) -> Option<String> {
     let others: Vec<String> = terms
         .nodes
         .iter()
-        .filter(|node| **node != remote.info.node)
+        .filter(|node| ![remote.info.node, remote.info.name()].contains(node))
         .map(Did::to_string)
         .collect();
     (!others.is_empty()).then(|| {

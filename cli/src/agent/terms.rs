@@ -102,13 +102,13 @@ impl Create {
             allow: self.allow,
             needs_approval: self.needs_approval,
             users: self.users,
-            nodes: [self.node, vec![remote.info.node]].concat(),
+            nodes: [self.node, vec![remote.info.name()]].concat(),
             expires_at: self.expires_in.map(|life| remote.info.time.plus(life)),
             keys: vec![local_key(globals, agent_did)?],
             ..blank
         };
         for &node in &terms.nodes {
-            if remote.get(keys::Node { node }).await?.is_none() {
+            if !node.is_pool() && remote.get(keys::Node { node }).await?.is_none() {
                 eprintln!("warning: {node} is not enrolled, so it records nothing");
             }
         }
@@ -130,7 +130,7 @@ impl Apply {
         let root = remote.root().await?;
         let mut revision = Revision::default();
         let first = |name: &String| Terms {
-            nodes: vec![remote.info.node],
+            nodes: vec![remote.info.name()],
             ..Terms::new(root.did(), name.clone())
         };
         let dids: Vec<Did> = files.keys().map(|name| first(name).agent_did()).collect();
@@ -199,7 +199,7 @@ pub async fn show(globals: &Globals, remote: &Remote, agent: Did) -> Result<()> 
 
 pub async fn move_agents(globals: &Globals, remote: &Remote, from: Did) -> Result<()> {
     let root = remote.root().await?;
-    let to = remote.info.node;
+    let to = remote.info.name();
     let mut revision = Revision::default();
     ensure!(
         from != to,

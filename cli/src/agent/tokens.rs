@@ -70,7 +70,7 @@ impl Revoke {
             })
             .await?;
         let terms = remote.terms_of(self.did).await?;
-        let mut lines = vec!["Revoked on this node.".to_owned()];
+        let mut lines = vec![format!("Revoked {}.", remote.place())];
         if !terms.keys.is_empty() {
             lines.push("Whoever has one of the agent's keys can sign in again. To end that too, quarantine it, or take the key out of its Terms.".into());
         }
@@ -85,7 +85,7 @@ async fn request(
     life: Duration,
     client_secret: bool,
 ) -> Result<IssuedToken> {
-    let node = remote.info.node;
+    let node = remote.info.name();
     let time = remote.info.time;
     let nonce = Digest::from_bytes(random_bytes()?);
     let request = TokenRequest {

@@ -41,7 +41,7 @@ impl<'a> Hider<'a> {
         if terms
             .nodes
             .iter()
-            .any(|node| *node != self.remote.info.node)
+            .any(|node| ![self.remote.info.node, self.remote.info.name()].contains(node))
         {
             eprintln!(
                 "warning: only the node asked knows a hidden address; on other nodes, name people by a group"

@@ -138,6 +138,10 @@ impl OfferOptions {
                 .as_deref()
                 .map(|path| digest_of_arguments(path).with_context(|| path.display().to_string()))
                 .transpose()?;
+            anyhow::ensure!(
+                !self.node.iter().any(Did::is_pool),
+                "a condition names nodes, not pools; pass --node for each member whose word you take"
+            );
             Condition::ToolCall(CallCondition {
                 agent: self.agent.or(named),
                 nodes: self.node.clone(),

@@ -1,15 +1,27 @@
 //! The changes that `tenzro governance propose` takes.
 
-use std::{path::PathBuf, time::Duration};
+use indicatif::{ProgressBar, ProgressFinish};
+use std::{
+    path::PathBuf,
+    time::{Duration, Instant},
+};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use clap::Subcommand;
 use tenzro_genesis::{Member, PROTOCOL_VERSION, Quotas};
 use tenzro_primitives::{Amount, Did, Digest, Height, IdentityLevel};
-use tenzro_rpc::{Client, methods::GetEnrolment};
-use tenzro_runtime::{Change, Setting, state::keys};
+use tenzro_rpc::{
+    Client,
+    methods::{GetEnrolment, GetNodeInfo},
+};
+use tenzro_runtime::{
+    Action, Change, Setting,
+    state::{Peer, keys},
+};
 
 use crate::{certificates::read_roots, member::MemberFile, remote::Remote, text_file};
+
+const CATCH_UP_PATIENCE: Duration = Duration::from_secs(60);
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -122,13 +134,16 @@ impl Command {
                 add: Vec::new(),
             },
             Self::Enrol { node, node_rpc } => {
-                let enrolment = Client::new(&node_rpc)?.call(&GetEnrolment {}).await?;
+                let newcomer = Client::new(&node_rpc)?;
+                introduce(remote, node, &newcomer).await?;
+                let enrolment = newcomer.call(&GetEnrolment {}).await?;
                 ensure!(
                     enrolment.key.did() == node,
                     "the node at that URL is {}",
                     enrolment.key.did()
                 );
                 super::vouch(&enrolment, Some(&node_rpc)).await?;
+
                 Change::Enrol(Box::new(enrolment))
             }
             Self::RetireNode {
@@ -205,4 +220,43 @@ async fn add_validator(remote: &Remote, member: Member) -> Result<Change> {
         remove: is_member.then_some(validator).into_iter().collect(),
         add: vec![member],
     })
+}
+
+/// Lets the node connect, and waits until it has the chain. Only then does it know which TPM makers are trusted.
+async fn introduce(remote: &Remote, node: Did, newcomer: &Client) -> Result<()> {
+    let info = newcomer.call(&GetNodeInfo {}).await?;
+    ensure!(info.node == node, "the node at that URL is {}", info.node);
+    let Some(key) = info.peer_key else {
+        return Ok(());
+    };
+    let peer = Peer { node, key };
+    let is_known = remote
+        .get(keys::Peers {})
+        .await?
+        .unwrap_or_default()
+        .contains(&peer);
+    if !is_known && remote.require(keys::Rules {}).await?.protocol_version >= 2 {
+        remote
+            .submit_as_validator(Action::IntroducePeer(peer))
+            .await?;
+    }
+    until_it_has(newcomer, remote.client.call(&GetNodeInfo {}).await?.height).await
+}
+
+async fn until_it_has(newcomer: &Client, height: Height) -> Result<()> {
+    let bar = ProgressBar::new(height.0).with_finish(ProgressFinish::AndClear);
+    let mut advanced = Instant::now();
+    while bar.position() < height.0 {
+        let reached = newcomer.call(&GetNodeInfo {}).await?.height.0;
+        if reached > bar.position() {
+            advanced = Instant::now();
+        }
+        ensure!(
+            advanced.elapsed() < CATCH_UP_PATIENCE,
+            "the node is introduced, but stays at block {reached}; check its peers, and run this again"
+        );
+        bar.set_position(reached);
+        tokio::time::sleep(Duration::from_millis(100)).await;
+    }
+    Ok(())
 }

@@ -214,7 +214,7 @@ impl Options {
         let options = [
             ("--data-dir", Some(absolute(&globals.data_dir()?.join(""))?)),
             ("--rpc", globals.rpc.clone()),
-            ("--expect-node", Some(remote.info.node.to_string())),
+            ("--expect-node", Some(remote.info.name().to_string())),
             ("--keep", self.keep.as_ref().map(absolute).transpose()?),
         ];
         arguments.extend(

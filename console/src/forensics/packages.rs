@@ -161,7 +161,23 @@ pub(super) async fn download(
     }) {
         return Err(unknown());
     }
-    let file = tokio::fs::File::open(forensics.path_of(tenant.root, &id)).await;
+    let path = forensics.path_of(tenant.root, &id);
+    if !path.exists()
+        && let Some(bytes) = forensics.package_elsewhere(tenant.root, &id).await
+    {
+        return Ok((
+            [
+                (CONTENT_TYPE, "application/json".into()),
+                (
+                    CONTENT_DISPOSITION,
+                    format!("attachment; filename=\"{id}.json\""),
+                ),
+            ],
+            bytes,
+        )
+            .into_response());
+    }
+    let file = tokio::fs::File::open(path).await;
     let file = file.map_err(|error| {
         if error.kind() == io::ErrorKind::NotFound {
             unknown()
@@ -360,7 +376,7 @@ impl Forensics {
         })?)
     }
 
-    fn path_of(&self, tenant: Did, id: &str) -> PathBuf {
+    pub(super) fn path_of(&self, tenant: Did, id: &str) -> PathBuf {
         tenzro_export::package_path(&self.setup.directory, tenant, id)
     }
 }

@@ -184,6 +184,11 @@ impl SecretKey {
         .concat()
     }
 
+    /// For the transport between peers, which signs under prefixes of its own.
+    pub fn ed25519_seed(&self) -> [u8; 32] {
+        self.ed25519.to_bytes()
+    }
+
     /// Whether its public half takes its signatures. The ML-DSA-65 halves are stored apart, and can be damaged apart.
     pub fn is_sound(&self) -> bool {
         const MESSAGE: &[u8] = b"tenzro/self-test/1";

@@ -6,7 +6,7 @@ use tenzro_audit::{AdminAction, Completion, Entry, MAX_CALL_TIME, ToolCall};
 use tenzro_primitives::Timestamp;
 use tenzro_runtime::{
     check::{Authentic, CommittedLine, Doubt},
-    state::TermsRecord,
+    state::{State, TermsRecord},
 };
 
 use super::{Proven, approvals::Approvals, tally::Tally};
@@ -135,7 +135,9 @@ fn judge_call(
     else {
         return;
     };
-    if let Err(breach) = terms.cover(&entry.session.node, &call.upstream, &call.tool, decided_at) {
+    let node = entry.session.node;
+    let name = context.pack.state.name_in(terms, node).unwrap_or(node);
+    if let Err(breach) = terms.cover(&name, &call.upstream, &call.tool, decided_at) {
         found.push((
             FindingKind::AllowedOutsideTerms,
             format!("was allowed, though {breach}"),

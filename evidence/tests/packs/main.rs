@@ -5,4 +5,5 @@
 mod forgeries;
 mod hidden;
 mod misconduct;
+mod pools;
 mod vectors;

@@ -54,6 +54,18 @@ impl A2aRequest {
                 .filter(|is_own| *is_own)
                 .ok_or(Fault::TaskNotFound)?;
         }
+        if self.shared.pipeline.is_pooled() {
+            let repeat = tenzro_access::Repeat {
+                upstream: self.upstream(),
+                tool: A2A_MESSAGE,
+                arguments_digest: send_params.arguments_digest,
+                presented: send_params.approval.as_deref(),
+            };
+            self.shared
+                .pipeline
+                .check_holder(&self.caller, repeat)
+                .await?;
+        }
         let place = self
             .shared
             .pipeline

@@ -88,6 +88,9 @@ impl Calls {
             call.round = Some(round);
             return Ok(self.follow(visit, call));
         }
+        if self.pipeline.is_pooled() {
+            Box::pin(self.check_holder(&caller, &visit, &request)).await?;
+        }
         // A task is cancelled by its own id, and not by that of the request that made it.
         let is_task = request.is_task;
         let (backchannel, events) =
@@ -122,6 +125,28 @@ impl Calls {
             )])));
         }
         Ok(self.follow(visit, call))
+    }
+
+    async fn check_holder(
+        &self,
+        caller: &Caller,
+        visit: &Visit,
+        request: &CallRequest,
+    ) -> Result<(), ErrorReply> {
+        let Some(route) = self
+            .catalog
+            .route(visit, request.primitive, &request.key)
+            .await
+        else {
+            return Ok(());
+        };
+        let repeat = tenzro_access::Repeat {
+            upstream: &route.name,
+            tool: &request.primitive.recorded_as(&route.key),
+            arguments_digest: request.arguments_digest,
+            presented: request.approval.as_deref(),
+        };
+        self.pipeline.check_holder(caller, repeat).await
     }
 
     /// Dropping the dialogue cancels the call, unless that has become a task or waits for input.

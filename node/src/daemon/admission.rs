@@ -25,6 +25,7 @@ use tenzro_rpc::RpcError;
 use tokio::time::timeout;
 use tower::ServiceExt;
 
+use super::routing::{Arrival, Routing};
 use super::{connections::Connection, listener::max_connections, reply};
 
 const BODY_TIMEOUT: Duration = Duration::from_secs(60);
@@ -39,6 +40,7 @@ pub struct Admission {
     known: Room,
     strangers: Room,
     rates: RateLimit<Address>,
+    routing: Option<Routing>,
 }
 
 struct Room {
@@ -59,11 +61,16 @@ enum Refusal {
 
 impl Admission {
     /// Requests under way never take all connections, so an idle one can always make room for a new one.
-    pub fn new(access: Arc<Access>, trusted_proxies: Vec<IpNet>) -> Arc<Self> {
+    pub fn new(
+        access: Arc<Access>,
+        trusted_proxies: Vec<IpNet>,
+        routing: Option<Routing>,
+    ) -> Arc<Self> {
         let connections = max_connections();
         Arc::new(Self {
             access,
             trusted_proxies,
+            routing,
             known: Room {
                 requests: Shares::new(8192.min(connections * 3 / 4), 2048),
                 bytes: Shares::new(192 << 20, 64 << 20),
@@ -88,9 +95,15 @@ impl Admission {
     async fn serve(&self, request: Request, router: Router) -> Result<Response, Refusal> {
         let (mut parts, body) = request.into_parts();
         let connection: Arc<Connection> = parts.extensions.remove().ok_or(Refusal::Broken)?;
-        parts
-            .extensions
-            .insert(self.client(connection.peer, &parts.headers));
+        let forwarded = self
+            .routing
+            .as_ref()
+            .and_then(|routing| routing.pool.members.forwarded(&parts.headers));
+        let client = forwarded.map_or_else(
+            || self.client(connection.peer, &parts.headers),
+            |forwarded| forwarded.client,
+        );
+        parts.extensions.insert(Address::of(client));
         let visitor = self.access.authenticator.identify(&parts);
         let sender = self.access.authenticator.sender(&visitor, &parts);
         parts.extensions.insert(visitor);
@@ -107,9 +120,23 @@ impl Admission {
             room.requests.take(sender).ok_or(Refusal::Requests)?,
             connection.busy(),
         );
-        let Ok(response) = router
-            .oneshot(Request::from_parts(parts, Body::from(body)))
-            .await;
+        let Ok(response) = match &self.routing {
+            None => {
+                router
+                    .oneshot(Request::from_parts(parts, Body::from(body)))
+                    .await
+            }
+            Some(routing) => Ok(Box::pin(routing.serve(
+                Arrival {
+                    head: parts,
+                    body,
+                    client,
+                    forwarded,
+                },
+                router,
+            ))
+            .await),
+        };
         Ok(reply::metered(response, unread, sender, place))
     }
 
@@ -124,7 +151,7 @@ impl Admission {
     }
 
     /// The nearest hop that is no trusted proxy. What stands before it is the client's own word.
-    fn client(&self, peer: IpAddr, headers: &HeaderMap) -> Address {
+    fn client(&self, peer: IpAddr, headers: &HeaderMap) -> IpAddr {
         let is_proxy = |hop: IpAddr| {
             self.trusted_proxies
                 .iter()
@@ -141,7 +168,7 @@ impl Admission {
         {
             client = hop;
         }
-        Address::of(client)
+        client
     }
 }
 

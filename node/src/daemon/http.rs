@@ -4,28 +4,32 @@ use std::{net::IpAddr, sync::Arc, time::Duration};
 
 use anyhow::{Context, Result};
 use axum::{
-    Json, Router,
-    extract::{Request, State},
+    Router,
+    extract::Request,
     http::{HeaderValue, StatusCode, header::ORIGIN},
-    response::{IntoResponse, Response},
+    response::IntoResponse,
     routing::get,
 };
 use futures::future::{Either, ready};
 use ipnet::IpNet;
 use reqwest::Url;
-use serde_json::json;
 use tokio::{net::TcpListener, time::timeout};
 use tokio_util::sync::CancellationToken;
 use tower::{ServiceBuilder, ServiceExt, service_fn};
 use tower_http::cors::{AllowHeaders, AllowMethods, CorsLayer};
 
 use super::{
-    admission::Admission, listener, listener::Serves, metrics::Metrics, node::Node, tls::Tls,
+    admission::Admission, health::health, listener, listener::Serves, metrics::Metrics, node::Node,
+    routing::Routing, tls::Tls,
 };
 
 const HEALTH_PATH: &str = "/health";
 /// How long calls in flight may take to end once the node is told to stop.
 const DRAIN: Duration = Duration::from_secs(10);
+/// A member of a pool has others to take its place, so it can wait longer.
+const POOL_DRAIN: Duration = Duration::from_secs(60);
+/// How long a member that is told to stop still passes requests on, until its balancer has seen that it is not healthy.
+const NOTICE: Duration = Duration::from_secs(5);
 /// How long the replies to the calls that were then cut short may take to leave.
 const LAST_WORDS: Duration = Duration::from_secs(1);
 
@@ -53,14 +57,21 @@ pub async fn serve(
         .merge(node.forensics.router())
         .merge(node.gateway.router())
         .merge(node.console().router())
+        .merge(pool_router(&node))
         // This makes each handler's service now, and not at each request.
         .with_state(());
+    let stopping = CancellationToken::new();
+    let pool = node.company.pool.clone();
+    let routing = pool.clone().map(|pool| Routing {
+        pool,
+        access: node.access.clone(),
+        stopping: stopping.clone(),
+    });
     let service = guarded(
         router,
-        Admission::new(node.access.clone(), front.trusted_proxies),
+        Admission::new(node.access.clone(), front.trusted_proxies, routing),
         front.origins,
     );
-    let stopping = CancellationToken::new();
     let mut server = tokio::spawn(listener::serve(
         front.listener,
         front.tls,
@@ -68,14 +79,35 @@ pub async fn serve(
         stopping.clone(),
     ));
     let cause = stop.await;
+    if let Some(pool) = pool.as_ref().filter(|_| cause.is_ok()) {
+        pool.leave().await;
+        tokio::time::sleep(NOTICE).await;
+    }
+
     stopping.cancel();
     node.gateway.end_streams();
-    let is_drained = timeout(DRAIN, &mut server).await.is_ok();
+    let is_drained = timeout(if pool.is_some() { POOL_DRAIN } else { DRAIN }, &mut server)
+        .await
+        .is_ok();
     node.gateway.stop().await;
     if !is_drained {
         _ = timeout(LAST_WORDS, server).await;
     }
+    if node.access.setup.secure().await.is_err() {
+        tracing::warn!("the node stops before its replica has all of it");
+    }
     cause
+}
+
+fn pool_router(node: &Arc<Node>) -> Router {
+    let Some(pool) = &node.company.pool else {
+        return Router::new();
+    };
+    pool.router()
+        .merge(node.access.pool_router())
+        .merge(node.rpc.pool_router())
+        .merge(node.forensics.pool_router())
+        .merge(super::close_out::router(node))
 }
 
 /// Around the router and not as its layers, which axum would box and clone for each request.
@@ -92,8 +124,11 @@ fn guarded(router: Router, admission: Arc<Admission>, origins: Vec<HeaderValue>)
             let router = router.clone();
             let admission = admission.clone();
             async move {
-                // These two answer also while the node sheds other requests.
-                if [HEALTH_PATH, "/metrics"].contains(&request.uri().path()) {
+                // These answer also while the node sheds other requests.
+                let path = request.uri().path();
+                if [HEALTH_PATH, "/metrics"].contains(&path)
+                    || path.starts_with(tenzro_pool::MESSAGES_PATH)
+                {
                     router.oneshot(request).await
                 } else {
                     Ok(admission.admit(request, router).await)
@@ -111,39 +146,6 @@ fn guarded(router: Router, admission: Arc<Admission>, origins: Vec<HeaderValue>)
             Either::Right(ready(Ok((StatusCode::FORBIDDEN, cause).into_response())))
         }
     })
-}
-
-async fn health(State(node): State<Arc<Node>>) -> Response {
-    // A network's halt counts once the state is stale, which the recorder knows. A lone node has nobody to wait for.
-    let is_halted = node.chain.is_halted();
-    let halted =
-        || (is_halted && node.chain.peers().is_none()).then(|| "the chain makes no blocks".into());
-    let problem = node
-        .recorder
-        .health()
-        .err()
-        .map(|error| error.to_string())
-        .or_else(halted);
-    let status = if problem.is_none() {
-        StatusCode::OK
-    } else {
-        StatusCode::SERVICE_UNAVAILABLE
-    };
-    let policy = &node.policy_status;
-    let report = json!({
-        "healthy": problem.is_none(),
-        "problem": problem,
-        "height": node.store.tip().height,
-        "block_time": node.store.tip().time,
-        "chain_halted": is_halted,
-        "peers": node.chain.peers(),
-        "policy": {"digest": node.access.mandates.policy_digest(), "problem": *policy.problem.lock(), "unknown_names": policy.doubts.lock().len()},
-        "upstreams": node.gateway.upstreams().status(),
-        "a2a_agents": node.gateway.upstreams().a2a_agents(),
-        "upstreams_problem": *node.upstreams_problem.lock(),
-        "checkpoints_problem": *node.checkpoints_problem.lock(),
-    });
-    (status, Json(report)).into_response()
 }
 
 /// As browsers write them, whatever the case or a trailing slash.

@@ -152,6 +152,24 @@ fn readings(node: &Node) -> String {
             "1 while the MCP server answers",
             upstreams.collect(),
         ),
+        (
+            "replica_behind_seconds",
+            "What the node has written in this time may not be in its replica",
+            one(node
+                .company
+                .replica
+                .as_ref()
+                .map(|replica| replica.status().behind.as_secs_f64())),
+        ),
+        (
+            "pool_members_absent",
+            "The members of the pool that do not answer",
+            one(node
+                .company
+                .pool
+                .as_ref()
+                .map(|pool| pool.records.absent_members().len() as f64)),
+        ),
         ("disk_free_bytes", "Where the data directory is", one(free)),
     ] {
         let kind = if name.ends_with("_total") {

@@ -29,6 +29,8 @@ pub struct Node {
     pub policy_status: policy_file::Status,
     pub upstreams_problem: Problem,
     pub checkpoints_problem: Problem,
+    pub belonging_problem: Problem,
+    pub company: super::company::Company,
     pub rpc: Arc<Server>,
     pub gateway: Gateway,
     pub clock: Arc<dyn Clock>,
@@ -41,7 +43,7 @@ impl Node {
     pub fn console(&self) -> Console {
         Console {
             node: self.did,
-            store: self.store.clone(),
+            store: self.access.setup.records.clone(),
             clock: self.clock.clone(),
             chain: self.chain.clone(),
             recorder: self.recorder.clone(),

@@ -12,6 +12,7 @@ use crate::settings::Settings;
 pub fn of(settings: &Settings, data_dir: &DataDir) -> Result<Protected> {
     let hidden = (settings.hide_from_servers.iter().cloned())
         .chain(settings.file.clone())
+        .chain(settings.replica_secrets())
         .chain(settings.sign_in().secret_files())
         .chain(settings.tls.as_ref().map(|files| files.key.clone()))
         .chain(settings.identity.ways_to_key())

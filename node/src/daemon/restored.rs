@@ -15,6 +15,7 @@ use tenzro_cli::data_dir::DataDir;
 use tenzro_consensus::Chain;
 use tenzro_identity::{MachineSigner, SoftwareKey};
 use tenzro_primitives::{Clock, Did, SecretKey};
+use tenzro_recorder::Recorder;
 use tenzro_runtime::state::{State, keys};
 use tenzro_store::{Mark, Restore, Store};
 use tokio::time::{sleep, timeout};
@@ -53,16 +54,20 @@ pub async fn catch_up(
     };
     std::fs::create_dir_all(data_dir.snapshots())?;
     let clock = Arc::new(SteadyClock::new(store.tip().time, store.watch_tip()));
+    let validator = tenzro_identity::load_signing_key(&data_dir.validator_key())?
+        .public()
+        .validator_did();
     let (chain, halt) = Chain::start(tenzro_consensus::Setup {
         store: store.clone(),
         clock: clock.clone(),
         validator_key: SecretKey::generate(tenzro_identity::random_bytes()?),
         wal_path: data_dir.snapshots().join("follower.wal"),
         peers: Some(network.peers(data_dir)?),
+        before_showing: None,
     })
     .await?;
     tokio::select! {
-        followed = follow(&chain, store, &*clock, votes_now) => followed?,
+        followed = follow(&chain, store, &*clock, votes_now, validator) => followed?,
         cause = halt => return Err(cause?.into()),
     }
     store.lineage.restore_has_synced(restore, node)?;
@@ -73,13 +78,26 @@ pub async fn catch_up(
     .context("the node has caught up; start it again")
 }
 
-async fn follow(chain: &Chain, store: &Store, clock: &dyn Clock, votes_now: bool) -> Result<()> {
+async fn follow(
+    chain: &Chain,
+    store: &Store,
+    clock: &dyn Clock,
+    votes_now: bool,
+    validator: Did,
+) -> Result<()> {
     let started = clock.now();
     loop {
         chain.caught_up().await;
         // A block's time can be ahead of the moment at which it was made.
         let safe_from = started.plus(store.latest_state().require(keys::Rules {})?.clock_skew());
-        if store.tip().time > safe_from || (votes_now && chain.is_level_with_a_peer()) {
+        let has_no_vote = store
+            .latest_state()
+            .require(keys::Committee {})?
+            .member(validator)
+            .is_none();
+        if store.tip().time > safe_from
+            || ((votes_now || has_no_vote) && chain.is_level_with_a_peer())
+        {
             return Ok(());
         }
         tracing::info!(
@@ -115,32 +133,48 @@ async fn try_account(node: &Node, restore: Restore) -> Result<()> {
     let restored = AdminAction::Restored {
         height: restore.height,
     };
-    // This opens each agent's new session on chain, by which every later pack shows the restore.
-    let agents = agents_naming(&node.store, node.did, node.access.tenancy.tenants()?)?;
-    let opening = stream::iter(agents).map(|agent| open_session(node, agent, restored.clone()));
-    opening
-        .buffer_unordered(ENTRIES_AT_ONCE)
-        .try_collect::<()>()
-        .await?;
+    open_sessions(
+        &node.store,
+        &node.recorder,
+        node.did,
+        node.access.tenancy.tenants()?,
+        &restored,
+    )
+    .await?;
     node.access.logs.account_for(node.did, restored).await?;
     Ok(node.store.lineage.end_restore()?)
 }
 
+/// Opens each agent's new session on chain, by which every later pack shows the restore.
+pub async fn open_sessions(
+    store: &Store,
+    recorder: &Recorder,
+    node: Did,
+    roots: BTreeSet<Did>,
+    restored: &AdminAction,
+) -> Result<()> {
+    let opening = stream::iter(agents_naming(store, node, roots)?)
+        .map(|agent| open_session(store, recorder, agent, restored.clone()));
+    opening
+        .buffer_unordered(ENTRIES_AT_ONCE)
+        .try_collect()
+        .await
+}
+
 /// A call may have opened it already, or an earlier try.
-async fn open_session(node: &Node, agent: Did, restored: AdminAction) -> Result<()> {
-    let session = node.recorder.session(agent);
-    let lists = node
-        .store
+async fn open_session(
+    store: &Store,
+    recorder: &Recorder,
+    agent: Did,
+    restored: AdminAction,
+) -> Result<()> {
+    let session = recorder.session(agent);
+    let was_named_before = store
         .latest_state()
-        .require(keys::Lists { subject: agent })?;
-    let was_named_before = lists
-        .nodes
-        .iter()
-        .any(|named| named.node == node.did && named.since <= session.restored_at());
-    if was_named_before && node.store.log.stored_size(session.id())? == 0 {
-        node.recorder
-            .record(agent, Event::AdminAction(restored))
-            .await?;
+        .named_since(agent, session.node)?
+        .is_some_and(|since| since <= session.restored_at());
+    if was_named_before && store.log.stored_size(session.id())? == 0 {
+        recorder.record(agent, Event::AdminAction(restored)).await?;
     }
     Ok(())
 }
@@ -155,13 +189,7 @@ fn agents_naming(store: &Store, node: Did, roots: BTreeSet<Did>) -> Result<Vec<D
             .map_or(0, |account| account.agents)
         {
             let agent = state.require(keys::RootAgent { root, index })?;
-            let named = state.require(keys::Lists { subject: agent })?.nodes;
-            agents.extend(
-                named
-                    .iter()
-                    .any(|named| named.node == node)
-                    .then_some(agent),
-            );
+            agents.extend(state.named_since(agent, node)?.map(|_| agent));
         }
     }
     Ok(agents)

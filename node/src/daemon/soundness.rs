@@ -26,6 +26,8 @@ pub enum Loss {
     #[value(name = "people.key")]
     PeopleKey,
     Packages,
+    /// What only the replica has
+    Replica,
 }
 
 /// A secret whose damage or replacement would otherwise pass for another secret.

@@ -3,7 +3,6 @@
 use std::{sync::Arc, time::Duration};
 
 use anyhow::{Context, Result};
-use async_trait::async_trait;
 use tenzro_access::Access;
 use tenzro_cli::{certificates, data_dir::DataDir, url::web_url};
 use tenzro_consensus::{Chain, ConsensusError};
@@ -15,9 +14,8 @@ use tenzro_identity::{
 };
 use tenzro_mcp_gateway::Gateway;
 use tenzro_primitives::{Clock, Did};
-use tenzro_recorder::{Mode, Recorder, Submitter};
+use tenzro_recorder::{Mode, Recorder};
 use tenzro_rpc::server::Server;
-use tenzro_runtime::{Applied, Transaction};
 use tenzro_sandbox::Sandbox;
 use tenzro_store::Store;
 use tokio::task::JoinHandle;
@@ -26,17 +24,21 @@ use super::{
     admin_log,
     clock::SteadyClock,
     clock_check::ClockCheck,
+    company::Company,
     enrolment::{enrol_alone, upgrade_alone},
     node::Node,
     policy_file::PolicyFile,
     soundness::Loss,
+    submitter::ChainSubmitter,
     webhook,
 };
 use crate::settings::{Records, Settings};
 
-struct ChainSubmitter {
-    chain: Arc<Chain>,
-    clock_check: Arc<ClockCheck>,
+struct Parts<'a> {
+    store: &'a Arc<Store>,
+    clock: &'a Arc<dyn Clock>,
+    recorder: &'a Arc<Recorder>,
+    company: &'a Company,
 }
 
 /// The task ends only when the chain cannot go on.
@@ -46,6 +48,7 @@ pub async fn start(
     settings: &Settings,
     upstreams: super::UpstreamFiles,
     given_up: &[Loss],
+    company: Company,
 ) -> Result<(Arc<Node>, JoinHandle<ConsensusError>)> {
     // Before anyone can read what a restore has brought back, or a crash has left.
     tokio::task::block_in_place(|| anyhow::Ok(ErasureLedger::of(data_dir.path())?.apply(&store)?))
@@ -71,6 +74,11 @@ pub async fn start(
             .as_ref()
             .map(|network| network.peers(data_dir))
             .transpose()?,
+        before_showing: company
+            .replica
+            .clone()
+            .filter(|_| settings.network.is_none())
+            .map(wait_for),
     })
     .await?;
     let chain = Arc::new(chain);
@@ -94,6 +102,7 @@ pub async fn start(
         submitter: Arc::new(ChainSubmitter {
             chain: chain.clone(),
             clock_check: ClockCheck::new(store.clone(), chain.clone(), clock.clone()),
+            replica: company.replica.clone(),
         }),
         identity: identity.clone(),
         mode,
@@ -109,14 +118,17 @@ pub async fn start(
         .exists()
         .then(|| SoftwareKey::load(&data_dir.root_key()))
         .transpose()?;
-    let access = settings.access(
-        data_dir,
-        did,
-        root.as_ref().map(|root| root.did()),
-        &store,
-        &clock,
-        &recorder,
-    )?;
+    let peer_key = settings
+        .network
+        .as_ref()
+        .map(|_| tenzro_primitives::Digest::from_bytes(validator_key.public().legs().0));
+    let parts = Parts {
+        store: &store,
+        clock: &clock,
+        recorder: &recorder,
+        company: &company,
+    };
+    let access = settings.access(data_dir, did, root.as_ref().map(|root| root.did()), parts)?;
     let policy = settings.policy.clone().map(PolicyFile::read).transpose()?;
     let may_replace_key =
         given_up.contains(&Loss::PackageKey) || store.lineage.restore()?.is_some();
@@ -158,6 +170,8 @@ pub async fn start(
         checker,
         package_signer,
         snapshots: data_dir.snapshots(),
+        records: company.records(&store),
+        peer_key,
         directory: data_dir.path().into(),
         node: did,
         store: store.clone(),
@@ -165,7 +179,7 @@ pub async fn start(
         chain: chain.clone(),
         recorder: recorder.clone(),
         access: access.clone(),
-        identity: (mode == Mode::Record).then_some(identity),
+        identity: (mode == Mode::Record).then_some(identity.clone()),
     })?;
     let policy_status = policy
         .map(|policy| policy.follow(access.clone(), gateway.upstreams().clone()))
@@ -181,6 +195,8 @@ pub async fn start(
         policy_status,
         upstreams_problem: upstreams.follow(gateway.upstreams().clone(), sandbox),
         checkpoints_problem: Arc::default(),
+        belonging_problem: Arc::default(),
+        company,
         rpc,
         gateway,
         clock,
@@ -189,6 +205,26 @@ pub async fn start(
         dev_root: root.filter(|_| is_dev).map(|root| Arc::new(root) as _),
     });
     tokio::spawn(node.checks.clone().run_on_schedule(settings.verify_every));
+    if let Some(peer_key) = peer_key {
+        tokio::spawn(super::belonging::declare(
+            node.clone(),
+            identity,
+            peer_key,
+            node.belonging_problem.clone(),
+        ));
+    }
+    if let Some(pool) = &node.company.pool {
+        let member = node.clone();
+        pool.members
+            .ready_when(move || super::health::problem(&member).is_none());
+    }
+    if node.company.replica.is_some() {
+        tokio::spawn(super::upkeep::shelve_old_rows(
+            node.store.clone(),
+            node.clock.clone(),
+            settings.keep_local,
+        ));
+    }
     tokio::spawn(admin_log::follow_chain(node.clone(), first_height));
     tokio::spawn(super::upkeep::prune_state(
         node.store.clone(),
@@ -233,9 +269,12 @@ impl Settings {
         data_dir: &DataDir,
         node: Did,
         root: Option<Did>,
-        store: &Arc<Store>,
-        clock: &Arc<dyn Clock>,
-        recorder: &Arc<Recorder>,
+        Parts {
+            store,
+            clock,
+            recorder,
+            company,
+        }: Parts<'_>,
     ) -> Result<Arc<Access>> {
         let operators: Vec<Did> = self.operators.iter().copied().chain(root).collect();
         let public_url = self
@@ -246,6 +285,9 @@ impl Settings {
         Ok(Access::new(tenzro_access::Setup {
             node,
             database: data_dir.database(),
+            records: company.records(store),
+            replica: company.replica.clone(),
+            pool: company.pool.clone(),
             store: store.clone(),
             clock: clock.clone(),
             recorder: recorder.clone(),
@@ -280,21 +322,14 @@ async fn keep_current(store: Arc<Store>, chain: Arc<Chain>, clock: Arc<dyn Clock
     }
 }
 
-#[async_trait]
-impl Submitter for ChainSubmitter {
-    async fn caught_up(&self) {
-        self.chain.caught_up().await;
-        self.clock_check.clone().start().await;
-    }
-
-    fn clock_error_s(&self) -> Option<i64> {
-        self.clock_check.error_s()
-    }
-
-    async fn submit(&self, transaction: Transaction) -> Result<Applied, String> {
-        self.chain
-            .submit(transaction)
-            .await
-            .map_err(|error| error.to_string())
-    }
+/// A lone node shows no block that the loss of its disk could take back. Once it is fenced, it shows none at all.
+fn wait_for(replica: Arc<tenzro_replica::Replica>) -> Box<dyn Fn() + Send + Sync> {
+    let runtime = tokio::runtime::Handle::current();
+    Box::new(move || {
+        runtime.block_on(async {
+            if replica.caught_up().await.is_err() {
+                std::future::pending().await
+            }
+        })
+    })
 }

@@ -23,6 +23,7 @@ use tenzro_store::Store;
 use walkdir::WalkDir;
 
 use super::{outside, outside::Outside, snapshot::Snapshot};
+use crate::replica::next_whole_second;
 
 const VERSION: u32 = 1;
 const UNUSABLE: &str = "this database cannot be restored; use a backup that is whole";
@@ -116,13 +117,7 @@ pub async fn restore(
         .unwrap_or_default();
     let height = match from {
         Some(from) => {
-            let is_empty =
-                fs::read_dir(data_dir.path()).map_or(true, |mut files| files.next().is_none());
-            ensure!(
-                is_empty,
-                "{data_dir} is not empty; move it away, or pass another --data-dir"
-            );
-            create_directory_durably(data_dir.path())?;
+            begin_empty(&data_dir)?;
             unpack(&DataDir::new(from.into()), &data_dir, erasures)
                 .inspect_err(|_| empty(&data_dir))?
         }
@@ -155,6 +150,18 @@ pub async fn restore(
     )
 }
 
+pub fn begin_empty(data_dir: &DataDir) -> Result<()> {
+    // A new volume has this directory.
+    let is_empty = fs::read_dir(data_dir.path()).map_or(true, |mut files| {
+        files.all(|file| file.is_ok_and(|file| file.file_name() == "lost+found"))
+    });
+    ensure!(
+        is_empty,
+        "{data_dir} is not empty; move it away, or pass another --data-dir"
+    );
+    Ok(create_directory_durably(data_dir.path())?)
+}
+
 /// Returns the latest block, once every table and package has been read whole.
 fn read_through(store: &Store, data_dir: &DataDir) -> Result<Height> {
     let progress = ProgressBar::new_spinner()
@@ -162,6 +169,9 @@ fn read_through(store: &Store, data_dir: &DataDir) -> Result<Height> {
         .with_finish(ProgressFinish::AndClear);
     progress.enable_steady_tick(Duration::from_millis(200));
     store.scrub()?;
+    // A backup needs no replica.
+    crate::replica::reach_shelves(data_dir, store)?;
+    store.shelves.bring_back()?;
     tenzro_export::check_packages(store, &data_dir.packages(), false)?;
     Ok(store.tip().height)
 }
@@ -225,11 +235,16 @@ fn mark_as_restored(data_dir: &DataDir, erasures: ErasureLedger) -> Result<Heigh
     let genesis = data_dir.genesis()?.context("there is no genesis.json")?;
     let store = Store::open_as_it_is(&data_dir.database(), &genesis).context(UNUSABLE)?;
     store.scrub().context(UNUSABLE)?;
+    crate::replica::reach_shelves(data_dir, &store)?;
     ErasureLedger::add_to(data_dir.path(), erasures)?;
     ErasureLedger::catch_up(data_dir.path())?.apply(&store)?;
     store.people.erase_all()?;
     let height = store.tip().height;
-    store.lineage.begin_restore(next_whole_second())?;
+    store.facts.forget_stamps()?;
+    tenzro_replica::forget_term(&store)?;
+    store
+        .lineage
+        .begin_restore(next_whole_second(), tenzro_store::RestoreSource::Backup)?;
     // Last, since the log of votes is what keeps a node from starting on a database that is behind it.
     for stale in [data_dir.token_key(), data_dir.consensus_log()] {
         if stale.exists() {
@@ -240,7 +255,7 @@ fn mark_as_restored(data_dir: &DataDir, erasures: ErasureLedger) -> Result<Heigh
 }
 
 /// It was empty, and all that is in it is this command's.
-fn empty(data_dir: &DataDir) {
+pub fn empty(data_dir: &DataDir) {
     for entry in fs::read_dir(data_dir.path())
         .into_iter()
         .flatten()
@@ -251,12 +266,14 @@ fn empty(data_dir: &DataDir) {
 }
 
 /// Each file under `from`, with its place under `to`.
-fn listing(from: &Path, to: &Path, without: &[PathBuf]) -> Result<Vec<(PathBuf, PathBuf)>> {
+pub fn listing(from: &Path, to: &Path, without: &[PathBuf]) -> Result<Vec<(PathBuf, PathBuf)>> {
     let mut found = Vec::new();
     for entry in WalkDir::new(from)
         .follow_links(true)
         .into_iter()
-        .filter_entry(|entry| !without.iter().any(|path| path == entry.path()))
+        .filter_entry(|entry| {
+            entry.file_name() != "lost+found" && !without.iter().any(|path| path == entry.path())
+        })
     {
         match entry {
             Ok(entry) if entry.file_type().is_file() => found.push((
@@ -312,12 +329,4 @@ fn put_in_place(staged: tempfile::TempDir, target: &Path) -> io::Result<()> {
 fn with_progress<T>(items: Vec<T>) -> impl Iterator<Item = T> {
     let progress = ProgressBar::new(items.len() as u64).with_finish(ProgressFinish::AndClear);
     items.into_iter().progress_with(progress)
-}
-
-/// A restore is dated in whole seconds. It waits for one, so that nothing from before it has a later time.
-fn next_whole_second() -> Timestamp {
-    let now = Timestamp::from(SystemTime::now());
-    let next = Timestamp::from_millis((now.as_millis() / 1000 + 1) * 1000);
-    std::thread::sleep(next.since(now));
-    next
 }

@@ -44,6 +44,8 @@ impl Outside {
             .into_iter()
             .flat_map(|files| [files.certificate, files.key]))
         .chain(settings.tpm_intermediates)
+        .chain(settings.replica_key)
+        .chain(settings.replica_credentials)
         .chain(sign_in.secret_files())
         .chain(sign_in.key_files())
         .chain(mcp_config.iter().flat_map(|path| files_quoted_by(path)));

@@ -40,7 +40,9 @@ struct SystemClock;
 pub async fn check(globals: &Globals) -> Result<ExitCode> {
     let snapshot = Snapshot::take(globals).await?;
     let scratch = scratch(&globals.data_dir()?)?;
-    Report::make(&snapshot.open()?, &snapshot.genesis, scratch.path())?.print(globals)
+    let store = snapshot.open()?;
+    crate::replica::reach_shelves(&globals.data_dir()?, &store)?;
+    Report::make(&store, &snapshot.genesis, scratch.path())?.print(globals)
 }
 
 pub fn replace(globals: &Globals) -> Result<ExitCode> {
@@ -48,11 +50,10 @@ pub fn replace(globals: &Globals) -> Result<ExitCode> {
     let genesis = data_dir.genesis_of_database()?;
     let _lock = data_dir.lock()?;
     let scratch = scratch(&data_dir)?;
-    let mut report = Report::make(
-        &Store::open(&data_dir.database(), &genesis)?,
-        &genesis,
-        scratch.path(),
-    )?;
+    let store = Store::open(&data_dir.database(), &genesis)?;
+    crate::replica::reach_shelves(&data_dir, &store)?;
+    let mut report = Report::make(&store, &genesis, scratch.path())?;
+    drop(store);
     if report.are_records_sound() {
         renameat_with(
             CWD,
@@ -70,6 +71,13 @@ pub fn replace(globals: &Globals) -> Result<ExitCode> {
 
 impl Report {
     fn make(source: &Store, genesis: &Genesis, scratch: &Path) -> Result<Self> {
+        // A node that began at a snapshot has no first block, so its oldest state is checked in the same way.
+        if source.blocks.base()? > Height::GENESIS {
+            let oldest = source.states.floor()?;
+            Store::open(scratch, genesis)?.install(source.snapshot_head(oldest)?, |after| {
+                source.snapshot_page(oldest, after)
+            })?;
+        }
         let fresh = Arc::new(Store::open(scratch, genesis)?);
         let mut report = Self::default();
         let progress = ProgressBar::no_length()
@@ -86,7 +94,7 @@ impl Report {
 
     fn fill(&mut self, source: &Store, fresh: &Arc<Store>, progress: &ProgressBar) -> Result<()> {
         progress.set_message("Replaying block");
-        for height in (1..=source.tip().height.0).map(Height) {
+        for height in (fresh.tip().height.next().0..=source.tip().height.0).map(Height) {
             replay(source, fresh, height).with_context(|| format!("block {height}"))?;
             progress.inc(1);
         }
@@ -122,6 +130,7 @@ impl Report {
                 node,
                 &Vec::from_iter(subjects.into_iter().map(Log::Of)),
                 SystemClock.now(),
+                tenzro_export::Extent::Whole,
             ));
         }
         self.wrong_rows.extend(source.differences(fresh)?);
@@ -140,7 +149,7 @@ impl Report {
     }
 }
 
-fn replay(source: &Store, fresh: &Arc<Store>, height: Height) -> Result<()> {
+pub fn replay(source: &Store, fresh: &Arc<Store>, height: Height) -> Result<()> {
     let decided = source.blocks.get(height)?.ok_or(anyhow!("it is missing"))?;
     let (effects, _) = Ledger::new(fresh.clone(), Arc::new(SystemClock)).execute(&decided.block)?;
     fresh.blocks.write(&decided, &effects)?;

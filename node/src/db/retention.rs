@@ -43,7 +43,7 @@ impl Options {
     pub async fn run(self, globals: &Globals) -> Result<()> {
         let plan = Remote::connect(globals)
             .await?
-            .as_operator(Right::Read)
+            .as_operator_of_node(Right::Read)
             .await?
             .call(&PlanPruning {
                 before: self.before,
@@ -106,7 +106,7 @@ async fn archive_and_prune(
     );
     let mut packer = compressing(Paced::new(file.as_file()))?;
     download(
-        &remote.as_operator(Right::Read).await?,
+        &remote.as_operator_of_node(Right::Read).await?,
         &params,
         &mut packer,
     )
@@ -119,7 +119,7 @@ async fn archive_and_prune(
     // The first pass may have run out by now.
     let operator = Remote::connect(globals)
         .await?
-        .as_operator(Right::Operate)
+        .as_operator_of_node(Right::Operate)
         .await?;
     operator
         .call(&Prune {

@@ -54,3 +54,27 @@ pub struct Prune {
     /// The SHA-256 of the file that has them.
     pub archive: Digest,
 }
+
+/// For [`crate::SNAPSHOT_ROUTE`]. Without a height it asks for the head of the latest block's snapshot.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct SnapshotPart {
+    pub height: Option<tenzro_primitives::Height>,
+    /// The last hash of the page before.
+    pub after: Option<Digest>,
+}
+
+/// For [`crate::CLOSE_OUT_ROUTE`], which answers with a line of JSON for each step.
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct CloseOut {
+    pub member: Did,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum CloseOutStep {
+    Working(String),
+    Done,
+    Failed(String),
+}

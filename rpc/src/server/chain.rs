@@ -50,6 +50,8 @@ impl Serves<GetNodeInfo> for Server {
         Ok(NodeInfo {
             anchor: store.anchor(),
             node: *node,
+            pool: self.setup.access.setup.pool.as_ref().map(|pool| pool.name),
+            peer_key: self.setup.peer_key,
             identity: registration.map(|registration| registration.identity),
             recording: recorder.health().is_ok(),
             open_records: self.setup.access.tenancy.has_open_records(),

@@ -49,6 +49,7 @@ codes! {
         AccessError::BadRequest(_) | AccessError::SeveralPeople(_) => BAD_PARAMS,
         AccessError::Busy | AccessError::DiskShareUsed => OVER_LIMIT,
         AccessError::RuledAlready | AccessError::LegalHold(_) | AccessError::Stale | AccessError::Replayed => NOT_COMPLETED,
+        AccessError::NotReplicated(_) | AccessError::MemberAbsent(_) | AccessError::Elsewhere(_) => NOT_COMPLETED,
         AccessError::Secret | AccessError::Recipient | AccessError::Recorder(_) | AccessError::Storage(_) => NOT_COMPLETED,
         _ => NOT_YOURS,
     }

@@ -46,7 +46,7 @@ impl Serves<ExportEvidencePack> for Server {
         visitor: &Asker,
     ) -> Result<Box<RawValue>, RpcError> {
         let (export, place) = self.prepare(params, visitor).await?;
-        let store = self.setup.store.clone();
+        let store = self.setup.records.clone();
         let write = move || {
             let _place = place;
             let mut buffer = io::Cursor::new(vec![0; MAX_INLINE_BYTES].into_boxed_slice());
@@ -91,7 +91,7 @@ pub(super) async fn stream(
     let (sender, mut chunks) = mpsc::channel(4);
     let shortfalls = export.shortfalls().join("; ");
     let has_format_1 = export.has_format_1().to_string();
-    let store = server.setup.store.clone();
+    let store = server.setup.records.clone();
     let runtime = Handle::current();
     let writing = tokio::spawn(async move {
         let write = move || {
@@ -148,7 +148,7 @@ impl Server {
             .note_export(scope.target.did(), reader, params.purpose)
             .await?;
         let height = self.block_for(params.height).await?;
-        let store = self.setup.store.clone();
+        let store = self.setup.records.clone();
         let shown = match (params.tool_calls, params.digests) {
             (None | Some(true), Some(true)) => Shown::Digests,
             (Some(true), _) => Shown::Entries,
@@ -175,7 +175,7 @@ impl Server {
     }
 
     /// With the entries that tell of a restore, of unrecorded calls and of the upstreams, which a node writes as it starts.
-    async fn commit_all(&self) -> Result<(), RpcError> {
+    pub(super) async fn commit_all(&self) -> Result<(), RpcError> {
         let records = || self.setup.recorder.health().is_ok();
         while records() && self.setup.store.lineage.restore()?.is_some() {
             tokio::time::sleep(RESTORE_POLL).await;
@@ -207,9 +207,11 @@ impl Server {
                     .map_err(|_| late("reached that block here"))
             }
             None => {
-                timeout(COMMIT_TIMEOUT, self.commit_all())
-                    .await
-                    .map_err(|_| late("taken the node's latest entries"))??;
+                timeout(COMMIT_TIMEOUT, async {
+                    tokio::join!(self.commit_all(), self.commit_elsewhere()).0
+                })
+                .await
+                .map_err(|_| late("taken the node's latest entries"))??;
                 Ok(self.setup.store.tip().height)
             }
         }

@@ -39,7 +39,7 @@ impl Serves<GetToolCallRecords> for Server {
         }
         let Setup {
             node,
-            store,
+            records: store,
             recorder,
             ..
         } = &self.setup;
@@ -107,7 +107,7 @@ impl Serves<GetAuditProof> for Server {
             || self.only_session_with(agent_did, seq),
             |asked| Ok(Some(asked)),
         )?;
-        let store = &self.setup.store;
+        let store = &self.setup.records;
         let session = self.session_of(agent_did, session)?;
         if let Some(mut item) = tenzro_export::audit_item(store, session, seq)? {
             item.entry = store.contents.open(item.entry)?;
@@ -126,7 +126,7 @@ impl Serves<GetAuditProof> for Server {
 
 impl Server {
     fn held_sessions(&self, subject: Did) -> Result<Vec<HeldSession>, RpcError> {
-        let store = &self.setup.store;
+        let store = &self.setup.records;
         let describe = |session: SessionId| {
             Ok(HeldSession {
                 session,
@@ -143,10 +143,14 @@ impl Server {
             .collect()
     }
 
-    /// `None` stands for the current session, which comes first. Of earlier ones, only one may have the entry.
+    /// `None` stands for the current session, which comes first. Of earlier ones, or of a pool's, only one may have the entry.
     fn only_session_with(&self, subject: Did, seq: u64) -> Result<Option<SessionId>, RpcError> {
         let mut sessions = self.held_sessions(subject)?;
-        if sessions.pop().is_some_and(|current| seq < current.size) {
+        let is_alone = self.setup.access.setup.pool.is_none();
+        if sessions
+            .pop_if(|_| is_alone)
+            .is_some_and(|current| seq < current.size)
+        {
             return Ok(None);
         }
         sessions.retain(|earlier| seq < earlier.size);
@@ -166,14 +170,29 @@ impl Server {
         Ok(sessions.first().map(|earlier| earlier.session))
     }
 
+    /// In a pool it is the one that has the latest entry, whichever member is asked.
+    fn default_session(&self, agent: Did) -> Result<SessionId, RpcError> {
+        let store = &self.setup.records;
+        let mut latest = (None, self.setup.recorder.session(agent).id());
+        if self.setup.access.setup.pool.is_some() {
+            for session in store.lineage.sessions_here(agent, self.setup.node)? {
+                let last = store.log.last_entry(session.id())?;
+                latest = last.map_or(latest, |last| {
+                    latest.max((Some(last.entry.time), session.id()))
+                });
+            }
+        }
+        Ok(latest.1)
+    }
+
     pub(super) fn session_of(
         &self,
         agent: Did,
         asked: Option<SessionId>,
     ) -> Result<SessionId, RpcError> {
-        let store = &self.setup.store;
+        let store = &self.setup.records;
         let current = self.setup.recorder.session(agent).id();
-        let session = asked.unwrap_or(current);
+        let session = asked.map_or_else(|| self.default_session(agent), Ok)?;
         if session == current
             || store
                 .log

@@ -79,6 +79,12 @@ impl Serves<RotatePackageKey> for Server {
     async fn serve(&self, _: RotatePackageKey, visitor: &Asker) -> Result<String, RpcError> {
         let access = &self.setup.access;
         access.permissions.admit_operator(visitor, Right::Operate)?;
+        if access.setup.pool.is_some() {
+            return Err(RpcError::new(
+                RpcError::NOT_COMPLETED,
+                "the members of a pool share their package key, and it cannot be rotated",
+            ));
+        }
         let fingerprint = block_in_place(|| self.setup.package_signer.rotate())?;
         access
             .logs

@@ -69,7 +69,8 @@ impl Serves<GetLegalHolds> for Server {
             .access
             .permissions
             .admit_operator(visitor, Right::Read)?;
-        let mut holds = self.setup.store.log.legal_holds()?;
+        self.setup.access.setup.check_all_present()?;
+        let mut holds = self.setup.records.log.legal_holds()?;
         holds.retain(|signed| {
             matches!(
                 signed.entry.admin_action(),

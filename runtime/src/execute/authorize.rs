@@ -29,7 +29,11 @@ pub(super) fn authorize(
         }
         // A node's identity may be bound to hardware, and must not hand its powers to a passkey.
         (
-            Action::CertifyKey(_) | Action::EndKey { .. } | Action::RetireNode,
+            Action::CertifyKey(_)
+            | Action::EndKey { .. }
+            | Action::RetireNode
+            | Action::JoinPool { .. }
+            | Action::IntroducePeer(_),
             Authorization::Root(RootSignature::Passkey { .. }),
         ) => return Err(TransactionError::WrongKindOfKey),
         (action, Authorization::Root(signature))
@@ -59,7 +63,10 @@ pub(super) fn authorize(
                 .key
                 .verify(&statement, signature, context.committee.scheme)?;
         }
-        (Action::Propose(_) | Action::Vote { .. }, Authorization::Validator { signature }) => {
+        (
+            Action::Propose(_) | Action::Vote { .. } | Action::IntroducePeer(_),
+            Authorization::Validator { signature },
+        ) => {
             let member = context
                 .committee
                 .member(sender)

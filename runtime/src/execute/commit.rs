@@ -144,7 +144,8 @@ fn open_session(
             since: line.first_time,
         });
     }
-    match record.named(session.node) {
+    let nodes = state.nodes_of(&record)?;
+    match nodes.iter().find(|named| named.node == session.node) {
         None => return Ok(Err(LineRefusal::NotNamed)),
         Some(named) if line.first_time < named.since => return Ok(Err(LineRefusal::BeforeNamed)),
         Some(_) => {}

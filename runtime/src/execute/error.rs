@@ -83,6 +83,14 @@ pub enum TransactionError {
     DeviceRegistered(Did),
     #[error("the sender owns no such device, or has revoked it already")]
     NoDeviceToRevoke,
+    #[error("the chain knows no {0}; its first member has to run before Terms name it")]
+    UnknownPool(Did),
+    #[error("{0} belongs to other nodes, which have another replica; choose another name")]
+    ForeignPool(Did),
+    #[error("a node joins a pool once, and a pool has at most {0} members over its life")]
+    Membership(usize),
+    #[error("a node introduces only itself, no key twice, and a chain has at most {0} peers")]
+    Introduction(usize),
     #[error("the node has retired")]
     Retired,
     #[error("{0} identities may not record on this chain")]

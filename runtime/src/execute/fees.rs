@@ -61,9 +61,11 @@ fn account(state: &impl State, owner: Did) -> Result<Account, StateError> {
 fn counter(action: &Action, sender: &Account) -> Option<Counter> {
     match action {
         Action::Commit(_) => Some(|quotas| &mut quotas.commits),
-        Action::CertifyKey(_) | Action::EndKey { .. } | Action::RetireNode => {
-            Some(|quotas| &mut quotas.keys)
-        }
+        Action::CertifyKey(_)
+        | Action::EndKey { .. }
+        | Action::RetireNode
+        | Action::JoinPool { .. }
+        | Action::IntroducePeer(_) => Some(|quotas| &mut quotas.keys),
         Action::Propose(_) | Action::Vote { .. } => Some(|quotas| &mut quotas.votes),
         Action::Halt {
             kind: HaltKind::Quarantine | HaltKind::Revoke,

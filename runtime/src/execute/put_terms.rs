@@ -26,6 +26,16 @@ pub(super) fn put_terms(
         return Err(TransactionError::NotTheRoot);
     }
     let agent = terms.agent_did();
+    // Otherwise whoever founded a pool of that name later would serve the agent.
+    for &pool in terms
+        .nodes
+        .iter()
+        .filter(|named| context.guards_money() && named.is_pool())
+    {
+        state
+            .get(keys::Pool { pool })?
+            .ok_or(TransactionError::UnknownPool(pool))?;
+    }
     if state.halts(agent)?.revoked {
         return Err(TransactionError::AgentRevoked(agent));
     }

@@ -109,6 +109,8 @@ keys! {
     Stranger { root: Did } => bool,
     /// Who gets the money of a revoked root.
     Heir { root: Did } => Did,
+    Pool { pool: Did } => records::Pool,
+    Peers {} => Vec<records::Peer>,
 }
 
 impl Tagged for StateKey {

@@ -132,6 +132,31 @@ pub struct CommitRecord {
     pub time: Timestamp,
 }
 
+/// Nodes that Terms can name together.
+#[derive(Clone, Debug, PartialEq, Eq, Encode, Decode, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Pool {
+    /// Whose signature takes a node in.
+    pub keeper: Did,
+    /// Each with the time at which it joined. One that leaves retires, and stays listed.
+    pub members: Vec<NamedNode>,
+}
+
+impl Pool {
+    pub fn has(&self, node: Did) -> bool {
+        self.members.iter().any(|member| member.node == node)
+    }
+}
+
+/// A node that may connect to others.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Peer {
+    pub node: Did,
+    /// The Ed25519 leg of its validator key.
+    pub key: Digest,
+}
+
 impl Tagged for TermsRecord {
     const TAG: &'static str = "tenzro/terms/1";
 }

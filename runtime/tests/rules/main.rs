@@ -4,4 +4,5 @@
 
 mod commits;
 mod escrows;
+mod fellowship;
 mod governance;

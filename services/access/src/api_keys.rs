@@ -81,7 +81,7 @@ impl ApiKeys {
             .filter(|key| key.tenant == tenant)
             .ok_or(AccessError::UnknownApiKey)?;
         if key.revoked_at.is_some() {
-            return Ok(());
+            return self.setup.secure().await;
         }
         self.setup.store.api_keys.put(&ApiKey {
             revoked_at: Some(self.setup.now()),
@@ -89,7 +89,8 @@ impl ApiKeys {
         })?;
         self.logs
             .note_for_root(tenant, AdminAction::ApiKeyRevoked { key_id, by })
-            .await
+            .await?;
+        self.setup.secure().await
     }
 
     pub(crate) fn check(&self, secret: &str) -> Result<Visitor, AccessError> {

@@ -1,6 +1,7 @@
 //! A held call's way: a person rules on it, and the agent uses that once.
 //!
-//! Each step is an entry, and the log is the only state. So a step holds across a restart, and on no other node.
+//! Each step is an entry, and the log is the only state. So a step holds across a restart, and all steps
+//! of one call are on one node. `pooled_approvals.rs` finds that node in a pool.
 
 use std::{
     collections::{BTreeMap, HashMap},
@@ -29,7 +30,7 @@ use crate::{
 
 pub(crate) const PENDING: &str = "pending";
 const DENIED: &str = "denied";
-const MAX_LISTED: usize = 1000;
+pub(crate) const MAX_LISTED: usize = 1000;
 /// So that one seat neither hides the others' calls nor floods the people who are told of them.
 const MAX_LISTED_OF_ONE: usize = 200;
 pub(crate) const HOLDS_AN_HOUR: NonZeroU32 = NonZeroU32::MIN.saturating_add(599);
@@ -43,7 +44,7 @@ pub(crate) struct Used {
 }
 
 pub struct Approvals {
-    setup: Arc<Setup>,
+    pub(crate) setup: Arc<Setup>,
     tenancy: Arc<Tenancy>,
     logs: Arc<Logs>,
     held_arguments: Mutex<KeptArguments>,
@@ -68,7 +69,7 @@ impl Approvals {
     }
 
     /// The calls that wait for a ruling and that `person` may rule on or is the root of, oldest first.
-    pub fn held_calls(&self, person: Did) -> Result<Vec<SignedEntry>, AccessError> {
+    pub(crate) fn held_calls_here(&self, person: Did) -> Result<Vec<SignedEntry>, AccessError> {
         let store = &self.setup.store;
         let mut calls = Vec::new();
         let mut may_see = HashMap::new();
@@ -99,7 +100,7 @@ impl Approvals {
     }
 
     /// One such call, with its arguments unless the node has forgotten them.
-    pub fn held_call(
+    pub(crate) fn held_call_here(
         &self,
         person: Did,
         reference: Digest,
@@ -112,7 +113,10 @@ impl Approvals {
     }
 
     /// Records an approver's ruling. It must run to its end.
-    pub async fn rule(&self, approval: Approval) -> Result<Option<SignedEntry>, AccessError> {
+    pub(crate) async fn rule_here(
+        &self,
+        approval: Approval,
+    ) -> Result<Option<SignedEntry>, AccessError> {
         let store = &self.setup.store;
         let ruling = approval.ruling;
         let _approving = self.approving.lock().await;
@@ -228,6 +232,25 @@ impl Approvals {
         Ok(objection
             .is_none_or(|refusal| [PENDING, DENIED].contains(&refusal.rule.as_str()))
             .then_some(held.hash))
+    }
+
+    /// Whether a call would go by a hold of this node: the one that it presents, or else one that is open for the same call.
+    pub(crate) fn has_hold_for(
+        &self,
+        call: Sameness,
+        presented: Option<Digest>,
+    ) -> Result<bool, AccessError> {
+        if let Some(reference) = presented {
+            return Ok(self.held(reference)?.is_some());
+        }
+        let Some(reference) = self.repeats.reference(&self.setup, call)? else {
+            return Ok(false);
+        };
+        let log = &self.setup.store.log;
+        let has_lapsed = |signed: SignedEntry| matches!(signed.entry.event, Event::Approval(approval) if approval.ruling.granted && approval.ruling.expires_at <= self.setup.now());
+        Ok(self.held(reference)?.is_some()
+            && log.marked(Mark::Granted(reference))?.is_none()
+            && !log.marked(Mark::Ruled(reference))?.is_some_and(has_lapsed))
     }
 
     /// Returns once the held call is granted or denied.

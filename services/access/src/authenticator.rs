@@ -139,7 +139,7 @@ impl Authenticator {
     fn check_pass(&self, pass: &Pass, signature: &RootSignature) -> Result<Visitor, AccessError> {
         let now = self.setup.now();
         let state = self.setup.store.latest_state();
-        if pass.node != self.setup.node || pass.expires_at.since(now) > MAX_PASS_LIFE {
+        if !self.setup.is_called(pass.node) || pass.expires_at.since(now) > MAX_PASS_LIFE {
             return Err(AccessError::Invalid);
         }
         state.root(pass.holder)?.check(

@@ -22,7 +22,7 @@ use crate::{
     tenancy::Tenancy,
 };
 
-pub(crate) const SESSION_PREFIX: &str = "tzc_";
+pub const SESSION_PREFIX: &str = "tzc_";
 const LINK_PREFIX: &str = "tzl_";
 
 /// What a passkey signs to sign in. The node keeps nothing until it has.

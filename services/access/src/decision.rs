@@ -194,6 +194,7 @@ impl Decider {
                 }
             }
         }
+        self.hourly_calls.share_turn(mandate).await?;
         let agent = mandate.agent;
         let intent = mandate.entry_for(call, Outcome::ALLOWED);
         let recording = self

@@ -103,6 +103,17 @@ pub enum AccessError {
     Secret,
     #[error("the node cannot record: {0}")]
     Recorder(#[from] RecorderError),
+    #[error(
+        "this is done, but it would not outlast the loss of this machine yet: {0}. The node keeps trying"
+    )]
+    NotReplicated(String),
+    #[error(
+        "the member {0} of the pool does not answer, and this needs all of them. Start it, or close it out with `tenzro pool close-out`"
+    )]
+    MemberAbsent(Did),
+    /// What another member of the pool has answered.
+    #[error("{0}")]
+    Elsewhere(String),
     #[error("{0}")]
     Storage(String),
 }

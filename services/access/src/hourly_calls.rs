@@ -1,4 +1,4 @@
-//! The calls that each agent was allowed in the last hour, on this node.
+//! The calls that each agent was allowed in the last hour, on this node or in its pool.
 
 use std::{
     collections::{HashMap, VecDeque},
@@ -11,18 +11,21 @@ use tenzro_audit::RefusalReason;
 use tenzro_primitives::{Did, Timestamp};
 
 use crate::{AccessError, Mandate, mandate::Refusal, setup::Setup};
+use tenzro_store::Budget;
 
 const HOUR: Duration = Duration::from_secs(3600);
 
 pub(crate) struct HourlyCalls {
     setup: Arc<Setup>,
     calls: Mutex<HashMap<Did, VecDeque<Timestamp>>>,
+    sharing: Mutex<()>,
 }
 
 impl HourlyCalls {
     pub(crate) fn new(setup: &Arc<Setup>) -> Self {
         Self {
             calls: Mutex::default(),
+            sharing: Mutex::default(),
             setup: setup.clone(),
         }
     }
@@ -45,10 +48,11 @@ impl HourlyCalls {
         } else {
             tokio::task::block_in_place(|| self.logged_calls(agent, since))?
         };
+        let elsewhere = self.counted_elsewhere(mandate)?;
         let mut rates = self.calls.lock();
         let calls = rates.entry(agent).or_insert(logged);
         while calls.pop_front_if(|time| *time <= since).is_some() {}
-        if calls.len() >= limit as usize {
+        if calls.len() as u64 + elsewhere >= limit.into() {
             let cause = format!("the agent's Terms allow {limit} calls an hour");
             return Ok(Err(Refusal::new(
                 RefusalReason::Terms,
@@ -59,6 +63,42 @@ impl HourlyCalls {
         }
         calls.extend(take.then_some(mandate.time));
         Ok(Ok(()))
+    }
+
+    /// In a pool, the other members know of a call that was counted before it runs.
+    pub(crate) async fn share_turn(&self, mandate: &Mandate) -> Result<(), AccessError> {
+        let Some(pool) = self
+            .setup
+            .pool
+            .as_ref()
+            .filter(|_| mandate.terms().calls_per_hour.is_some())
+        else {
+            return Ok(());
+        };
+        tokio::task::block_in_place(|| {
+            let _sharing = self.sharing.lock();
+            self.setup.store.roster.add_use(
+                Budget::CallsPerHour,
+                mandate.agent,
+                self.setup.node,
+                mandate.time,
+                1,
+            )
+        })?;
+        pool.hub.spread().await;
+        Ok(())
+    }
+
+    fn counted_elsewhere(&self, mandate: &Mandate) -> Result<u64, AccessError> {
+        if self.setup.pool.is_none() {
+            return Ok(0);
+        }
+        Ok(self.setup.store.roster.used(
+            Budget::CallsPerHour,
+            mandate.agent,
+            mandate.time,
+            |member| member != self.setup.node,
+        )?)
     }
 
     /// The count comes from the log, so a restart does not reset it.

@@ -7,6 +7,7 @@ use tenzro_primitives::{Did, Digest, RootSignature, Timestamp};
 use tenzro_requests::{IssuedToken, SignedTokenRequest, TokenRequest};
 use tenzro_runtime::state::State;
 
+use crate::questions::UsedRequest;
 use crate::{
     AccessError,
     behalf::Behalf,
@@ -95,7 +96,7 @@ impl Issuer {
         let nonce = self.challenge_nonce(agent_did, time, random_digest()?)?;
         Ok(TokenRequest {
             agent_did,
-            node: self.setup.node,
+            node: self.setup.name(),
             client_secret: false,
             expires_in: UNATTENDED_LIFE_S,
             time,
@@ -122,7 +123,7 @@ impl Issuer {
                 .map(|()| TokenBasis::Root),
         };
         let basis = basis.ok_or(AccessError::NotTheRoot)?;
-        if request.node != self.setup.node {
+        if !self.setup.is_called(request.node) {
             return Err(AccessError::BadRequest("the request is for another node"));
         }
         if !(1..=if request.client_secret {
@@ -139,8 +140,21 @@ impl Issuer {
         if request.time < self.started {
             return Err(AccessError::Stale);
         }
-        self.requests
-            .use_once(request.time, statement.digest(), self.setup.now())?;
+        let used = UsedRequest {
+            time: request.time,
+            digest: statement.digest(),
+        };
+        self.use_request(&used)?;
+        if let Some(pool) = &self.setup.pool
+            && pool
+                .members
+                .answers(&used)
+                .await
+                .iter()
+                .any(|(_, was_new)| !was_new)
+        {
+            return Err(AccessError::Replayed);
+        }
         let passkey = match signature {
             RootSignature::Passkey { passkey, .. } => Some(passkey.id()),
             RootSignature::Machine { .. } => None,
@@ -152,6 +166,11 @@ impl Issuer {
             ..Order::new(request.agent_did, basis)
         })
         .await
+    }
+
+    pub(crate) fn use_request(&self, used: &UsedRequest) -> Result<(), AccessError> {
+        self.requests
+            .use_once(used.time, used.digest, self.setup.now())
     }
 
     /// For OAuth's client credentials grant.
@@ -209,7 +228,7 @@ impl Issuer {
         let claims = Claims {
             sub: agent,
             root,
-            aud: self.setup.node,
+            aud: self.setup.name(),
             exp,
             jti: token_id,
             generation: local.token_generation,

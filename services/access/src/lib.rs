@@ -26,6 +26,8 @@ mod people;
 mod permissions;
 mod pins;
 mod policy;
+mod pooled_approvals;
+mod questions;
 mod rate_limit;
 mod recent;
 mod repeats;
@@ -48,7 +50,7 @@ use std::sync::Arc;
 pub use authenticator::Authenticator;
 use axum::Router;
 pub use behalf::SignedInPerson;
-pub use console::{ConsoleSession, SignIn, SignedIn};
+pub use console::{ConsoleSession, SESSION_PREFIX, SignIn, SignedIn};
 pub use decision::{Decision, OpenCall, Verdict};
 pub use error::AccessError;
 pub use inventory::{Inventory, Offered, Slip, Stock};
@@ -68,6 +70,7 @@ pub use outside::{
 };
 pub use people::{GROUP_PREFIX, HIDDEN_PREFIX, People};
 pub use policy::{Doubt, Policy, PolicyError};
+pub use pooled_approvals::Repeat;
 pub use rate_limit::RateLimit;
 pub use sender::{Address, Sender};
 pub use setup::Setup;
@@ -172,6 +175,15 @@ impl Access {
             decider,
             authenticator,
         }))
+    }
+
+    /// What the other members of a pool ask of this one.
+    pub fn pool_router(&self) -> Router {
+        self.setup
+            .pool
+            .as_ref()
+            .map(|pool| questions::router(self, &pool.members))
+            .unwrap_or_default()
     }
 
     /// All of OAuth: its metadata, the sign-in in a browser, tokens and revocations.

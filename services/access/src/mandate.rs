@@ -26,6 +26,7 @@ pub struct Mandate {
     pub(crate) halt: Option<Halt>,
     pub(crate) is_stopped: bool,
     pub(crate) policy: Option<Arc<Policy>>,
+    /// What the Terms call this node.
     pub(crate) node: Did,
     pub(crate) height: Height,
     pub(crate) time: Timestamp,
@@ -252,6 +253,7 @@ impl Mandate {
     pub(crate) fn particulars(&self) -> Particulars {
         let mut particulars = Particulars::default();
         particulars.context.token = self.caller.as_ref().map(Caller::token_id);
+        particulars.context.pool = self.node.pool_name().map(String::from);
         self.acting
             .iter()
             .for_each(|acting| acting.name_in(&mut particulars));

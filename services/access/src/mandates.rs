@@ -12,7 +12,6 @@ use tenzro_runtime::{
     state::{Halt, State, TermsRecord},
 };
 use tenzro_store::{PersonId, Vouched};
-use tokio::sync::watch;
 
 use crate::{
     announcements::Announcements,
@@ -36,6 +35,8 @@ struct OnChain {
     height: Height,
     record: Arc<TermsRecord>,
     halt: Option<Halt>,
+    /// What its Terms call this node.
+    node: Did,
 }
 
 #[derive(Clone)]
@@ -54,8 +55,7 @@ pub struct Mandates {
     announcements: Arc<Announcements>,
     people: Arc<People>,
     policy: RwLock<Option<Arc<Policy>>>,
-    /// Changes whenever the operator stops an agent or a person.
-    stops: watch::Sender<()>,
+
     on_chain: Cache<Did, OnChain, BySize>,
 }
 
@@ -69,7 +69,7 @@ impl Mandates {
     ) -> Arc<Self> {
         Arc::new(Self {
             policy: RwLock::default(),
-            stops: watch::Sender::default(),
+
             on_chain: Cache::with_weighter(
                 (MAX_BYTES_REMEMBERED / USUAL_TERMS_BYTES) as usize,
                 MAX_BYTES_REMEMBERED,
@@ -120,6 +120,22 @@ impl Mandates {
         Ok(mandate)
     }
 
+    /// What one member of a pool serves together with this caller's requests. `None` if the Terms name no pool of this node.
+    pub fn home_key(&self, caller: &Caller) -> Option<Digest> {
+        let OnChain { record, node, .. } = self.on_chain(caller.agent()).ok()?;
+        // A budget is exact only where one member counts it.
+        let has_budget =
+            record.terms.calls_per_hour.is_some() || record.terms.tokens_per_day.is_some();
+        node.is_pool().then(|| {
+            if has_budget {
+                caller.agent()
+            } else {
+                caller.seat().did()
+            }
+            .digest()
+        })
+    }
+
     /// For a dry run, by what the provider said of the person last.
     pub(crate) fn supposed(
         &self,
@@ -162,6 +178,7 @@ impl Mandates {
             height,
             record,
             halt,
+            node,
         } = self.on_chain(agent)?;
         Ok(Mandate {
             agent,
@@ -176,7 +193,7 @@ impl Mandates {
                 .get(agent)?
                 .is_some_and(|local| local.is_stopped),
             policy: self.policy.read().clone(),
-            node: self.setup.node,
+            node,
             height,
             time: self.setup.now(),
         })
@@ -198,6 +215,7 @@ impl Mandates {
         let known = OnChain {
             height,
             halt: state.halt(&record.terms)?,
+            node: state.name_in(&record.terms, self.setup.node)?,
             record: record.into(),
         };
         self.on_chain.insert(agent, known.clone());
@@ -228,7 +246,7 @@ impl Mandates {
             .store
             .agents
             .edit(agent, |local| local.is_stopped = is_stopped)?;
-        self.stops.send_replace(());
+        self.setup.store.agents.stops().send_replace(());
         if !is_stopped {
             self.setup.store.lineage.confirm(agent)?;
         }
@@ -243,7 +261,8 @@ impl Mandates {
             .for_each(|person| particulars.name_person(person));
         self.logs
             .record_for_agent(agent, Event::AdminAction(action), particulars)
-            .await
+            .await?;
+        self.setup.secure().await
     }
 
     /// The same for one person, with every agent. `in_person` is who does it, if that is known.
@@ -263,7 +282,7 @@ impl Mandates {
                 .iter()
                 .try_for_each(|row| people.delete_sign_in(id, row.id))?;
         }
-        self.stops.send_replace(());
+        self.setup.store.agents.stops().send_replace(());
         let action = if is_stopped {
             AdminAction::PersonStopped { by }
         } else {
@@ -277,13 +296,13 @@ impl Mandates {
         self.logs
             .record_if_possible(self.setup.node, Event::AdminAction(action), particulars)
             .await;
-        Ok(())
+        self.setup.secure().await
     }
 
     /// Returns once the agent is halted or stopped, with the reason.
     pub async fn halted(&self, caller: &Caller) -> String {
         let mut tip = self.setup.store.watch_tip();
-        let mut stops = self.stops.subscribe();
+        let mut stops = self.setup.store.agents.stops().subscribe();
         loop {
             if let Ok(Err(refusal)) = self.of(caller).map(|mandate| mandate.check_halts()) {
                 return refusal.cause;

@@ -14,7 +14,7 @@ use crate::{AccessError, Call, Mandate, Turns, setup::Setup};
 const MAX_REMEMBERED: usize = 1 << 17;
 
 /// What two calls have in common exactly if one repeats the other.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Encode, parity_scale_codec::Decode)]
 pub(crate) struct Sameness(Digest);
 
 pub(crate) struct Repeats {
@@ -25,15 +25,19 @@ pub(crate) struct Repeats {
 
 impl Sameness {
     pub(crate) fn of_call(mandate: &Mandate, call: &Call<'_>) -> Self {
-        let person = mandate.particulars().context.person;
-        let parts = (
-            mandate.agent,
-            person,
+        Self::of(
+            mandate,
             call.upstream.unwrap_or_default(),
             call.tool,
             call.arguments_digest,
-        );
-        Self(Digest::of(&parts.encode()))
+        )
+    }
+
+    pub(crate) fn of(mandate: &Mandate, upstream: &str, tool: &str, arguments: Digest) -> Self {
+        let person = mandate.particulars().context.person;
+        Self(Digest::of(
+            &(mandate.agent, person, upstream, tool, arguments).encode(),
+        ))
     }
 
     /// `held` has its openings.

@@ -68,7 +68,8 @@ impl Retention {
                     by,
                 },
             )
-            .await
+            .await?;
+        self.setup.secure().await
     }
 
     /// The agent or its root, if one is under a legal hold.
@@ -124,7 +125,8 @@ impl Retention {
     }
 
     fn is_held(&self, subject: Did) -> Result<bool, AccessError> {
-        let latest = self.setup.store.log.marked(Mark::LegalHold(subject))?;
+        self.setup.check_all_present()?;
+        let latest = self.setup.records.log.marked(Mark::LegalHold(subject))?;
         Ok(latest.is_some_and(|signed| {
             matches!(
                 signed.entry.admin_action(),

@@ -59,7 +59,7 @@ impl Revocations {
         self.logs
             .record_if_possible(agent, Event::TokenAction(action), Particulars::default())
             .await;
-        Ok(())
+        self.setup.secure().await
     }
 
     /// Whoever holds a token may revoke it. One that is not good needs no revoking.
@@ -83,7 +83,8 @@ impl Revocations {
                 Event::TokenAction(revoked),
                 Particulars::default(),
             )
-            .await
+            .await?;
+        self.setup.secure().await
     }
 
     fn has_issued(&self, agent: Did, id: Digest) -> Result<bool, AccessError> {

@@ -1,61 +1,39 @@
 //! Encrypts what the node hands out and has to get back unchanged, so that it need keep nothing.
 
-use aws_lc_rs::{
-    aead::{AES_256_GCM, Aad, LessSafeKey, NONCE_LEN, Nonce, UnboundKey},
-    hmac,
-};
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
 use parity_scale_codec::{DecodeAll, Encode};
+use tenzro_identity::Cipher;
 use tenzro_primitives::{Digest, Tagged};
 
-use crate::{AccessError, setup::random_digest};
+use crate::AccessError;
 
-const SALT_BYTES: usize = 16;
-
-pub(crate) struct Sealer(hmac::Key);
+pub(crate) struct Sealer(Cipher);
 
 impl Sealer {
     pub(crate) fn new(secret: &[u8; 32]) -> Self {
-        // The same secret signs tokens.
-        let own = Digest::of(&("tenzro/sealer/1", secret).encode());
-        Self(hmac::Key::new(hmac::HMAC_SHA256, own.as_bytes()))
+        Self(Cipher::new("tenzro/sealer/1", secret))
     }
 
     /// The text is safe in a URL, and opens only as the same type.
     pub(crate) fn seal<T: Tagged>(&self, value: &T) -> Result<String, AccessError> {
-        let random = random_digest()?;
-        let salt = &random.as_bytes()[..SALT_BYTES];
-        let mut bytes = value.encode();
-        let key = self.key::<T>(salt).ok_or(AccessError::Secret)?;
-        key.seal_in_place_append_tag(only_nonce(), Aad::empty(), &mut bytes)
-            .map_err(|_| AccessError::Secret)?;
-        Ok(BASE64_URL_SAFE_NO_PAD.encode([salt, &bytes].concat()))
+        let sealed = self
+            .0
+            .seal(T::TAG, value.encode())
+            .ok_or(AccessError::Secret)?;
+        Ok(BASE64_URL_SAFE_NO_PAD.encode(sealed))
     }
 
     pub(crate) fn open<T: Tagged + DecodeAll>(&self, text: &str) -> Option<T> {
-        let mut sealed = BASE64_URL_SAFE_NO_PAD.decode(text).ok()?;
-        let (salt, bytes) = sealed.split_at_mut_checked(SALT_BYTES)?;
         let plain = self
-            .key::<T>(salt)?
-            .open_in_place(only_nonce(), Aad::empty(), bytes)
-            .ok()?;
+            .0
+            .open(T::TAG, BASE64_URL_SAFE_NO_PAD.decode(text).ok()?)?;
         T::decode_all(&mut &*plain).ok()
     }
 
     /// A digest that only this node can work out.
     pub(crate) fn mac(&self, purpose: &str, value: impl Encode) -> Digest {
-        Digest::of(hmac::sign(&self.0, &(purpose, value).encode()).as_ref())
+        self.0.mac(purpose, value)
     }
-
-    /// Strangers can have any number of values sealed, so each gets a key of its own.
-    fn key<T: Tagged>(&self, salt: &[u8]) -> Option<LessSafeKey> {
-        let key = UnboundKey::new(&AES_256_GCM, self.mac(T::TAG, salt).as_bytes());
-        key.ok().map(LessSafeKey::new)
-    }
-}
-
-fn only_nonce() -> Nonce {
-    Nonce::assume_unique_for_key([0; NONCE_LEN])
 }
 
 #[cfg(test)]

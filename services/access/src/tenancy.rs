@@ -96,16 +96,11 @@ impl Tenancy {
     }
 
     pub(crate) fn keeps_log_of(&self, subject: Did) -> Result<bool, AccessError> {
-        let lists = self
+        Ok(self
             .setup
             .store
             .latest_state()
-            .get(keys::Lists { subject })?;
-        Ok(lists.is_some_and(|lists| {
-            lists
-                .nodes
-                .iter()
-                .any(|named| named.node == self.setup.node)
-        }))
+            .named_since(subject, self.setup.node)?
+            .is_some())
     }
 }

@@ -63,7 +63,7 @@ impl Tokens {
         tenancy: &Arc<Tenancy>,
     ) -> Result<Arc<Self>, AccessError> {
         Ok(Arc::new(Self {
-            keys: Keys::new(setup.node, &setup.secret)?,
+            keys: Keys::new(setup.name(), &setup.secret)?,
             setup: setup.clone(),
             tenancy: tenancy.clone(),
         }))

@@ -52,11 +52,12 @@ pub(crate) fn for_peer(
     let mut values = Vec::new();
     let mut bytes = 0;
     for height in range.start().0.0.max(1)..=range.end().0.0 {
-        let Some(decided) = store
-            .blocks
-            .get(Height(height))?
-            .filter(|_| bytes < MAX_REPLY_BYTES)
-        else {
+        let stored = match store.blocks.get(Height(height)) {
+            // The peer can ask another node for a block that is in a replica which does not answer.
+            Err(tenzro_store::StoreError::Elsewhere(_)) => None,
+            stored => stored?,
+        };
+        let Some(decided) = stored.filter(|_| bytes < MAX_REPLY_BYTES) else {
             break;
         };
         bytes += decided.encoded_size();

@@ -25,6 +25,7 @@ use ractor::Actor;
 use tenzro_runtime::state::StateError;
 use tokio::{sync::mpsc, task::JoinHandle};
 
+use crate::guest_list;
 use crate::{
     Chain, ConsensusError, Setup,
     codec::Scale,
@@ -37,6 +38,7 @@ use crate::{
     signing::{Prevotes, VoteSigner, VoteVerifier},
     vote_log,
 };
+use malachite::app::config::P2pConfig;
 
 /// How long a node that stops at an upgrade still hands its last block to peers that lack it.
 const FAREWELL: Duration = Duration::from_secs(5);
@@ -74,6 +76,12 @@ pub(crate) async fn start(
     let pace = Arc::new(Pace::new(setup.clone()));
     let mempool = Arc::new(Mempool::new(setup.ledger(), pace.clone()));
     let publisher = Publisher(network.clone());
+    if guest_list::is_kept(&setup)? {
+        tokio::spawn(guest_list::follow_chain(
+            setup.store.clone(),
+            network.clone(),
+        ));
+    }
     let prevotes = Arc::new(Prevotes::default());
     let (listener, _) = Actor::spawn(None, Listener::new(mempool.clone(), pace.clone()), ())
         .await
@@ -153,6 +161,11 @@ fn configs(setup: &Setup) -> Result<(ConsensusConfig, ValueSyncConfig), Consensu
         .as_ref()
         .map(|peers| peers.config(&setup.store.chain()))
         .transpose()?;
+    let keeps_list = guest_list::is_kept(setup)?;
+    let p2p = p2p.map(|p2p| P2pConfig {
+        persistent_peers_only: keeps_list,
+        ..p2p
+    });
     let sync = ValueSyncConfig {
         enabled: p2p.is_some(),
         status_update_interval: Duration::from_secs(1),

@@ -7,7 +7,7 @@ use malachite::app::{
     engine::host::{HostMsg, Next, SyncedValueOutcome},
     types::{
         LocallyProposedValue,
-        core::{CommitCertificate, Height as _, HeightParams, LinearTimeouts, Round},
+        core::{CommitCertificate, HeightParams, LinearTimeouts, Round},
     },
 };
 use parity_scale_codec::DecodeAll;
@@ -108,7 +108,9 @@ impl Host {
     fn handle(&mut self, message: HostMsg<Tenzro>) -> Result<(), ConsensusError> {
         let next = self.offers.next_height();
         match message {
-            HostMsg::GetHistoryMinHeight { reply_to } => _ = reply_to.send(BlockHeight::INITIAL),
+            HostMsg::GetHistoryMinHeight { reply_to } => {
+                _ = reply_to.send(BlockHeight(self.setup.store.blocks.base()?.next()))
+            }
             HostMsg::GetDecidedValues { range, reply_to } => {
                 _ = reply_to.send(decision::for_peer(&self.setup.store, range)?)
             }
@@ -294,17 +296,18 @@ impl Host {
             .block(decision.value_id)?
             .ok_or(ConsensusError::MissingBlock(height))?;
         let (effects, applied) = self
-            .setup
-            .ledger()
+            .offers
             .execute(&block)
             .map_err(|cause| ConsensusError::Block { height, cause })?;
         let decided = DecidedBlock {
             block,
             certificate: decision::certificate(decision, &self.offers.validators()?),
         };
-        self.mempool.settle(applied, || {
-            self.setup.store.blocks.write(&decided, &effects)
-        })?;
+        let blocks = &self.setup.store.blocks;
+        blocks.write_unshown(&decided, &effects)?;
+        self.setup.before_showing.iter().for_each(|wait| wait());
+        self.mempool
+            .settle(applied, || blocks.show(&decided, &effects));
         self.pace.set_owed(false);
         Ok(())
     }

@@ -10,6 +10,9 @@ use tenzro_runtime::{
 };
 use tenzro_store::Store;
 
+/// What a block leaves for the store, and what came of each of its transactions.
+pub type Executed = (Effects, Vec<Applied>);
+
 #[derive(Clone)]
 pub struct Ledger {
     store: Arc<Store>,
@@ -40,6 +43,15 @@ impl Ledger {
 
     /// The next block, with those of the candidates that apply and fit.
     pub fn propose(&self, candidates: &[Arc<Transaction>]) -> Result<Block, StateError> {
+        Ok(self.make(candidates)?.0)
+    }
+
+    /// The same, with what executing it gives.
+    pub(crate) fn make(
+        &self,
+        candidates: &[Arc<Transaction>],
+    ) -> Result<(Block, Executed), StateError> {
+        metrics::counter!("tenzro_block_executions_total").increment(1);
         let parent = self.store.tip();
         let state = self.store.states.at(parent.height);
         let mut execution = Execution::new(
@@ -48,16 +60,20 @@ impl Ledger {
             &parent,
             self.time_after(&parent),
         )?;
+        let mut applied = Vec::new();
         for candidate in candidates {
-            if let Err(TransactionError::State(error)) = execution.apply(candidate) {
-                return Err(error);
+            match execution.apply(candidate) {
+                Err(TransactionError::State(error)) => return Err(error),
+                outcome => applied.extend(outcome),
             }
         }
-        Ok(execution.finish(|changes| state.root_after(changes))?.0)
+        let (block, effects) = execution.finish(|changes| state.root_after(changes))?;
+        Ok((block, (effects, applied)))
     }
 
     /// Executes a block that claims to be the next. It writes nothing.
-    pub fn execute(&self, block: &Block) -> Result<(Effects, Vec<Applied>), BlockError> {
+    pub fn execute(&self, block: &Block) -> Result<Executed, BlockError> {
+        metrics::counter!("tenzro_block_executions_total").increment(1);
         let parent = self.store.tip();
         if block.header.time <= parent.time {
             return Err(BlockError::TimeGoesBack);

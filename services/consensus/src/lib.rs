@@ -7,6 +7,7 @@ mod engine;
 #[cfg(fuzzing)]
 pub mod fuzzing;
 mod gossip;
+mod guest_list;
 mod host;
 mod ledger;
 mod lone_network;
@@ -52,6 +53,8 @@ pub struct Setup {
     pub wal_path: PathBuf,
     /// Without them the node opens no port, and has to be a quorum by itself.
     pub peers: Option<Peers>,
+    /// It is called once a block is stored, and the block is shown only when it has returned.
+    pub before_showing: Option<Box<dyn Fn() + Send + Sync>>,
 }
 
 /// A handle on the running chain.

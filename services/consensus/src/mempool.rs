@@ -107,28 +107,24 @@ impl Mempool {
             .collect()
     }
 
-    /// Runs `write`, which stores a block, and then answers those whom the block has served or has
+    /// Runs `show`, which makes a block the latest, and then answers those whom the block has served or has
     /// made hopeless. The lock spans both, so that nothing is admitted on the state before it.
-    pub(crate) fn settle<E>(
-        &self,
-        applied: Vec<Applied>,
-        write: impl FnOnce() -> Result<(), E>,
-    ) -> Result<(), E> {
+    pub(crate) fn settle(&self, applied: Vec<Applied>, show: impl FnOnce()) {
         let mut pool = self.waiting.lock();
-        write()?;
+        show();
         for applied in applied {
             if let Some(mut waiting) = pool.shift_remove(&applied.transaction_id) {
                 waiting.answer(&Ok(applied));
             }
         }
-        pool.retain(|_, waiting| {
-            self.ledger
-                .try_out(&waiting.transaction)
-                .map_err(|error| waiting.answer(&Err(error)))
-                .is_ok()
-        });
+        // Blocks take the oldest first, so one that is hopeless comes to the front by itself.
+        while let Some((_, oldest)) = pool.first_mut()
+            && let Err(error) = self.ledger.try_out(&oldest.transaction)
+        {
+            oldest.answer(&Err(error));
+            pool.shift_remove_index(0);
+        }
         self.pace.set_has_transactions(!pool.is_empty());
-        Ok(())
     }
 }
 

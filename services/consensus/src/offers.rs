@@ -12,16 +12,20 @@ use tenzro_runtime::{
     state::{State, keys},
 };
 
+use crate::ledger::Executed;
 use crate::{
     BlockError, ConsensusError, Setup,
     codec::proposed_value,
     context::{Address, BlockHash, BlockHeight, Proposal, Tenzro, Validators},
     signing::{Prevotes, VoteSigner},
 };
+use parking_lot::Mutex;
+use std::collections::VecDeque;
 
 /// An honest proposer makes one. The second is kept since the others may decide on it.
 const MAX_PER_ROUND: usize = 2;
 const MAX_EARLY_PER_PROPOSER: usize = 2;
+const MAX_EXECUTIONS_KEPT: usize = 4;
 
 /// A proposal with its block.
 #[derive(Clone, Debug, PartialEq, Eq, Encode, Decode)]
@@ -49,6 +53,8 @@ pub(crate) struct Offers {
     early: Vec<Arc<BlockOffer>>,
     /// Those for the next height that failed their execution, so that a proposer cannot have it run without end.
     refused: Vec<Proposal>,
+    /// What the latest valid blocks give, by their hashes, so that none is executed again when it is decided.
+    executed: Mutex<VecDeque<(Digest, Executed)>>,
 }
 
 impl Tagged for Offered<'_> {
@@ -63,6 +69,7 @@ impl Offers {
             round: 0,
             early: Vec::new(),
             refused: Vec::new(),
+            executed: Mutex::default(),
         }
     }
 
@@ -162,6 +169,7 @@ impl Offers {
     pub(crate) fn end_height(&mut self) -> bool {
         self.round = 0;
         self.refused.clear();
+        self.executed.lock().clear();
         self.early
             .iter()
             .any(|offer| offer.candidate.proposal.height == self.next_height())
@@ -178,7 +186,11 @@ impl Offers {
         };
         match self.held()?.into_iter().find(is_own) {
             Some(candidate) => self.sign(candidate),
-            None => self.offer(self.setup.ledger().propose(transactions)?, round, None),
+            None => {
+                let (block, executed) = self.setup.ledger().make(transactions)?;
+                self.keep_execution(&block, executed);
+                self.offer(block, round, None)
+            }
         }
     }
 
@@ -207,6 +219,23 @@ impl Offers {
             .into_iter()
             .find(|held| held.proposal.block.0 == hash)
             .map(|held| held.block))
+    }
+
+    /// It takes what was kept of the block, if there is that.
+    pub(crate) fn execute(&self, block: &Block) -> Result<Executed, BlockError> {
+        let hash = block.header.hash(&self.setup.store.chain());
+        let mut kept = self.executed.lock();
+        let place = kept.iter().position(|(known, _)| *known == hash);
+        match place.and_then(|place| kept.remove(place)) {
+            Some((_, executed)) => Ok(executed),
+            None => self.setup.ledger().execute(block),
+        }
+    }
+
+    fn keep_execution(&self, block: &Block, executed: Executed) {
+        let mut kept = self.executed.lock();
+        kept.push_front((block.header.hash(&self.setup.store.chain()), executed));
+        kept.truncate(MAX_EXECUTIONS_KEPT);
     }
 
     pub(crate) fn holds_any(&self) -> Result<bool, ConsensusError> {
@@ -294,7 +323,9 @@ impl Offers {
         timely: Result<(), BlockError>,
     ) -> Result<ProposedValue<Tenzro>, ConsensusError> {
         let Candidate { proposal, block } = candidate;
-        let verdict = timely.and_then(|()| self.setup.ledger().execute(block));
+        let verdict = timely
+            .and_then(|()| self.execute(block))
+            .map(|executed| self.keep_execution(block, executed));
         match &verdict {
             Ok(_) => self.hold(candidate)?,
             Err(BlockError::State(error)) => return Err(error.clone().into()),

@@ -20,6 +20,8 @@ pub struct Peers {
     pub dial: Vec<Endpoint>,
     /// The seed of the key that libp2p knows the node by.
     pub seed: [u8; 32],
+    /// Whether it takes peers that the chain does not know, and that it does not dial.
+    pub allows_strangers: bool,
 }
 
 /// A host and a TCP port.

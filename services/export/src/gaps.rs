@@ -17,7 +17,12 @@ pub fn gaps_under(
     window: Window,
 ) -> Result<Vec<String>, ExportError> {
     let state = store.latest_state();
-    let mut gaps = BTreeSet::new();
+    let absent = store.absent_members().into_iter();
+    let mut gaps: BTreeSet<String> = absent
+        .map(|member| {
+            format!("the member {member} of the pool does not answer, and its entries are left out")
+        })
+        .collect();
     let count = state
         .get(keys::Account { owner: tenant })?
         .map_or(0, |account| account.agents);
@@ -68,14 +73,9 @@ fn restored(
     {
         return Ok(None);
     }
-    let lists = store.latest_state().require(keys::Lists {
-        subject: session.subject,
-    })?;
-    let mut known_through = lists
-        .nodes
-        .iter()
-        .find(|named| named.node == session.node)
-        .map(|named| named.since);
+    let mut known_through = store
+        .latest_state()
+        .named_since(session.subject, session.node)?;
     for earlier in all
         .iter()
         .filter(|other| other.node == session.node && other.generation < session.generation)

@@ -6,6 +6,7 @@
 mod certified;
 mod scan;
 mod sequence;
+mod stretches;
 
 pub(crate) use certified::CertifiedState;
 pub(crate) use scan::check_range;
@@ -56,7 +57,21 @@ pub struct Break {
     after: Timestamp,
 }
 
-pub fn check_integrity(store: &Store, node: Did, logs: &[Log], now: Timestamp) -> Integrity {
+/// How much of each session is read.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Extent {
+    Whole,
+    /// What has not been checked yet, and as much again of what has.
+    New,
+}
+
+pub fn check_integrity(
+    store: &Store,
+    node: Did,
+    logs: &[Log],
+    now: Timestamp,
+    extent: Extent,
+) -> Integrity {
     let height = store.tip().height;
     let mut report = Integrity {
         chain_intact: true,
@@ -71,21 +86,27 @@ pub fn check_integrity(store: &Store, node: Did, logs: &[Log], now: Timestamp) -
         height,
         checked_at: now,
     };
-    if let Err(error) = report.check(store, node, logs) {
+    if let Err(error) = report.check(store, node, logs, extent) {
         report.note(Break::in_chain(&error));
     }
     report
 }
 
 impl Integrity {
-    fn check(&mut self, store: &Store, node: Did, logs: &[Log]) -> Result<(), StateError> {
+    fn check(
+        &mut self,
+        store: &Store,
+        node: Did,
+        logs: &[Log],
+        extent: Extent,
+    ) -> Result<(), StateError> {
         let state = CertifiedState::new(store, self.height)?;
         let (sequences, elsewhere) = sequences(store, &state, node, logs)?;
         // An entry that was written since may be signed by a key that was certified since.
         let state = CertifiedState::new(store, store.tip().height)?;
         (self.sequences, self.sequences_elsewhere) = (sequences.len() as u64, elsewhere);
         for mut sequence in sequences {
-            let mut outcome = check_range(store, &state, &sequence, sequence.seqs.clone());
+            let mut outcome = stretches::check(store, &state, &sequence, extent);
             // Entries that were pruned under the check's hands are no break.
             if outcome.is_err()
                 && store
@@ -96,11 +117,11 @@ impl Integrity {
                 let state = CertifiedState::new(store, store.tip().height)?;
                 sequence =
                     Sequence::read(store, &state, node, sequence.session)?.unwrap_or(sequence);
-                outcome = check_range(
+                outcome = stretches::check(
                     store,
                     &CertifiedState::new(store, store.tip().height)?,
                     &sequence,
-                    sequence.seqs.clone(),
+                    extent,
                 );
             }
             self.count(&sequence, outcome);

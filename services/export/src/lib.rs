@@ -24,7 +24,7 @@ pub use checker::{Checker, Question};
 pub use erasure::{Choice, Erasure};
 pub use error::ExportError;
 pub use gaps::gaps_under;
-pub use integrity::{Break, Integrity, Log, check_integrity};
+pub use integrity::{Break, Extent, Integrity, Log, check_integrity};
 pub use kept::{check_packages, package_path};
 pub use ledger::{ErasureLedger, LEDGER_FILE};
 pub use merge::merge;

@@ -3,7 +3,7 @@
 use std::{collections::BTreeSet, io, io::Write};
 
 use rayon::prelude::*;
-use tenzro_audit::{Part, Session, SignedEntry, tree::HashSource};
+use tenzro_audit::{Part, Session, SignedEntry};
 use tenzro_evidence::{
     CHECKPOINT_FORMAT, EdgeRecord, FORMAT, Head, LineRecord, Period, Record, Scope, Subjects,
     Target, VERSION,
@@ -16,6 +16,7 @@ use crate::ExportError;
 
 /// How many records are turned into text at once, on all cores.
 const BATCH_RECORDS: usize = 512;
+const ELSEWHERE: &str = "another node has entries of its period";
 pub(crate) const LOG_START: &[u8] = b"],\"log\":[";
 pub(crate) const LOG_END: &[u8] = b"\n]}\n";
 
@@ -68,10 +69,18 @@ impl Export {
         let (head, keys, subjects) = head_of(store, scope, height)?;
         let period = scope.period;
         let mut spans = Vec::new();
+        let mut lacks_lines = false;
         for (_, &session, head) in subjects
             .sessions()
             .filter(|(.., head)| !period.starts_after(head.last_time))
         {
+            // A node that began at a snapshot does not know the lines from before it.
+            if store.blocks.line_holding(session.id(), 0)?.is_none()
+                && store.blocks.base()? > Height::GENESIS
+            {
+                lacks_lines = true;
+                continue;
+            }
             let first = period.from.map_or(Ok(0), |from| {
                 first_line(store, &session, head.size, |line| from <= line.last_time)
             })?;
@@ -101,6 +110,7 @@ impl Export {
         if period.to.or(period.from) > Some(subjects.closed_through(head.chain.header.time)) {
             shortfalls.insert("a node can still add entries to its period");
         }
+        shortfalls.extend(lacks_lines.then_some(ELSEWHERE));
         let mut has_format_1 = false;
         for span in spans.iter().filter(|span| span.first < span.end) {
             has_format_1 |= span.begins_in_format_1(store)?;
@@ -256,12 +266,7 @@ impl Export {
             path,
         } = self.edge(store, stored)?;
         let session = line.session.id();
-        let frontier = store
-            .log
-            .session_tree(session)
-            .frontier(line.first)?
-            .peaks()
-            .to_vec();
+        let frontier = store.log.peaks(session, line.first)?;
         let receipt = store
             .log
             .session_receipt(session, line.end())?
@@ -304,7 +309,7 @@ impl Span {
         } else if is_lost {
             Some("entries of its period were lost in a restore")
         } else {
-            Some("another node has entries of its period")
+            Some(ELSEWHERE)
         })
     }
 

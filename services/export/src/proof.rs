@@ -1,6 +1,7 @@
 //! Proofs of single entries, and answers to `tenzro_verifyEvidence`.
 
 use tenzro_audit::{AuditItem, Inclusion, SessionId};
+use tenzro_runtime::state::{State, keys};
 use tenzro_runtime::{
     check,
     check::{Answer, AnswerProof, Item},
@@ -28,6 +29,14 @@ pub fn audit_item(
         position,
         path,
     } = stored;
+    // Its block may be stored, and not shown yet.
+    if store
+        .latest_state()
+        .get(keys::Head { session })?
+        .is_none_or(|head| head.size < line.end())
+    {
+        return Ok(None);
+    }
     let entry_path = store.log.inclusion_path(session, seq, line.end())?;
     Ok(Some(AuditItem {
         entry,

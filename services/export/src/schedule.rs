@@ -6,6 +6,7 @@ use metrics::gauge;
 use parking_lot::Mutex;
 use tenzro_access::Access;
 
+use crate::Extent;
 use crate::{
     background::Background,
     error::{ExportError, failed},
@@ -52,7 +53,7 @@ impl LogChecks {
             .into_iter()
             .flat_map(|root| [Log::Agents(root), Log::Of(root)]);
         for log in logs.chain([Log::Of(self.access.setup.node)]) {
-            self.clone().check(log).await?;
+            self.clone().check(log, Extent::New).await?;
         }
         gauge!("tenzro_integrity_checked_timestamp_seconds")
             .set(self.access.setup.clock.now().as_millis() as f64 / 1000.0);
@@ -60,8 +61,16 @@ impl LogChecks {
     }
 
     /// The node's own admin log names other tenants, so it counts as part of its operators' alone.
-    pub async fn check(self: Arc<Self>, log: Log) -> Result<Integrity, ExportError> {
-        let store = self.access.setup.store.clone();
+    pub async fn check(
+        self: Arc<Self>,
+        log: Log,
+        extent: Extent,
+    ) -> Result<Integrity, ExportError> {
+        // Each member of a pool checks its own entries on its schedule.
+        let store = match extent {
+            Extent::Whole => self.access.setup.records.clone(),
+            Extent::New => self.access.setup.store.clone(),
+        };
         let node = self.access.setup.node;
         let now = self.access.setup.clock.now();
         let logs = match log {
@@ -72,7 +81,7 @@ impl LogChecks {
         };
         let report = self
             .threads
-            .run(move || check_integrity(&store, node, &logs, now))
+            .run(move || check_integrity(&store, node, &logs, now, extent))
             .await?;
         if let Some(found) = &report.first_break {
             tracing::error!(?log, sequence = ?found.sequence_id, seq = found.seq, "the log has been changed: {}", found.reason);

@@ -1,6 +1,7 @@
 //! The keys that a node or a root holds, and the files that keep them.
 
 mod challenge;
+mod cipher;
 mod location;
 mod pkcs11;
 mod secret_file;
@@ -20,6 +21,7 @@ use tenzro_primitives::{
 use tenzro_runtime::{Action, Authorization, Body, Claim, Enrolment, Transaction};
 
 pub use challenge::Challenge;
+pub use cipher::Cipher;
 pub use location::Location;
 pub use secret_file::{
     SecretFile, SecretKind, create_directory_durably, read_private, replace_durably, write_durably,

@@ -30,6 +30,8 @@ pub enum SecretKind {
     /// What a TPM derives the node's keys from, together with its own seed.
     #[serde(rename = "tpm_unique")]
     TpmUnique,
+    #[serde(rename = "replica")]
+    Replica,
 }
 
 pub struct SecretFile<'a> {

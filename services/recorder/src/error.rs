@@ -30,6 +30,8 @@ pub enum RecorderError {
         session: SessionId,
         refusal: LineRefusal,
     },
+    #[error("{0}")]
+    Hindered(String),
     #[error("the recorder has stopped")]
     Stopped,
     #[error("the recorder is starting")]

@@ -55,6 +55,9 @@ pub trait Submitter: Send + Sync {
 
     /// By how many seconds the node's clock is ahead of the chain's, or behind it, if that is more than the chain allows.
     fn clock_error_s(&self) -> Option<i64>;
+
+    /// What else keeps the node from taking on a call, such as a replica that has been out of reach for too long.
+    fn hindrance(&self) -> Option<String>;
 }
 
 pub struct Setup {

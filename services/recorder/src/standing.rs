@@ -20,6 +20,9 @@ pub(crate) fn check_moment(shared: &Shared) -> Result<(), RecorderError> {
     if let Some(seconds) = setup.submitter.clock_error_s() {
         return Err(RecorderError::Clock(seconds));
     }
+    if let Some(cause) = setup.submitter.hindrance() {
+        return Err(RecorderError::Hindered(cause));
+    }
     let age = setup
         .max_state_age
         .map(|limit| (setup.clock.now().since(setup.store.tip().time), limit));

@@ -6,8 +6,10 @@ use parity_scale_codec::{Decode, Encode};
 use parking_lot::Mutex;
 use tenzro_primitives::{Did, Digest};
 
+use crate::{batch::Batch, facts::Topic};
 use crate::{
-    database::{Column, Database, values},
+    column::Column,
+    database::{Database, values},
     error::StoreError,
     memo::Memo,
 };
@@ -31,6 +33,21 @@ pub struct Agents {
     pub(crate) revocations: Arc<Memo<(Did, Digest), bool>>,
     /// Held while a row is read, changed and written back.
     pub(crate) editing: Arc<Mutex<()>>,
+    pub(crate) stops: tokio::sync::watch::Sender<()>,
+}
+
+impl LocalAgent {
+    pub(crate) fn stage_sharing(self, batch: &mut Batch<'_>, agent: Did, before: Option<Self>) {
+        if self.is_stopped != before.is_some_and(|before| before.is_stopped) {
+            batch.share(Topic::Stop(agent), None);
+        }
+        if before.is_none_or(|before| before.token_generation != self.token_generation) {
+            batch.share(
+                Topic::TokenGeneration(agent),
+                Some(self.token_generation.into()),
+            );
+        }
+    }
 }
 
 impl Agents {
@@ -51,11 +68,13 @@ impl Agents {
         edit: impl FnOnce(&mut LocalAgent),
     ) -> Result<LocalAgent, StoreError> {
         let _editing = self.editing.lock();
-        let mut local = self.get(agent)?.unwrap_or_default();
+        let before = self.get(agent)?;
+        let mut local = before.unwrap_or_default();
         edit(&mut local);
-        let written = self
-            .database
-            .put_durably(Column::Agents, &agent.encode(), &(agent, local));
+        let mut batch = self.database.batch();
+        batch.put(Column::Agents, &agent.encode(), &(agent, local))?;
+        local.stage_sharing(&mut batch, agent, before);
+        let written = batch.sync();
         self.rows.forget(&agent);
         written.map(|()| local)
     }
@@ -63,7 +82,7 @@ impl Agents {
     pub fn revoke_token(&self, agent: Did, token_id: Digest) -> Result<(), StoreError> {
         let written = self
             .database
-            .put_durably(Column::Revoked, &(agent, token_id).encode(), &());
+            .put_common(Column::Revoked, &(agent, token_id).encode(), &());
         self.revocations.forget(&(agent, token_id));
         written
     }
@@ -73,6 +92,17 @@ impl Agents {
             let key = (agent, token_id).encode();
             Ok(self.database.get::<()>(Column::Revoked, &key)?.is_some())
         })
+    }
+
+    /// It changes whenever an agent or a person may have been stopped.
+    pub fn stops(&self) -> &tokio::sync::watch::Sender<()> {
+        &self.stops
+    }
+
+    /// For rows that another member of the pool has changed.
+    pub(crate) fn forget_all(&self) {
+        self.revocations.forget_all();
+        self.stops.send_replace(());
     }
 
     /// The count outlives the process. It is not synced, so a power cut can lose its last steps.

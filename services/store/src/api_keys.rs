@@ -6,7 +6,9 @@ use parity_scale_codec::{Decode, Encode};
 use tenzro_primitives::{Did, Digest, Height, Timestamp};
 
 use crate::{
-    database::{Batch, Column, Database, values},
+    batch::Batch,
+    column::Column,
+    database::{Database, values},
     error::StoreError,
 };
 
@@ -44,7 +46,7 @@ impl ApiKeys {
 
     pub fn put(&self, key: &ApiKey) -> Result<(), StoreError> {
         self.database
-            .put_durably(Column::ApiKeys, key.id.as_bytes(), key)
+            .put_common(Column::ApiKeys, key.id.as_bytes(), key)
     }
 
     pub(crate) fn stage_revocations(

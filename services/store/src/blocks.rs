@@ -15,7 +15,9 @@ use tenzro_runtime::{
 
 use crate::{
     StoreError,
-    database::{Batch, Column, Database, numbered, values},
+    batch::Batch,
+    column::Column,
+    database::{Database, numbered, values},
     passkeys, state,
     state::States,
 };
@@ -23,7 +25,8 @@ use crate::{
 const FORMAT: u32 = 2;
 const FORMAT_KEY: &[u8] = b"format";
 const GENESIS_KEY: &[u8] = b"genesis";
-const TIP_KEY: &[u8] = b"tip";
+pub(crate) const TIP_KEY: &[u8] = b"tip";
+pub(crate) const BASE_KEY: &[u8] = b"base";
 
 #[derive(Clone, Debug, Encode, Decode)]
 pub struct DecidedBlock {
@@ -46,11 +49,29 @@ pub struct Blocks {
     pub(crate) states: States,
     pub(crate) chain: ChainIdentity,
     pub(crate) genesis_committee: Committee,
+    /// A member that began at a snapshot lacks the older lines, which the others of its pool have.
+    pub(crate) of_pool: Option<Arc<Database>>,
 }
 
 impl Blocks {
     /// Writes a block with its certificate, its state and the new tip, all or nothing.
     pub fn write(&self, decided: &DecidedBlock, effects: &Effects) -> Result<(), StoreError> {
+        self.write_unshown(decided, effects)?;
+        self.show(decided, effects);
+        Ok(())
+    }
+
+    /// Makes a block that is written the latest.
+    pub fn show(&self, decided: &DecidedBlock, effects: &Effects) {
+        self.states.advance(&decided.block.header, &effects.changes);
+    }
+
+    /// Readers go on by the block before, until [`Self::show`] or a restart.
+    pub fn write_unshown(
+        &self,
+        decided: &DecidedBlock,
+        effects: &Effects,
+    ) -> Result<(), StoreError> {
         let header = &decided.block.header;
         let key = numbered(&[], header.height.0);
         let mut batch = self.database.batch();
@@ -75,9 +96,15 @@ impl Blocks {
         }
         batch.put(Column::Blocks, &key, decided)?;
         batch.put(Column::Meta, TIP_KEY, header)?;
-        batch.sync()?;
-        self.states.advance(header, &effects.changes);
-        Ok(())
+        batch.sync()
+    }
+
+    /// The block whose snapshot this store began with. It has no earlier one.
+    pub fn base(&self) -> Result<Height, StoreError> {
+        Ok(self
+            .database
+            .get(Column::Meta, BASE_KEY)?
+            .unwrap_or_default())
     }
 
     pub fn get(&self, height: Height) -> Result<Option<DecidedBlock>, StoreError> {
@@ -106,28 +133,31 @@ impl Blocks {
         session: SessionId,
         seq: u64,
     ) -> Result<Option<StoredLine>, StoreError> {
-        let stored: Option<StoredLine> =
-            self.database
-                .at_or_before(Column::Lines, &session.encode(), seq)?;
+        let in_database = |database: &Database| {
+            database.at_or_before::<StoredLine>(Column::Lines, &session.encode(), seq)
+        };
+        let stored = match (in_database(&self.database)?, &self.of_pool) {
+            (None, Some(pool)) => in_database(pool)?,
+            (stored, _) => stored,
+        };
         Ok(stored.filter(|stored| stored.line.seqs().contains(&seq)))
     }
 
     /// Of every node.
     pub fn committed_sessions(&self) -> Result<Vec<Session>, StoreError> {
-        let first_line = |id: SessionId| {
-            self.line_holding(id, 0)?
-                .ok_or_else(|| StoreError::Damaged(format!("the first line of session {id}")))
-        };
-        self.database
-            .prefixes(Column::Lines)?
-            .into_iter()
-            .map(|id| first_line(id).map(|StoredLine { line, .. }| line.session))
-            .collect()
+        let mut sessions = Vec::new();
+        for id in self.database.prefixes::<SessionId>(Column::Lines)? {
+            let last: Option<StoredLine> =
+                self.database
+                    .at_or_before(Column::Lines, &id.encode(), u64::MAX)?;
+            sessions.extend(last.map(|stored| stored.line.session));
+        }
+        Ok(sessions)
     }
 
-    /// The latest block that is no later than `time`.
-    pub fn height_at(&self, time: Timestamp) -> Result<Height, StoreError> {
-        let mut low = 0;
+    /// The latest block that is no later than `time`, or else `earliest`.
+    pub fn height_at(&self, time: Timestamp, earliest: Height) -> Result<Height, StoreError> {
+        let mut low = earliest.0;
         let mut high = self.states.tip().height.0;
         while low < high {
             let middle = (low + high).div_ceil(2);

@@ -6,10 +6,14 @@ use parity_scale_codec::{Decode, Encode};
 use tenzro_audit::{Openings, Part, Payloads, Person, SessionId, SignedEntry};
 use tenzro_primitives::Timestamp;
 
+use crate::stockroom::Stockroom;
 use crate::{
     StoreError,
-    database::{Batch, Column, Database, numbered},
+    batch::Batch,
+    column::Column,
+    database::{Database, numbered},
 };
+use std::collections::{BTreeMap, BTreeSet};
 
 /// It is there from an erasure's first deletion until no file has the rows any more.
 const PURGE_DUE_KEY: &[u8] = b"purge_due";
@@ -81,7 +85,40 @@ impl Contents {
 
     /// Those that have any openings.
     pub fn sessions(&self) -> Result<Vec<SessionId>, StoreError> {
-        self.database.prefixes(Column::Openings)
+        let mut sessions: BTreeSet<SessionId> = self
+            .database
+            .prefixes(Column::Openings)?
+            .into_iter()
+            .collect();
+        for shelf in Stockroom::all(&self.database)?
+            .iter()
+            .filter(|shelf| shelf.column == Column::Openings)
+        {
+            sessions.extend(SessionId::decode(&mut shelf.first.as_slice()));
+        }
+        Ok(sessions.into_iter().collect())
+    }
+
+    /// Each shelf is written anew once, however many of the ranges it has. They are in order.
+    fn erase_shelved(&self, erased: &[Span]) -> Result<(), StoreError> {
+        let Some((first, last)) = erased.first().zip(erased.last()) else {
+            return Ok(());
+        };
+        let goes = |key: &[u8]| {
+            erased
+                .get(erased.partition_point(|span| *span.to <= *key))
+                .is_some_and(|span| *span.from <= *key)
+        };
+        // While its openings are there, an erasure that was cut short is taken up again.
+        for column in [Column::Payloads, Column::Openings] {
+            self.database.stockroom.remove(
+                &self.database,
+                column,
+                [&first.from, &last.to],
+                goes,
+            )?;
+        }
+        Ok(())
     }
 
     /// Returns once no file of the database has them. It can be repeated, and then costs one look for each range.
@@ -91,18 +128,23 @@ impl Contents {
     ) -> Result<(), StoreError> {
         let mut batch = self.database.batch();
         let mut span: Option<Span> = self.database.get(Column::Meta, PURGE_DUE_KEY)?;
+        let mut by_session = BTreeMap::<SessionId, Vec<Span>>::new();
         for (session, seqs) in erased {
             let next = self.openings(session, seqs.start)?.next().transpose()?;
             if next.is_some_and(|next| next.seq < seqs.end) {
                 let range = Span::of(session, seqs);
                 batch.delete_range(Column::Openings, &range.from, &range.to)?;
                 batch.delete_range(Column::Payloads, &range.from, &range.to)?;
+                by_session.entry(session).or_default().push(range.clone());
                 span = Some(range.joined(span));
             }
         }
         let Some(span) = span else { return Ok(()) };
         batch.put(Column::Meta, PURGE_DUE_KEY, &span)?;
         batch.sync()?;
+        by_session
+            .values()
+            .try_for_each(|spans| self.erase_shelved(spans))?;
         self.database.purge(
             &[Column::Openings, Column::Payloads],
             Some(&span.from),
@@ -117,7 +159,7 @@ impl Contents {
 }
 
 /// Between two keys.
-#[derive(Encode, Decode)]
+#[derive(Clone, Encode, Decode)]
 struct Span {
     from: Vec<u8>,
     to: Vec<u8>,

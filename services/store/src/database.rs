@@ -1,103 +1,42 @@
 //! Typed access to RocksDB. Values are SCALE; numbers in keys are big-endian, so that they sort.
 
-use std::path::{Path, PathBuf};
+use std::{
+    path::{Path, PathBuf},
+    sync::{Arc, OnceLock},
+};
 
 use parity_scale_codec::{Decode, DecodeAll, Encode};
 use rocksdb::{
-    BlockBasedOptions, Cache, ColumnFamily, DB, DBCompressionType, DBRecoveryMode, Direction,
-    IteratorMode, LogLevel, Options, ReadOptions, WriteBatch, WriteOptions,
+    ColumnFamily, DB, DBRecoveryMode, Direction, IteratorMode, ReadOptions, WriteBatch,
+    WriteOptions,
 };
 
-use crate::{StoreError, error::spoilt, reached::Follower};
+use crate::{
+    StoreError,
+    batch::Batch,
+    column::Column,
+    error::spoilt,
+    facts::Sharing,
+    fellows,
+    fellows::Fellows,
+    journal::Journal,
+    reached::Follower,
+    scan::{Rows, Scan},
+    stockroom::Stockroom,
+    tuning::{columns, options},
+};
 
-/// With what the allocator holds back, the process grows by about twice the sum of these two.
-const CACHE_BYTES: usize = 16 << 20;
-/// Bounds both the memory for unflushed writes and what a restart has to replay.
-const WRITE_BUFFER_BYTES: usize = 32 << 20;
-
-#[derive(Clone, Copy, Debug, PartialEq, strum::IntoStaticStr, strum::VariantArray)]
-#[strum(serialize_all = "snake_case")]
-pub(crate) enum Column {
-    /// A name → one of the few single values.
-    Meta,
-    /// Height → decided block.
-    Blocks,
-    /// Height → the hand-over in that block.
-    Handovers,
-    /// Height, then a key of the engine's choosing → an undecided proposal.
-    Proposals,
-    /// Node key → node of the state tree, both in Borsh.
-    TreeNodes,
-    /// Key hash, height → state value.
-    Values,
-    /// Session, first `seq` → committed line.
-    Lines,
-    /// Session, `seq` → signed entry.
-    Entries,
-    /// Session, index → hash of the session's tree.
-    Hashes,
-    /// Number → a call that may have reached a tool and has no entry yet.
-    Intents,
-    /// Session id → a session with entries that may not be committed.
-    Pending,
-    /// Mark → the session and `seq` of the entry that it marks.
-    Marks,
-    /// Time, entry hash → the agent and hash of a held call.
-    Held,
-    /// Agent → what holds for it on this node.
-    Agents,
-    /// Agent, token id → nothing.
-    Revoked,
-    /// Digest → a tool's definition.
-    Definitions,
-    /// The digest of an upstream agent's task or context → the agent whose it is.
-    Owners,
-    /// Session, size → the node's signature of the line that ends there.
-    Receipts,
-    /// Session, `seq` → the chain hash of the entry's record in packages.
-    ChainHashes,
-    /// Tenant, time, session, `seq` → the entry's class.
-    Timeline,
-    /// Tenant, the start of a minute → its calls.
-    Tallies,
-    /// A key's SHA-256 → an API key.
-    ApiKeys,
-    /// Tenant, package id → what the list says of a package.
-    Packages,
-    /// Number → a public key that has signed packages.
-    PackageKeys,
-    /// Passkey id or digest of an RSA passkey's credential id, root → that root.
-    Passkeys,
-    /// Height → the rows of the state that this block replaced.
-    Stale,
-    /// Session, `seq` → the entry's time and its openings.
-    Openings,
-    /// Session, `seq` → the call's payloads, encrypted.
-    Payloads,
-    /// Kind of row, person → what the node knows of someone who signs in.
-    People,
-    /// One row: how many batches have been synced.
-    Syncs,
-}
-
-impl Column {
-    pub(crate) const ALL: &[Self] = strum::VariantArray::VARIANTS;
-
-    pub(crate) fn name(self) -> &'static str {
-        self.into()
-    }
-}
-
+#[derive(Clone)]
 pub(crate) struct Database {
-    rocks: DB,
+    rocks: Arc<DB>,
     path: PathBuf,
     /// A database that is only read has none.
-    follower: Option<Follower>,
-}
-
-pub(crate) struct Batch<'a> {
-    database: &'a Database,
-    writes: WriteBatch,
+    follower: Option<Arc<Follower>>,
+    pub(crate) journal: Arc<OnceLock<Arc<Journal>>>,
+    pub(crate) stockroom: Arc<Stockroom>,
+    pub(crate) sharing: Arc<Sharing>,
+    /// With them, this handle reads the rows of a whole pool.
+    pub(crate) fellows: Option<Arc<dyn Fellows>>,
 }
 
 pub(crate) type Row<T> = Result<(Box<[u8]>, T), StoreError>;
@@ -110,14 +49,15 @@ impl Database {
             path,
             columns(&options, Column::ALL.iter().map(|column| column.name()))?,
         )?;
-        let mut database = Self {
-            rocks,
-            path: path.into(),
-            follower: None,
-        };
+        let mut database = Self::around(rocks, path);
         // What was replayed may have been written and never synced.
         database.flush()?;
-        database.follower = Some(Follower::start(path, database.syncs()?)?);
+        database.follower = Some(Follower::start(path, database.syncs()?)?.into());
+        let has_shelves = database
+            .on_disk(&Scan::all(Column::Shelves))?
+            .next()
+            .is_some();
+        database.stockroom.set_used(has_shelves);
         Ok(database)
     }
 
@@ -131,11 +71,19 @@ impl Database {
         let names = DB::list_cf(&options, path)?;
         let columns = columns(&options, names.iter().map(String::as_str))?;
         let rocks = DB::open_cf_with_opts_for_read_only(&options, path, columns, false)?;
-        Ok(Self {
-            rocks,
+        Ok(Self::around(rocks, path))
+    }
+
+    fn around(rocks: DB, path: &Path) -> Self {
+        Self {
+            rocks: rocks.into(),
             path: path.into(),
             follower: None,
-        })
+            journal: Arc::default(),
+            stockroom: Arc::default(),
+            sharing: Arc::default(),
+            fellows: None,
+        }
     }
 
     pub(crate) fn has(&self, column: Column) -> bool {
@@ -172,8 +120,39 @@ impl Database {
         column: Column,
         key: &[u8],
     ) -> Result<Option<T>, StoreError> {
-        let bytes = self.rocks.get_pinned_cf(self.family(column)?, key)?;
-        bytes.map(|bytes| decode(column, &bytes)).transpose()
+        if let Some(bytes) = self.rocks.get_pinned_cf(self.family(column)?, key)? {
+            return decode(column, &bytes).map(Some);
+        }
+        if let Some(bytes) = self.stockroom.get(self, column, key)? {
+            return decode(column, &bytes).map(Some);
+        }
+        if !column.is_spread() {
+            return Ok(None);
+        }
+        self.of_fellows(column, key).next().transpose()
+    }
+
+    /// The row as each other member of the pool has it, if this handle reads theirs.
+    pub(crate) fn of_fellows<T: Decode>(
+        &self,
+        column: Column,
+        key: &[u8],
+    ) -> impl Iterator<Item = Result<T, StoreError>> {
+        let members = self.fellows.iter();
+        let scans = members
+            .flat_map(move |fellows| fellows::scan_each(fellows, Scan::from(column, key, key)));
+        let found = scans.filter_map(|mut rows| rows.next());
+        found
+            .filter(move |row| row.as_ref().map_or(true, |(its, _)| **its == *key))
+            .map(move |row| decode(column, &row?.1))
+    }
+
+    pub(crate) fn raw_on_disk(
+        &self,
+        column: Column,
+        key: &[u8],
+    ) -> Result<Option<Vec<u8>>, StoreError> {
+        Ok(self.rocks.get_cf(self.family(column)?, key)?)
     }
 
     /// The rows whose keys start with `prefix`, from `start` upwards.
@@ -183,11 +162,7 @@ impl Database {
         prefix: &[u8],
         start: &[u8],
     ) -> Result<impl Iterator<Item = Row<T>> + use<'a, T>, StoreError> {
-        self.rows(
-            column,
-            prefix,
-            IteratorMode::From(start, Direction::Forward),
-        )
+        self.rows(Scan::from(column, prefix, start))
     }
 
     /// The rows whose keys start with `prefix`, from `end` downwards.
@@ -197,7 +172,7 @@ impl Database {
         prefix: &[u8],
         end: &[u8],
     ) -> Result<impl Iterator<Item = Row<T>> + use<'a, T>, StoreError> {
-        self.rows(column, prefix, IteratorMode::From(end, Direction::Reverse))
+        self.rows(Scan::from(column, prefix, end).backwards())
     }
 
     /// The highest number under `prefix`, whatever its row holds.
@@ -206,12 +181,10 @@ impl Database {
         column: Column,
         prefix: &[u8],
     ) -> Result<Option<u64>, StoreError> {
-        let mut rows = self.rocks.raw_iterator_cf(self.family(column)?);
-        rows.seek_for_prev(numbered(prefix, u64::MAX));
-        rows.status()?;
-        Ok(rows
-            .key()
-            .and_then(|key| key.strip_prefix(prefix)?.try_into().ok())
+        let scan = Scan::from(column, prefix, &numbered(prefix, u64::MAX)).backwards();
+        let last = self.everywhere(scan)?.next().transpose()?;
+        Ok(last
+            .and_then(|(key, _)| key.strip_prefix(prefix)?.try_into().ok())
             .map(u64::from_be_bytes))
     }
 
@@ -226,7 +199,7 @@ impl Database {
         Ok(rows.next().transpose()?.map(|(_, value)| value))
     }
 
-    /// The distinct values that the keys begin with, where each key is such a value and a number.
+    /// The distinct values that the keys on this disk begin with, where each key is such a value and a number.
     pub(crate) fn prefixes<T: Decode + Encode>(
         &self,
         column: Column,
@@ -248,10 +221,59 @@ impl Database {
         &self,
         column: Column,
     ) -> Result<impl Iterator<Item = Row<Box<[u8]>>>, StoreError> {
-        Ok(self
-            .rocks
-            .iterator_cf(self.family(column)?, IteratorMode::Start)
-            .map(|row| Ok(row?)))
+        self.own(Scan::all(column))
+    }
+
+    /// The rows of this node, with those that have left its disk.
+    pub(crate) fn own(&self, scan: Scan) -> Result<Rows<'_>, StoreError> {
+        let on_disk = self.on_disk(&scan)?;
+        Ok(self.stockroom.beneath(self, scan, on_disk))
+    }
+
+    pub(crate) fn on_disk(&self, scan: &Scan) -> Result<Rows<'_>, StoreError> {
+        let mut options = ReadOptions::default();
+        options.set_iterate_range(rocksdb::PrefixRange(scan.prefix.as_slice()));
+        let direction = if scan.is_backwards {
+            Direction::Reverse
+        } else {
+            Direction::Forward
+        };
+        let rows = self.rocks.iterator_cf_opt(
+            self.family(scan.column)?,
+            options,
+            IteratorMode::From(&scan.from, direction),
+        );
+        Ok(Box::new(rows.map(|row| Ok(row?))))
+    }
+
+    fn everywhere(&self, scan: Scan) -> Result<Rows<'_>, StoreError> {
+        let Some(fellows) = self.fellows.as_ref().filter(|_| scan.column.is_spread()) else {
+            return self.own(scan);
+        };
+        let sources = fellows::scan_each(fellows, scan.clone()).chain([self.own(scan.clone())?]);
+        Ok(scan.merge(sources.collect()))
+    }
+
+    pub(crate) fn write(&self, writes: WriteBatch, is_synced: bool) -> Result<(), StoreError> {
+        let mut options = WriteOptions::default();
+        options.set_sync(is_synced);
+        match self.journal.get() {
+            None => self.rocks.write_opt(writes, &options)?,
+            Some(journal) => journal.follow(writes.data().into(), is_synced, || {
+                self.rocks.write_opt(writes, &options)?;
+                Ok(self.sequence())
+            })?,
+        }
+        self.follower
+            .iter()
+            .filter(|_| is_synced)
+            .for_each(|follower| follower.count_sync());
+        Ok(())
+    }
+
+    /// RocksDB's number of the latest write.
+    pub(crate) fn sequence(&self) -> u64 {
+        self.rocks.latest_sequence_number()
     }
 
     pub(crate) fn snapshot(&self, directory: &Path) -> Result<(), StoreError> {
@@ -285,7 +307,12 @@ impl Database {
                 .compact_range_cf_opt(self.family(*column)?, from, to, &options);
         }
         // A compaction reports no failure, but after one the database takes no more writes.
-        self.put_durably(Column::Meta, b"purged", &())
+        self.put_durably(Column::Meta, b"purged", &())?;
+        self.journal
+            .get()
+            .into_iter()
+            .for_each(|journal| journal.count_purge());
+        Ok(())
     }
 
     /// Returns once all that was written is on disk.
@@ -304,140 +331,39 @@ impl Database {
         batch.sync()
     }
 
-    pub(crate) fn batch(&self) -> Batch<'_> {
-        Batch {
-            database: self,
-            writes: WriteBatch::default(),
-        }
-    }
-
-    fn rows<'a, T: Decode>(
-        &'a self,
+    /// For a row that holds on every member of a pool.
+    pub(crate) fn put_common(
+        &self,
         column: Column,
-        prefix: &[u8],
-        mode: IteratorMode<'_>,
-    ) -> Result<impl Iterator<Item = Row<T>> + use<'a, T>, StoreError> {
-        let mut options = ReadOptions::default();
-        options.set_iterate_range(rocksdb::PrefixRange(prefix));
-        Ok(self
-            .rocks
-            .iterator_cf_opt(self.family(column)?, options, mode)
-            .map(move |row| {
-                let (key, value) = row?;
-                Ok((key, decode(column, &value)?))
-            }))
+        key: &[u8],
+        value: &impl Encode,
+    ) -> Result<(), StoreError> {
+        let mut batch = self.batch();
+        batch.put_common(column, key, value)?;
+        batch.sync()
     }
 
-    fn family(&self, column: Column) -> Result<&ColumnFamily, StoreError> {
+    pub(crate) fn batch(&self) -> Batch<'_> {
+        Batch::new(self)
+    }
+
+    fn rows<T: Decode>(
+        &self,
+        scan: Scan,
+    ) -> Result<impl Iterator<Item = Row<T>> + use<'_, T>, StoreError> {
+        let column = scan.column;
+        Ok(self.everywhere(scan)?.map(move |row| {
+            let (key, value) = row?;
+            Ok((key, decode(column, &value)?))
+        }))
+    }
+
+    pub(crate) fn family(&self, column: Column) -> Result<&ColumnFamily, StoreError> {
         let name = column.name();
         self.rocks
             .cf_handle(name)
             .ok_or_else(|| StoreError::Damaged(format!("the column {name}")))
     }
-}
-
-impl Batch<'_> {
-    pub(crate) fn put(
-        &mut self,
-        column: Column,
-        key: &[u8],
-        value: &impl Encode,
-    ) -> Result<(), StoreError> {
-        self.put_raw(column, key, &value.encode())
-    }
-
-    pub(crate) fn put_raw(
-        &mut self,
-        column: Column,
-        key: &[u8],
-        value: &[u8],
-    ) -> Result<(), StoreError> {
-        self.writes
-            .put_cf(self.database.family(column)?, key, value);
-        Ok(())
-    }
-
-    /// For a row that was put once. The two then cancel out, and leave no tombstone for a later scan to step over.
-    pub(crate) fn take_back(&mut self, column: Column, key: &[u8]) -> Result<(), StoreError> {
-        self.writes
-            .single_delete_cf(self.database.family(column)?, key);
-        Ok(())
-    }
-
-    pub(crate) fn delete_range(
-        &mut self,
-        column: Column,
-        from: &[u8],
-        before: &[u8],
-    ) -> Result<(), StoreError> {
-        self.writes
-            .delete_range_cf(self.database.family(column)?, from, before);
-        Ok(())
-    }
-
-    pub(crate) fn delete(&mut self, column: Column, key: &[u8]) -> Result<(), StoreError> {
-        self.writes.delete_cf(self.database.family(column)?, key);
-        Ok(())
-    }
-
-    pub(crate) fn write_unsynced(self) -> Result<(), StoreError> {
-        Ok(self.database.rocks.write(self.writes)?)
-    }
-
-    /// Returns once the batch is on disk.
-    pub(crate) fn sync(mut self) -> Result<(), StoreError> {
-        if self.writes.is_empty() {
-            return Ok(());
-        }
-        self.writes
-            .merge_cf(self.database.family(Column::Syncs)?, [], 1_u64.encode());
-        let mut options = WriteOptions::default();
-        options.set_sync(true);
-        self.database.rocks.write_opt(self.writes, &options)?;
-        self.database.follower.iter().for_each(Follower::count_sync);
-        Ok(())
-    }
-}
-
-fn options() -> Options {
-    let mut tables = BlockBasedOptions::default();
-    tables.set_block_cache(&Cache::new_lru_cache(CACHE_BYTES));
-    let mut options = Options::default();
-    options.create_if_missing(true);
-    options.create_missing_column_families(true);
-    options.set_block_based_table_factory(&tables);
-    // The default depends on how RocksDB was built, and every build has to read these files.
-    options.set_compression_type(DBCompressionType::Lz4);
-    options.set_db_write_buffer_size(WRITE_BUFFER_BYTES);
-    options.set_max_total_wal_size(WRITE_BUFFER_BYTES as u64);
-    // The count of syncs speaks for the other columns only if they reach their tables together.
-    options.set_atomic_flush(true);
-    options.set_max_open_files(256);
-    // A table that reached the disk all at once would hold up every call's sync behind it.
-    options.set_bytes_per_sync(1 << 20);
-    // RocksDB's own statistics would be most of what an idle node writes.
-    options.set_log_level(LogLevel::Warn);
-    options.set_stats_dump_period_sec(0);
-    options.set_stats_persist_period_sec(0);
-    options.set_keep_log_file_num(2);
-    options
-}
-
-fn columns<'a>(
-    common: &Options,
-    names: impl Iterator<Item = &'a str>,
-) -> Result<Vec<(&'a str, Options)>, rocksdb::Error> {
-    let adding = common
-        .clone()
-        .get_options_from_string("merge_operator=uint64add")?;
-    let options_of = |name| {
-        if name == Column::Syncs.name() {
-            &adding
-        } else {
-            common
-        }
-    };
-    Ok(names.map(|name| (name, options_of(name).clone())).collect())
 }
 
 pub(crate) fn numbered(prefix: &[u8], number: u64) -> Vec<u8> {
@@ -450,6 +376,6 @@ pub(crate) fn values<T>(
     rows.map(|row| row.map(|(_, value)| value))
 }
 
-fn decode<T: Decode>(column: Column, mut bytes: &[u8]) -> Result<T, StoreError> {
+pub(crate) fn decode<T: Decode>(column: Column, mut bytes: &[u8]) -> Result<T, StoreError> {
     T::decode_all(&mut bytes).map_err(|_| StoreError::Damaged(format!("a row of {column:?}")))
 }

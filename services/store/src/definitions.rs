@@ -4,10 +4,7 @@ use std::sync::Arc;
 
 use tenzro_primitives::Digest;
 
-use crate::{
-    database::{Column, Database},
-    error::StoreError,
-};
+use crate::{column::Column, database::Database, error::StoreError};
 
 #[derive(Clone)]
 pub struct Definitions {
@@ -21,7 +18,7 @@ impl Definitions {
             Some(_) => Ok(()),
             None => self
                 .database
-                .put_durably(Column::Definitions, digest.as_bytes(), &text),
+                .put_common(Column::Definitions, digest.as_bytes(), &text),
         }
     }
 

@@ -26,6 +26,8 @@ pub enum StoreError {
     AnotherGenesis { found: Digest, expected: Digest },
     #[error("the database has format {0}, which this program does not read; upgrade it")]
     Format(u32),
+    #[error("{0}")]
+    Elsewhere(String),
     #[error(transparent)]
     State(#[from] StateError),
     #[error(transparent)]

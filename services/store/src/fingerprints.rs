@@ -4,10 +4,7 @@ use std::sync::Arc;
 
 use tenzro_primitives::Digest;
 
-use crate::{
-    StoreError,
-    database::{Column, Database},
-};
+use crate::{StoreError, column::Column, database::Database};
 
 const KEY: &[u8] = b"file/";
 

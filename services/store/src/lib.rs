@@ -3,15 +3,22 @@
 //! Every write of a block or the log is one batch that is synced before it returns, and that no reader sees earlier. State
 //! is versioned by height and the log only grows, so a reader needs no snapshot to see one moment. Pruning takes only what is long past.
 
+mod adoption;
 mod agents;
 mod api_keys;
+mod batch;
 mod blocks;
+mod checked;
+mod column;
 mod contents;
 mod database;
 mod definitions;
 mod error;
+mod facts;
+mod fellows;
 mod fingerprints;
 mod inspection;
+mod journal;
 mod lineage;
 mod log;
 mod marks;
@@ -22,10 +29,16 @@ mod people;
 mod pruning;
 mod reached;
 mod rebuild;
+mod roster;
+mod scan;
+mod shelves;
+mod snapshot;
 mod state;
 mod state_cache;
+mod stockroom;
 mod task_owners;
 mod timeline;
+mod tuning;
 mod votes;
 
 use std::{path::Path, sync::Arc};
@@ -33,11 +46,15 @@ use std::{path::Path, sync::Arc};
 pub use agents::{Agents, LocalAgent};
 pub use api_keys::{ApiKey, ApiKeys};
 pub use blocks::{Blocks, DecidedBlock, StoredLine};
+pub use checked::{Bookmark, Bookmarks};
 pub use contents::{Contents, StoredOpenings};
 pub use definitions::Definitions;
 pub use error::{StoreError, WAY_BACK};
+pub use facts::{Fact, Facts};
+pub use fellows::{Fellows, Page, PageWanted};
 pub use fingerprints::Fingerprints;
-pub use lineage::{Lineage, Restore};
+pub use journal::{Journal, Position, Write};
+pub use lineage::{Lineage, Restore, RestoreSource};
 pub use log::{Intent, IntentId, Log, LogBatch, SessionTree};
 pub use marks::Mark;
 pub use memo::Memo;
@@ -45,9 +62,14 @@ pub use packages::{ListedPackage, PackageKey, Packages};
 pub use passkeys::Passkeys;
 pub use people::{People, PersonId, SignInRow, Vouched};
 pub use pruning::Prunings;
+pub use roster::{Budget, Roster};
+pub use shelves::Shelves;
+pub use snapshot::{SnapshotHead, SnapshotPage};
 pub use state::{StateAt, States};
+pub use stockroom::Archive;
 pub use task_owners::TaskOwners;
 use tenzro_genesis::{Anchor, Genesis};
+use tenzro_primitives::Did;
 use tenzro_primitives::{ChainIdentity, Height};
 use tenzro_runtime::Header;
 pub use timeline::{Class, Place, Tally, Timeline};
@@ -60,6 +82,7 @@ const MAX_ROWS_REMEMBERED: usize = 65_536;
 const MAX_PEOPLE_REMEMBERED: usize = 8192;
 
 /// A handle on the database, with a small type for each of its tables.
+#[derive(Clone)]
 pub struct Store {
     pub blocks: Blocks,
     pub states: States,
@@ -77,6 +100,10 @@ pub struct Store {
     pub passkeys: Passkeys,
     pub packages: Packages,
     pub fingerprints: Fingerprints,
+    pub bookmarks: Bookmarks,
+    pub shelves: Shelves,
+    pub facts: Facts,
+    pub roster: Roster,
     database: Arc<Database>,
     anchor: Anchor,
 }
@@ -122,13 +149,39 @@ impl Store {
             proof_hashes: Memo::new(MAX_ROWS_REMEMBERED).into(),
         };
         let api_keys = ApiKeys { database: handle() };
+        let blocks = Blocks {
+            database: handle(),
+            states: states.clone(),
+            chain: genesis.anchor().chain(),
+            genesis_committee: genesis.committee.clone(),
+            of_pool: None,
+        };
+        let agents = Agents {
+            database: handle(),
+            rows: Memo::new(MAX_ROWS_REMEMBERED).into(),
+            revocations: Memo::new(MAX_ROWS_REMEMBERED).into(),
+            editing: Arc::default(),
+            stops: watch::Sender::default(),
+        };
+        let people = People {
+            database: handle(),
+            vouched: Memo::new(MAX_PEOPLE_REMEMBERED).into(),
+            stops: Memo::new(MAX_PEOPLE_REMEMBERED).into(),
+        };
         Ok(Self {
-            blocks: Blocks {
+            shelves: Shelves {
                 database: handle(),
-                states: states.clone(),
-                chain: genesis.anchor().chain(),
-                genesis_committee: genesis.committee.clone(),
+                blocks: blocks.clone(),
+                log: log.clone(),
             },
+            facts: Facts {
+                database: handle(),
+                agents: agents.clone(),
+                people: people.clone(),
+            },
+            roster: Roster { database: handle() },
+            bookmarks: Bookmarks { database: handle() },
+            blocks,
             contents: Contents { database: handle() },
             votes: Votes { database: handle() },
             timeline: Timeline { database: handle() },
@@ -143,17 +196,8 @@ impl Store {
                 api_keys: api_keys.clone(),
                 generation: lineage::generation(&database)?,
             },
-            agents: Agents {
-                database: handle(),
-                rows: Memo::new(MAX_ROWS_REMEMBERED).into(),
-                revocations: Memo::new(MAX_ROWS_REMEMBERED).into(),
-                editing: Arc::default(),
-            },
-            people: People {
-                database: handle(),
-                vouched: Memo::new(MAX_PEOPLE_REMEMBERED).into(),
-                stops: Memo::new(MAX_PEOPLE_REMEMBERED).into(),
-            },
+            agents,
+            people,
             definitions: Definitions { database: handle() },
             task_owners: TaskOwners {
                 database: handle(),
@@ -176,6 +220,68 @@ impl Store {
     /// Makes a database in a new directory that is this one as of one moment. On the same file system they share their tables.
     pub fn snapshot(&self, directory: &Path) -> Result<(), StoreError> {
         self.database.snapshot(directory)
+    }
+
+    /// A handle whose entries, timeline and packages are those of a whole pool. Only readers may use it.
+    pub fn with_fellows(&self, fellows: Arc<dyn Fellows>) -> Self {
+        let mut database = Database::clone(&self.database);
+        database.fellows = Some(fellows);
+        let database = Arc::new(database);
+        let mut pool = self.clone();
+        for handle in [
+            &mut pool.log.database,
+            &mut pool.contents.database,
+            &mut pool.timeline.database,
+            &mut pool.packages.database,
+            &mut pool.prunings.log.database,
+            &mut pool.lineage.log.database,
+            &mut pool.database,
+        ] {
+            *handle = database.clone();
+        }
+        pool.blocks.of_pool = Some(database);
+        pool
+    }
+
+    /// The members of the pool whose entries this handle cannot read now.
+    pub fn absent_members(&self) -> Vec<Did> {
+        self.database
+            .fellows
+            .iter()
+            .flat_map(|fellows| fellows.absent())
+            .collect()
+    }
+
+    /// For another member of the pool.
+    pub fn page(&self, wanted: PageWanted) -> Result<Page, StoreError> {
+        fellows::page(&self.database, wanted)
+    }
+
+    /// From the first call on, every write goes into it.
+    pub fn journal(&self) -> Result<Arc<Journal>, StoreError> {
+        let syncs = self.database.syncs()?;
+        Ok(self
+            .database
+            .journal
+            .get_or_init(|| Journal::new(syncs).into())
+            .clone())
+    }
+
+    /// How many batches the database has ever synced.
+    pub fn syncs(&self) -> Result<u64, StoreError> {
+        self.database.syncs()
+    }
+
+    /// Applies the writes of a journal to a copy of its database, but for those that the copy has. Open it anew afterwards.
+    pub fn replay(path: &Path, writes: impl Iterator<Item = Write>) -> Result<(), StoreError> {
+        let database = Database::open(path)?;
+        let copied = database.sequence();
+        for Write { sequence, bytes } in writes {
+            if sequence > copied {
+                database.write(rocksdb::WriteBatch::from_data(&bytes), false)?;
+            }
+        }
+        database.flush()
     }
 
     pub fn latest_state(&self) -> StateAt<'_> {

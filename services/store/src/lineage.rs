@@ -10,7 +10,8 @@ use tenzro_runtime::state::{State, keys};
 use crate::{
     StoreError,
     api_keys::ApiKeys,
-    database::{Column, Database, values},
+    column::Column,
+    database::{Database, values},
     log::{COMMITS_KEY, Log, commits_key},
     state::States,
     votes::Votes,
@@ -27,6 +28,13 @@ pub struct Restore {
     pub height: Height,
     /// Whether the store has caught up with the chain since.
     pub is_synced: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum RestoreSource {
+    /// It lacks what was revoked after it was made.
+    Backup,
+    Replica,
 }
 
 #[derive(Clone)]
@@ -50,7 +58,7 @@ impl Lineage {
 
     /// The original may have signed any `seq` of any session since this copy was taken, and so may an earlier restore of
     /// it. So from now on sessions have a generation that neither had: the time, in seconds.
-    pub fn begin_restore(&self, now: Timestamp) -> Result<(), StoreError> {
+    pub fn begin_restore(&self, now: Timestamp, source: RestoreSource) -> Result<(), StoreError> {
         let generation = u32::try_from(now.as_millis() / 1000)
             .unwrap_or(u32::MAX)
             .max(self.generation.saturating_add(1));
@@ -64,7 +72,9 @@ impl Lineage {
                 is_synced: false,
             },
         )?;
-        self.api_keys.stage_revocations(&mut batch, now)?;
+        if source == RestoreSource::Backup {
+            self.api_keys.stage_revocations(&mut batch, now)?;
+        }
         Votes::stage_forgetting(&mut batch)?;
         batch.sync()
     }

@@ -11,8 +11,11 @@ use tenzro_audit::{
 use tenzro_primitives::{Did, Digest, Timestamp};
 
 use crate::{
-    StoreError, contents,
-    database::{Batch, Column, Database, numbered, values},
+    StoreError,
+    batch::Batch,
+    column::Column,
+    contents,
+    database::{Database, numbered, values},
     marks::{Mark, marking_rows},
     memo::Memo,
     timeline::Tallies,
@@ -152,6 +155,23 @@ impl Log {
         }
     }
 
+    /// What a session's tree is built on at this size.
+    pub fn peaks(&self, session: SessionId, size: u64) -> Result<Vec<Digest>, TreeError> {
+        Ok(self
+            .remembered_tree(session)
+            .frontier(size)?
+            .peaks()
+            .to_vec())
+    }
+
+    fn remembered_tree(&self, session: SessionId) -> RememberedTree<'_> {
+        RememberedTree {
+            session,
+            stored: self.session_tree(session),
+            hashes: &self.proof_hashes,
+        }
+    }
+
     /// The path from an entry to its session's root at `size`.
     pub fn inclusion_path(
         &self,
@@ -159,12 +179,7 @@ impl Log {
         seq: u64,
         size: u64,
     ) -> Result<Vec<Digest>, TreeError> {
-        let tree = RememberedTree {
-            session,
-            stored: self.session_tree(session),
-            hashes: &self.proof_hashes,
-        };
-        tree.inclusion_path(seq, size)
+        self.remembered_tree(session).inclusion_path(seq, size)
     }
 
     /// The intents that no entry has answered, oldest first.
@@ -205,11 +220,22 @@ impl Log {
     }
 
     pub fn marked(&self, mark: Mark) -> Result<Option<SignedEntry>, StoreError> {
-        let place: Option<(SessionId, u64)> = self.database.get(Column::Marks, &mark.encode())?;
-        Ok(place
-            .map(|(session, seq)| self.entry(session, seq))
-            .transpose()?
-            .flatten())
+        let key = mark.encode();
+        let own: Option<(SessionId, u64)> = self
+            .database
+            .raw_on_disk(Column::Marks, &key)?
+            .map(|bytes| crate::database::decode(Column::Marks, &bytes))
+            .transpose()?;
+        let mut entries = Vec::new();
+        for place in own
+            .map(Ok)
+            .into_iter()
+            .chain(self.database.of_fellows(Column::Marks, &key))
+        {
+            let (session, seq) = place?;
+            entries.extend(self.entry(session, seq)?);
+        }
+        Ok(entries.into_iter().max_by_key(|signed| signed.entry.time))
     }
 
     /// The latest entry about each subject that has ever been under one.
@@ -223,18 +249,14 @@ impl Log {
     }
 
     pub(crate) fn all_marked(&self, kind: u8) -> Result<Vec<SignedEntry>, StoreError> {
-        let places = values(self.database.scan::<(SessionId, u64)>(
-            Column::Marks,
-            &[kind],
-            &[kind],
-        )?);
-        places
-            .filter_map(|place| {
-                place
-                    .and_then(|(session, seq)| self.entry(session, seq))
-                    .transpose()
-            })
-            .collect()
+        let mut entries = Vec::new();
+        for row in self
+            .database
+            .scan::<(SessionId, u64)>(Column::Marks, &[kind], &[kind])?
+        {
+            entries.extend(self.marked(crate::database::decode(Column::Marks, &row?.0)?)?);
+        }
+        Ok(entries)
     }
 
     /// The agents and the entries' hashes of the calls that were held from `time` on, oldest first.
@@ -285,9 +307,18 @@ impl LogBatch<'_> {
         hashes: &[(u64, Digest)],
         tenant: Did,
     ) -> Result<(), StoreError> {
-        self.tallies.add(&mut self.batch, tenant, &entry.entry)?;
         marking_rows(entry)
             .try_for_each(|(column, key, value)| self.batch.put_raw(column, &key, &value))?;
+        self.index_unmarked(entry, hashes, tenant)
+    }
+
+    pub(crate) fn index_unmarked(
+        &mut self,
+        entry: &SignedEntry,
+        hashes: &[(u64, Digest)],
+        tenant: Did,
+    ) -> Result<(), StoreError> {
+        self.tallies.add(&mut self.batch, tenant, &entry.entry)?;
         let prefix = entry.entry.session.id().encode();
         hashes.iter().try_for_each(|(index, hash)| {
             self.batch

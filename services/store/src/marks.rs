@@ -4,10 +4,10 @@ use parity_scale_codec::Encode;
 use tenzro_audit::{AdminAction, Event, Outcome, SessionId, SignedEntry};
 use tenzro_primitives::{Did, Digest};
 
-use crate::database::Column;
+use crate::column::Column;
 
 /// Finds the latest entry of some kind about one thing. It derives from the log.
-#[derive(Clone, Copy, PartialEq, Eq, Encode)]
+#[derive(Clone, Copy, PartialEq, Eq, Encode, parity_scale_codec::Decode)]
 pub enum Mark {
     /// These three go by the hash of the held call's entry.
     Held(Digest),

@@ -34,6 +34,12 @@ impl<K: Eq + Hash + Clone, V: Clone> Memo<K, V> {
         Ok(value)
     }
 
+    pub(crate) fn forget_all(&self) {
+        let mut changes = self.changes.write();
+        self.values.clear();
+        *changes += 1;
+    }
+
     /// Call it once the change is made, and before anyone hears of it.
     pub(crate) fn forget(&self, key: &K) {
         let mut changes = self.changes.write();

@@ -9,7 +9,8 @@ use tenzro_primitives::{Did, Digest, Timestamp};
 
 use crate::{
     StoreError,
-    database::{Column, Database, numbered, values},
+    column::Column,
+    database::{Database, numbered, values},
 };
 
 /// The package itself is a file, so that no change to the database touches it.
@@ -63,9 +64,16 @@ impl Packages {
 
     /// Whether the package says that records may be missing.
     pub fn has_gaps(&self, package: &ListedPackage) -> Result<bool, StoreError> {
+        let key = gaps_key(&package.id);
+        let elsewhere = self
+            .database
+            .of_fellows::<()>(Column::Meta, &key)
+            .next()
+            .transpose()?;
         Ok(self
             .database
-            .get::<()>(Column::Meta, &gaps_key(&package.id))?
+            .get::<()>(Column::Meta, &key)?
+            .or(elsewhere)
             .is_some())
     }
 

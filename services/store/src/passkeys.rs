@@ -7,7 +7,9 @@ use tenzro_primitives::{Did, Digest};
 use tenzro_runtime::state::{Changes, StateKey, StateValue};
 
 use crate::{
-    database::{Batch, Column, Database, values},
+    batch::Batch,
+    column::Column,
+    database::{Database, values},
     error::StoreError,
 };
 

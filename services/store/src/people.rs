@@ -9,9 +9,11 @@ use serde::{Deserialize, Serialize};
 use tenzro_audit::Person;
 use tenzro_primitives::{Did, Digest, Tagged, Timestamp};
 
+use crate::scan::Scan;
 use crate::{
     Memo, StoreError,
-    database::{Column, Database, values},
+    column::Column,
+    database::{Database, values},
 };
 
 const STOP_KEY: &[u8] = b"stopped_person";
@@ -81,7 +83,7 @@ impl People {
             .clone()
             .or(self.latest(person)?.and_then(|(known, _)| known.email));
         let mut batch = self.database.batch();
-        batch.put(
+        batch.put_common(
             Column::People,
             &(Kind::Latest, person).encode(),
             &(
@@ -92,7 +94,7 @@ impl People {
                 time,
             ),
         )?;
-        batch.put(
+        batch.put_common(
             Column::People,
             &(Kind::Vouched, person, digest).encode(),
             vouched,
@@ -136,7 +138,7 @@ impl People {
     pub fn set_stopped(&self, person: PersonId, is_stopped: bool) -> Result<(), StoreError> {
         let written = self
             .database
-            .put_durably(Column::Meta, &stop_key(person), &is_stopped);
+            .put_common(Column::Meta, &stop_key(person), &is_stopped);
         self.stops.forget(&person);
         written
     }
@@ -151,7 +153,7 @@ impl People {
     }
 
     pub fn put_sign_in(&self, person: PersonId, row: &SignInRow) -> Result<(), StoreError> {
-        self.database.put_durably(
+        self.database.put_common(
             Column::People,
             &(Kind::SignIn, person, row.id).encode(),
             row,
@@ -160,7 +162,7 @@ impl People {
 
     pub fn delete_sign_in(&self, person: PersonId, id: Digest) -> Result<(), StoreError> {
         let mut batch = self.database.batch();
-        batch.delete(Column::People, &(Kind::SignIn, person, id).encode())?;
+        batch.delete_common(Column::People, &(Kind::SignIn, person, id).encode())?;
         batch.sync()
     }
 
@@ -176,7 +178,7 @@ impl People {
         server: Digest,
         login: &str,
     ) -> Result<(), StoreError> {
-        self.database.put_durably(
+        self.database.put_common(
             Column::People,
             &(Kind::Login, person, server).encode(),
             &login,
@@ -189,8 +191,12 @@ impl People {
         let mut batch = self.database.batch();
         for kind in [Kind::Latest, Kind::Vouched, Kind::SignIn, Kind::Login] {
             let first = (kind, person).encode();
-            let past = [&first[..], &[u8::MAX; 33]].concat();
-            batch.delete_range(Column::People, &first, &past)?;
+            for row in self
+                .database
+                .on_disk(&Scan::from(Column::People, &first, &first))?
+            {
+                batch.delete_common(Column::People, &row?.0)?;
+            }
         }
         batch.sync()?;
         said.iter()
@@ -206,6 +212,12 @@ impl People {
         self.database.purge(&[Column::People], None, None)
     }
 
+    /// For rows that another member of the pool has changed.
+    pub(crate) fn forget_all(&self) {
+        self.vouched.forget_all();
+        self.stops.forget_all();
+    }
+
     fn under<T: Decode>(&self, prefix: &[u8]) -> Result<Vec<T>, StoreError> {
         values(self.database.scan(Column::People, prefix, prefix)?).collect()
     }
@@ -213,4 +225,12 @@ impl People {
 
 fn stop_key(person: PersonId) -> Vec<u8> {
     [STOP_KEY, &person.encode()].concat()
+}
+
+pub(crate) fn is_stop(key: &[u8]) -> bool {
+    key.starts_with(STOP_KEY)
+}
+
+pub(crate) fn is_profile(key: &[u8]) -> bool {
+    key.starts_with(&Kind::Latest.encode())
 }

@@ -6,9 +6,11 @@ use parity_scale_codec::Encode;
 use tenzro_audit::{AdminAction, Pruning, SessionId, tree::Frontier};
 use tenzro_primitives::Did;
 
+use crate::Place;
 use crate::{
     Mark, StoreError,
-    database::{Column, Database, numbered},
+    column::Column,
+    database::{Database, numbered},
     log::Log,
 };
 
@@ -75,6 +77,7 @@ impl Prunings {
             batch.put(Column::Hashes, &numbered(&prefix, index), &peak)?;
         }
         batch.sync()?;
+        self.delete_shelved_timeline(&pruning, tenant)?;
         let mut entries = self
             .log
             .entries(session, 0)?
@@ -92,11 +95,49 @@ impl Prunings {
                 .try_for_each(|signed| batch.delete_entry(&signed?, tenant))?;
             batch.sync()?;
         }
+        self.delete_shelved(&pruning, ends)?;
         self.database.compact(
             Column::Entries,
             &numbered(&prefix, 0),
             &numbered(&prefix, pruning.entries),
         )
+    }
+
+    /// It needs the last pruned entry, so it comes before any is deleted.
+    fn delete_shelved_timeline(&self, pruning: &Pruning, tenant: Did) -> Result<(), StoreError> {
+        let stockroom = &self.database.stockroom;
+        let is_pruned = |key: &[u8]| {
+            Place::of_key(key)
+                .is_ok_and(|place| place.session == pruning.session && place.seq < pruning.entries)
+        };
+        if let Some(last) = self
+            .log
+            .entry(pruning.session, pruning.entries.saturating_sub(1))?
+        {
+            let prefix = tenant.encode();
+            let end = numbered(&prefix, last.entry.time.plus_millis(1).as_millis());
+            stockroom.remove(&self.database, Column::Timeline, [&prefix, &end], is_pruned)?;
+        }
+        Ok(())
+    }
+
+    /// The entries go last, since a pruning is taken up again for as long as they are there.
+    fn delete_shelved(
+        &self,
+        pruning: &Pruning,
+        ends: [(Column, u64); 3],
+    ) -> Result<(), StoreError> {
+        let stockroom = &self.database.stockroom;
+        let prefix = pruning.session.encode();
+        for (column, end) in ends.into_iter().chain([(Column::Entries, pruning.entries)]) {
+            stockroom.remove(
+                &self.database,
+                column,
+                [&prefix, &numbered(&prefix, end)],
+                |_| true,
+            )?;
+        }
+        Ok(())
     }
 }
 

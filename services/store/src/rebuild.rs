@@ -7,15 +7,16 @@ use tenzro_audit::{Session, tree::Frontier};
 use tenzro_primitives::DidKind;
 use tenzro_runtime::state::{State, keys};
 
-use crate::{
-    Store, StoreError,
-    database::{Column, numbered},
-    pruning::frontier_of,
-};
+use crate::{Store, StoreError, column::Column, database::numbered, pruning::frontier_of};
+use tenzro_primitives::Height;
 
 const BATCH_ROWS: usize = 4096;
+const BATCH_BYTES: usize = 1 << 20;
 /// What follows from nothing else.
-const RECORDS: [Column; 17] = [
+const RECORDS: [Column; 20] = [
+    Column::Pool,
+    Column::Stamps,
+    Column::Outbox,
     Column::People,
     Column::Openings,
     Column::Payloads,
@@ -40,16 +41,23 @@ impl Store {
     pub fn rebuild_from(&self, source: &Self, progress: &dyn Fn(u64)) -> Result<(), StoreError> {
         self.states
             .prune(source.states.floor().unwrap_or_default())?;
-        for column in RECORDS {
-            let mut rows = source.database.raw_rows(column)?.peekable();
-            while rows.peek().is_some() {
-                let mut batch = self.database.batch();
-                rows.by_ref().take(BATCH_ROWS).try_for_each(|row| {
-                    row.and_then(|(key, value)| batch.put_raw(column, &key, &value))
-                })?;
-                batch.write_unsynced()?;
-            }
-        }
+        let base = source.blocks.base()?;
+        let unreplayed = [Column::Blocks, Column::Lines, Column::Passkeys]
+            .into_iter()
+            .filter(|_| base > Height::GENESIS);
+        RECORDS
+            .into_iter()
+            .chain(unreplayed)
+            .try_for_each(|column| self.copy_column(source, column))?;
+        // A replica takes a database with fewer syncs than it has seen for an old copy.
+        let mut batch = self.database.batch();
+        batch.put(
+            Column::Syncs,
+            &[],
+            &(self.database.syncs()? + source.database.syncs()?),
+        )?;
+        batch.write_unsynced()?;
+
         // The admin logs say what is pruned, and a later one overrules an earlier one.
         let (mut admin_logs, mut of_agents): (Vec<_>, Vec<_>) = self
             .log
@@ -57,11 +65,11 @@ impl Store {
             .into_iter()
             .partition(|session| session.subject.kind() != DidKind::Agent);
         admin_logs.sort_by_cached_key(|session| {
-            self.log
-                .entry(session.id(), 0)
-                .ok()
-                .flatten()
-                .map(|first| first.entry.time)
+            let first = self.log.entry(session.id(), 0).ok().flatten();
+            (
+                self.has_adopted(session.node).unwrap_or_default(),
+                first.map(|first| first.entry.time),
+            )
         });
         admin_logs
             .iter()
@@ -83,13 +91,33 @@ impl Store {
         self.database.flush()
     }
 
+    pub(crate) fn copy_column(&self, source: &Self, column: Column) -> Result<(), StoreError> {
+        let mut rows = source.database.raw_rows(column)?.peekable();
+        while rows.peek().is_some() {
+            let mut batch = self.database.batch();
+            let mut bytes = 0;
+            while bytes < BATCH_BYTES
+                && let Some((key, value)) = rows.next().transpose()?
+            {
+                bytes += key.len() + value.len();
+                batch.put_raw(column, &key, &value)?;
+            }
+            batch.write_unsynced()?;
+        }
+        Ok(())
+    }
+
     /// The columns in which the two stores differ, each with the count of such rows.
     pub fn differences(&self, other: &Self) -> Result<Vec<(&'static str, u64)>, StoreError> {
         let mut found = Vec::new();
-        for &column in Column::ALL
-            .iter()
-            .filter(|column| **column != Column::Syncs)
-        {
+        // A state that began at a snapshot has other versions in its keys. Its root is checked with each block.
+        let began_later = self.blocks.base()? > Height::GENESIS;
+        let is_compared = |column: &&Column| match column {
+            Column::Syncs | Column::Shelves => false,
+            Column::TreeNodes | Column::Values | Column::Stale => !began_later,
+            _ => true,
+        };
+        for &column in Column::ALL.iter().filter(is_compared) {
             let mut ours = self.database.raw_rows(column)?;
             let mut theirs = other.database.raw_rows(column)?;
             let mut count = 0;
@@ -131,6 +159,7 @@ impl Store {
         }
         peaks.write_unsynced()?;
 
+        let is_adopted = self.has_adopted(session.node)?;
         let first = frontier.size();
         let mut entries = self
             .log
@@ -146,7 +175,12 @@ impl Store {
                 .by_ref()
                 .take(BATCH_ROWS)
                 .try_for_each(|(signed, _)| {
-                    batch.index_entry(&signed, &frontier.push(&signed.hash), tenant)
+                    let hashes = frontier.push(&signed.hash);
+                    if !is_adopted {
+                        return batch.index_entry(&signed, &hashes, tenant);
+                    }
+                    self.adopt_mark(&signed)?;
+                    batch.index_unmarked(&signed, &hashes, tenant)
                 })?;
             if state
                 .get(keys::Head { session: id })?

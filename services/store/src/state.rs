@@ -16,11 +16,13 @@ use tokio::sync::watch;
 
 use crate::{
     StoreError,
-    database::{Batch, Column, Database, numbered},
+    batch::Batch,
+    column::Column,
+    database::{Database, numbered},
     state_cache::StateCache,
 };
 
-const FLOOR_KEY: &[u8] = b"state_floor";
+pub(crate) const FLOOR_KEY: &[u8] = b"state_floor";
 
 /// A row of the state that a later version has replaced.
 #[derive(Encode, Decode)]
@@ -218,6 +220,6 @@ fn decode(bytes: Option<Vec<u8>>) -> Result<Option<StateValue>, StateError> {
         .transpose()
 }
 
-fn storage(error: impl Display) -> StateError {
+pub(crate) fn storage(error: impl Display) -> StateError {
     StateError::Storage(error.to_string())
 }

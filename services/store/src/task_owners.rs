@@ -5,10 +5,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use tenzro_primitives::{Did, Digest};
 
-use crate::{
-    database::{Column, Database},
-    error::StoreError,
-};
+use crate::{column::Column, database::Database, error::StoreError};
 
 #[derive(Clone)]
 pub struct TaskOwners {
@@ -28,7 +25,7 @@ impl TaskOwners {
         let mut is_new = false;
         for key in keys {
             if self.get(*key)?.is_none() {
-                batch.put(Column::Owners, key.as_bytes(), &agent)?;
+                batch.put_common(Column::Owners, key.as_bytes(), &agent)?;
                 is_new = true;
             }
         }

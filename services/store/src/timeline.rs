@@ -8,7 +8,9 @@ use tenzro_primitives::{Did, Timestamp};
 
 use crate::{
     StoreError,
-    database::{Batch, Column, Database, numbered},
+    batch::Batch,
+    column::Column,
+    database::{Database, numbered},
 };
 
 const MINUTE_MS: u64 = 60_000;
@@ -192,7 +194,7 @@ impl Place {
             .encode()
     }
 
-    fn of_key(mut key: &[u8]) -> Result<Self, StoreError> {
+    pub(crate) fn of_key(mut key: &[u8]) -> Result<Self, StoreError> {
         let (_, time, session, seq) =
             <(Did, _, _, _)>::decode_all(&mut key).map_err(|_| damaged())?;
         Ok(Self {

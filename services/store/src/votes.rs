@@ -6,7 +6,9 @@ use parity_scale_codec::{Decode, Encode};
 use tenzro_primitives::Height;
 
 use crate::{
-    database::{Batch, Column, Database, numbered, values},
+    batch::Batch,
+    column::Column,
+    database::{Database, numbered, values},
     error::StoreError,
 };
 

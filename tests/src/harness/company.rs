@@ -25,18 +25,20 @@ pub struct Company {
 #[derive(Debug)]
 pub struct Tokens(pub Value);
 
-impl Company {
-    /// `more` goes into `[oidc]`, and may begin other tables. The clients `app` and `backend` are listed.
-    pub fn start(more: &str) -> Self {
-        let mut node = Node::init("--epoch 200ms");
-        let port = free_ports(1);
+pub struct Provider {
+    process: Process,
+    issuer: String,
+    documents: String,
+}
+
+impl Provider {
+    /// Its files are in this node's directory.
+    pub fn start(node: &Node, callbacks: &[String]) -> Self {
         outside(
             &node.path(""),
             "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2 -subj /CN=localhost -addext subjectAltName=DNS:localhost -addext basicConstraints=critical,CA:FALSE -keyout tls.key -out tls.pem",
         );
-        let callbacks =
-            ["127.0.0.1", "localhost"].map(|host| format!("http://{host}:{port}/oauth/callback"));
-        let (provider, line) = Process::start(
+        let (process, line) = Process::start(
             Command::new("node")
                 .arg(peer("identity_provider.js"))
                 .args(callbacks)
@@ -44,26 +46,51 @@ impl Company {
                 .stderr(fs::File::create(node.path("provider.log")).unwrap()),
         );
         let (issuer, documents) = line.split_once(' ').unwrap();
+        Self {
+            process,
+            issuer: issuer.into(),
+            documents: documents.into(),
+        }
+    }
+
+    /// `more` goes into `[oidc]`, and may begin other tables. The clients `app` and `backend` are listed.
+    pub fn configure(&self, node: &Node, more: &str) {
+        let issuer = &self.issuer;
         fs::write(node.path("data/oidc.secret"), "\u{feff}s3cret+/~ %\r\n").unwrap();
         node.configure(&format!(
-            "listen = '127.0.0.1:{port}'
-            [oidc]
+            "[oidc]
             issuer = '{issuer}'
             client_id = 'tenzro'
             client_secret_file = 'oidc.secret'
             roles = {{viewer = ['audit'], approver = ['finance'], operator = ['platform']}}
             clients = [{{client_id = 'app', redirect_uris = ['http://127.0.0.1/callback']}}, {{client_id = 'backend', client_secret_file = 'oidc.secret'}}]
             {}", more.replace("ISSUER", issuer)));
+    }
+
+    pub fn at(self, node: Node) -> Company {
+        Company {
+            node,
+            issuer: self.issuer,
+            documents: self.documents,
+            _provider: self.process,
+        }
+    }
+}
+
+impl Company {
+    pub fn start(more: &str) -> Self {
+        let mut node = Node::init("--epoch 200ms");
+        let port = free_ports(1);
+        let callbacks =
+            ["127.0.0.1", "localhost"].map(|host| format!("http://{host}:{port}/oauth/callback"));
+        let provider = Provider::start(&node, &callbacks);
+        node.configure(&format!("listen = '127.0.0.1:{port}'"));
+        provider.configure(&node, more);
         node.wrapper = vec![
             "env".into(),
             format!("SSL_CERT_FILE={}", node.path("tls.pem").display()),
         ];
-        Self {
-            node: node.started(),
-            issuer: issuer.into(),
-            documents: documents.into(),
-            _provider: provider,
-        }
+        provider.at(node.started())
     }
 
     /// With the agent `desk`, as which everyone at example.com may act.

@@ -26,6 +26,19 @@ impl Process {
         (Self(child), line.trim().into())
     }
 
+    /// For a program that prints nothing.
+    pub fn spawn(command: &mut Command) -> Self {
+        Self(
+            command
+                .process_group(0)
+                .stdin(Stdio::null())
+                .stdout(Stdio::null())
+                .stderr(Stdio::null())
+                .spawn()
+                .unwrap(),
+        )
+    }
+
     pub fn id(&self) -> u32 {
         self.0.id()
     }

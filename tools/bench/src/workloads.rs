@@ -7,9 +7,11 @@ mod disk;
 mod evidence;
 mod forensics;
 mod history;
+mod join;
 mod latency;
 mod lines;
 mod servers;
+mod shipping;
 mod tail;
 mod verify;
 
@@ -32,6 +34,10 @@ pub enum Workload {
     Latency,
     /// The 99th percentile at half of the top rate
     Tail,
+    /// Calls a second with a replica
+    Shipping,
+    /// The start of a new node from a snapshot
+    Join,
     /// Durable appends a second
     Appends,
     /// Session lines a second that four validators commit
@@ -60,6 +66,8 @@ pub async fn run(bench: &Bench) -> Result<()> {
         (&[Servers], Box::pin(servers::run(bench))),
         (&[Latency], Box::pin(latency::run(bench))),
         (&[Tail], Box::pin(tail::run(bench))),
+        (&[Shipping], Box::pin(shipping::run(bench))),
+        (&[Join], Box::pin(join::run(bench))),
         (&[Appends], Box::pin(appends::run(bench))),
         (&[Lines], Box::pin(lines::run(bench))),
         (

@@ -220,3 +220,36 @@ impl Forge {
         )
     }
 }
+
+impl Forge {
+    /// `keeper` signs that `vouched` may join `pool:main`, and `node` sends that.
+    pub fn join_pool(
+        &self,
+        node: &SoftwareKey,
+        keeper: &SoftwareKey,
+        vouched: Did,
+    ) -> Result<Applied, TransactionError> {
+        let pool = "pool:main".parse().unwrap();
+        let voucher = keeper
+            .sign_as_root(&self.store.chain().statement(&Membership {
+                pool,
+                node: vouched,
+            }))
+            .unwrap();
+        self.submit(node, Action::JoinPool { pool, voucher })
+    }
+
+    /// Goes on with a new agent, whose Terms name only `pool:main`.
+    pub fn name_the_pool(&mut self) -> Result<Applied, TransactionError> {
+        let terms = Terms {
+            nodes: vec!["pool:main".parse().unwrap()],
+            ..Terms::new(self.root.did(), "pooled".into())
+        };
+        self.terms = Terms {
+            allow: self.terms.allow.clone(),
+            ..terms
+        };
+        self.log.clear();
+        self.submit(&self.root, Action::PutTerms(vec![self.terms.clone()]))
+    }
+}

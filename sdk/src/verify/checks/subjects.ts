@@ -1,3 +1,4 @@
+import { isPool } from "../encoding/scalars.js";
 import { ensure } from "../errors.js";
 import { sessionId } from "../types/entry.js";
 import type { Scope } from "../types/pack.js";
@@ -22,6 +23,8 @@ export interface Subject {
   roots: Map<string, Values["root"]>;
   halts: Values["halt"][];
   nodes: { did: string; since: number; proven: ProvenNode | null }[];
+  /** The pools that some version names, each with its members. */
+  pools: Map<string, string[]>;
   sessions: ProvenSession[];
   payments: Payments;
 }
@@ -44,6 +47,20 @@ function readSession(state: State, subject: string, index: number): ProvenSessio
   return { id, session, head: state.read("head", { session: id }) };
 }
 
+/** A pool stands for its members, each from when it was in the pool and the pool was named. */
+function readNodes(state: State, named: Values["lists"]["nodes"]): Pick<Subject, "nodes" | "pools"> {
+  const earliest = new Map<string, number>();
+  const pools = new Map<string, string[]>();
+  for (const entry of named) {
+    const pool = isPool(entry.node) ? state.readOrNull("pool", { pool: entry.node }) : null;
+    if (pool) pools.set(entry.node, pool.members.map(({ node }) => node));
+    for (const { node, since } of pool?.members ?? [entry]) {
+      earliest.set(node, Math.min(earliest.get(node) ?? Infinity, Math.max(since, entry.since)));
+    }
+  }
+  return { pools, nodes: [...earliest].map(([did, since]) => ({ did, since, proven: readNode(state, did) })) };
+}
+
 function readSubject(state: State, did: string, scope: Scope): Subject {
   const lists = state.read("lists", { subject: did });
   const versions = indexed(lists.terms_versions, (index) => state.read("terms", { agent: did, version: index + 1 }));
@@ -53,7 +70,7 @@ function readSubject(state: State, did: string, scope: Scope): Subject {
     versions,
     roots: new Map(roots.map((root) => [root, state.readOrNull("root", { root }) ?? { passkeys: [], revoked: null }])),
     halts: indexed(lists.halts, (index) => state.read("halt", { agent: did, index })),
-    nodes: lists.nodes.map(({ node, since }) => ({ did: node, since, proven: readNode(state, node) })),
+    ...readNodes(state, lists.nodes),
     sessions: indexed(lists.sessions, (index) => readSession(state, did, index)),
     payments: readPayments(state, did, lists.payments, scope),
   };

@@ -88,10 +88,30 @@ export const string: Codec<string> = {
 const didKinds = ["agent", "machine", "validator", "human"];
 const didPattern = new RegExp(`^did:tenzro:(${didKinds.join("|")}):[0-9a-f]{64}$`, "i");
 
+const poolPattern = /^pool:[a-z0-9-]{1,27}$/i;
+
+/** A pool is a machine whose 32 bytes are its name, filled up with zeros. */
+function poolSpelledBy(machine: string): string | undefined {
+  const pairs = /^did:tenzro:machine:(.*)/.exec(machine)?.[1]?.match(/../g) ?? [];
+  const text = String.fromCharCode(...pairs.map((pair) => parseInt(pair, 16))).replace(/\0+$/, "");
+  return poolPattern.test(text) && text === text.toLowerCase() ? text : undefined;
+}
+
+function machineOf(pool: string): string {
+  return "did:tenzro:machine:" + Array.from(pool, (letter) => letter.charCodeAt(0).toString(16)).join("").padEnd(64, "0");
+}
+
+export function isPool(name: string): boolean {
+  return name.startsWith("pool:");
+}
+
 export const did: Codec<string> = {
   read(json) {
-    ensure(typeof json === "string" && didPattern.test(json), "it is not a Tenzro DID");
-    return json.toLowerCase();
+    ensure(typeof json === "string" && (didPattern.test(json) || poolPattern.test(json)), "it is not a Tenzro DID");
+    return poolSpelledBy(json.toLowerCase()) ?? json.toLowerCase();
   },
-  write: (value) => littleEndian(didKinds.indexOf(value.slice("did:tenzro:".length, -65)), 1) + value.slice(-64),
+  write(name) {
+    const value = isPool(name) ? machineOf(name) : name;
+    return littleEndian(didKinds.indexOf(value.slice("did:tenzro:".length, -65)), 1) + value.slice(-64);
+  },
 };

@@ -69,7 +69,9 @@ export class SessionFindings {
     if (isInterrupted) yield "interrupted_call";
     if (version === undefined || (call.outcome.status !== "allowed" && call.completion === null)) return;
 
-    if (isOutsideTerms(version.terms, call, entry.session.node, moment)) yield "allowed_outside_terms";
+    const { node } = entry.session;
+    const isNode = (name: string): boolean => name === node || this.subject.pools.get(name)?.includes(node) === true;
+    if (isOutsideTerms(version.terms, call, isNode, moment)) yield "allowed_outside_terms";
     if (moment > (versions[index + 1]?.time ?? Infinity) + minute) yield "stale_decision";
     if (isHalted(this.subject, version.terms, call, moment)) yield "allowed_after_halt";
     if (needsApproval(version.terms, call)) yield* this.#ofApproval(requestOf(entry, call), call, version.terms, moment);

@@ -34,9 +34,10 @@ function isToolAllowed({ allow, skills }: Terms, call: Call): boolean {
   return allow.some((glob) => matches(glob, call.upstream, tool));
 }
 
-export function isOutsideTerms(terms: Terms, call: Call, node: string, moment: number): boolean {
+/** `isNode` says whether a name in the Terms is that of the entry's node, or of a pool that it is in. */
+export function isOutsideTerms(terms: Terms, call: Call, isNode: (name: string) => boolean, moment: number): boolean {
   if (call.upstream === builtInUpstream) return false;
-  return moment >= (terms.expires_at ?? Infinity) || !terms.nodes.includes(node) || !isToolAllowed(terms, call);
+  return moment >= (terms.expires_at ?? Infinity) || !terms.nodes.some(isNode) || !isToolAllowed(terms, call);
 }
 
 export function needsApproval(terms: Terms, { upstream, tool }: Call): boolean {

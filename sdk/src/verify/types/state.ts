@@ -83,6 +83,7 @@ const places = {
   root: 18,
   halt: 19,
   subject_payment: 20,
+  pool: 32,
   // The rest are for the client. In a pack nothing reads them, so they fail it.
   finality_program: 15,
   payment: 21,
@@ -105,6 +106,7 @@ const keys = {
   root: struct({ root: did }),
   halt: struct({ agent: did, index: u32 }),
   subject_payment: struct({ subject: did, index: u64 }),
+  pool: struct({ pool: did }),
   finality_program: struct({}),
   payment: struct({ payment_id: digest }),
   device: struct({ device: did }),
@@ -133,6 +135,7 @@ const values = {
     after: struct({ quarantined_by_root: bool, quarantined_by_governance: bool, revoked: bool }),
   }),
   subject_payment: Payment,
+  pool: struct({ keeper: did, members: list(struct({ node: did, since: time })) }),
   finality_program: optional(FinalityProgram),
   payment: struct({ payer: did, index: u64 }),
   device: Device,

@@ -132,7 +132,10 @@ impl Agents {
                 let agent = state.require(keys::RootAgent { root, index })?;
                 let terms = self.tenancy.terms(agent)?;
                 let is_open = !terms.users.is_empty() || !terms.workloads.is_empty();
-                agents.extend((is_open && terms.nodes.contains(&self.setup.node)).then_some(agent));
+                agents.extend(
+                    (is_open && terms.nodes.iter().any(|named| self.setup.is_called(*named)))
+                        .then_some(agent),
+                );
             }
         }
         *known = Some((state.height(), agents.clone()));

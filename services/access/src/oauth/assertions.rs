@@ -244,7 +244,7 @@ impl Assertions {
             self.setup
                 .is_own_name(name.strip_suffix("/oauth/token").unwrap_or(name), request)
         };
-        let audience = format!("the node's public_url, or {}", self.setup.node);
+        let audience = format!("the node's public_url, or {}", self.setup.name());
         jwt.check(
             keys,
             &Expected {

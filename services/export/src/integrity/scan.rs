@@ -82,7 +82,10 @@ impl Scan<'_> {
     ) -> Result<Authentic, String> {
         let store = self.store;
         let Sequence { session, owner, .. } = self.sequence;
-        let signed = row.transpose().map_err(|_| "the entry cannot be read")?;
+        let signed = row.transpose().map_err(|error| match error {
+            StoreError::Elsewhere(cause) => cause,
+            _ => "the entry cannot be read".into(),
+        })?;
         let Some(signed) =
             signed.filter(|signed| (signed.entry.session, signed.entry.seq) == (*session, seq))
         else {

@@ -86,7 +86,7 @@ pub(crate) fn sequences(
     Ok((found, elsewhere))
 }
 
-/// Those on chain, and the one that may have had no commit yet.
+/// Those on chain, and those that have had no commit yet.
 fn sessions(
     store: &Store,
     state: &impl State,
@@ -94,8 +94,15 @@ fn sessions(
     subject: Did,
 ) -> Result<Vec<Session>, StateError> {
     let mut sessions = state.sessions(subject)?;
-    let current = store.lineage.session(subject, node);
-    sessions.extend(Some(current).filter(|current| !sessions.contains(current)));
+    for session in store
+        .lineage
+        .sessions_here(subject, node)
+        .map_err(storage)?
+    {
+        if !sessions.contains(&session) {
+            sessions.push(session);
+        }
+    }
     Ok(sessions)
 }
 
