@@ -5,7 +5,7 @@ export ROCKSDB_LIB_DIR ?= $(ROCKSDB_PREFIX)/lib
 endif
 TENZRO := $(or $(CARGO_TARGET_DIR),target)/debug/tenzro
 PEERS := tests/peers
-PYTHON := $(PEERS) tests/chart tests/docs tests/faults tests/limits tools/bench/peers
+PYTHON := python examples/agents $(PEERS) tests/chart tests/docs tests/faults tests/limits tools/bench/peers
 PYTEST := TENZRO_BIN=$(abspath $(dir $(TENZRO))) $(PEERS)/.venv/bin/pytest
 
 .PHONY: build demo test applications soak bench figures lint audit install dist setup-build setup-test
@@ -24,7 +24,8 @@ test: setup-test
 	$(PYTEST) tests/faults
 	$(PYTEST) tests/limits
 
-applications: setup-test build
+applications:
+	@tools/scripts/setup applications "$(ROCKSDB_PREFIX)"
 	npm --prefix tests/applications install --no-package-lock
 	cargo test --locked --workspace --all-features --test end_to_end applications:: -- --ignored
 
@@ -46,6 +47,7 @@ lint: setup-test
 	cargo clippy --locked --package tenzro-rpc -- -D warnings
 	$(PEERS)/.venv/bin/ruff check $(PYTHON)
 	$(PEERS)/.venv/bin/ruff format --check $(PYTHON)
+	MYPYPATH=python $(PEERS)/.venv/bin/mypy --strict --cache-dir $(PEERS)/.venv/mypy python/tenzro_evidence examples/agents
 	$(PEERS)/node_modules/.bin/eslint --config $(PEERS)/eslint.config.js $(PEERS) cli/src console/web examples
 	$(PEERS)/node_modules/.bin/tsc --noEmit --allowJs --checkJs --strict --target es2022 --module es2022 --typeRoots none cli/src/root/page.js
 	$(PEERS)/node_modules/.bin/tsc -p console

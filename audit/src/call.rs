@@ -35,6 +35,7 @@ pub struct ToolCall {
     /// Absent if the caller got no result.
     pub result_digest: Option<Digest>,
     /// Covers what the caller answered the server during the call. Absent if it answered nothing, or that was lost in a crash.
+    /// For a call that the client ran, it is of the arguments that it ran with, if those were others.
     pub inputs_digest: Option<Digest>,
     /// Of what the node told the caller in place of a result. See [`notice_digest`].
     pub notice_digest: Option<Digest>,

@@ -94,3 +94,23 @@ impl Decode for Context {
         fields.end().map(|()| context)
     }
 }
+
+impl AskedCall {
+    /// Clients put a server's name before the tool's, each in a way of its own.
+    pub fn is_name_of(asked: &str, upstream: &str, tool: &str) -> bool {
+        asked.strip_suffix(tool).is_some_and(|before| {
+            before.is_empty()
+                || before.ends_with("__")
+                || before.ends_with(['.', '/', ':'])
+                || before
+                    .strip_suffix(['_', '-'])
+                    .is_some_and(|server| server.ends_with(upstream))
+        })
+    }
+
+    /// Whether that call is exactly this one. The two commitments have one salt, so it takes no opening to tell.
+    pub fn is(&self, call: &crate::ToolCall) -> bool {
+        self.arguments == call.arguments_digest
+            && Self::is_name_of(&self.tool, &call.upstream, &call.tool)
+    }
+}

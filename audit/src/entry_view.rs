@@ -82,7 +82,7 @@ macro_rules! view {
                     version: if context.is_some() { 2 } else { 1 },
                     session: session.id(),
                     kind: kind_of(&signed.entry),
-                    self_reported: event.self_report().is_some(),
+                    self_reported: event.is_self_reported(),
                     $($member: event.call().map(|call| call.$member.clone()),)*
                     $($circumstance: context.as_ref().and_then(|context| context.$circumstance.clone()),)*
                     $($other: None,)*
@@ -278,7 +278,7 @@ impl TryFrom<EntryView> for SignedEntry {
         if view.has_spare_member() {
             return Err(ViewError::Members);
         }
-        if view.self_reported != event.self_report().is_some() {
+        if view.self_reported != event.is_self_reported() {
             return Err(ViewError::SelfReported);
         }
         let EntryView {

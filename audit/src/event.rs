@@ -223,7 +223,7 @@ pub enum AdminAction {
 #[derive(Clone, Debug, PartialEq, Eq, Encode, Decode, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct UpstreamOutline {
-    /// `stdio`, `http` or `a2a`.
+    /// `stdio`, `http`, `a2a` or `llm`.
     pub transport: String,
     /// The command line or the URL, with `…` for each part that could be a secret.
     pub target: String,
@@ -291,6 +291,14 @@ impl Event {
             Self::ToolCall(call) => Some(call),
             _ => None,
         }
+    }
+
+    /// Whether only the agent says how it came out.
+    pub fn is_self_reported(&self) -> bool {
+        self.self_report().is_some()
+            || self
+                .call()
+                .is_some_and(|call| call.surface == Surface::Client)
     }
 
     pub fn self_report(&self) -> Option<&SelfReport> {

@@ -96,6 +96,12 @@ impl Person {
 }
 
 impl Salt {
+    /// That of a call which a model's reply asks for, from the salt of the reply.
+    pub fn of_ask(self, place: usize) -> Self {
+        let digest = Digest::of(&("tenzro/ask/1", self, place as u32).encode());
+        Self(std::array::from_fn(|index| digest.as_bytes()[index]))
+    }
+
     pub fn commit_to(self, digest: Digest) -> Digest {
         Commitment(self, digest).chainless_digest()
     }

@@ -60,7 +60,11 @@ impl Globals {
     }
 
     pub fn client(&self) -> Result<Client> {
-        Ok(Client::new(self.rpc.as_deref().unwrap_or(DEFAULT_RPC))?)
+        Ok(Client::new(self.url())?)
+    }
+
+    pub fn url(&self) -> &str {
+        self.rpc.as_deref().unwrap_or(DEFAULT_RPC)
     }
 
     /// Prints a command's result: `value` for programs, or `text` for people.

@@ -17,6 +17,7 @@ pub mod genesis;
 pub mod globals;
 mod governance;
 pub mod health;
+mod hooks;
 mod identity;
 mod mcp;
 pub mod mcp_config;
@@ -28,6 +29,7 @@ pub mod policy;
 mod pool;
 pub mod remote;
 mod root;
+mod sign_in;
 pub mod signals;
 pub mod text_file;
 pub mod url;
@@ -65,6 +67,9 @@ pub enum Command {
     /// Connect a desktop MCP client, and check its receipts
     #[command(subcommand)]
     Mcp(mcp::Command),
+    /// Have the node decide and record what a coding agent does with its own tools
+    #[command(subcommand)]
+    Hooks(hooks::Command),
     /// See the members of a pool, and close one out
     #[command(subcommand)]
     Pool(pool::Command),
@@ -115,6 +120,7 @@ impl Command {
             Self::Access(command) => command.run(globals).await?,
             Self::Policy(command) => command.run(globals).await?,
             Self::Mcp(command) => return command.run(globals).await,
+            Self::Hooks(command) => return command.run(globals).await,
             Self::Account { claim } => account::show(globals, claim).await?,
             Self::Pay(pay) => pay.run(globals).await?,
             Self::Escrow(command) => command.run(globals).await?,

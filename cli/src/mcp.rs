@@ -1,23 +1,17 @@
 //! `tenzro mcp`.
 
-mod client_file;
+pub(crate) mod client_file;
 mod receipts;
 mod wrap;
 mod wrapping;
 
 use std::{path::PathBuf, process::ExitCode};
 
-use anyhow::{Result, ensure};
-use async_trait::async_trait;
+use anyhow::Result;
 use clap::Subcommand;
 use tenzro_identity::{MachineSigner, SoftwareKey};
-use tenzro_mcp_gateway::{Bridge, TokenSource};
+use tenzro_mcp_gateway::Bridge;
 use tenzro_primitives::Did;
-use tenzro_requests::SignedTokenRequest;
-use tenzro_rpc::{
-    Client,
-    methods::{GetNodeInfo, GetTokenChallenge},
-};
 
 use crate::globals::Globals;
 
@@ -47,13 +41,6 @@ pub enum Command {
     Key { did: Did },
 }
 
-struct SignIn {
-    client: Client,
-    agent_did: Did,
-    key: SoftwareKey,
-    expect_node: Option<Did>,
-}
-
 impl Command {
     pub async fn run(self, globals: &Globals) -> Result<ExitCode> {
         let data_dir = globals.data_dir()?;
@@ -72,7 +59,7 @@ impl Command {
                 let key = crate::data_dir::load_agent_key(&path)?;
                 let (http, url) =
                     client.route(&upstream.map_or("/mcp".into(), |name| format!("/mcp/{name}")))?;
-                let sign_in = SignIn {
+                let sign_in = crate::sign_in::SignIn {
                     client,
                     agent_did: did,
                     key,
@@ -91,36 +78,5 @@ impl Command {
             }
         }
         Ok(ExitCode::SUCCESS)
-    }
-}
-
-#[async_trait]
-impl TokenSource for SignIn {
-    async fn new_token(&self) -> Result<String, String> {
-        let sign_in = async {
-            let chain = self.client.call(&GetNodeInfo {}).await?.anchor.chain();
-            let request = self
-                .client
-                .call(&GetTokenChallenge {
-                    agent_did: self.agent_did,
-                })
-                .await?
-                .request;
-            ensure!(
-                self.expect_node.is_none_or(|node| node == request.node),
-                "the node is {}, not the one of --expect-node",
-                request.node
-            );
-            let signature = self.key.sign_as_root(&chain.statement(&request))?;
-            anyhow::Ok(
-                self.client
-                    .call(&SignedTokenRequest { request, signature })
-                    .await?
-                    .access_token,
-            )
-        };
-        sign_in
-            .await
-            .map_err(|error| format!("the agent cannot sign in: {error:#}"))
     }
 }

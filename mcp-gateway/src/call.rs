@@ -9,8 +9,9 @@ use std::{sync::Arc, time::Duration};
 
 use axum::http::StatusCode;
 use in_flight::{InFlight, Place};
-use tenzro_access::Repeat;
-use tenzro_access::{Access, AccessError, Call, Caller, Decision, Definition, Mandate};
+use tenzro_access::{
+    Access, AccessError, Call, Caller, Decision, Definition, Link, Mandate, ModelReply, Repeat,
+};
 use tenzro_audit::{Completion, Ending, MAX_CALL_TIME, SignedEntry};
 use tenzro_primitives::{Canonical, Digest, Json, arguments_digest};
 use tokio::time::timeout;
@@ -49,6 +50,11 @@ pub(crate) trait Invocation: Send {
     /// What the entry says of an outcome.
     fn ending(&self, outcome: &Self::Outcome) -> Ending;
 
+    /// What the entry of a model call says beside that.
+    fn model_reply(&self) -> Option<ModelReply> {
+        None
+    }
+
     /// What the digest of its result is of. It is asked only where the Terms have payloads kept.
     fn result(outcome: &Self::Outcome) -> Option<Canonical>;
 }
@@ -57,6 +63,7 @@ pub(crate) enum Recorded<Outcome> {
     /// It was refused or held, and did not run.
     Stopped {
         entry: Option<SignedEntry>,
+        outcome: tenzro_audit::Outcome,
         /// For the model that made the call.
         advice: String,
         /// What to present once a person has approved.
@@ -107,12 +114,14 @@ impl Pipeline {
             Decision::Allowed { open, approved } => (open, approved),
             Decision::Stopped {
                 entry,
+                outcome,
                 advice,
                 reference,
                 ..
             } => {
                 return Ok(Recorded::Stopped {
                     entry: entry.map(|entry| *entry),
+                    outcome,
                     advice,
                     reference,
                 });
@@ -127,7 +136,12 @@ impl Pipeline {
         let entry = self
             .access
             .decider
-            .finish(*open, invocation.ending(&outcome), || I::result(&outcome))
+            .finish(
+                *open,
+                invocation.ending(&outcome),
+                invocation.model_reply(),
+                || I::result(&outcome),
+            )
             .await;
         Ok(Recorded::Ran(
             outcome,
@@ -172,7 +186,16 @@ impl Pipeline {
     ) -> Result<Decision, AccessError> {
         let mut mandate = self.access.mandates.of(caller)?;
         let definition = invocation.definition(&mandate).await;
-        if definition.is_some() {
+        let asks = &self.access.decider.asks;
+        let mut link = Link::default();
+        if asks.are_possible() {
+            link = Box::pin(asks.link(
+                &mandate,
+                &invocation.describe(&mandate, Definition::Unknown),
+            ))
+            .await?;
+        }
+        if definition.is_some() || asks.are_possible() {
             // Asking took time.
             mandate = self.access.mandates.of(caller)?;
         }
@@ -181,7 +204,7 @@ impl Pipeline {
             approval: reference.or(call.approval),
             ..call
         };
-        self.access.decider.decide(&mandate, &call).await
+        self.access.decider.decide(&mandate, &call, &link).await
     }
 
     /// False too if the caller has left or lost its standing meanwhile. Its grant then stays for a repeat.

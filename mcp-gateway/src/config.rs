@@ -8,7 +8,7 @@ mod entry;
 mod env_file;
 mod json_file;
 mod origin;
-mod outline;
+pub(crate) mod outline;
 mod spelling;
 mod switches;
 mod syntax;

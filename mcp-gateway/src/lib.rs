@@ -1,5 +1,5 @@
 //! Stands in front of MCP servers: `/mcp` and `/mcp/compact` for all of them, and `/mcp/NAME` for one. And in
-//! front of A2A agents, at `/a2a/NAME`.
+//! front of A2A agents, at `/a2a/NAME`, and of models, at `/llm/NAME`. It also decides the calls that clients run.
 //!
 //! Payloads pass through as the text that they came as, so no number is rounded and no member is
 //! lost. They never reach the disk, the log output or an error message.
@@ -7,24 +7,28 @@
 mod a2a;
 mod bridge;
 mod call;
+mod client_calls;
 mod config;
 mod connect;
 #[cfg(fuzzing)]
 pub mod fuzzing;
 mod login;
 mod mcp;
+mod models;
 mod open_tool;
 mod protocol;
 mod shared;
 mod upstream;
 mod wire;
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
 use axum::Router;
 pub use bridge::{Bridge, TokenSource};
+pub use client_calls::{Beginning, Begun, ClientCallError, ClientCalls, ClientReport};
 pub use config::{ClientFile, Command, Config, ConfigError, Listed, Replacement, Surroundings};
 pub use login::{Login, LoginError, LoginOptions, PendingLogin};
+pub use models::{Provider, ProviderError};
 use tenzro_access::Access;
 use tenzro_export::Checker;
 use tokio_util::sync::CancellationToken;
@@ -44,11 +48,14 @@ pub struct Setup {
     pub sandbox: Arc<tenzro_sandbox::Sandbox>,
     /// How long a held call waits for its ruling, if its caller can.
     pub approval_wait: std::time::Duration,
+    /// The providers of models, by name.
+    pub models: BTreeMap<String, Provider>,
 }
 
 pub struct Gateway {
     shared: Shared,
     router: Router,
+    client_calls: Arc<ClientCalls>,
 }
 
 impl Gateway {
@@ -62,7 +69,15 @@ impl Gateway {
             setup.sandbox,
         );
         let shared = Shared {
-            upstreams: Upstreams::new(setup.access.clone(), host),
+            upstreams: Upstreams::new(
+                setup.access.clone(),
+                host,
+                setup
+                    .models
+                    .iter()
+                    .map(|(name, provider)| (name.clone(), provider.outline()))
+                    .collect(),
+            ),
             pipeline: Pipeline::new(setup.access.clone(), setup.approval_wait),
             streams: InFlight::for_streams().into(),
             draining: CancellationToken::new(),
@@ -72,12 +87,21 @@ impl Gateway {
         shared.upstreams.configure(config);
         let router = mcp::router(&shared, listeners)
             .merge(a2a::router(&shared))
-            .merge(connect::router(&shared));
-        Self { shared, router }
+            .merge(connect::router(&shared))
+            .merge(models::router(&shared, setup.models));
+        Self {
+            client_calls: ClientCalls::new(&shared),
+            shared,
+            router,
+        }
     }
 
     pub fn upstreams(&self) -> &Arc<Upstreams> {
         &self.shared.upstreams
+    }
+
+    pub fn client_calls(&self) -> &Arc<ClientCalls> {
+        &self.client_calls
     }
 
     pub fn router(&self) -> Router {

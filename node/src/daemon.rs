@@ -144,6 +144,7 @@ impl Options {
         // Before anything is created, so that a slip in the file costs nothing.
         upstreams.read()?;
         settings.check_sign_in()?;
+        settings.providers()?;
         let plan = company::Plan::of(&settings)?;
         // The console's own pages come from the public URL.
         let origins = http::parse_origins(

@@ -17,7 +17,9 @@ use tenzro_audit::MAX_CALL_TIME;
 use tenzro_cli::{data_dir::DataDir, text_file};
 use tenzro_consensus::{Endpoint, Peers};
 use tenzro_identity::Location;
+use tenzro_mcp_gateway::Provider;
 use tenzro_primitives::{Did, is_this_machine};
+use tenzro_runtime::{CLIENT_UPSTREAM, NODE_UPSTREAM};
 
 const VERSION: u32 = 1;
 
@@ -38,6 +40,8 @@ pub struct Settings {
     /// The URLs of A2A agents, by name.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub a2a: BTreeMap<String, String>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub models: BTreeMap<String, Model>,
     pub policy: Option<PathBuf>,
     /// What no server may reach, beside the node's own files.
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -148,6 +152,7 @@ impl Default for Settings {
             tpm_intermediates: Vec::new(),
             mcp_config: None,
             a2a: BTreeMap::new(),
+            models: BTreeMap::new(),
             policy: None,
             file: None,
             hide_from_servers: Vec::new(),
@@ -207,6 +212,15 @@ impl Default for Network {
     }
 }
 
+/// A provider of models.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Model {
+    /// As text, so that no message quotes it.
+    pub url: String,
+    pub api_key_file: Option<PathBuf>,
+}
+
 impl Settings {
     /// Paths in the file start from its own directory.
     pub fn read(path: &Path) -> Result<Self> {
@@ -244,6 +258,12 @@ impl Settings {
             .mcp_config
             .iter_mut()
             .chain(&mut settings.policy)
+            .chain(
+                settings
+                    .models
+                    .values_mut()
+                    .flat_map(|model| &mut model.api_key_file),
+            )
             .chain(&mut settings.replica_key)
             .chain(&mut settings.replica_credentials)
             .chain(&mut settings.hide_from_servers)
@@ -280,6 +300,32 @@ impl Settings {
                 .as_ref()
                 .map(|file| std::os::unix::fs::symlink(std::path::absolute(file)?, link));
         }
+    }
+
+    pub fn providers(&self) -> Result<BTreeMap<String, Provider>> {
+        let open = |name: &String, model: &Model| {
+            let is_name = (1..=64).contains(&name.len())
+                && name
+                    .chars()
+                    .all(|letter| letter.is_ascii_alphanumeric() || "-_".contains(letter));
+            ensure!(
+                is_name && ![NODE_UPSTREAM, CLIENT_UPSTREAM].contains(&name.as_str()),
+                "its name has 1 to 64 letters, digits, - and _, and is neither {NODE_UPSTREAM} nor {CLIENT_UPSTREAM}"
+            );
+            Ok(Provider::new(
+                tenzro_cli::url::web_url(&model.url, "url")?,
+                model.api_key_file.clone(),
+            )?)
+        };
+        self.models
+            .iter()
+            .map(|(name, model)| {
+                Ok((
+                    name.clone(),
+                    open(name, model).with_context(|| format!("[models.{name}]"))?,
+                ))
+            })
+            .collect()
     }
 
     pub fn sign_in(&self) -> SignInSettings {

@@ -256,10 +256,11 @@ impl PackStream<'_> {
 /// A proxy from the environment cannot reach this machine's loopback.
 pub(crate) fn builder(url: &Url) -> reqwest::ClientBuilder {
     let builder = reqwest::Client::builder().connect_timeout(SILENCE / 9);
-    if url.host_str().is_some_and(is_this_machine) {
-        builder.no_proxy()
-    } else {
-        builder
+    match (url.host_str().is_some_and(is_this_machine), url.scheme()) {
+        // Reading the system's certificates takes longer than all else that a hook does.
+        (true, "http") => builder.no_proxy().tls_certs_only([]),
+        (true, _) => builder.no_proxy(),
+        (false, _) => builder,
     }
 }
 

@@ -1,5 +1,6 @@
 //! Each method's params, with its name and the type of its result. `docs/reference/api.md` describes them.
 
+mod client_calls;
 mod contents;
 mod oversight;
 mod people;
@@ -8,6 +9,7 @@ mod upkeep;
 
 use std::collections::BTreeMap;
 
+pub use client_calls::*;
 pub use contents::*;
 pub use oversight::*;
 use parity_scale_codec::Encode;
@@ -66,6 +68,8 @@ methods! {
     "tenzro_getTokenChallenge": GetTokenChallenge => TokenChallenge,
     "tenzro_revokeTokens": RevokeTokens => Done,
     "tenzro_recordAuditEntry": RecordAuditEntry => EntryReference,
+    "tenzro_beginCall": BeginCall => CallBegun,
+    "tenzro_endCall": EndCall => EntryReference,
     "tenzro_setAgentStopped": SetAgentStopped => Done,
     "tenzro_getHeldCalls": GetHeldCalls => Vec<SignedEntry>,
     "tenzro_getHeldCall": GetHeldCall => HeldCall,

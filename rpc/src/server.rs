@@ -1,6 +1,7 @@
 //! The node's side: `POST /` on jsonrpsee, and the route that streams a pack.
 
 mod chain;
+mod client_calls;
 mod contents;
 mod dispatch;
 mod erasure;
@@ -47,6 +48,7 @@ pub struct Setup {
     pub recorder: Arc<Recorder>,
     pub access: Arc<Access>,
     pub upstreams: Arc<Upstreams>,
+    pub client_calls: Arc<tenzro_mcp_gateway::ClientCalls>,
     pub checker: Arc<Checker>,
     pub package_signer: Arc<PackageSigner>,
     /// The node's data directory.

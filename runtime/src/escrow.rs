@@ -236,7 +236,8 @@ impl CallCondition {
     }
 
     fn is_met_by(&self, entry: &EntryFacts, opened: Moment) -> Result<(), Mismatch> {
-        let is_seen = |call: &&CallFacts| !matches!(call.surface, Surface::Llm | Surface::Client);
+        let takes_clients_word = self.upstream.as_deref() == Some(crate::CLIENT_UPSTREAM);
+        let is_seen = |call: &&CallFacts| call.surface != Surface::Client || takes_clients_word;
         let call = entry
             .call
             .as_ref()

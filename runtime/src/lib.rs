@@ -30,9 +30,9 @@ pub use execute::{
 pub use governance::{Change, Proposal, Setting};
 pub use tenzro_finality::{FinalityError, FinalityProgram};
 pub use terms::{
-    A2A_MESSAGE, A2A_RESULT, COMPLETION_PREFIX, NODE_UPSTREAM, PROMPT_PREFIX, Pin, READ_RESOURCE,
-    ROOTS, SUBSCRIPTION, Spending, Terms, TermsBreach, TermsError, Workload, governing_tool,
-    is_reserved_tool,
+    A2A_MESSAGE, A2A_RESULT, CLIENT_UPSTREAM, COMPLETION_PREFIX, MODEL_PREFIX, NODE_UPSTREAM,
+    PROMPT_PREFIX, Pin, READ_RESOURCE, ROOTS, SUBSCRIPTION, Spending, Terms, TermsBreach,
+    TermsError, Workload, governing_tool, is_reserved_tool,
 };
 pub use transaction::{
     Action, Authorization, Body, HaltKind, KeyCertificate, MAX_TRANSACTION_BYTES, Membership,

@@ -22,6 +22,10 @@ pub const A2A_RESULT: &str = "a2a:result";
 pub const READ_RESOURCE: &str = "resources:read";
 /// Before a prompt's name, it makes the tool of an entry for getting that prompt.
 pub const PROMPT_PREFIX: &str = "prompts:";
+/// Before a model's id, it makes the tool of an entry for a call of that model.
+pub const MODEL_PREFIX: &str = "model:";
+/// The upstream of the calls that an agent's client runs itself.
+pub const CLIENT_UPSTREAM: &str = "client";
 /// Before the tool of a prompt or of resources, it makes that of a completion for them.
 pub const COMPLETION_PREFIX: &str = "completion:";
 pub const SUBSCRIPTION: &str = "subscription:resources:read";
@@ -41,7 +45,7 @@ pub fn governing_tool(tool: &str) -> &str {
 
 /// Whether a server's tool of this name could pass for something else, in Terms and in entries.
 pub fn is_reserved_tool(tool: &str) -> bool {
-    let prefixes = ["resources:", PROMPT_PREFIX, "a2a:"];
+    let prefixes = ["resources:", PROMPT_PREFIX, "a2a:", MODEL_PREFIX];
     tool == ROOTS
         || prefixes
             .iter()
@@ -116,7 +120,7 @@ pub struct Terms {
         skip_serializing_if = "Vec::is_empty"
     )]
     pub workloads: Vec<Workload>,
-    /// Of its models, on each node by itself.
+    /// Of its models, on each node or pool by itself.
     #[serde(
         default,
         deserialize_with = "sparse::present",
@@ -258,6 +262,9 @@ impl Terms {
 
     /// Under `skills` it can only say that a message may be allowed, since the rest hangs on the upstream's card.
     pub fn allows(&self, upstream: &str, tool: &str) -> bool {
+        if let Some(model) = tool.strip_prefix(MODEL_PREFIX) {
+            return self.allows_model(model);
+        }
         match tool {
             A2A_MESSAGE | A2A_RESULT if self.skills.is_empty() => {
                 any_matches(&self.allow, upstream, A2A_MESSAGE)
@@ -281,12 +288,13 @@ impl Terms {
         self.models.is_empty() || self.models.iter().any(|glob| matches(glob, model))
     }
 
-    /// It ignores case, since some servers do.
+    /// It ignores case, since some servers do. Only a glob that names models holds a call of one.
     pub fn holds_for_approval(&self, upstream: &str, tool: &str) -> bool {
         let globs: Vec<String> = self
             .needs_approval
             .iter()
             .map(|glob| glob.to_ascii_lowercase())
+            .filter(|glob| glob.contains(MODEL_PREFIX) || !tool.starts_with(MODEL_PREFIX))
             .collect();
         !globs.is_empty()
             && upstream != NODE_UPSTREAM

@@ -1,7 +1,8 @@
 export { TenzroClient } from "./client/client.js";
 export type { ClientOptions } from "./client/connection.js";
 export { argumentsDigest, resultDigest } from "./client/digests.js";
-export { MoneyError, ProofError, RpcError } from "./client/errors.js";
+export { CallStopped, MoneyError, ProofError, RpcError } from "./client/errors.js";
+export type { GuardOptions } from "./client/guard.js";
 export { MachineKey, type Signer } from "./client/signer.js";
 export type * from "./client/types.js";
 export type { Anchor } from "./verify/types/chain.js";

@@ -26,6 +26,7 @@ pub struct TermsFile {
     approvers: Vec<Did>,
     expires: Option<toml::Value>,
     calls_per_hour: Option<u32>,
+    tokens_per_day: Option<u64>,
     spending: Option<SpendingFile>,
     keep_payloads: Vec<String>,
     payload_recipients: Vec<String>,
@@ -129,6 +130,7 @@ impl TermsFile {
             approvers: self.approvers,
             expires_at: self.expires.as_ref().map(expiry).transpose()?,
             calls_per_hour: self.calls_per_hour,
+            tokens_per_day: self.tokens_per_day,
             spending: self.spending.map(|spending| Spending {
                 per_payment: spending.per_payment.into(),
                 per_day: spending.per_day.into(),

@@ -3,7 +3,7 @@
 //! In A2A a task does not hang on a connection, so the node follows it even if the caller leaves.
 
 use serde_json::json;
-use tenzro_access::{Call, Definition, Mandate};
+use tenzro_access::{Call, Cause, Definition, Mandate};
 use tenzro_audit::{Completion, Ending, Surface};
 use tenzro_primitives::{Canonical, Digest, Json};
 use tenzro_runtime::A2A_MESSAGE;
@@ -28,6 +28,7 @@ use crate::{
         error::ErrorReply,
         message::{Answer, random_id},
         object::Object,
+        trace,
     },
 };
 
@@ -75,6 +76,10 @@ impl A2aRequest {
         let envelope = envelope_digest(&send_params.envelope(&self.behalf.headers))?;
         let (out, answers) = outlet(self.behalf.allowance.clone());
         let sending = Sending {
+            cause: trace::cause(
+                &send_params.params.object("metadata").unwrap_or_default(),
+                &self.behalf.headers,
+            ),
             a2a_request: self,
             method,
             send_params,
@@ -124,6 +129,7 @@ struct Sending {
     method: Method,
     send_params: SendParams,
     envelope: Option<Digest>,
+    cause: Cause,
     /// The delivery takes it, and has the word from then on.
     out: Option<Outlet>,
     /// Tells the delivery that the message's entry has no result.
@@ -151,6 +157,7 @@ impl Sending {
                 entry,
                 advice,
                 reference,
+                ..
             }) => a2a_request.stopped(
                 &self.send_params,
                 &advice,
@@ -210,6 +217,7 @@ impl Invocation for Sending {
             envelope: self.envelope,
             approval: self.send_params.approval.as_deref(),
             definition,
+            cause: &self.cause,
         }
     }
 

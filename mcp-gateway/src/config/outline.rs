@@ -2,6 +2,8 @@
 
 use std::{collections::BTreeMap, path::Path};
 
+use axum::http::HeaderMap;
+use reqwest::Url;
 use tenzro_audit::UpstreamOutline;
 use tenzro_primitives::Digest;
 
@@ -67,8 +69,12 @@ fn of_command(command: &Command) -> UpstreamOutline {
     outline("stdio", words.join(" "), &whole)
 }
 
-/// Some services put the key into the path.
 fn of_endpoint(transport: &str, Endpoint { url, headers, .. }: &Endpoint) -> UpstreamOutline {
+    of_url(transport, url, headers)
+}
+
+/// Some services put the key into the path.
+pub(crate) fn of_url(transport: &str, url: &Url, headers: &HeaderMap) -> UpstreamOutline {
     let is_plain = |segment: &&str| {
         segment.len() <= 8 && segment.chars().all(|letter| letter.is_ascii_lowercase())
             || *segment == "v1"

@@ -5,7 +5,7 @@
 use std::{pin::Pin, sync::Arc, time::Duration};
 
 use axum::http::StatusCode;
-use tenzro_access::{Call, Caller, Definition, Mandate};
+use tenzro_access::{Call, Caller, Cause, Definition, Mandate};
 use tenzro_audit::{Completion, Ending, MAX_NAME_BYTES, Surface};
 use tenzro_primitives::{Canonical, Digest, Json, arguments_digest, result_digest};
 
@@ -88,6 +88,7 @@ impl<T: Send + Sync, F: Future<Output = Sent<T>> + Send> Invocation for Sending<
 
     fn describe(&mut self, _: &Mandate, definition: Definition) -> Call<'_> {
         Call {
+            cause: Cause::NONE,
             upstream: Some(&self.aside.upstream),
             tool: &self.aside.tool,
             surface: self.aside.surface,

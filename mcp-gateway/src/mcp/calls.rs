@@ -212,6 +212,7 @@ impl Calls {
                     entry,
                     advice,
                     reference,
+                    ..
                 } => {
                     let stamp = Stamp::new(entry, wants_receipt, reference);
                     (None, stamped(form.refusal(&advice, &stamp), &stamp))

@@ -2,7 +2,7 @@
 
 use futures::future::join_all;
 use tenzro_access::{Inventory, Offered, Stock};
-use tenzro_runtime::{A2A_MESSAGE, READ_RESOURCE};
+use tenzro_runtime::{A2A_MESSAGE, CLIENT_UPSTREAM, MODEL_PREFIX, READ_RESOURCE};
 
 use crate::{Upstreams, protocol::primitive::Primitive, upstream::Upstream, wire::object::Object};
 
@@ -19,7 +19,17 @@ impl Upstreams {
                 Stock::Tools(vec![Offered::named(A2A_MESSAGE)]),
             )
         });
-        Inventory::new(join_all(asked).await.into_iter().chain(agents))
+        let models = self
+            .models
+            .keys()
+            .map(|name| (name.clone(), Stock::Open(MODEL_PREFIX.into())));
+        let client = (CLIENT_UPSTREAM.into(), Stock::Open(String::new()));
+        Inventory::new(
+            models
+                .chain([client])
+                .chain(join_all(asked).await)
+                .chain(agents),
+        )
     }
 }
 

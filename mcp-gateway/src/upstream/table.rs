@@ -7,7 +7,9 @@ use std::{
 
 use parking_lot::{Mutex, RwLock};
 use tenzro_access::{Access, Definition};
+use tenzro_audit::UpstreamOutline;
 use tenzro_primitives::Json;
+use tenzro_runtime::CLIENT_UPSTREAM;
 
 use super::{agent::peer::Peer, host::Host, lane::Lane};
 use crate::{
@@ -29,16 +31,23 @@ pub(crate) const NO_SUCH_SERVER: &str = "this node has no server of that name";
 pub struct Upstreams {
     access: Arc<Access>,
     host: Arc<Host>,
+    /// The providers of models, by name.
+    pub(super) models: BTreeMap<String, UpstreamOutline>,
     servers: RwLock<Arc<Servers>>,
     /// These include the upstreams of earlier configurations that still have calls.
     started: Mutex<Vec<Weak<Upstream>>>,
 }
 
 impl Upstreams {
-    pub(crate) fn new(access: Arc<Access>, host: Arc<Host>) -> Arc<Self> {
+    pub(crate) fn new(
+        access: Arc<Access>,
+        host: Arc<Host>,
+        models: BTreeMap<String, UpstreamOutline>,
+    ) -> Arc<Self> {
         Arc::new(Self {
             access,
             host,
+            models,
             servers: RwLock::default(),
             started: Mutex::default(),
         })
@@ -75,9 +84,13 @@ impl Upstreams {
     pub fn configure(&self, config: Config) {
         let mut servers = self.servers.write();
         let mut started = self.started.lock();
+        let models = self
+            .models
+            .iter()
+            .map(|(name, outline)| (format!("llm/{name}"), outline.clone()));
         self.access
             .announcements
-            .announce_upstreams(config.outlines());
+            .announce_upstreams(config.outlines().into_iter().chain(models).collect());
         if servers.config == config {
             return;
         }
@@ -132,7 +145,16 @@ impl Upstreams {
             .collect()
     }
 
-    pub fn a2a_agents(&self) -> Vec<String> {
+    /// Not beside a server of their upstream's name, for whose calls they could be taken.
+    pub fn takes_client_calls(&self) -> bool {
+        let servers = self.servers();
+        !servers.upstreams.contains_key(CLIENT_UPSTREAM)
+            && !servers.peers.contains_key(CLIENT_UPSTREAM)
+    }
+
+    pub fn models(&self) -> Vec<String> { self.models.keys().cloned().collect() }
+
+pub fn a2a_agents(&self) -> Vec<String> {
         self.servers().peers.keys().cloned().collect()
     }
 

@@ -42,6 +42,12 @@ impl ErrorReply {
         }
     }
 
+    pub(crate) fn message(&self) -> String {
+        Object::parse(&self.object)
+            .and_then(|object| object.read("message"))
+            .unwrap_or_default()
+    }
+
     pub(crate) fn invalid_request(message: &str) -> Self {
         Self::new(StatusCode::BAD_REQUEST, -32600, message)
     }

@@ -1,11 +1,21 @@
 //! W3C trace context. The node opens no span of its own, so it passes the caller's on unchanged.
 
 use axum::http::{HeaderMap, HeaderName, HeaderValue};
+use tenzro_access::{Cause, MAX_RUN_BYTES};
 
 use super::object::Object;
 
 const PARENT: &str = "traceparent";
 const STATE: &str = "tracestate";
+const RUN_KEY: &str = "tenzro/run";
+/// The node's own, and those in which Claude Code and Codex name their session.
+const RUN_HEADERS: [&str; 4] = [
+    "tenzro-run",
+    "x-claude-code-session-id",
+    "session-id",
+    "session_id",
+];
+const ASK_ID_KEY: &str = "claudecode/toolUseId";
 const MAX_STATE_BYTES: usize = 512;
 
 /// Those of the headers that are a well-formed trace context.
@@ -30,6 +40,39 @@ pub(crate) fn of_params(params: &Object) -> HeaderMap {
         .and_then(Object::parse);
     meta.map(|meta| context(|name| meta.read(name)))
         .unwrap_or_default()
+}
+
+/// `meta` is what the caller has put beside the arguments.
+pub(crate) fn cause(meta: &Object, headers: &HeaderMap) -> Cause {
+    let named = meta.read::<String>(RUN_KEY).filter(|run| is_run(run));
+    let traced = || meta.read::<String>(PARENT).as_deref().and_then(trace_id);
+    Cause {
+        run: named.or_else(traced).or_else(|| run_among(headers)),
+        ask_id: meta.read(ASK_ID_KEY),
+    }
+}
+
+pub(crate) fn run_among(headers: &HeaderMap) -> Option<String> {
+    let text_of = |name: &str| headers.get(name)?.to_str().ok();
+    let named = RUN_HEADERS
+        .into_iter()
+        .filter_map(text_of)
+        .find(|run| is_run(run));
+    named
+        .map(String::from)
+        .or_else(|| trace_id(text_of(PARENT)?))
+}
+
+pub(crate) fn is_run(text: &str) -> bool {
+    (1..=MAX_RUN_BYTES).contains(&text.len()) && !text.contains(char::is_control)
+}
+
+fn trace_id(parent: &str) -> Option<String> {
+    parent
+        .split('-')
+        .nth(1)
+        .filter(|_| is_parent(parent))
+        .map(String::from)
 }
 
 fn context(get: impl Fn(&str) -> Option<String>) -> HeaderMap {

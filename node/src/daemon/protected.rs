@@ -13,6 +13,12 @@ pub fn of(settings: &Settings, data_dir: &DataDir) -> Result<Protected> {
     let hidden = (settings.hide_from_servers.iter().cloned())
         .chain(settings.file.clone())
         .chain(settings.replica_secrets())
+        .chain(
+            settings
+                .models
+                .values()
+                .filter_map(|model| model.api_key_file.clone()),
+        )
         .chain(settings.sign_in().secret_files())
         .chain(settings.tls.as_ref().map(|files| files.key.clone()))
         .chain(settings.identity.ways_to_key())

@@ -159,6 +159,7 @@ pub async fn start(
         checker: checker.clone(),
         logins: data_dir.keys(),
         approval_wait: settings.approval_wait,
+        models: settings.providers()?,
     };
     access.announcements.announce_unrecorded()?;
     if policy.is_none() {
@@ -167,6 +168,7 @@ pub async fn start(
     let gateway = Gateway::start(setup, first.config);
     let rpc = Server::new(tenzro_rpc::server::Setup {
         upstreams: gateway.upstreams().clone(),
+        client_calls: gateway.client_calls().clone(),
         checker,
         package_signer,
         snapshots: data_dir.snapshots(),
@@ -300,6 +302,7 @@ impl Settings {
                 .then(|| [&*operators, &self.roots].concat()),
             operators,
             has_open_records: self.records == Records::Open,
+            has_models: !self.models.is_empty(),
             public_url: public_url.map(|url| url.as_str().trim_end_matches('/').into()),
             scheme: self.scheme(),
             notices: self

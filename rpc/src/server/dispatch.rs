@@ -133,6 +133,8 @@ fn methods(server: Arc<Server>) -> Methods {
     register::<GetTokenChallenge>(&mut module);
     register::<RevokeTokens>(&mut module);
     register::<RecordAuditEntry>(&mut module);
+    register::<BeginCall>(&mut module);
+    register::<EndCall>(&mut module);
     register::<SetAgentStopped>(&mut module);
     register::<GetHeldCalls>(&mut module);
     register::<GetHeldCall>(&mut module);

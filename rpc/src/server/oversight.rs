@@ -254,21 +254,25 @@ impl Serves<ExplainDecision> for Server {
         let inventory = upstreams.inventory().await;
         let lack = inventory.lacks(&upstream, &tool);
         policy.iter().for_each(|draft| _ = draft.review(&inventory));
-        let is_message = tool == A2A_MESSAGE;
+        let surface = match tool.as_str() {
+            A2A_MESSAGE => Surface::A2a,
+            _ if tool.starts_with(tenzro_runtime::MODEL_PREFIX) => Surface::Llm,
+            _ if upstream == tenzro_runtime::CLIENT_UPSTREAM && upstreams.takes_client_calls() => {
+                Surface::Client
+            }
+            _ => Surface::Mcp,
+        };
         let call = Call {
             upstream: lack.is_none().then_some(&upstream),
             tool: &tool,
-            surface: if is_message {
-                Surface::A2a
-            } else {
-                Surface::Mcp
-            },
+            surface: surface,
             arguments: arguments.as_ref(),
             digested: None,
             envelope: None,
             arguments_digest: arguments_digest(arguments.as_ref()).map_err(AccessError::from)?,
             approval: None,
             definition: upstreams.definition(&upstream, &tool).await,
+            cause: tenzro_access::Cause::NONE,
         };
         let Verdict {
             outcome,

@@ -288,7 +288,7 @@ fn entry_facts(
             }),
         time: entry.time,
         committed_height: line.commit().height,
-        self_reported: entry.event.self_report().is_some(),
+        self_reported: entry.event.is_self_reported(),
     })
 }
 

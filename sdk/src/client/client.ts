@@ -2,6 +2,7 @@ import { statement } from "../verify/encoding/hashes.js";
 import { TokenRequest } from "./codecs.js";
 import { type ClientOptions, Connection } from "./connection.js";
 import { Duty } from "./duty.js";
+import { guard, type GuardOptions } from "./guard.js";
 import { Escrows, Payments } from "./money.js";
 import { fromArgument } from "./plain.js";
 import { Records } from "./records.js";
@@ -41,6 +42,15 @@ export class TenzroClient {
     const { access_token } = await this.call<{ access_token: string }>("tenzro_issueAccessToken", { request, signature });
     this.#connection.useToken(access_token);
     return access_token;
+  }
+
+  /** Wraps one of the agent's own functions, so that the node decides and records each call of it as `client/TOOL`. */
+  guard<Arguments, Rest extends unknown[], Result>(
+    tool: string,
+    work: (given: Arguments, ...rest: Rest) => Result,
+    options: GuardOptions = {},
+  ): (given: Arguments, ...rest: Rest) => Promise<Awaited<Result>> {
+    return guard(this.#connection, tool, work, options);
   }
 
   /** Any JSON-RPC method, on the node's word. */

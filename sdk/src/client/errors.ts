@@ -33,3 +33,16 @@ export class MoneyError extends Error {
     this.code = cause instanceof RpcError ? cause.code : null;
   }
 }
+
+/** The node has refused a guarded call, or holds it for approval. It did not run. The message is meant for the model. */
+export class CallStopped extends Error {
+  override name = "CallStopped";
+
+  constructor(
+    message: string,
+    readonly outcome: { status: "allowed" | "refused" | "held"; reason?: string; rule?: string },
+    readonly reference?: string,
+  ) {
+    super(message);
+  }
+}

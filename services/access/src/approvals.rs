@@ -41,6 +41,7 @@ pub(crate) struct Used {
     pub(crate) arguments: Option<Json>,
     /// Those of the held call. With them, an auditor sees that the call has the same arguments and the same person.
     pub(crate) salts: BTreeMap<Part, Salt>,
+    pub(crate) asked_by: Option<Digest>,
 }
 
 pub struct Approvals {
@@ -209,6 +210,11 @@ impl Approvals {
         Ok(Ok(Used {
             arguments: self.held_arguments.lock().take(held.hash),
             salts: shared.map(salt_of).collect(),
+            asked_by: held
+                .entry
+                .context
+                .as_ref()
+                .and_then(|context| context.asked_by),
         }))
     }
 

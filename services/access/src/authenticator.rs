@@ -21,6 +21,8 @@ use crate::{
     visitor::{Caller, Tenant, Visitor},
 };
 
+/// Where Anthropic's clients put their key.
+const API_KEY_HEADER: &str = "x-api-key";
 const MAX_PASS_LIFE: Duration = Duration::from_secs(3600);
 
 pub struct Authenticator {
@@ -60,7 +62,16 @@ impl Authenticator {
             return visitor.clone();
         }
         let Some(header) = request.headers.get(AUTHORIZATION) else {
-            return Visitor::Unknown(AccessError::Anonymous);
+            let token = request
+                .headers
+                .get(API_KEY_HEADER)
+                .filter(|_| request.uri.path().starts_with("/llm/"));
+            let token = token
+                .and_then(|token| token.to_str().ok())
+                .ok_or(AccessError::Anonymous);
+            return token
+                .and_then(|token| self.check_token(token.trim(), request, false))
+                .unwrap_or_else(Visitor::Unknown);
         };
         let (scheme, credential) = header
             .to_str()

@@ -4,15 +4,17 @@ use std::sync::Arc;
 
 use governor::Quota;
 use tenzro_audit::{
-    Ending, Event, Outcome, Particulars, Person, RefusalReason, SignedEntry, ToolCall,
+    Ending, Event, Outcome, Particulars, Person, RefusalReason, SignedEntry, Surface, ToolCall,
     notice_digest,
 };
 use tenzro_primitives::{Canonical, Did, Digest, Json};
+use tenzro_runtime::MODEL_PREFIX;
 
 use crate::{
     AccessError, Call, Mandate, Notice, Policy,
     announcements::Announcements,
     approvals::{Approvals, HOLDS_AN_HOUR, PENDING},
+    asks::{Asked, Asks, Link},
     hourly_calls::HourlyCalls,
     keeping::Keeper,
     logs::Logs,
@@ -23,6 +25,7 @@ use crate::{
     rate_limit::RateLimit,
     repeats::Sameness,
     setup::Setup,
+    token_budget::{Deposit, TokenBudget},
     visitor::Seat,
 };
 
@@ -36,6 +39,7 @@ pub enum Decision {
     /// It is refused or held, and recorded so.
     Stopped {
         entry: Option<Box<SignedEntry>>,
+        outcome: Outcome,
         /// For the model that made the call.
         advice: String,
         /// What to present once a person has approved.
@@ -51,6 +55,17 @@ pub struct OpenCall {
     seat: Seat,
     recording: tenzro_recorder::OpenCall,
     keeper: Option<Keeper>,
+    deposit: Option<Deposit>,
+}
+
+/// What the node has read in a model's reply.
+pub struct ModelReply {
+    pub input_tokens: Option<u64>,
+    pub output_tokens: Option<u64>,
+    pub finish_reason: Option<String>,
+    pub asks: Vec<Asked>,
+    /// What it counts as in the agent's budget.
+    pub charged_tokens: u64,
 }
 
 /// A call on its way through the decision, with what its entry is to have.
@@ -75,6 +90,8 @@ pub struct Decider {
     mandates: Arc<Mandates>,
     approvals: Arc<Approvals>,
     hourly_calls: HourlyCalls,
+    token_budget: TokenBudget,
+    pub asks: Asks,
     pins: Arc<Pins>,
     holds: RateLimit<Seat>,
 }
@@ -98,6 +115,8 @@ impl Decider {
             mandates: mandates.clone(),
             approvals: approvals.clone(),
             hourly_calls: HourlyCalls::new(setup),
+            token_budget: TokenBudget::new(setup),
+            asks: Asks::new(setup),
             pins: pins.clone(),
         })
     }
@@ -107,13 +126,14 @@ impl Decider {
         &self,
         mandate: &Mandate,
         call: &Call<'_>,
+        link: &Link,
     ) -> Result<Decision, AccessError> {
         if call.approval.is_none()
             && mandate.needs_approval(call.upstream.unwrap_or_default(), call.tool)
         {
-            return Box::pin(self.judge_as_repeat(mandate, call)).await;
+            return Box::pin(self.judge_as_repeat(mandate, call, link)).await;
         }
-        self.judge(mandate, call).await
+        self.judge(mandate, call, link).await
     }
 
     /// A call that presents no approval goes by that of the same call, if one is open.
@@ -121,6 +141,7 @@ impl Decider {
         &self,
         mandate: &Mandate,
         call: &Call<'_>,
+        link: &Link,
     ) -> Result<Decision, AccessError> {
         let _turn = self
             .approvals
@@ -137,11 +158,17 @@ impl Decider {
                 approval: reference.as_deref(),
                 ..call.clone()
             },
+            link,
         )
         .await
     }
 
-    async fn judge(&self, mandate: &Mandate, call: &Call<'_>) -> Result<Decision, AccessError> {
+    async fn judge(
+        &self,
+        mandate: &Mandate,
+        call: &Call<'_>,
+        link: &Link,
+    ) -> Result<Decision, AccessError> {
         self.logs
             .use_disk(mandate.seat().did(), call.approval.map_or(0, str::len))?;
         self.announcements.write().await?;
@@ -153,6 +180,13 @@ impl Decider {
             particulars: mandate.particulars(),
         };
         case.particulars.context.envelope = call.envelope;
+        case.particulars.context.run.clone_from(&call.cause.run);
+        link.name_in(&mut case.particulars);
+        let model = call
+            .tool
+            .strip_prefix(MODEL_PREFIX)
+            .filter(|_| call.surface == Surface::Llm);
+        case.particulars.context.model_id = model.map(String::from);
         if let Some(keeper) = &keeper {
             let bytes = keeper
                 .keep_arguments(&Canonical::arguments(call.digested)?, &mut case.particulars)?;
@@ -164,6 +198,11 @@ impl Decider {
                 .await?;
         }
         if let Err(refusal) = mandate.check(call) {
+            return self.refuse(case, refusal).await;
+        }
+        if model.is_some()
+            && let Err(refusal) = self.token_budget.check(mandate)?
+        {
             return self.refuse(case, refusal).await;
         }
         let needs_approval = mandate.needs_approval(upstream, call.tool);
@@ -186,6 +225,8 @@ impl Decider {
             match self.approvals.use_approval(mandate, call).await? {
                 Ok(used) => {
                     case.particulars.salts = used.salts;
+                    // With its salts it has the held call's commitment, and so that call's cause.
+                    case.particulars.context.asked_by = used.asked_by;
                     approved = used.arguments;
                 }
                 Err(refusal) => {
@@ -195,6 +236,15 @@ impl Decider {
             }
         }
         self.hourly_calls.share_turn(mandate).await?;
+        let deposit = model
+            .and(call.arguments)
+            .map(|request| self.token_budget.deposit(mandate, request.get().len()))
+            .transpose()?
+            .flatten();
+        if !link.settle() && !needs_approval {
+            case.particulars.context.asked_by = None;
+            case.particulars.salts.clear();
+        }
         let agent = mandate.agent;
         let intent = mandate.entry_for(call, Outcome::ALLOWED);
         let recording = self
@@ -206,6 +256,7 @@ impl Decider {
             seat: mandate.seat(),
             recording,
             keeper,
+            deposit,
         });
         Ok(Decision::Allowed { open, approved })
     }
@@ -215,6 +266,7 @@ impl Decider {
         &self,
         mut open: OpenCall,
         ending: Ending,
+        reply: Option<ModelReply>,
         result: impl FnOnce() -> Option<Canonical>,
     ) -> Result<Option<SignedEntry>, AccessError> {
         if let (Some(keeper), Some(particulars)) = (&open.keeper, open.recording.particulars())
@@ -224,7 +276,34 @@ impl Decider {
             let bytes = keeper.keep_result(&result, particulars).unwrap_or_default();
             self.logs.overdraw_disk(open.seat.did(), bytes);
         }
-        Ok(self.setup.recorder.finish(open.recording, ending).await?)
+        match reply {
+            Some(reply) => Box::pin(self.finish_model_call(open, ending, reply)).await,
+            None => Ok(self.setup.recorder.finish(open.recording, ending).await?),
+        }
+    }
+
+    async fn finish_model_call(
+        &self,
+        mut open: OpenCall,
+        ending: Ending,
+        reply: ModelReply,
+    ) -> Result<Option<SignedEntry>, AccessError> {
+        if let Some(particulars) = open.recording.particulars() {
+            particulars.context.input_tokens = reply.input_tokens;
+            particulars.context.output_tokens = reply.output_tokens;
+            particulars.context.finish_reason = reply.finish_reason;
+            crate::asks::commit_to(&reply.asks, particulars)?;
+        }
+        let entry = self.setup.recorder.finish(open.recording, ending).await?;
+        entry
+            .iter()
+            .for_each(|entry| self.asks.note(open.seat, entry, &reply.asks));
+        if let Some(deposit) = open.deposit {
+            self.token_budget
+                .settle(deposit, reply.charged_tokens)
+                .await?;
+        }
+        Ok(entry)
     }
 
     /// A dry run of [`Self::decide`] for a call without an approval, under the policy in force or another.
@@ -261,6 +340,7 @@ impl Decider {
             );
             return Ok(Decision::Stopped {
                 entry: None,
+                outcome: Outcome::HELD,
                 advice,
                 reference: None,
                 is_pending: false,
@@ -282,6 +362,7 @@ impl Decider {
         let advice = advice_on_hold(call, &reference.to_string());
         Ok(Decision::Stopped {
             entry: Some(Box::new(entry)),
+            outcome: Outcome::HELD,
             advice,
             reference: Some(reference),
             is_pending: true,
@@ -321,6 +402,7 @@ impl Decider {
             || (refusal.reason == RefusalReason::Terms && refusal.rule == "calls_per_hour");
         Ok(Decision::Stopped {
             entry: entry.map(Box::new),
+            outcome: refusal.outcome(),
             is_pending,
             advice,
             reference: call

@@ -18,6 +18,8 @@ pub enum Stock {
     Tools(Vec<Offered>),
     /// Why its server has not listed them.
     Unknown(String),
+    /// A provider of models, or the client. It takes any name that starts with this.
+    Open(String),
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -52,11 +54,8 @@ impl Inventory {
 
     /// For when only the servers' names are at hand.
     pub fn of_servers(names: impl IntoIterator<Item = String>) -> Self {
-        Self::new(
-            names
-                .into_iter()
-                .map(|name| (name, Stock::Unknown("it has not been asked".into()))),
-        )
+        let client = (tenzro_runtime::CLIENT_UPSTREAM.into(), Stock::Open(String::new()));
+Self::new([client].into_iter().chain(names.into_iter().map(|name| (name, Stock::Unknown("it has not been asked".into())))))
     }
 
     pub fn slips(&self, terms: &Terms) -> Vec<Slip> {
@@ -78,6 +77,7 @@ impl Inventory {
         let is_served = match self.0.get(upstream) {
             Some(Stock::Tools(tools)) => tools.iter().any(|offered| offered.name == tool),
             Some(Stock::Unknown(_)) => true,
+            Some(Stock::Open(prefix)) => tool.starts_with(prefix),
             None => false,
         };
         let name = format!("{upstream}/{tool}");
@@ -87,7 +87,7 @@ impl Inventory {
     /// The servers whose tools are not known, with the reasons.
     pub fn silent(&self) -> impl Iterator<Item = (&str, &str)> {
         self.0.iter().filter_map(|(name, stock)| match stock {
-            Stock::Tools(_) => None,
+            Stock::Tools(_) | Stock::Open(_) => None,
             Stock::Unknown(cause) => Some((name.as_str(), cause.as_str())),
         })
     }
@@ -100,7 +100,7 @@ impl Inventory {
         self.0.iter().flat_map(|(upstream, stock)| {
             let tools = match stock {
                 Stock::Tools(tools) => tools.as_slice(),
-                Stock::Unknown(_) => &[],
+                Stock::Unknown(_) | Stock::Open(_) => &[],
             };
             tools.iter().map(move |tool| (upstream.as_str(), tool))
         })
@@ -120,6 +120,7 @@ impl Inventory {
         let is_whole_server =
             of_tool == "*" && (of_server == "*" || self.servers().any(|name| server.matches(name)));
         if is_whole_server
+            || self.is_open_to(of_server, of_tool)
             || self
                 .tools()
                 .any(|(upstream, offered)| server.matches(upstream) && tool.matches(&offered.name))
@@ -144,6 +145,17 @@ impl Inventory {
             }),
             None => Some(format!("matches no tool that the node serves{hint}")),
         }
+    }
+
+    /// Any slip could pass for a client's tool, so that takes `client/` before it.
+    pub(crate) fn is_open_to(&self, of_server: &str, of_tool: &str) -> bool {
+        self.0.iter().any(|(name, stock)| match stock {
+            Stock::Open(prefix) if prefix.is_empty() => name == of_server,
+            Stock::Open(prefix) => {
+                of_tool.starts_with(prefix) && WildMatch::new(of_server).matches(name)
+            }
+            _ => false,
+        })
     }
 
     /// Clients list a tool as `files__write`, and Terms know it as `files/write`.

@@ -3,6 +3,7 @@
 mod announcements;
 mod api_keys;
 mod approvals;
+mod asks;
 mod authenticator;
 mod behalf;
 mod console;
@@ -42,19 +43,21 @@ mod shares;
 mod staff;
 mod tenancy;
 mod token;
+mod token_budget;
 mod turns;
 mod visitor;
 
 use std::sync::Arc;
 
+pub use asks::{Asked, Asks, Cause, Expected, Link, MAX_RUN_BYTES};
 pub use authenticator::Authenticator;
 use axum::Router;
 pub use behalf::SignedInPerson;
 pub use console::{ConsoleSession, SESSION_PREFIX, SignIn, SignedIn};
-pub use decision::{Decision, OpenCall, Verdict};
+pub use decision::{Decision, ModelReply, OpenCall, Verdict};
 pub use error::AccessError;
 pub use inventory::{Inventory, Offered, Slip, Stock};
-pub use keeping::check_recipients;
+pub use keeping::{MAX_KEPT_BYTES, check_recipients};
 pub use logs::MAX_PURPOSE_BYTES;
 pub use mandate::{Call, Definition, Mandate, Standing};
 pub use notice::Notice;
@@ -77,6 +80,7 @@ pub use setup::Setup;
 pub use shares::{Share, Shares};
 pub use staff::Staff;
 pub use tenzro_store::PersonId;
+pub use token_budget::estimate_tokens;
 pub use turns::Turns;
 pub use visitor::{Caller, Seat, Tenant, Visitor};
 

@@ -5,13 +5,15 @@ use std::sync::Arc;
 use tenzro_audit::{Outcome, Particulars, RefusalReason, Surface, ToolCall};
 use tenzro_primitives::{Did, Digest, Height, Json, Timestamp, json_digest};
 use tenzro_runtime::{
-    A2A_MESSAGE, NODE_UPSTREAM, ROOTS, Terms, TermsBreach, governing_tool, is_reserved_tool,
+    A2A_MESSAGE, MODEL_PREFIX, NODE_UPSTREAM, ROOTS, Terms, TermsBreach, governing_tool,
+    is_reserved_tool,
     state::{Halt, TermsRecord},
 };
 use tenzro_store::{PersonId, Vouched};
 
 use crate::{
     AccessError, Policy,
+    asks::Cause,
     behalf::Acting,
     policy::{Denial, Question},
     visitor::{Caller, Seat},
@@ -47,6 +49,7 @@ pub struct Call<'a> {
     pub envelope: Option<Digest>,
     pub approval: Option<&'a str>,
     pub definition: Definition,
+    pub cause: &'a Cause,
 }
 
 /// The tool as its upstream describes it now. Only a pinned tool needs one, and an A2A agent under `skills`.
@@ -104,6 +107,18 @@ impl Mandate {
 
     pub fn needs_approval(&self, upstream: &str, tool: &str) -> bool {
         self.terms().holds_for_approval(upstream, tool)
+    }
+
+    pub fn has_token_budget(&self) -> bool {
+        self.terms().tokens_per_day.is_some()
+    }
+
+    pub fn limits_models(&self) -> bool {
+        !self.terms().models.is_empty()
+    }
+
+    pub fn keeps_payloads_of(&self, upstream: &str, tool: &str) -> bool {
+        self.terms().keeps_payloads_of(upstream, tool)
     }
 
     /// Whether a call of the tool needs its definition.
@@ -282,7 +297,17 @@ impl Mandate {
     pub(crate) fn check_terms(&self, upstream: &str, tool: &str) -> Result<(), Refusal> {
         self.check_halts()?;
         self.check_named()?;
-        Ok(self.terms().cover(&self.node, upstream, tool, self.time)?)
+        self.terms()
+            .cover(&self.node, upstream, tool, self.time)
+            .map_err(|breach| match breach {
+                TermsBreach::Tool if tool.starts_with(MODEL_PREFIX) => Refusal::new(
+                    RefusalReason::Terms,
+                    "models",
+                    "the agent's Terms do not allow this model",
+                )
+                .remedied("Use another, or ask the agent's owner to allow this one."),
+                breach => breach.into(),
+            })
     }
 
     /// The node's own tools are open to all, and a client's roots are no use of a tool.

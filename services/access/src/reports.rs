@@ -9,6 +9,7 @@ use tenzro_primitives::Canonical;
 use tenzro_runtime::A2A_RESULT;
 
 use crate::{
+    asks::Cause,
     error::AccessError,
     keeping::Keeper,
     logs::Logs,
@@ -101,6 +102,7 @@ impl Reports {
             arguments_digest: arguments.digest(),
             approval: None,
             definition: Definition::Unknown,
+            cause: Cause::NONE,
         };
         let call = ToolCall {
             policy: None,

@@ -36,6 +36,8 @@ pub struct Setup {
     pub roots: Option<Vec<Did>>,
     pub operators: Vec<Did>,
     pub has_open_records: bool,
+    /// Whether the node stands in front of any model.
+    pub has_models: bool,
     /// Where clients reach the node, if that is through a proxy. It has no slash at its end.
     pub public_url: Option<String>,
     /// Of its own listener.

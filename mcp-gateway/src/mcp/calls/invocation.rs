@@ -72,6 +72,7 @@ impl Invocation for McpCall<'_> {
             envelope: self.request.envelope,
             approval: self.request.approval.as_deref(),
             definition,
+            cause: &self.request.cause,
         }
     }
 

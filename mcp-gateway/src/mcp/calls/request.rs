@@ -1,6 +1,7 @@
 //! The params of a call, in a form that the upstream can read in only one way.
 
 use axum::http::HeaderMap;
+use tenzro_access::Cause;
 use tenzro_audit::MAX_NAME_BYTES;
 use tenzro_primitives::{Digest, Json, arguments_digest};
 
@@ -34,6 +35,7 @@ pub(super) struct CallRequest {
     pub(super) envelope: Option<Digest>,
     pub(super) approval: Option<String>,
     pub(super) wants_receipt: bool,
+    pub(super) cause: Cause,
     pub(super) is_task: bool,
     /// It makes this the next round of a call.
     pub(super) state: Option<Json>,
@@ -102,6 +104,7 @@ impl CallRequest {
         })?;
         let approval = presented_approval(&meta)?;
         let wants_receipt = meta.read(RECEIPT_KEY) == Some(true);
+        let cause = trace::cause(&meta, &HeaderMap::new());
         set_clean_meta(&mut params, meta);
         Ok(Self {
             is_task,
@@ -113,11 +116,13 @@ impl CallRequest {
             wants_receipt,
             params,
             envelope: None,
+            cause,
         })
     }
 
     pub(super) fn with_trace(mut self, trace: &HeaderMap) -> Result<Self, ErrorReply> {
         trace::put_in(&mut self.params, trace);
+        self.cause.run = self.cause.run.or_else(|| trace::run_among(trace));
         let mut rest = self.params.clone();
         rest.retain(|member, _| {
             !["name", "uri", "arguments", "inputResponses"].contains(&member.as_str())

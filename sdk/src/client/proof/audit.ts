@@ -10,7 +10,7 @@ function callFacts(entry: SignedEntry, { decided_height, upstream, tool, surface
 }
 
 function particulars(entry: SignedEntry): object {
-  if (entry.event.kind === "tool_call") return { self_reported: false, ...callFacts(entry, entry.event.content) };
+  if (entry.event.kind === "tool_call") return { self_reported: entry.event.content.surface === "client", ...callFacts(entry, entry.event.content) };
   const report = selfReportOf(entry.event);
   if (report === null) return { self_reported: false };
   return { self_reported: true, report: { ...report, input_hash: shownDigest(entry, "arguments"), output_hash: shownDigest(entry, "result") } };

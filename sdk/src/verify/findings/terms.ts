@@ -6,6 +6,7 @@ const builtInUpstream = "tenzro";
 const agentMessage = "a2a:message";
 const agentResult = "a2a:result";
 const roots = "roots:list";
+const modelPrefix = "model:";
 
 /** A completion or a subscription goes by the rules of what it is for. */
 function governingTool(tool: string): string {
@@ -27,7 +28,8 @@ function lowerAscii(text: string): string {
   return text.replace(/[A-Z]/g, (letter) => letter.toLowerCase());
 }
 
-function isToolAllowed({ allow, skills }: Terms, call: Call): boolean {
+function isToolAllowed({ allow, skills, models }: Terms, call: Call): boolean {
+  if (call.tool.startsWith(modelPrefix)) return models.length === 0 || models.some((glob) => globMatches(glob, call.tool.slice(modelPrefix.length)));
   const tool = call.tool === agentResult ? agentMessage : governingTool(call.tool);
   if (tool === roots) return allow.some((glob) => globMatches(partsOf(glob).upstream, call.upstream));
   if (tool === agentMessage && skills.length > 0) return skills.some((skill) => globMatches(partsOf(skill).upstream, call.upstream));
@@ -42,5 +44,6 @@ export function isOutsideTerms(terms: Terms, call: Call, isNode: (name: string) 
 
 export function needsApproval(terms: Terms, { upstream, tool }: Call): boolean {
   if (upstream === builtInUpstream || tool === agentResult || tool === roots) return false;
-  return terms.needs_approval.some((glob) => matches(lowerAscii(glob), lowerAscii(upstream), lowerAscii(governingTool(tool))));
+  const globs = terms.needs_approval.map(lowerAscii).filter((glob) => glob.includes(modelPrefix) || !tool.startsWith(modelPrefix));
+  return globs.some((glob) => matches(glob, lowerAscii(upstream), lowerAscii(governingTool(tool))));
 }

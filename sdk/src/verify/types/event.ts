@@ -120,3 +120,8 @@ export function selfReportOf({ kind, content }: Event): Value<typeof SelfReport>
   if (kind === "violation") return content.kind === "model" ? content.content : null;
   return kind === "model_call" || kind === "decision" || kind === "telemetry" ? content : null;
 }
+
+/** Whether only the agent says how it came out. */
+export function isSelfReported(event: Event): boolean {
+  return selfReportOf(event) !== null || (event.kind === "tool_call" && event.content.surface === "client");
+}

@@ -6,7 +6,7 @@ import { ensure } from "../errors.js";
 import type { Json, JsonObject } from "../reading/json.js";
 import { Context, contextFields } from "./context.js";
 import { Entry, kindName, placeFields, recorderFields, sessionId, type SignedEntry } from "./entry.js";
-import { Event, reportKinds, selfReportOf } from "./event.js";
+import { Event, isSelfReported, reportKinds } from "./event.js";
 import { callPlaces, contextPlaces, HiddenParts, reportPlaces } from "./hidden-parts.js";
 import { Signature } from "./keys.js";
 
@@ -69,7 +69,7 @@ export const FlatEntry: Codec<SignedEntry> = {
     const entry: SignedEntry = { ...fields, ...content, version, session: { subject, node, generation }, sessionId: id };
     ensure(kind === kindName(entry), "its kind does not fit its surface");
     ensure(id === sessionId(entry.session), "its session id is not that of its subject, node and generation");
-    ensure(self_reported === (selfReportOf(entry.event) !== null), "self_reported does not fit its kind");
+    ensure(self_reported === isSelfReported(entry.event), "self_reported does not fit its kind");
     return entry;
   },
   write(entry) {

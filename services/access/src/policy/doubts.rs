@@ -46,6 +46,7 @@ pub(super) fn of(rule: &str, mentions: &[Mention], inventory: &Inventory) -> Vec
             upstream: name,
             tool: its,
         } => upstream(name, Some(its), inventory).or_else(|| tool(name, its, inventory)),
+        Mention::ToolName(glob) if is_open(glob, mentions, inventory) => None,
         Mention::ToolName(glob) => tool_name(glob, inventory),
         Mention::Argument(name) => argument(name, mentions, inventory),
     });
@@ -120,6 +121,17 @@ fn tool(upstream: &str, name: &str, inventory: &Inventory) -> Option<Finding> {
         .map(|(server, tool)| Target::new(server, Some(&tool.name)))
         .collect();
     Some(Finding { problem, meant })
+}
+
+/// Whether the rule is about models, or about the client, whose names the node cannot know.
+fn is_open(glob: &str, mentions: &[Mention], inventory: &Inventory) -> bool {
+    let servers = mentions.iter().filter_map(|mention| match mention {
+        Mention::Upstream(name) => Some(name.as_str()),
+        _ => None,
+    });
+    servers
+        .chain(["*"])
+        .any(|server| inventory.is_open_to(server, glob))
 }
 
 fn tool_name(glob: &str, inventory: &Inventory) -> Option<Finding> {

@@ -1,0 +1,104 @@
+//! Tells the MCP tools whose calls pass the node anyway, and which the hooks must not record a second time.
+
+use std::path::Path;
+
+use reqwest::Url;
+use tenzro_mcp_gateway::Listed;
+use tenzro_primitives::is_this_machine;
+
+use super::application::Application;
+use crate::{globals::Globals, mcp::client_file};
+
+/// In doubt it is false, so that no call goes unrecorded.
+pub(super) fn leads_to_node(
+    globals: &Globals,
+    application: Application,
+    tool: &str,
+    directory: Option<&Path>,
+    gateways: &[String],
+) -> bool {
+    if !tool.starts_with("mcp_") && !tool.starts_with("MCP:") {
+        return false;
+    }
+    // Cursor does not say which server a tool is of.
+    let may_have_it =
+        |server: &str| application == Application::Cursor || is_tool_of(server, tool, application);
+    let (of_user, of_project) = application.mcp_files();
+    let directory = directory
+        .map(Path::to_owned)
+        .or_else(|| std::env::current_dir().ok())
+        .unwrap_or_default();
+    let paths = of_user.into_iter().chain(
+        directory
+            .ancestors()
+            .map(|project| project.join(of_project)),
+    );
+    let servers = paths
+        .filter_map(|path| client_file::read(&path, &path).ok())
+        .flat_map(|file| file.servers);
+    let candidates =
+        servers.filter(|server| may_have_it(&server.name) && !gateways.contains(&server.name));
+    let named = gateways
+        .iter()
+        .filter(|name| may_have_it(name))
+        .map(|_| true);
+    let verdicts: Vec<bool> = candidates
+        .map(|server| is_node(&server, globals.url()))
+        .chain(named)
+        .collect();
+    !verdicts.is_empty() && verdicts.iter().all(|is_node| *is_node)
+}
+
+/// The applications replace what a tool's name may not have.
+fn is_tool_of(server: &str, tool: &str, application: Application) -> bool {
+    let plain = |text: &str| text.replace(|letter: char| !letter.is_ascii_alphanumeric(), "_");
+    let separator = if application == Application::GeminiCli {
+        "_"
+    } else {
+        "__"
+    };
+    plain(tool).starts_with(&format!("mcp{separator}{}{separator}", plain(server)))
+}
+
+fn is_node(server: &Listed, node: &str) -> bool {
+    let words = server
+        .entry
+        .get("args")
+        .and_then(|words| words.as_array())
+        .map(Vec::as_slice)
+        .unwrap_or_default();
+    let program = server
+        .entry
+        .get("command")
+        .and_then(|program| Path::new(program.as_str()?).file_name());
+    let is_bridge = program.is_some_and(|name| name == "tenzro")
+        && words
+            .windows(2)
+            .any(|pair| pair[0] == "mcp" && pair[1] == "connect");
+    let mut urls = ["url", "httpUrl"]
+        .into_iter()
+        .filter_map(|member| server.entry.get(member)?.as_str());
+    is_bridge
+        || urls.any(|url| {
+            place_of(url)
+                .zip(place_of(node))
+                .is_some_and(|(url, node)| url.starts_with(&format!("{node}/mcp")))
+        })
+}
+
+/// With one spelling for this machine.
+fn place_of(url: &str) -> Option<String> {
+    let url = Url::parse(url).ok()?;
+    let host = url.host_str().map(|host| {
+        if is_this_machine(host) {
+            "localhost"
+        } else {
+            host
+        }
+    })?;
+    Some(format!(
+        "{host}:{}{}",
+        url.port_or_known_default()?,
+        url.path().trim_end_matches('/')
+    ))
+}
