@@ -5,13 +5,13 @@ export { CallStopped, MoneyError, ProofError, RpcError } from "./client/errors.j
 export type { GuardOptions } from "./client/guard.js";
 export { MachineKey, type Signer } from "./client/signer.js";
 export type * from "./client/types.js";
-export type { Anchor } from "./verify/types/chain.js";
+export type { Anchor, AnchorFile } from "./verify/types/chain.js";
 export { PackError } from "./verify/errors.js";
 export type { Progress, VerifyOptions } from "./verify/options.js";
 export type { PackageOptions } from "./verify/package/options.js";
 export type { PackageCheck, PackageReport } from "./verify/package/report.js";
 export type { PackInput } from "./verify/reading/source.js";
-export type { DisclosedCall, Finding, FindingKind, MissingRange, OnlyEntry, Report, Shown } from "./verify/report.js";
+export type { DisclosedCall, Finding, FindingKind, MissingRange, OnlyEntry, Report, Shown, Vouching } from "./verify/report.js";
 export type { Part } from "./verify/types/parts.js";
 export { verifyPack } from "./verify/verify-pack.js";
 export { verifyPackage } from "./verify/verify-package.js";

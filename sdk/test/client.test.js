@@ -102,3 +102,28 @@ test("a pack is exported with digests only if they are asked for", async (contex
   const asked = async (options) => (await (await records.exportPack({ agent_did: agent, ...options })).json()).result.digests;
   assert.deepEqual([await asked(), await asked({ digests: true })], [undefined, true]);
 });
+
+for (const [name, reply] of [["commits", { result: 12 }], ["refuses", { error: { code: -32601, message: "no such method" } }]]) {
+  test(`waiting for a proof asks once for a commit, and gets the proof if the node ${name}`, async (context) => {
+    const [asked, notFound] = [[], { error: { code: -32004, message: "not committed" } }];
+    const replies = [notFound, reply, notFound, { result: "proof" }];
+    context.mock.method(globalThis, "fetch", async (_, { body }) => Response.json(replies[asked.push(JSON.parse(body)) - 1]));
+    assert.equal(await new TenzroClient({ endpoint: "http://node.invalid" }).records().waitForProof(agent, { seq: 0 }), "proof");
+    assert.deepEqual(asked.map(({ method }) => method), ["tenzro_getAuditProof", "tenzro_prepareExport", "tenzro_getAuditProof", "tenzro_getAuditProof"]);
+    assert.deepEqual(asked[1].params, { subject: agent });
+  });
+}
+
+test("a client takes an anchor file's object, and no other member", () => {
+  const withAnchor = (more) => new TenzroClient({ endpoint: "http://node.invalid", anchor: { ...anchor, ...more } });
+  withAnchor({ log_key: "any", witness_policy: "quorum none\n" });
+  assert.throws(() => withAnchor({ other: 1 }), TypeError);
+});
+
+test("a key file that names a root signs for that root", async () => {
+  const file = JSON.parse(await signer.toFile());
+  const rotated = await MachineKey.fromFile(JSON.stringify({ ...file, did: machine }));
+  assert.deepEqual([file.did, rotated.did, rotated.publicKey], [undefined, machine, signer.publicKey]);
+  assert.equal((await MachineKey.fromFile(await rotated.toFile())).did, machine);
+  await assert.rejects(MachineKey.fromFile(JSON.stringify({ ...file, did: "root" })), TypeError);
+});

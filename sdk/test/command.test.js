@@ -5,6 +5,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { after, test } from "node:test";
 import { anchorFlags, cases, plainCase, vectorPath } from "./cases.js";
+import { cosigner, forgeCosigned, policyOf } from "./forge/cosigning.js";
 import { forgeDisclosure, secretCall } from "./forge/disclosure.js";
 import { anchor, forgePack, node } from "./forge/pack.js";
 import { fingerprint, forgePackage, key, stranger } from "./forge/package.js";
@@ -92,6 +93,25 @@ test("a single proof is about one entry only, and a bare item names the command 
   const { status, stderr } = run(saved("item.json", JSON.stringify({ audit: forgeProof().audit })), ...anchorFlags(anchor));
   assert.equal(status, 2);
   assert.match(stderr, /tenzro agent audit proof DID SEQ --out FILE/);
+});
+
+test("an anchor file and a witness policy are applied, and who vouches stands under the verdict", () => {
+  const witness = cosigner("w1", 4);
+  const [pack, policy] = [saved("cosigned.json", JSON.stringify(forgeCosigned({ heads: [{ by: [witness] }] }))), policyOf([witness], "quorum w1")];
+  const anchorFile = (more) => ["--anchor", saved("anchor.json", `\ufeff${JSON.stringify({ ...anchor, ...more })}`)];
+  const policyFile = ["--witness-policy", saved("policy", policy)];
+  assert.match(run(pack, ...anchorFile({ log_key: "any" })).stdout, /^VERIFIED.*\nThe operator alone vouches/);
+  assert.match(run(pack, ...anchorFile({ witness_policy: policy })).stdout, /^VERIFIED.*\nThe witness w1 vouches/);
+  assert.match(run(pack, ...anchorFlags(anchor), ...policyFile).stdout, /^VERIFIED.*\nThe witness w1 vouches/);
+  assert.equal(run(file, ...anchorFile({ witness_policy: policy })).status, 1);
+  for (const { status, stdout } of [
+    run(pack, ...anchorFile({ witness_policy: policy }), ...policyFile),
+    run(pack, ...anchorFile({ witness_polcy: policy })),
+    run(pack, ...anchorFile(), "--chain-id", "7"),
+    run(pack, "--anchor", pack),
+  ]) {
+    assert.deepEqual([status, stdout], [2, ""]);
+  }
 });
 
 const signed = forgePackage({ package_id: name });

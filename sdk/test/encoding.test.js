@@ -6,6 +6,8 @@ import { amount, bool, bytes, did, digest, double, string, u32, u64 } from "../d
 import { time } from "../dist/verify/encoding/time.js";
 import { Failure } from "../dist/verify/errors.js";
 import { parseJson } from "../dist/verify/reading/json.js";
+import { StateKey, StateValue } from "../dist/verify/types/state.js";
+import { typed } from "./forge/values.js";
 
 const ab = "ab".repeat(32);
 const types = {
@@ -46,4 +48,13 @@ for (const [name, [codec, encodings, refused]] of Object.entries(types)) {
 
 test("lengths are compact", () => {
   assert.deepEqual([63, 64, 16383, 16384].map(compact), ["fc", "0101", "fdff", "02000100"]);
+});
+
+test("a root with keys is the byte 130, the root and its keys, and its keys are never empty", () => {
+  const [root, point] = [{ passkeys: [], revoked: null }, "04".repeat(65)];
+  const written = (more) => StateValue.write(typed(StateValue, { root: { ...root, ...more } }));
+  assert.equal(written(), "120000");
+  assert.equal(written({ keys: [{ key: { p256: point }, added: 5 }] }), `128200000400${point}0500000000000000`);
+  for (const keys of [[], null]) assert.throws(() => written({ keys }));
+  assert.equal(StateKey.write(typed(StateKey, { history: {} })), "22");
 });

@@ -3,8 +3,8 @@ import { test } from "node:test";
 import { verifyPack } from "../dist/index.js";
 import { globMatches } from "../dist/verify/findings/glob.js";
 import { Ruling } from "../dist/verify/types/event.js";
-import { anchor, call, forgePack, signed } from "./forge/pack.js";
-import { machine, passkey, person, signAsMachine, signAsPerson } from "./forge/roots.js";
+import { anchor, call, forgePack, node, signed } from "./forge/pack.js";
+import { machine, machineKey, passkey, person, signAsMachine, signAsPerson } from "./forge/roots.js";
 import { at, filled } from "./forge/values.js";
 
 const day = 86_400;
@@ -22,6 +22,9 @@ function approved({ ruling, signer = signAsMachine, seconds = 3, uses = [{}], he
 }
 
 const byPerson = (plan) => approved({ terms: { approvers: [person] }, ruling: { approver: person }, signer: signAsPerson, ...plan });
+const otherKey = { p256: `04${filled("01")}${filled("02")}` };
+const rotated = (root, ...keys) => ({ [root]: { passkeys: [], revoked: null, keys: keys.map(([key, added]) => ({ key, added })) } });
+const byRotated = (...keys) => approved({ terms: { approvers: [node] }, ruling: { approver: node }, roots: rotated(node, ...keys) });
 const unapproved = ["allowed_without_approval"];
 const notShown = ["approval_not_shown"];
 const zeroSalt = { salts: { arguments: "00".repeat(16) } };
@@ -48,6 +51,11 @@ const expectations = [
   ["an approval a day old", approved({ seconds: day }), ["late_commitment", ...unapproved]],
   ["a signature over something else", approved({ signer: () => signAsMachine(filled("01")) }), unapproved],
   ["the root where there are approvers", approved({ terms: { approvers: [person] } }), unapproved],
+  ["a first key that was replaced", approved({ roots: rotated(machine, [otherKey, 1]) }), unapproved],
+  ["a first key that is replaced in this block", approved({ roots: rotated(machine, [otherKey, 2]) }), []],
+  ["a root's new key", byRotated([otherKey, 0], [machineKey, 2]), []],
+  ["a root's key that is added later", byRotated([machineKey, 3]), unapproved],
+  ["a root's second key that was replaced", byRotated([machineKey, 0], [otherKey, 1]), unapproved],
   ["a first passkey", byPerson(), []],
   ["a passkey that gives another DID", byPerson({ signer: (text) => signAsPerson(text, { key: { credential_id: "02" } }) }), unapproved],
   ["a machine key for a person", byPerson({ signer: signAsMachine }), unapproved],

@@ -5,6 +5,7 @@ import { delimiter, join } from "node:path";
 import { after, before, test } from "node:test";
 import { chromium } from "playwright-core";
 import { anchorFlags, plainCase, vectorPath } from "./cases.js";
+import { cosigner, forgeCosigned, policyOf } from "./forge/cosigning.js";
 import { forgeDisclosure, secretCall } from "./forge/disclosure.js";
 import { anchor, forgePack, node } from "./forge/pack.js";
 import { fingerprint, forgePackage, key, stranger } from "./forge/package.js";
@@ -120,6 +121,27 @@ test("takes a single proof and disclosures, and keeps what they show as text", a
     assert.equal(await verdict(page), expected);
     assert.match(await page.textContent("#result"), words);
     assert.equal(await page.locator("img").count(), 0);
+  }
+});
+
+test("takes an anchor file and a witness policy, picked or pasted, and says who vouches", async (context) => {
+  const page = await open(context);
+  const [witness, absent] = [cosigner("w1", 6), cosigner("w2", 4)];
+  const policy = (quorum) => policyOf([witness, absent], `quorum ${quorum}`);
+  await drop(page, JSON.stringify(forgeCosigned({ heads: [{ by: [witness] }] })));
+  for (const [change, expected, words] of [
+    [() => pick(page, "#anchor-file", JSON.stringify({ ...anchor, witness_policy: policy("w1") })), "VERIFIED", /The witness w1 vouches/],
+    [() => paste(page, JSON.stringify({ ...anchor, witness_policy: policy("w2") })), "FAILED", /witnesses: the quorum "w2"/],
+    [() => paste(page, JSON.stringify({ ...anchor, witness_polcy: policy("w2") })), "NO VERDICT", /"witness_polcy" is unknown/],
+    [() => paste(page, JSON.stringify(anchor)), "VERIFIED", /The operator alone vouches/],
+    [() => pick(page, "#policy-file", policy("w2")), "FAILED", /witnesses: the quorum "w2"/],
+    [() => page.fill("#policy-text", policy("w1")), "VERIFIED", /The witness w1 vouches/],
+    [() => paste(page, JSON.stringify({ ...anchor, witness_policy: policy("w1") })), "NO VERDICT", /no second one/],
+  ]) {
+    await change();
+    assert.equal(await page.textContent("#result"), "");
+    assert.equal(await verdict(page), expected);
+    assert.match(await page.textContent("#result"), words);
   }
 });
 

@@ -1,6 +1,6 @@
 import { statement } from "../verify/encoding/hashes.js";
 import { minute } from "../verify/encoding/time.js";
-import { Anchor } from "../verify/types/chain.js";
+import { Anchor, type AnchorFile } from "../verify/types/chain.js";
 import { RootSignature } from "../verify/types/keys.js";
 import { type Keys, StateKey } from "../verify/types/state.js";
 import { Body } from "./codecs.js";
@@ -17,8 +17,11 @@ const byRoot = "00";
 
 export interface ClientOptions {
   endpoint: string;
-  /** From someone you trust, never from the node. With it, every answer about evidence, escrows and balances is proven. */
-  anchor?: Anchor;
+  /**
+   * From someone you trust, never from the node. With it, every answer about evidence, escrows and balances is proven.
+   * The client checks no cosignatures, so it ignores an anchor file's `log_key` and `witness_policy`.
+   */
+  anchor?: AnchorFile;
   /** How old the block under a proof may be, by this machine's clock. A minute by default. */
   maxAgeMs?: number;
   /** An agent's access token, for private records. */
@@ -40,7 +43,7 @@ export class Connection {
   constructor(options: ClientOptions) {
     refuseUnknown(options, ["endpoint", "anchor", "maxAgeMs", "token"]);
     this.#endpoint = new URL(options.endpoint);
-    this.anchor = "anchor" in options ? fromArgument("anchor", Anchor, options.anchor) : null;
+    this.anchor = "anchor" in options ? fromArgument("anchor", Anchor, options.anchor && { ...options.anchor, log_key: undefined, witness_policy: undefined }) : null;
     this.maxAgeMs = options.maxAgeMs ?? minute;
     if (!(this.maxAgeMs >= 0)) throw new TypeError("maxAgeMs is not a duration");
     if (this.anchor === null && "maxAgeMs" in options) throw new TypeError("maxAgeMs needs an anchor, since only a proof shows its age");
@@ -67,8 +70,9 @@ export class Connection {
     return reply.result;
   }
 
-  async call<T>(method: string, params: object): Promise<T> {
-    return this.resultOf(await this.post("", { jsonrpc: "2.0", id: 1, method, params }, AbortSignal.timeout(patienceMs)));
+  async call<T>(method: string, params: object, timeoutMs = patienceMs): Promise<T> {
+    const signal = AbortSignal.timeout(Math.ceil(Math.min(timeoutMs, patienceMs)));
+    return this.resultOf(await this.post("", { jsonrpc: "2.0", id: 1, method, params }, signal));
   }
 
   /** The caller's anchor, or else the node's word for it. */

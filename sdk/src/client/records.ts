@@ -3,6 +3,7 @@ import type { Connection } from "./connection.js";
 import { RpcError } from "./errors.js";
 import type { AuditItem, Entry } from "./types.js";
 
+const firstPauseMs = 100;
 const longestPauseMs = 2000;
 
 export interface RecordPage {
@@ -30,15 +31,16 @@ export class Records {
     return this.connection.call("tenzro_getToolCallRecords", { agent_did, ...page });
   }
 
-  /** Waits until the entry is committed, which takes up to an epoch. `entry` is a result's `_meta["tenzro/entry"]`. */
+  /** Asks the node to commit the entry if it has not, and waits until it has. `entry` is a result's `_meta["tenzro/entry"]`. */
   async waitForProof(agent_did: string, entry: { seq: number; session?: string }, { timeoutMs = 5 * minute } = {}): Promise<AuditItem> {
     const deadline = Date.now() + timeoutMs;
-    for (let pauseMs = 100; ; pauseMs = Math.min(2 * pauseMs, longestPauseMs)) {
+    for (let pauseMs = firstPauseMs; ; pauseMs = Math.min(2 * pauseMs, longestPauseMs)) {
       try {
         return await this.connection.call("tenzro_getAuditProof", { agent_did, seq: entry.seq, session: entry.session });
       } catch (error) {
         if (!(error instanceof RpcError && error.code === RpcError.NOT_FOUND) || Date.now() >= deadline) throw error;
       }
+      if (pauseMs === firstPauseMs && (await this.#askForCommit(agent_did, deadline))) continue;
       await new Promise((resolve) => setTimeout(resolve, Math.min(pauseMs, deadline - Date.now())));
     }
   }
@@ -47,5 +49,13 @@ export class Records {
   async exportPack(scope: PackScope): Promise<Response> {
     const response = await this.connection.post("/v1/evidence/pack", { ...scope, tool_calls: true });
     return response.ok ? response : this.connection.resultOf<never>(response);
+  }
+
+  /** Returns whether the node has committed. One that refuses still commits at the end of the epoch. */
+  #askForCommit(subject: string, deadline: number): Promise<boolean> {
+    return this.connection.call("tenzro_prepareExport", { subject }, Math.max(deadline - Date.now(), 0)).then(
+      () => true,
+      () => false,
+    );
   }
 }

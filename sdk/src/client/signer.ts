@@ -1,5 +1,6 @@
 import { bytesToHex, hexToBytes } from "@noble/hashes/utils.js";
 import { digestOf } from "../verify/encoding/hashes.js";
+import { did as DidCodec } from "../verify/encoding/scalars.js";
 import { MachineKey as KeyCodec } from "../verify/types/keys.js";
 
 const curve = { name: "ECDSA", namedCurve: "P-256" };
@@ -17,7 +18,7 @@ export function machineDid(publicKey: string): string {
   return `did:tenzro:machine:${digestOf("machine-key", KeyCodec, { kind: "p256", content: publicKey })}`;
 }
 
-/** A P-256 key, which signs as the root that derives from it. */
+/** A P-256 key, which signs as the root that derives from it, or after a rotation as the root that its file names. */
 export class MachineKey implements Signer {
   readonly did: string;
   readonly #secret: CryptoKey;
@@ -25,15 +26,16 @@ export class MachineKey implements Signer {
   private constructor(
     readonly publicKey: string,
     secret: CryptoKey,
+    root: string | null,
   ) {
-    this.did = machineDid(publicKey);
+    this.did = root ?? machineDid(publicKey);
     this.#secret = secret;
   }
 
-  static async #of(secret: CryptoKey): Promise<MachineKey> {
+  static async #of(secret: CryptoKey, root: string | null = null): Promise<MachineKey> {
     const { x, y } = await crypto.subtle.exportKey("jwk", secret);
     const point = await crypto.subtle.importKey("jwk", { kty: "EC", crv: curve.namedCurve, x, y }, curve, true, []);
-    return new MachineKey(bytesToHex(new Uint8Array(await crypto.subtle.exportKey("raw", point))), secret);
+    return new MachineKey(bytesToHex(new Uint8Array(await crypto.subtle.exportKey("raw", point))), secret, root);
   }
 
   static async generate(): Promise<MachineKey> {
@@ -43,8 +45,9 @@ export class MachineKey implements Signer {
   /** From the text of a data directory's `keys/root.key` or `keys/agent-*.key`. */
   static async fromFile(text: string): Promise<MachineKey> {
     try {
-      const { version, kind, secret } = JSON.parse(text) as { version: number; kind: string; secret: string };
-      if (version === 1 && kind === "p256") return await MachineKey.#of(await crypto.subtle.importKey("pkcs8", hexToBytes(secret).slice(), curve, true, ["sign"]));
+      const { version, kind, secret, did = null } = JSON.parse(text) as { version: number; kind: string; secret: string; did?: string | null };
+      const root = did === null ? null : DidCodec.read(did);
+      if (version === 1 && kind === "p256") return await MachineKey.#of(await crypto.subtle.importKey("pkcs8", hexToBytes(secret).slice(), curve, true, ["sign"]), root);
     } catch {
       // The parser's own message would quote the secret.
     }
@@ -53,7 +56,8 @@ export class MachineKey implements Signer {
 
   /** Save it with mode 0600. */
   async toFile(): Promise<string> {
-    return JSON.stringify({ version: 1, kind: "p256", secret: bytesToHex(new Uint8Array(await crypto.subtle.exportKey("pkcs8", this.#secret))) });
+    const secret = bytesToHex(new Uint8Array(await crypto.subtle.exportKey("pkcs8", this.#secret)));
+    return JSON.stringify({ version: 1, kind: "p256", secret, ...(this.did !== machineDid(this.publicKey) && { did: this.did }) });
   }
 
   /** Signs as an agent whose Terms list this key. */

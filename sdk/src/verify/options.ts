@@ -1,3 +1,4 @@
+import type { WitnessPolicy } from "./cosigning/policy.js";
 import type { Codec } from "./encoding/codec.js";
 import { optional } from "./encoding/composites.js";
 import { did, digest, u32 } from "./encoding/scalars.js";
@@ -6,7 +7,8 @@ import { Failure, PackError, quoted } from "./errors.js";
 import type { Skeleton } from "./reading/file.js";
 import { type Json, JsonNumber } from "./reading/json.js";
 import type { PackInput } from "./reading/source.js";
-import type { Anchor } from "./types/chain.js";
+import { readPolicyFile } from "./reading/trust-files.js";
+import type { Anchor, AnchorFile } from "./types/chain.js";
 
 export interface Progress {
   /** Every file is read once for its form, and then the pack's log is checked. */
@@ -16,8 +18,10 @@ export interface Progress {
 }
 
 export interface VerifyOptions {
-  /** From someone you trust, never from the pack. */
-  anchor: Anchor;
+  /** From someone you trust, never from the pack. Its `witness_policy` is applied. */
+  anchor: AnchorFile;
+  /** Its quorum must have cosigned the history, or the verdict is failed. It cannot stand beside the anchor's own. */
+  witnessPolicy?: PackInput | null;
   agent?: string | null;
   root?: string | null;
   /** RFC 3339. */
@@ -46,11 +50,13 @@ export interface Asked {
 export interface Given {
   anchor: Anchor;
   asked: Asked;
+  witnessPolicy: WitnessPolicy | null;
   checkpoints: Skeleton[];
   disclosures: string[];
 }
 
-const names = ["anchor", "agent", "root", "from", "to", "maxAgeMs", "requireHybrid", "checkpoints", "disclosures", "onProgress"];
+const names = ["anchor", "witnessPolicy", "agent", "root", "from", "to", "maxAgeMs", "requireHybrid", "checkpoints", "disclosures", "onProgress"];
+const anchorNames = ["chain_id", "genesis_hash", "genesis_committee_root", "log_key", "witness_policy"];
 
 function read<T>(name: string, codec: Codec<T>, value: Json | undefined): T {
   try {
@@ -61,13 +67,21 @@ function read<T>(name: string, codec: Codec<T>, value: Json | undefined): T {
 }
 
 /** A misspelt demand that is ignored would let a file verify that should not. */
-export function refuseUnknown(options: object, known: string[]): void {
+export function refuseUnknown(options: object, known: string[], noun = "the option"): void {
   const unknown = Object.keys(options).find((name) => !known.includes(name));
-  if (unknown !== undefined) throw new PackError(`the option ${quoted(unknown)} is unknown`);
+  if (unknown !== undefined) throw new PackError(`${noun} ${quoted(unknown)} is unknown`);
+}
+
+export async function readWitnessPolicy({ anchor, witnessPolicy = null }: VerifyOptions): Promise<WitnessPolicy | null> {
+  if (anchor.witness_policy === undefined) return witnessPolicy === null ? null : readPolicyFile(witnessPolicy);
+  if (typeof anchor.witness_policy !== "string") throw new PackError("the anchor's witness_policy is not a text");
+  if (witnessPolicy !== null) throw new PackError("the anchor has a witness policy of its own, so give no second one");
+  return readPolicyFile(anchor.witness_policy);
 }
 
 export function readOptions(options: VerifyOptions): { anchor: Anchor; asked: Asked } {
   refuseUnknown(options, names);
+  refuseUnknown(Object(options.anchor) as object, anchorNames, "the anchor's member");
   const maxAgeMs = options.maxAgeMs ?? null;
   if (maxAgeMs !== null && !(Number.isFinite(maxAgeMs) && maxAgeMs >= 0)) throw new PackError("the greatest age is not a duration");
   return {

@@ -75,10 +75,22 @@ export interface DisclosedCall {
   parts: ByPart<Shown>;
 }
 
+/** Who vouches for the history that the file proves. */
+export interface Vouching {
+  by: "witnesses" | "operator" | "committee";
+  /** The policy's names of the cosigners that vouch. */
+  witnesses: string[];
+  no_later_than: string;
+  /** The same in plain words. */
+  text: string;
+}
+
 /** A failed report has only its summary and `fork` to tell: nothing else of such a pack is to be believed. */
 export interface Report {
   verdict: "verified" | "failed" | "incomplete";
   summary: string;
+  /** Null if the verdict is failed. */
+  vouching: Vouching | null;
   /** Whether the pack and a checkpoint show two histories. */
   fork: boolean;
   /** The proven entries in the period. */

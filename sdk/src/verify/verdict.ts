@@ -2,7 +2,7 @@ import { type Head, scopeRoot } from "./checks/head.js";
 import { endOfPeriod, isRestOfPeriodMissing } from "./checks/period.js";
 import { formatTime } from "./encoding/time.js";
 import { type Failure, Fork } from "./errors.js";
-import type { Basis, DisclosedCall, Report } from "./report.js";
+import type { Basis, DisclosedCall, Report, Vouching } from "./report.js";
 import { BoundedList, type Tally } from "./tally.js";
 import type { ChainProof, Committee } from "./types/chain.js";
 import { kindName, type SignedEntry } from "./types/entry.js";
@@ -12,6 +12,7 @@ function emptyReport(verdict: Report["verdict"], summary: string): Report {
   return {
     verdict,
     summary,
+    vouching: null,
     fork: false,
     entries: 0,
     earlier_entries: 0,
@@ -55,11 +56,19 @@ interface ProvenEntry {
   entry: SignedEntry;
 }
 
-export function singleProofReport({ chain, committee, node, entry }: ProvenEntry, unmet: string[], disclosed: DisclosedCall[]): Report {
+/** What the checks give for a pack and a single proof alike. */
+interface Outcome {
+  unmet: string[];
+  vouching: Vouching;
+  disclosed: DisclosedCall[];
+}
+
+export function singleProofReport({ chain, committee, node, entry }: ProvenEntry, { unmet, vouching, disclosed }: Outcome): Report {
   const { session, sessionId, seq, hash } = entry;
   const summary = `this is about one entry only: entry ${seq} of session ${sessionId} of ${session.subject} is proven`;
   return {
     ...(unmet.length === 0 ? emptyReport("verified", summary) : emptyReport("incomplete", `${summary}, but ${unmet.join("; ")}`)),
+    vouching,
     entries: 1,
     earlier_entries: seq,
     unmet,
@@ -79,7 +88,7 @@ function summarize(head: Head, { entries, earlier, later }: Tally, from: string 
   return `${entries} proven ${entries === 1 ? "entry" : "entries"} of ${whose(head)}, from ${from ?? "the beginning"} to ${to}${outside}`;
 }
 
-export function authenticReport(head: Head, tally: Tally, uncomparedSessions: Set<string>, unmet: string[], disclosed: DisclosedCall[]): Report {
+export function authenticReport(head: Head, tally: Tally, uncomparedSessions: Set<string>, { unmet, vouching, disclosed }: Outcome): Report {
   const { entries, missing, findings } = tally;
   const { chain, committee, scope } = head;
   const uncompared = new BoundedList(uncomparedSessions);
@@ -91,6 +100,7 @@ export function authenticReport(head: Head, tally: Tally, uncomparedSessions: Se
   return {
     verdict: isWhole ? "verified" : "incomplete",
     summary: summarize(head, tally, from, to) + (isWhole ? "" : `, but ${unmet.join("; ") || "something is missing"}`),
+    vouching,
     fork: false,
     entries,
     earlier_entries: tally.earlier,

@@ -5,9 +5,10 @@ import { checkHead, type Head } from "./checks/head.js";
 import { LogCheck } from "./checks/log.js";
 import { checkPeriod } from "./checks/period.js";
 import type { SessionComparison } from "./checks/session-comparison.js";
+import { checkWitnesses } from "./checks/witnesses.js";
 import { Failure, PackError, within } from "./errors.js";
 import { lapsesOf } from "./findings/lapses.js";
-import { type Given, type Progress, readOptions, type VerifyOptions } from "./options.js";
+import { type Given, type Progress, readOptions, readWitnessPolicy, type VerifyOptions } from "./options.js";
 import { checkpointFormat, type OnRead, packFormat, proofFormat, readRecords, readSkeleton, type Skeleton } from "./reading/file.js";
 import { parseWellFormed } from "./reading/json.js";
 import { readDisclosureText, readSmallText } from "./reading/small-files.js";
@@ -61,14 +62,16 @@ async function checkPack(pack: Skeleton, given: Given, onRead: OnRead): Promise<
     within(`record ${index++} of the log`, () => log.record(LogRecord.read(parseWellFormed(text))));
   }
   within("the end of the log", () => log.finish());
+  const vouching = checkWitnesses(head, log.cosigned, given.witnessPolicy);
 
   for (const { isCompared, session } of [...comparisons.values()].flat()) if (!isCompared) uncompared.add(session);
-  return authenticReport(head, tally, uncompared, unmet, disclosures.finish());
+  return authenticReport(head, tally, uncompared, { unmet, vouching, disclosed: disclosures.finish() });
 }
 
 /** Gives a verdict on a pack or a single proof, or throws `PackError` if there can be none. */
 export async function verifyPack(pack: PackInput, options: VerifyOptions): Promise<Report> {
   const { anchor, asked } = readOptions(options);
+  const witnessPolicy = await readWitnessPolicy(options);
   const reporting = (stage: Progress["stage"]) => async (fraction: number) => {
     await options.onProgress?.({ stage, fraction });
   };
@@ -76,7 +79,7 @@ export async function verifyPack(pack: PackInput, options: VerifyOptions): Promi
   const skeleton = await readSkeleton(pack, [packFormat, proofFormat], onRead);
   const checkpoints = await readEach("checkpoint", options.checkpoints ?? [], (input) => readSkeleton(input, [checkpointFormat, packFormat], onRead));
   const disclosures = await readEach("disclosure", options.disclosures ?? [], (input) => readDisclosureText(input, onRead));
-  const given = { anchor, asked, checkpoints, disclosures };
+  const given = { anchor, asked, witnessPolicy, checkpoints, disclosures };
   try {
     if (skeleton.format === proofFormat) return verifySingleProof(await readSmallText(pack), given);
     return await checkPack(skeleton, given, reporting("checking"));

@@ -1,6 +1,7 @@
 import { DisclosureCheck } from "./checks/disclosures.js";
 import { checkLoneEntry } from "./checks/lone-entry.js";
 import { State } from "./checks/state.js";
+import { checkWitnesses } from "./checks/witnesses.js";
 import { ensure, within } from "./errors.js";
 import type { Asked, Given } from "./options.js";
 import { checkChain } from "./proofs/chain.js";
@@ -26,14 +27,15 @@ function* unanswered({ asked, checkpoints }: Given): Generator<string> {
 
 /** Takes well-formed text, and throws `Failure` if something does not hold. */
 export function verifySingleProof(text: string, given: Given): Report {
-  const { chain, state: witnesses, audit } = SingleProof.read(parseWellFormed(text));
+  const { chain, state: witnesses, audit, cosigned = [] } = SingleProof.read(parseWellFormed(text));
   const { entry, inclusion } = audit;
   const committee = within("chain", () => checkChain(given.anchor, chain));
   const state = within("state", () => new State(witnesses, chain.header.state_root));
   const { node } = within("audit", () => checkLoneEntry(given.anchor, state, entry, inclusion));
   within("state", () => state.ensureAllRead("the entry"));
   within("not what was asked for", () => checkAsked(given.asked, entry, committee));
+  const vouching = checkWitnesses({ anchor: given.anchor, chain, committee }, cosigned, given.witnessPolicy);
   const disclosures = new DisclosureCheck(given.disclosures);
   disclosures.noteProven(entry);
-  return singleProofReport({ chain, committee, node, entry }, [...unanswered(given)], disclosures.finish());
+  return singleProofReport({ chain, committee, node, entry }, { unmet: [...unanswered(given)], vouching, disclosed: disclosures.finish() });
 }

@@ -30,7 +30,7 @@ export const report = { action: "summarize", input_hash: filled("21"), output_ha
 
 function eventMembers(event) {
   const [[kind, detail]] = Object.entries(event);
-  if (kind === "tool_call") return { kind: detail.surface === "llm" ? "model_call" : kind, ...detail, self_reported: false };
+  if (kind === "tool_call") return { kind: detail.surface === "llm" ? "model_call" : kind, ...detail, self_reported: detail.surface === "client" };
   return { kind, detail, self_reported: "action" in (detail.model ?? detail) };
 }
 
@@ -67,7 +67,7 @@ function certified(signers, changes) {
   const roots = { parent: zeros, transactions_root: zeros, state_root: zeros, next_committee_root: zeros };
   const header = { protocol_version: 1, height: 10, time: at(100), committee_number: signers.number, ...roots, ...changes };
   const vote = signed("vote", Vote, { kind: "precommit", height: header.height, round: 0, block: signed("header", Header, header) });
-  return { header, certificate: { round: 0, signers: [{ member: 0, signature: sign(vote, signers.scheme) }] } };
+  return { header, certificate: { round: 0, signers: signers.members.map((_, member) => ({ member, signature: sign(vote, signers.scheme) })) } };
 }
 
 function subjectRecords(plan, head) {
@@ -97,7 +97,7 @@ export function forgePack(plan = {}) {
   const commit_state = record("commit", { node, number: 0 }, plan.isUncommitted ? null : commit);
   const state = subjectRecords(plan, { size, root, last_time: line.last_time, ...plan.head });
   plan.changeState?.(state);
-  const state_root = proveState([...state, commit_state]);
+  const state_root = proveState([...state, commit_state, ...(plan.alsoProven ?? [])]);
   const signature = sign(signed("session-receipt", SessionReceipt, { session, size, root, time: line.last_time, height: 2, key: 0 }));
   const next = plan.nextCommittee;
   const handovers = next ? [{ ...certified(committee(0), { height: 1, next_committee_root: rootOf(next), ...plan.handover }), next_committee: next }] : [];

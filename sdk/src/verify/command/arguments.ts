@@ -2,8 +2,10 @@ import { parseArgs } from "node:util";
 import { day, hour, minute } from "../encoding/time.js";
 import type { VerifyOptions } from "../options.js";
 import type { PackageOptions } from "../package/options.js";
+import type { Anchor } from "../types/chain.js";
 
-export const usage = `Usage: tenzro-verify-js PACK --chain-id N --genesis-hash HEX --genesis-committee-root HEX [OPTIONS]
+export const usage = `Usage: tenzro-verify-js PACK --anchor FILE [OPTIONS]
+       tenzro-verify-js PACK --chain-id N --genesis-hash HEX --genesis-committee-root HEX [OPTIONS]
        tenzro-verify-js PACKAGE (--pubkey FILE | --fingerprint HEX) [--expect-hash HEX] [--json]
 
 PACK may also be a single proof, as \`tenzro agent audit proof DID SEQ --out FILE\` writes it.
@@ -16,6 +18,8 @@ Get the anchor from someone you trust, never from the pack. The pack fails unles
   --require-hybrid    Its entries and its block carry ML-DSA-65 too
   --checkpoint FILE   It continues this earlier checkpoint or pack; may be repeated
   --disclosure FILE   Its entries have the contents that this file shows; may be repeated
+  --witness-policy FILE
+                      The quorum of this policy has cosigned its history. An anchor file may have the policy instead
 
 Get the operator's key from someone you trust, never from the signed package:
   --pubkey FILE       The key, as 32 raw bytes or as base64 or hex text
@@ -28,10 +32,13 @@ Exit codes: 0 verified, 1 failed, 2 error or wrong usage, 3 incomplete`;
 
 export interface PackInvocation {
   pack: string;
+  /** The path of its file, or what the three flags say. */
+  anchor: string | Anchor;
+  witnessPolicy?: string;
   checkpoints: string[];
   disclosures: string[];
   json: boolean;
-  options: VerifyOptions;
+  options: Omit<VerifyOptions, "anchor">;
 }
 
 export interface PackageInvocation {
@@ -43,7 +50,10 @@ export interface PackageInvocation {
 
 const text = { type: "string", multiple: true } as const;
 const flag = { type: "boolean" } as const;
+const anchorFlags = ["chain-id", "genesis-hash", "genesis-committee-root"];
 const texts = {
+  anchor: text,
+  "witness-policy": text,
   "chain-id": text,
   "genesis-hash": text,
   "genesis-committee-root": text,
@@ -77,8 +87,19 @@ export function readArguments(commandLine: string[]): PackInvocation | PackageIn
   }
   function required(name: keyof typeof texts): string {
     const value = single(name);
-    if (value === undefined) throw new Error(`--${name} is needed; see --help`);
+    if (value === undefined) throw new Error(`--${name} is needed, or else --anchor; see --help`);
     return value;
+  }
+  function anchor(): string | Anchor {
+    const [path, beside] = [single("anchor"), anchorFlags.find((name) => name in values)];
+    if (path !== undefined && beside !== undefined) throw new Error(`give --anchor or --${beside}, not both`);
+    if (path !== undefined) return path;
+    const chainId = required("chain-id");
+    return {
+      chain_id: /^\d+$/.test(chainId) ? Number(chainId) : NaN,
+      genesis_hash: required("genesis-hash"),
+      genesis_committee_root: required("genesis-committee-root"),
+    };
   }
 
   if (values.help) return "help";
@@ -93,19 +114,15 @@ export function readArguments(commandLine: string[]): PackInvocation | PackageIn
     if (ofPack !== undefined) throw new Error(`--${ofPack} is for a pack, and --${ofPackage} for a signed package; see --help`);
     return { package: file, keyFile: single("pubkey"), json, options: { fingerprint: single("fingerprint"), expectHash: single("expect-hash") } };
   }
-  const chainId = required("chain-id");
   const age = single("max-age");
   return {
     pack: file,
+    anchor: anchor(),
+    witnessPolicy: single("witness-policy"),
     checkpoints: values.checkpoint ?? [],
     disclosures: values.disclosure ?? [],
     json,
     options: {
-      anchor: {
-        chain_id: /^\d+$/.test(chainId) ? Number(chainId) : NaN,
-        genesis_hash: required("genesis-hash"),
-        genesis_committee_root: required("genesis-committee-root"),
-      },
       agent: single("agent"),
       root: single("root"),
       from: single("from"),

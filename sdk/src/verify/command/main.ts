@@ -2,6 +2,7 @@
 import { openAsBlob } from "node:fs";
 import { stat } from "node:fs/promises";
 import type { PackageReport } from "../package/report.js";
+import { readAnchorFile } from "../reading/trust-files.js";
 import type { Report } from "../report.js";
 import { verifyPack } from "../verify-pack.js";
 import { verifyPackage } from "../verify-package.js";
@@ -28,6 +29,7 @@ function sectionLines({ title, lines }: Section): string[] {
 function packLines(report: Report): string[] {
   return [
     `${report.verdict.toUpperCase()}: ${verdictMeaning(report)} ${findingsNotice(report) ?? ""}`.trimEnd(),
+    ...(report.vouching === null ? [] : [report.vouching.text]),
     ...sectionsOf(report).flatMap(sectionLines),
   ];
 }
@@ -42,9 +44,11 @@ async function verify(invocation: PackInvocation | PackageInvocation): Promise<R
     const publicKey = invocation.keyFile === undefined ? null : await open(invocation.keyFile);
     return verifyPackage(await open(invocation.package), { ...invocation.options, publicKey });
   }
+  const anchor = typeof invocation.anchor === "string" ? await readAnchorFile(await open(invocation.anchor)) : invocation.anchor;
+  const witnessPolicy = invocation.witnessPolicy === undefined ? null : await open(invocation.witnessPolicy);
   const checkpoints = await Promise.all(invocation.checkpoints.map(open));
   const disclosures = await Promise.all(invocation.disclosures.map(open));
-  return verifyPack(await open(invocation.pack), { ...invocation.options, checkpoints, disclosures });
+  return verifyPack(await open(invocation.pack), { ...invocation.options, anchor, witnessPolicy, checkpoints, disclosures });
 }
 
 async function run(): Promise<number> {

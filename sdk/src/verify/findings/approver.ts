@@ -4,9 +4,11 @@ import type { Approval } from "../types/event.js";
 import { MachineKey, Passkey } from "../types/keys.js";
 import type { Values } from "../types/state.js";
 
-function isApproversKey({ ruling, signature }: Approval, { passkeys, revoked }: Values["root"], height: number): boolean {
+function isApproversKey({ ruling, signature }: Approval, { passkeys, revoked, keys = [] }: Values["root"], height: number): boolean {
   if (revoked !== null && revoked.height <= height) return false;
   if (signature.kind === "machine") {
+    const current = keys.findLast(({ added }) => added <= height);
+    if (current !== undefined) return MachineKey.write(current.key) === MachineKey.write(signature.content.key);
     return ruling.approver === `did:tenzro:machine:${digestOf("machine-key", MachineKey, signature.content.key)}`;
   }
   const used = signature.content.passkey;

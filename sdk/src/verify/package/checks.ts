@@ -1,7 +1,7 @@
 import { ensure, Failure, quoted } from "../errors.js";
 import { ed25519Holds } from "../proofs/ed25519.js";
 import { counted } from "../wording/sections.js";
-import { fromBase64 } from "./base64.js";
+import { fromBase64 } from "../encoding/base64.js";
 import type { Package } from "./file.js";
 import { chainHash, fingerprintOf, labelled, merkleRoot } from "./hashes.js";
 import type { Pinned } from "./options.js";

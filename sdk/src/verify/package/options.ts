@@ -3,7 +3,7 @@ import { PackError } from "../errors.js";
 import { refuseUnknown } from "../options.js";
 import { type PackInput, Source } from "../reading/source.js";
 import { wholeText } from "../reading/text.js";
-import { fromBase64 } from "./base64.js";
+import { fromBase64 } from "../encoding/base64.js";
 import { fingerprintOf } from "./hashes.js";
 
 /** Give `publicKey` or `fingerprint`, from someone you trust and never from the package. */

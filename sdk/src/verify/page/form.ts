@@ -1,5 +1,8 @@
 import type { VerifyOptions } from "../options.js";
 import type { PackageOptions } from "../package/options.js";
+import { readAnchorFile } from "../reading/trust-files.js";
+import type { AnchorFile } from "../types/chain.js";
+import { anchorInputs } from "./anchor-text.js";
 
 export function input(id: string): HTMLInputElement {
   return document.getElementById(id) as HTMLInputElement;
@@ -19,13 +22,21 @@ export function chosenFile(): File {
   return file;
 }
 
-export function packOptions(): VerifyOptions {
+async function chosenAnchor(): Promise<AnchorFile> {
+  const file = input("anchor-file").files?.[0];
+  if (file !== undefined) return readAnchorFile(file);
+  if (anchorInputs.some((id) => text(id) === "")) throw new Error("give the anchor's file, or all three of its fields");
   return {
-    anchor: {
-      chain_id: /^\d+$/.test(text("chain-id")) ? Number(text("chain-id")) : NaN,
-      genesis_hash: text("genesis-hash"),
-      genesis_committee_root: text("genesis-committee-root"),
-    },
+    chain_id: /^\d+$/.test(text("chain-id")) ? Number(text("chain-id")) : NaN,
+    genesis_hash: text("genesis-hash"),
+    genesis_committee_root: text("genesis-committee-root"),
+  };
+}
+
+export async function packOptions(): Promise<VerifyOptions> {
+  return {
+    anchor: await chosenAnchor(),
+    witnessPolicy: input("policy-file").files?.[0] ?? (text("policy-text") === "" ? null : input("policy-text").value),
     agent: text("agent") || null,
     root: text("root") || null,
     from: bound("from", "00:00:00.000"),

@@ -5,7 +5,7 @@ export function chosenKind(): Kind {
   return input("is-package").checked ? "package" : "pack";
 }
 
-/** Shows only the fields that count for this kind of file. Those that are disabled are not required. */
+/** Shows only the fields that count for this kind of file. */
 export function showFields(kind: Kind): void {
   for (const fields of document.querySelectorAll<HTMLFieldSetElement>("fieldset[data-kind]")) {
     fields.hidden = fields.disabled = fields.dataset.kind !== kind;

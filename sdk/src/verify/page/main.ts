@@ -1,9 +1,10 @@
 import type { Progress } from "../options.js";
 import { verifyPack } from "../verify-pack.js";
 import { verifyPackage } from "../verify-package.js";
-import { anchorFields } from "./anchor-text.js";
+import { anchorInputs } from "./anchor-text.js";
 import { chosenFile, input, packageOptions, packOptions } from "./form.js";
 import { chosenKind, followFile, showFields } from "./kind.js";
+import { pasteAnchor } from "./pasting.js";
 import { clearResult, showBusy, showError, showPackageReport, showProgress, showReport } from "./result.js";
 
 const form = document.querySelector("form") as HTMLFormElement;
@@ -40,7 +41,7 @@ async function verify(): Promise<void> {
       const report = await verifyPackage(file, packageOptions());
       if (!signal.aborted) showPackageReport(report, file.name);
     } else {
-      const report = await verifyPack(file, { ...packOptions(), onProgress });
+      const report = await verifyPack(file, { ...(await packOptions()), onProgress });
       if (!signal.aborted) showReport(report, file.name);
     }
   } catch (error) {
@@ -48,11 +49,9 @@ async function verify(): Promise<void> {
   }
 }
 
-function pasteAnchor(event: ClipboardEvent): void {
-  const fields = anchorFields(event.clipboardData?.getData("text") ?? "");
-  if (fields === null) return;
+function paste(event: ClipboardEvent): void {
+  if (!pasteAnchor(event.clipboardData?.getData("text") ?? "")) return;
   event.preventDefault();
-  for (const [id, value] of fields) input(id).value = value;
   discardResult();
 }
 
@@ -61,11 +60,19 @@ function dropFiles(event: DragEvent): void {
   if (!files?.length) return;
   event.preventDefault();
   discardResult();
-  const zone = event.target instanceof Element ? event.target.closest(".zone") : null;
+  const zone = event.target instanceof Element ? event.target.closest(".zone, #anchor, #witnesses") : null;
   const picker = zone?.querySelector("input") ?? input("pack");
   if (files.length > 1 && !picker.multiple) return showError("drop one file at a time");
   picker.files = files;
   picker.dispatchEvent(new Event("change"));
+}
+
+/** A file and its fields are two ways to say one thing, and a picked file is hard to take back. */
+function keepEither(picker: string, fields: string[]): void {
+  for (const id of fields) {
+    input(picker).addEventListener("change", () => (input(id).value = ""));
+    input(id).addEventListener("input", () => (input(picker).value = ""));
+  }
 }
 
 form.addEventListener("input", discardResult);
@@ -79,9 +86,9 @@ form.addEventListener("submit", (event) => {
   void verify();
 });
 input("pack").addEventListener("change", () => void followFile());
-// The key and the fingerprint are two ways to say one thing, and a picked file is hard to take back.
-input("key").addEventListener("change", () => (input("fingerprint").value = ""));
-input("fingerprint").addEventListener("input", () => (input("key").value = ""));
-document.getElementById("anchor")?.addEventListener("paste", pasteAnchor);
+keepEither("key", ["fingerprint"]);
+keepEither("anchor-file", anchorInputs);
+keepEither("policy-file", ["policy-text"]);
+document.getElementById("anchor")?.addEventListener("paste", paste);
 document.addEventListener("dragover", (event) => event.preventDefault());
 document.addEventListener("drop", dropFiles);

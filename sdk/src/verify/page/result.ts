@@ -57,7 +57,7 @@ export function showError(message: string): void {
 }
 
 export function showReport(report: Report, fileName: string): void {
-  const lines = [verdictMeaning(report), findingsNotice(report), `File: ${fileName}`];
+  const lines = [verdictMeaning(report), report.vouching?.text ?? null, findingsNotice(report), `File: ${fileName}`];
   show(banner(report.verdict, report.verdict.toUpperCase(), lines), ...sectionsOf(report).flatMap(section));
 }
 

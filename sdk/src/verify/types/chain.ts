@@ -11,6 +11,14 @@ export interface Anchor {
 }
 export const Anchor = struct({ chain_id: u32, genesis_hash: digest, genesis_committee_root: digest });
 
+/** An anchor as its file has it. */
+export interface AnchorFile extends Anchor {
+  /** Ignored. */
+  log_key?: string;
+  /** The text of a witness policy. */
+  witness_policy?: string;
+}
+
 export const Committee = struct({ number: u32, scheme: Scheme, members: list(struct({ key: PublicKey, power: u32 })) });
 export type Committee = Value<typeof Committee>;
 

@@ -1,8 +1,9 @@
 import type { Codec, Value } from "../encoding/codec.js";
 import { asObject, list, optional, struct, variants } from "../encoding/composites.js";
-import { did, digest, u32, u64 } from "../encoding/scalars.js";
+import { did, digest, string, u32, u64 } from "../encoding/scalars.js";
 import { time } from "../encoding/time.js";
 import { Anchor, ChainProof } from "./chain.js";
+import { Cosigned } from "./cosigned.js";
 import { placeFields } from "./entry.js";
 import { FlatEntry } from "./flat-entry.js";
 import { Signature } from "./keys.js";
@@ -28,7 +29,16 @@ export type LineRecord = Value<typeof LineRecord>;
 const OutlineRecord = struct({ ...placeFields, body: digest });
 export type OutlineRecord = Value<typeof OutlineRecord>;
 
-export const LogRecord = variants({ edge: EdgeRecord, line: LineRecord, entry: FlatEntry, outline: OutlineRecord, withheld: digest, gap: FlatEntry });
+export const LogRecord = variants({
+  edge: EdgeRecord,
+  line: LineRecord,
+  entry: FlatEntry,
+  outline: OutlineRecord,
+  withheld: digest,
+  gap: FlatEntry,
+  policy: string,
+  cosigned: Cosigned,
+});
 export type LogRecord = Value<typeof LogRecord>;
 
 const AgentScope = struct({ agent_did: did, from: optional(time), to: optional(time) });

@@ -55,6 +55,19 @@ export const Terms: Codec<Terms> = {
 
 export const TermsRecord = struct({ terms: Terms, approval_digest: digest, height: u64, time });
 
+const FirstRoot = struct({ passkeys: list(struct({ passkey: Passkey, added: u64, dropped: optional(u64) })), revoked: optional(Moment) });
+const RootKeys = list(struct({ key: MachineKey, added: u64 }));
+
+/** Only a root that has replaced its key file has `keys`. */
+type Root = Value<typeof FirstRoot> & { keys?: Value<typeof RootKeys> };
+const Root: Codec<Root> = {
+  read(json) {
+    const [more, first] = split(asObject(json), ["keys"]);
+    return { ...FirstRoot.read(first), ...sparse({ keys: RootKeys }).read(more) };
+  },
+  write: (root) => (root.keys === undefined ? FirstRoot.write(root) : extended(FirstRoot.write(root), RootKeys.write(root.keys))),
+};
+
 const Node = struct({
   key: MachineKey,
   identity: Level,
@@ -84,6 +97,7 @@ const places = {
   halt: 19,
   subject_payment: 20,
   pool: 32,
+  history: 34,
   // The rest are for the client. In a pack nothing reads them, so they fail it.
   finality_program: 15,
   payment: 21,
@@ -107,6 +121,7 @@ const keys = {
   halt: struct({ agent: did, index: u32 }),
   subject_payment: struct({ subject: did, index: u64 }),
   pool: struct({ pool: did }),
+  history: struct({}),
   finality_program: struct({}),
   payment: struct({ payment_id: digest }),
   device: struct({ device: did }),
@@ -125,10 +140,7 @@ const values = {
   root_agent: did,
   eras: struct({ genesis: Era, later: list(Era) }),
   proposal: Decision,
-  root: struct({
-    passkeys: list(struct({ passkey: Passkey, added: u64, dropped: optional(u64) })),
-    revoked: optional(Moment),
-  }),
+  root: Root,
   halt: struct({
     at: Moment,
     decision: optional(u32),
@@ -136,6 +148,7 @@ const values = {
   }),
   subject_payment: Payment,
   pool: struct({ keeper: did, members: list(struct({ node: did, since: time })) }),
+  history: struct({ first: u64, peaks: list(digest) }),
   finality_program: optional(FinalityProgram),
   payment: struct({ payer: did, index: u64 }),
   device: Device,
