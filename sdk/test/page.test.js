@@ -1,6 +1,6 @@
-/* global document, ClipboardEvent, DataTransfer, DragEvent */
+/* global document, ClipboardEvent, DataTransfer, DragEvent, window */
 import assert from "node:assert/strict";
-import { existsSync } from "node:fs";
+import { existsSync, readFileSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { after, before, test } from "node:test";
 import { chromium } from "playwright-core";
@@ -10,6 +10,7 @@ import { forgeDisclosure, secretCall } from "./forge/disclosure.js";
 import { anchor, forgePack, node } from "./forge/pack.js";
 import { fingerprint, forgePackage, key, stranger } from "./forge/package.js";
 import { forgeProof } from "./forge/single-proof.js";
+import { forgeStory } from "./forge/story.js";
 
 const address = new URL("../dist/verify.html", import.meta.url).href;
 const executablePath = process.env.PATH.split(delimiter).map((directory) => join(directory, "chromium")).find(existsSync);
@@ -143,6 +144,67 @@ test("takes an anchor file and a witness policy, picked or pasted, and says who 
     assert.equal(await verdict(page), expected);
     assert.match(await page.textContent("#result"), words);
   }
+});
+
+async function openReport(context, pack) {
+  const page = await open(context);
+  await drop(page, JSON.stringify(pack));
+  await paste(page, JSON.stringify(anchor));
+  await page.press("#chain-id", "Enter");
+  await page.waitForSelector(".verdict");
+  return page;
+}
+
+const longStory = forgeStory({ more: Array(242).fill({}), node: { closed_through: "2026-01-02T00:00:00Z" } });
+
+test("the report has its parts in order, keeps a pack's text as text, and fits a phone", async (context) => {
+  const page = await openReport(context, forgeStory());
+  const titles = ["Subject and period", "What is missing", "What it rests on", "What you gave", "What no pack proves", "Findings", "Terms", "Policies", "Calls"];
+  assert.deepEqual(await page.locator("#result h3").allTextContents(), titles);
+  const text = await page.textContent("#result");
+  for (const words of ['allow: ["*"]', "resource);\n// </pre><img src=x>\\u202e", "its text is not in the pack", "ada<img src=x>\\u200b", "approval granted by"]) {
+    assert.ok(text.includes(words), words);
+  }
+  assert.deepEqual([await page.locator("img").count(), await page.locator(".calls tbody tr").count()], [0, 8]);
+  await page.setViewportSize({ width: 340, height: 700 });
+  assert.ok(await page.evaluate(() => document.documentElement.scrollWidth <= window.innerWidth));
+});
+
+test("a failed pack has its reason, and shows nothing of its content", async (context) => {
+  const pack = forgeStory();
+  pack.log.at(-2).entry.tool = "write";
+  const page = await openReport(context, pack);
+  assert.match(await page.textContent(".verdict"), /^FAILEDThis pack was changed/);
+  assert.match(await page.textContent("#result"), /its hash is not that of its content/);
+  assert.equal(await page.locator("#result :is(table, pre, button)").count(), 0);
+});
+
+test("the keyboard alone turns pages and filters calls", async (context) => {
+  const page = await openReport(context, longStory);
+  const status = () => page.textContent("[role=status]");
+  const press = async (...keys) => {
+    for (const key of keys) await page.keyboard.press(key);
+  };
+  assert.equal(await status(), "Calls 1 to 100 of 250.");
+  await press("Tab", "Tab", "Tab", "Tab", "Tab", "Tab", "Enter", "Enter", "Enter");
+  assert.equal(await status(), "Calls 201 to 250 of 250.");
+  await press("Shift+Tab", "Shift+Tab", "Shift+Tab");
+  await page.keyboard.type("GRANTED delete");
+  assert.deepEqual([await status(), await page.locator(".calls tbody tr").count()], ['Calls 1 to 2 of 2 that match "GRANTED delete".', 2]);
+});
+
+test("a printed and a saved report have more than the page of calls, and the saved one has no script", async (context) => {
+  const page = await openReport(context, longStory);
+  for (const [event, rows] of [["beforeprint", 250], ["afterprint", 100]]) {
+    await page.evaluate((event) => window.dispatchEvent(new Event(event)), event);
+    assert.equal(await page.locator(".calls tbody tr").count(), rows);
+  }
+  await page.fill("#filter", "delete");
+  const [download] = await Promise.all([page.waitForEvent("download"), page.click("text=Save the report")]);
+  const saved = await browser.newPage();
+  await saved.setContent(readFileSync(await download.path(), "utf8"));
+  assert.deepEqual([await saved.locator(".calls tbody tr").count(), await saved.locator("script, img, button, input").count()], [250, 0]);
+  assert.match(await saved.textContent("#result"), /^VERIFIED.*The operator alone vouches/);
 });
 
 test("a signed package needs the key or its fingerprint, and any change takes the result away", async (context) => {

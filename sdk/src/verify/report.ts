@@ -85,10 +85,12 @@ export interface Vouching {
   text: string;
 }
 
-/** A failed report has only its summary and `fork` to tell: nothing else of such a pack is to be believed. */
+/** A failed report has only its summary, its reason and `fork` to tell: nothing else of such a pack is to be believed. */
 export interface Report {
   verdict: "verified" | "failed" | "incomplete";
   summary: string;
+  /** Why the verdict is failed, in plain words. Null for any other verdict. */
+  reason: string | null;
   /** Null if the verdict is failed. */
   vouching: Vouching | null;
   /** Whether the pack and a checkpoint show two histories. */

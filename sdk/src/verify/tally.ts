@@ -1,3 +1,4 @@
+import type { Observer } from "./observer.js";
 import type { Finding, MissingRange } from "./report.js";
 
 const longestList = 1000;
@@ -26,6 +27,8 @@ export class Tally {
   readonly missing = new BoundedList<MissingRange>();
   readonly findings = new BoundedList<Finding>();
   #lastRange: MissingRange | null = null;
+
+  constructor(readonly observer: Observer | null) {}
 
   noteMissing(session: string, first_seq: number, last_seq: number): void {
     if (this.#lastRange?.session === session && this.#lastRange.last_seq + 1 === first_seq) {

@@ -7,11 +7,13 @@ import { BoundedList, type Tally } from "./tally.js";
 import type { ChainProof, Committee } from "./types/chain.js";
 import { kindName, type SignedEntry } from "./types/entry.js";
 import type { Values } from "./types/state.js";
+import { type Noun, reasonOf } from "./wording/reasons.js";
 
 function emptyReport(verdict: Report["verdict"], summary: string): Report {
   return {
     verdict,
     summary,
+    reason: null,
     vouching: null,
     fork: false,
     entries: 0,
@@ -30,8 +32,8 @@ function emptyReport(verdict: Report["verdict"], summary: string): Report {
   };
 }
 
-export function failedReport(failure: Failure): Report {
-  return { ...emptyReport("failed", failure.message), fork: failure instanceof Fork };
+export function failedReport(failure: Failure, noun: Noun): Report {
+  return { ...emptyReport("failed", failure.message), reason: reasonOf(failure, noun), fork: failure instanceof Fork };
 }
 
 function nodeBasis(did: string, { identity, vouched_by }: Values["node"]): Basis["nodes"][number] {
@@ -100,6 +102,7 @@ export function authenticReport(head: Head, tally: Tally, uncomparedSessions: Se
   return {
     verdict: isWhole ? "verified" : "incomplete",
     summary: summarize(head, tally, from, to) + (isWhole ? "" : `, but ${unmet.join("; ") || "something is missing"}`),
+    reason: null,
     vouching,
     fork: false,
     entries,

@@ -8,6 +8,7 @@ import type { SessionComparison } from "./checks/session-comparison.js";
 import { checkWitnesses } from "./checks/witnesses.js";
 import { Failure, PackError, within } from "./errors.js";
 import { lapsesOf } from "./findings/lapses.js";
+import type { Observer } from "./observer.js";
 import { type Given, type Progress, readOptions, readWitnessPolicy, type VerifyOptions } from "./options.js";
 import { checkpointFormat, type OnRead, packFormat, proofFormat, readRecords, readSkeleton, type Skeleton } from "./reading/file.js";
 import { parseWellFormed } from "./reading/json.js";
@@ -31,14 +32,16 @@ async function readEach<T>(noun: string, inputs: PackInput[], read: (input: Pack
   return files;
 }
 
+function rethrow(error: unknown): never {
+  throw error;
+}
+
 async function compareHeads(head: Head, checkpoints: Skeleton[], uncompared: Set<string>, onRead: OnRead): Promise<Map<string, SessionComparison[]>> {
   const bySession = new Map<string, SessionComparison[]>();
   for (const [index, skeleton] of checkpoints.entries()) {
     const place = `checkpoint ${index + 1}`;
     const earlier = await checkHead(skeleton, head.anchor, onRead).catch((error: unknown) =>
-      within(place, () => {
-        throw error;
-      }),
+      within(place, () => rethrow(error), "checkpoint"),
     );
     const comparisons = within(place, () => compareWithCheckpoint(head, earlier, uncompared));
     for (const each of comparisons) bySession.set(each.session, [...(bySession.get(each.session) ?? []), each]);
@@ -46,14 +49,15 @@ async function compareHeads(head: Head, checkpoints: Skeleton[], uncompared: Set
   return bySession;
 }
 
-async function checkPack(pack: Skeleton, given: Given, onRead: OnRead): Promise<Report> {
+async function checkPack(pack: Skeleton, given: Given, onRead: OnRead, observer: Observer | null): Promise<Report> {
   const head = await checkHead(pack, given.anchor, () => onRead(0));
   checkPeriod(head);
   const uncompared = new Set<string>();
   const comparisons = await compareHeads(head, given.checkpoints, uncompared, () => onRead(0));
   const unmet = within("not what was asked for", () => checkAsked(head, given.asked));
 
-  const tally = new Tally();
+  observer?.begin(head);
+  const tally = new Tally(observer);
   for (const finding of lapsesOf(head)) tally.findings.add(finding);
   const disclosures = new DisclosureCheck(given.disclosures);
   const log = new LogCheck(head, comparisons, given.asked.requireHybrid, tally, disclosures);
@@ -69,7 +73,11 @@ async function checkPack(pack: Skeleton, given: Given, onRead: OnRead): Promise<
 }
 
 /** Gives a verdict on a pack or a single proof, or throws `PackError` if there can be none. */
-export async function verifyPack(pack: PackInput, options: VerifyOptions): Promise<Report> {
+export function verifyPack(pack: PackInput, options: VerifyOptions): Promise<Report> {
+  return verifyObserved(pack, options, null);
+}
+
+export async function verifyObserved(pack: PackInput, options: VerifyOptions, observer: Observer | null): Promise<Report> {
   const { anchor, asked } = readOptions(options);
   const witnessPolicy = await readWitnessPolicy(options);
   const reporting = (stage: Progress["stage"]) => async (fraction: number) => {
@@ -82,9 +90,9 @@ export async function verifyPack(pack: PackInput, options: VerifyOptions): Promi
   const given = { anchor, asked, witnessPolicy, checkpoints, disclosures };
   try {
     if (skeleton.format === proofFormat) return verifySingleProof(await readSmallText(pack), given);
-    return await checkPack(skeleton, given, reporting("checking"));
+    return await checkPack(skeleton, given, reporting("checking"), observer);
   } catch (error) {
-    if (error instanceof Failure) return failedReport(error);
+    if (error instanceof Failure) return failedReport(error, skeleton.format === proofFormat ? "proof" : "pack");
     throw error;
   }
 }

@@ -13,9 +13,9 @@ import { SingleProof } from "./types/single-proof.js";
 import { singleProofReport } from "./verdict.js";
 
 function checkAsked({ agent, requireHybrid }: Asked, entry: SignedEntry, committee: Committee): void {
-  ensure(agent === null || agent === entry.session.subject, `the entry is not of the agent ${agent}`);
-  ensure(!requireHybrid || committee.scheme === "hybrid", "the block's committee is not hybrid");
-  ensure(!requireHybrid || entry.signature.ml_dsa_65 !== null, "the entry has no ML-DSA-65 signature");
+  ensure(agent === null || agent === entry.session.subject, `the entry is not of the agent ${agent}`, "not_asked");
+  ensure(!requireHybrid || committee.scheme === "hybrid", "the block's committee is not hybrid", "not_hybrid");
+  ensure(!requireHybrid || entry.signature.ml_dsa_65 !== null, "the entry has no ML-DSA-65 signature", "not_hybrid");
 }
 
 function* unanswered({ asked, checkpoints }: Given): Generator<string> {
@@ -29,7 +29,7 @@ function* unanswered({ asked, checkpoints }: Given): Generator<string> {
 export function verifySingleProof(text: string, given: Given): Report {
   const { chain, state: witnesses, audit, cosigned = [] } = SingleProof.read(parseWellFormed(text));
   const { entry, inclusion } = audit;
-  const committee = within("chain", () => checkChain(given.anchor, chain));
+  const committee = within("chain", () => checkChain(given.anchor, chain), "chain");
   const state = within("state", () => new State(witnesses, chain.header.state_root));
   const { node } = within("audit", () => checkLoneEntry(given.anchor, state, entry, inclusion));
   within("state", () => state.ensureAllRead("the entry"));

@@ -6,14 +6,14 @@ import { endOfPeriod, isBeforePeriod } from "./period.js";
 
 /** A pack about something else fails. Returns what one that covers a part of what was asked for lacks. */
 export function checkAsked(head: Head, asked: Asked): string[] {
-  ensure(asked.agent === null || head.subjects.some(({ did }) => did === asked.agent), `the pack is not about the agent ${asked.agent}`);
-  ensure(!asked.requireHybrid || head.committee.scheme === "hybrid", "the block's committee is not hybrid");
+  ensure(asked.agent === null || head.subjects.some(({ did }) => did === asked.agent), `the pack is not about the agent ${asked.agent}`, "not_asked");
+  ensure(!asked.requireHybrid || head.committee.scheme === "hybrid", "the block's committee is not hybrid", "not_hybrid");
   return [...ofRoot(head, asked), ...ofPeriod(head, asked), ...ofAge(head, asked)];
 }
 
 function* ofRoot(head: Head, { root }: Asked): Generator<string> {
   if (root === null || root === scopeRoot(head)) return;
-  ensure(head.subjects.every(({ versions }) => versions[0]?.terms.root_did === root), `the pack is not of the agents of the root ${root}`);
+  ensure(head.subjects.every(({ versions }) => versions[0]?.terms.root_did === root), `the pack is not of the agents of the root ${root}`, "not_asked");
   yield "the pack has one of the root's agents, and all were asked for";
 }
 

@@ -29,7 +29,7 @@ function compareChains({ chain: pack }: Head, { chain: checkpoint }: Head): void
     const other = checkpoint.handovers[index];
     ensureNoFork(other === undefined || isSame(header, other.header), `hand-over ${index} differs`);
   }
-  ensure(rise >= 0, "the pack is older than the checkpoint");
+  ensure(rise >= 0, "the pack is older than the checkpoint", "newer_checkpoint");
   ensureNoFork(pack.handovers.length >= checkpoint.handovers.length, "the pack has fewer hand-overs");
 }
 
@@ -55,6 +55,7 @@ export function compareWithCheckpoint(pack: Head, checkpoint: Head, uncompared: 
     pack.subjects.some((subject) => inCheckpoint.has(subject.did) || isUnder(subject, scopeRoot(checkpoint))) ||
       checkpoint.subjects.some((subject) => isUnder(subject, scopeRoot(pack))),
     "it is about other subjects than the pack",
+    "unrelated_checkpoint",
   );
   compareChains(pack, checkpoint);
   for (const subject of checkpoint.subjects) {

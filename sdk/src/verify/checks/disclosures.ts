@@ -42,7 +42,7 @@ export class DisclosureCheck {
   readonly #entries = new Map<string, SignedEntry | null>();
 
   constructor(texts: string[]) {
-    this.#files = texts.map((text, index) => within(`disclosure ${index + 1}`, () => readCalls(text)));
+    this.#files = texts.map((text, index) => within(`disclosure ${index + 1}`, () => readCalls(text), "disclosure"));
     for (const { session, seq } of this.#files.flat()) this.#entries.set(placeOf(session, seq), null);
   }
 
@@ -57,7 +57,7 @@ export class DisclosureCheck {
   /** Returns the calls of all disclosures, once each holds. */
   finish(): DisclosedCall[] {
     for (const [index, calls] of this.#files.entries()) {
-      for (const call of calls) within(`disclosure ${index + 1}: ${placeOf(call.session, call.seq)}`, () => this.#checkCall(call));
+      for (const call of calls) within(`disclosure ${index + 1}: ${placeOf(call.session, call.seq)}`, () => this.#checkCall(call), "disclosure");
     }
     return this.#files.flat();
   }

@@ -2,7 +2,7 @@ import { ensure, within } from "../errors.js";
 import { checkChain } from "../proofs/chain.js";
 import { headMembers, type OnRead, readWitnesses, type Skeleton } from "../reading/file.js";
 import { parseWellFormed } from "../reading/json.js";
-import { Anchor, type ChainProof, type Committee } from "../types/chain.js";
+import type { Anchor, ChainProof, Committee } from "../types/chain.js";
 import { PackHead, type Scope } from "../types/pack.js";
 import { type Values, Witness } from "../types/state.js";
 import { State } from "./state.js";
@@ -20,9 +20,16 @@ export interface Head {
   closedThrough: number;
 }
 
+function checkAnchor(named: Anchor, given: Anchor): void {
+  const otherwise = "anchor: the file is of another chain than the anchor that was given";
+  ensure(named.chain_id === given.chain_id, otherwise, "chain_id");
+  ensure(named.genesis_hash === given.genesis_hash, otherwise, "genesis_hash");
+  ensure(named.genesis_committee_root === given.genesis_committee_root, otherwise, "genesis_committee");
+}
+
 export async function checkHead(skeleton: Skeleton, anchor: Anchor, onRead: OnRead): Promise<Head> {
   const { anchor: named, scope, chain } = PackHead.read(headMembers(skeleton));
-  ensure(Anchor.write(named) === Anchor.write(anchor), "anchor: the file is of another chain than the anchor that was given");
+  checkAnchor(named, anchor);
   const committee = within("chain", () => checkChain(anchor, chain));
   const state = new State([], chain.header.state_root);
   for await (const text of readWitnesses(skeleton, onRead)) within("state", () => state.add(Witness.read(parseWellFormed(text))));

@@ -70,7 +70,7 @@ export class LogCheck {
   #trailing({ kind, content }: Trailing): void {
     this.finish();
     if (kind === "gap") within("gap", () => this.#gap(content));
-    else if (kind === "policy") within("policy", () => this.#policies.text(content));
+    else if (kind === "policy") within("policy", () => this.#policy(content));
     else if (this.cosigned.length <= mostCosigned) this.cosigned.push(content);
   }
 
@@ -79,8 +79,13 @@ export class LogCheck {
     this.#currentSession().entry(entry);
     this.#policies.noteEntry(entry);
     if (this.requireHybrid && isInPeriod(this.head, entry.time)) {
-      ensure(entry.signature.ml_dsa_65 !== null, "hybrid was asked for, and it has no ML-DSA-65 signature");
+      ensure(entry.signature.ml_dsa_65 !== null, "hybrid was asked for, and it has no ML-DSA-65 signature", "not_hybrid");
     }
+  }
+
+  #policy(text: string): void {
+    this.#policies.text(text);
+    this.tally.observer?.policy(text);
   }
 
   #gap(entry: SignedEntry): void {

@@ -48,9 +48,9 @@ export function checkLoneEntry(anchor: Anchor, state: StateReader, entry: Signed
   ensure(inclusion !== null, "the entry is not committed, or this node does not hold its session; send it with its inclusion proof");
   const commit = checkCommitted(anchor, state, entry, inclusion);
   const isDisowned = [node, key].some(({ compromise }) => compromise !== null && compromise.since <= commit.height);
-  ensure(!isDisowned, "it is disowned: its key was declared compromised by the time of its commit");
+  ensure(!isDisowned, "it is disowned: its key was declared compromised by the time of its commit", "disowned");
   const breach = breachOfEra(state.read("eras", {}), entry, commit);
-  ensure(breach !== "barred_identity", "its level of identity could not record then");
-  ensure(breach === null, "it has no ML-DSA-65 leg, and was committed over a day after the switch to hybrid records");
+  ensure(breach !== "barred_identity", "its level of identity could not record then", "barred");
+  ensure(breach === null, "it has no ML-DSA-65 leg, and was committed over a day after the switch to hybrid records", "barred");
   return { node, commit };
 }

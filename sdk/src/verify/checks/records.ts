@@ -64,6 +64,6 @@ export function checkNotDisowned(head: Head, entry: SignedEntry, commit: Values[
   for (const compromise of [record.compromise, keys[entry.key]?.compromise]) {
     if (!compromise) continue;
     const { since, declared } = compromise;
-    ensure(since > commit.height, `it is disowned: block ${declared} declared its key compromised since block ${since}`);
+    ensure(since > commit.height, `it is disowned: block ${declared} declared its key compromised since block ${since}`, "disowned");
   }
 }

@@ -29,7 +29,7 @@ export class SessionCheck {
 
   constructor(
     private readonly head: Head,
-    subject: Subject,
+    private readonly subject: Subject,
     private readonly proven: ProvenSession,
     private readonly tally: Tally,
     private readonly disclosures: DisclosureCheck,
@@ -70,6 +70,7 @@ export class SessionCheck {
     ensure(open !== null && entry.sessionId === this.proven.id, "no line of its session is open");
     this.#place(open, entry);
     const kinds = this.#findings.follow(entry, open.commit, open.entriesInPeriod === 0);
+    this.tally.observer?.entry(this.subject, entry, kinds);
     if (!isInPeriod(this.head, entry.time)) return;
     checkNotDisowned(this.head, entry, open.commit);
     open.entriesInPeriod += 1;
@@ -134,7 +135,9 @@ export class SessionCheck {
 
   #closeLine(): void {
     if (this.#open === null) return;
-    if (this.#open.close()) {
+    const isProven = this.#open.close();
+    this.tally.observer?.lineClosed(isProven);
+    if (isProven) {
       this.tally.entries += this.#open.entriesInPeriod;
       for (const entry of this.#open.disclosed) this.disclosures.noteProven(entry);
     }

@@ -37,7 +37,7 @@ function checkCosigned({ anchor, chain }: Certified, { history, head: text, path
   const tree = within("history", () => treeOfBlock(anchor, chain.header, history));
   const head = readSignedHead(text);
   ensure(head.origin === `tenzro/${anchor.genesis_hash}`, "its origin is not that of the anchor");
-  ensure(isConsistent(tree, head, path), "the block and its ancestors are not the start of the log that was signed");
+  ensure(isConsistent(tree, head, path), "the block and its ancestors are not the start of the log that was signed", "cosigned");
   return head;
 }
 

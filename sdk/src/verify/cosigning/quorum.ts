@@ -16,7 +16,7 @@ export interface Quorum {
 function checkLogLines(head: SignedHead, logs: NoteKey[]): void {
   for (const key of logs) for (const line of linesOf(head, key)) checkLogSignature(head, line, key);
   const isSigned = logs.some((key) => key.name === head.origin && linesOf(head, key).length > 0);
-  ensure(logs.length === 0 || isSigned, "no log key of the policy has signed it under the name of its origin");
+  ensure(logs.length === 0 || isSigned, "no log key of the policy has signed it under the name of its origin", "log_key");
 }
 
 function earliestCosignature(heads: SignedHead[], { key }: Cosigner): number {
@@ -37,6 +37,6 @@ export function checkQuorum(heads: SignedHead[], { logs, cosigners, quorum }: Wi
   if (quorum === null) return null;
   const names = cosigners.filter((cosigner) => times.get(cosigner) !== never).map(({ name }) => name);
   const since = vouchesSince(quorum, times);
-  ensure(since !== never, `the quorum ${quoted(quorum.name)} does not vouch; cosigned by ${names.map(quoted).join(", ") || "no witness of the policy"}`);
+  ensure(since !== never, `the quorum ${quoted(quorum.name)} does not vouch; cosigned by ${names.map(quoted).join(", ") || "no witness of the policy"}`, "quorum");
   return { names, since };
 }

@@ -17,6 +17,14 @@ interface HeldCall {
   request: Request;
   stage: "waiting" | "ruled" | "granted" | "spent";
   approval: Approval | null;
+  ruled: Ruled | null;
+}
+
+/** Who has signed a ruling, and when it was recorded. */
+export interface Ruled {
+  approver: string;
+  granted: boolean;
+  time: number;
 }
 
 /** When, and under which Terms, a call was allowed. */
@@ -41,7 +49,7 @@ export class Approvals {
     const { hash, time, height, event } = entry;
     this.#forgetBefore(time - rememberedFor);
     if (event.kind === "tool_call" && event.content.outcome.status === "held") {
-      const held: HeldCall = { hash, time, request: requestOf(entry, event.content), stage: "waiting", approval: null };
+      const held: HeldCall = { hash, time, request: requestOf(entry, event.content), stage: "waiting", approval: null, ruled: null };
       this.#remembered.set(hash, held);
       this.#recent.add(held);
     } else if (event.kind === "approval") {
@@ -49,6 +57,7 @@ export class Approvals {
       if (held?.stage !== "waiting" || !this.#isSignedAt(event.content, height)) return;
       held.stage = "ruled";
       held.approval = event.content;
+      held.ruled = { approver: event.content.ruling.approver, granted: event.content.ruling.granted, time };
     } else if (event.kind === "grant") {
       const held = this.#remembered.get(event.content.held);
       if (held?.stage === "ruled") held.stage = "granted";
@@ -62,6 +71,10 @@ export class Approvals {
 
   remembers(hash: string): boolean {
     return this.#remembered.has(hash);
+  }
+
+  rulingOn(hash: string): Ruled | null {
+    return this.#remembered.get(hash)?.ruled ?? null;
   }
 
   spend(hash: string, request: Request, { terms, height, moment }: Decided): boolean {

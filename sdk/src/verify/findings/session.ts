@@ -22,6 +22,14 @@ function isHalted({ roots, halts }: Subject, terms: Terms, call: Call, moment: n
   return (!!revoked && binds(revoked)) || (halt !== undefined && Object.values(halt.after).includes(true));
 }
 
+export function momentOf({ time }: SignedEntry, { completion, decided_at }: Call): number {
+  return completion === "interrupted" ? decided_at : Math.max(decided_at, time - 61 * minute);
+}
+
+export function wasRun({ outcome, completion }: Call): boolean {
+  return outcome.status === "allowed" || completion !== null;
+}
+
 /** Finds what a session's authentic entries show. */
 export class SessionFindings {
   /** Null after a gap, which may hide any step of an approval. */
@@ -63,11 +71,10 @@ export class SessionFindings {
     const { versions } = this.subject;
     const index = versions.findLastIndex(({ height }) => height <= call.decided_height);
     const version = versions[index];
-    const isInterrupted = call.completion === "interrupted";
-    const moment = isInterrupted ? call.decided_at : Math.max(call.decided_at, entry.time - 61 * minute);
+    const moment = momentOf(entry, call);
     if (version === undefined || !hasPrincipalOf(call, version)) yield "wrong_principal";
-    if (isInterrupted) yield "interrupted_call";
-    if (version === undefined || (call.outcome.status !== "allowed" && call.completion === null)) return;
+    if (call.completion === "interrupted") yield "interrupted_call";
+    if (version === undefined || !wasRun(call)) return;
 
     const { node } = entry.session;
     const isNode = (name: string): boolean => name === node || this.subject.pools.get(name)?.includes(node) === true;

@@ -1,5 +1,6 @@
+import { Ledger } from "../ledger/ledger.js";
 import type { Progress } from "../options.js";
-import { verifyPack } from "../verify-pack.js";
+import { verifyObserved } from "../verify-pack.js";
 import { verifyPackage } from "../verify-package.js";
 import { anchorInputs } from "./anchor-text.js";
 import { chosenFile, input, packageOptions, packOptions } from "./form.js";
@@ -41,8 +42,9 @@ async function verify(): Promise<void> {
       const report = await verifyPackage(file, packageOptions());
       if (!signal.aborted) showPackageReport(report, file.name);
     } else {
-      const report = await verifyPack(file, { ...(await packOptions()), onProgress });
-      if (!signal.aborted) showReport(report, file.name);
+      const [given, ledger] = [await packOptions(), new Ledger()];
+      const report = await verifyObserved(file, { ...given, onProgress }, ledger);
+      if (!signal.aborted) showReport(report, ledger, given, file.name);
     }
   } catch (error) {
     if (!signal.aborted) showError(error instanceof Error ? error.message : String(error));

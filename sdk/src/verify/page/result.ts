@@ -1,44 +1,49 @@
-import type { Progress } from "../options.js";
+import type { Ledger } from "../ledger/ledger.js";
+import type { Progress, VerifyOptions } from "../options.js";
 import type { PackageCheck, PackageReport } from "../package/report.js";
 import type { Report } from "../report.js";
+import { callsIntroduction } from "../wording/calls.js";
+import { givenSection } from "../wording/given.js";
 import { packageLimits, statusLabels } from "../wording/package.js";
-import { findingsNotice, type Section, sectionsOf, verdictMeaning } from "../wording/sections.js";
-import { visible } from "../wording/visible.js";
+import { findingsNotice, sectionsOf, verdictMeaning } from "../wording/sections.js";
+import { CallList } from "./call-list.js";
+import { noteElement } from "./call-table.js";
+import { button, element, holding, section } from "./elements.js";
+import { policyElements, termsElements } from "./rules.js";
+import { saveReport } from "./saving.js";
 
 const result = document.getElementById("result") as HTMLElement;
+let callList: CallList | null = null;
 
-function element<Tag extends keyof HTMLElementTagNameMap>(tag: Tag, text = ""): HTMLElementTagNameMap[Tag] {
-  const created = document.createElement(tag);
-  created.textContent = visible(text);
-  return created;
-}
+window.addEventListener("beforeprint", () => callList?.showForPrint());
+window.addEventListener("afterprint", () => callList?.showPage());
 
 function banner(kind: string, title: string, lines: (string | null)[]): HTMLElement {
-  const box = element("div");
-  box.className = `verdict ${kind}`;
-  box.append(element("h2", title), ...lines.filter((line) => line !== null).map((line) => element("p", line)));
-  return box;
-}
-
-function section({ title, lines }: Section): HTMLElement[] {
-  const list = element("ul");
-  for (const line of lines) list.append(element("li", line));
-  return [element("h3", title), list];
+  const paragraphs = lines.filter((line) => line !== null).map((line) => element("p", line));
+  return Object.assign(holding("div", [element("h2", title), ...paragraphs], `verdict ${kind}`), { tabIndex: -1 });
 }
 
 function checkRow({ name, status, detail }: PackageCheck): HTMLElement {
-  const row = element("tr");
-  row.className = status;
-  row.append(element("td", statusLabels[status]), element("th", name), element("td", detail));
-  return row;
+  return holding("tr", [element("td", statusLabels[status]), element("th", name), element("td", detail)], status);
 }
 
-function show(...children: HTMLElement[]): void {
-  result.replaceChildren(...children);
+/** The focus moves to the verdict, so that a screen reader says it and the keyboard goes on from there. */
+function show(verdict: HTMLElement, rest: HTMLElement[] = []): void {
+  result.replaceChildren(verdict);
+  for (const each of rest) result.append(each);
+  verdict.focus({ preventScroll: true });
   result.scrollIntoView({ block: "start" });
 }
 
+function ledgerElements(ledger: Ledger): HTMLElement[] {
+  if (ledger.head === null) return [];
+  callList = ledger.calls.length === 0 ? null : new CallList(ledger);
+  const calls = [element("h3", "Calls"), ...callsIntroduction(ledger).map(noteElement), ...(callList === null ? [] : [callList.element])];
+  return [...termsElements(ledger.head.subjects), ...policyElements(ledger.policies), ...calls];
+}
+
 export function clearResult(): void {
+  callList = null;
   result.replaceChildren();
 }
 
@@ -56,14 +61,16 @@ export function showError(message: string): void {
   show(banner("error", "NO VERDICT", [`Nothing was verified: ${message}.`]));
 }
 
-export function showReport(report: Report, fileName: string): void {
+export function showReport(report: Report, ledger: Ledger, given: VerifyOptions, fileName: string): void {
   const lines = [verdictMeaning(report), report.vouching?.text ?? null, findingsNotice(report), `File: ${fileName}`];
-  show(banner(report.verdict, report.verdict.toUpperCase(), lines), ...sectionsOf(report).flatMap(section));
+  const verdict = banner(report.verdict, report.verdict.toUpperCase(), lines);
+  const sections = sectionsOf(report, [givenSection(given)]).flatMap(section);
+  if (report.verdict === "failed") return show(verdict, sections);
+  const controls = holding("div", [button("Save the report", () => saveReport(result, ledger)), button("Print", () => window.print())], "controls");
+  show(verdict, [controls, ...sections, ...ledgerElements(ledger)]);
 }
 
 export function showPackageReport(report: PackageReport, fileName: string): void {
-  const checks = element("table");
-  checks.append(...report.checks.map(checkRow));
   const verdict = banner(report.verdict, report.verdict.toUpperCase(), [report.summary, `File: ${fileName}`]);
-  show(verdict, element("h3", "Checks"), checks, ...packageLimits(report).flatMap(section));
+  show(verdict, [element("h3", "Checks"), holding("table", report.checks.map(checkRow)), ...packageLimits(report).flatMap(section)]);
 }

@@ -7,7 +7,7 @@ import type { Anchor } from "./chain.js";
 import { Context } from "./context.js";
 import { Event, selfReportOf } from "./event.js";
 import { Level, type Signature } from "./keys.js";
-import type { ByPart, Opening, Part } from "./parts.js";
+import type { ByPart, Opening, Part, Person } from "./parts.js";
 import { Session } from "./state.js";
 
 export const placeFields = { seq: u64, previous: digest, time, height: u64 };
@@ -25,6 +25,8 @@ export interface SignedEntry extends Entry {
   context: Context;
   /** As the entry's JSON gives them. Only `checkContent` says that they are right. */
   openings: ByPart<Opening>;
+  /** The person whose digest is in `openings`. */
+  openedPerson?: Person;
   sessionId: string;
   hash: string;
   signature: Signature;

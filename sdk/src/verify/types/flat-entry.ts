@@ -1,6 +1,6 @@
 // A signed entry of either format, which JSON writes as one flat object.
 import type { Codec } from "../encoding/codec.js";
-import { asObject, extended, split, struct } from "../encoding/composites.js";
+import { asObject, extended, member, split, struct } from "../encoding/composites.js";
 import { bool, did, digest, string, u32 } from "../encoding/scalars.js";
 import { ensure } from "../errors.js";
 import type { Json, JsonObject } from "../reading/json.js";
@@ -9,8 +9,9 @@ import { Entry, kindName, placeFields, recorderFields, sessionId, type SignedEnt
 import { Event, isSelfReported, reportKinds } from "./event.js";
 import { callPlaces, contextPlaces, HiddenParts, reportPlaces } from "./hidden-parts.js";
 import { Signature } from "./keys.js";
+import { Person } from "./parts.js";
 
-type Content = Pick<SignedEntry, "event" | "context" | "openings">;
+type Content = Pick<SignedEntry, "event" | "context" | "openings" | "openedPerson">;
 
 const commonFields = {
   version: u32,
@@ -56,7 +57,8 @@ function readFormatTwo(kind: string, members: JsonObject): Content {
   const [hiding, others] = split(members, ["commitments", "salts"]);
   const parts = new HiddenParts(hiding);
   const [context, event] = split(parts.cover(others, contextPlaces), Object.keys(contextFields));
-  return { event: coveredEvent(kind, event, parts), context: Context.read(context), openings: parts.openings() };
+  const content = { event: coveredEvent(kind, event, parts), context: Context.read(context), openings: parts.openings() };
+  return content.openings.person === undefined ? content : { ...content, openedPerson: member(others, "person", Person) };
 }
 
 /** Its SCALE is that of evidence in a transaction, which has no openings. */

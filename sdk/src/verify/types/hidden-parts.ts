@@ -1,10 +1,10 @@
 import type { Codec, Reader } from "../encoding/codec.js";
-import { asObject, member, struct } from "../encoding/composites.js";
+import { asObject, member } from "../encoding/composites.js";
 import { hashText } from "../encoding/hashes.js";
 import { digest, string } from "../encoding/scalars.js";
 import { ensure } from "../errors.js";
 import type { Json, JsonObject } from "../reading/json.js";
-import { type ByPart, byPart, type Opening, type Part, partsIn, Salt } from "./parts.js";
+import { type ByPart, byPart, type Opening, type Part, partsIn, Person, Salt } from "./parts.js";
 
 /** Where a part stands in an entry's JSON. */
 interface Place {
@@ -29,7 +29,7 @@ export const callPlaces = (["arguments", "result", "inputs", "notice"] as const)
 export const reportPlaces = [place("arguments", "input_hash"), place("result", "output_hash")];
 export const contextPlaces = [
   place("envelope", "envelope_digest", "envelope"),
-  place("person", "person", "person", digestOfJson(struct({ issuer: string, subject: string }))),
+  place("person", "person", "person", digestOfJson(Person)),
   place("client", "client", "client", digestOfJson(string)),
 ];
 

@@ -2,7 +2,7 @@
 import type { Codec, Value } from "../encoding/codec.js";
 import { sparse, struct } from "../encoding/composites.js";
 import { digestOf } from "../encoding/hashes.js";
-import { digest, fixedBytes } from "../encoding/scalars.js";
+import { digest, fixedBytes, string } from "../encoding/scalars.js";
 
 export const partNames = ["arguments", "result", "inputs", "notice", "envelope", "person", "client"] as const;
 export type Part = (typeof partNames)[number];
@@ -15,6 +15,9 @@ export function byPart<T>(content: Codec<T>): Codec<ByPart<T>> {
 export function partsIn<T>(values: ByPart<T>): [Part, T][] {
   return Object.entries(values) as [Part, T][];
 }
+
+export const Person = struct({ issuer: string, subject: string });
+export type Person = Value<typeof Person>;
 
 export const Salt = fixedBytes(16);
 

@@ -9,7 +9,7 @@ export interface Section {
 const verdictMeanings: Record<Report["verdict"], string> = {
   verified: "The pack is authentic, and whole for the subject and the period below.",
   incomplete: "Nothing in the pack contradicts the chain, but it does not show everything.",
-  failed: "Something does not hold. Do not rely on this evidence.",
+  failed: "Do not rely on this evidence.",
 };
 
 const singleProofMeaning = "The chain has fixed the entry below. This is about one entry only, and says nothing of any other.";
@@ -46,6 +46,10 @@ export function counted(count: number, noun: string): string {
 
 function more(unlisted: number): string[] {
   return unlisted === 0 ? [] : [`And ${unlisted} more`];
+}
+
+function orElse(lines: string[], none: string): string[] {
+  return lines.length > 0 ? lines : [none];
 }
 
 function coverageLines({ entries, earlier_entries, later_entries, unlisted }: Report, { root, subjects, from, to }: Coverage): string[] {
@@ -98,11 +102,9 @@ function basisLines({ unlisted }: Report, { block, committee, handovers, classic
 }
 
 function packSections(report: Report, covers: Coverage): Section[] {
-  const orElse = (lines: string[], none: string) => (lines.length > 0 ? lines : [none]);
   return [
     { title: "Subject and period", lines: coverageLines(report, covers) },
     { title: "What is missing", lines: orElse([...unmetLines(report), ...missingLines(report, covers)], "Nothing") },
-    { title: "Findings", lines: orElse(findingLines(report), "None") },
   ];
 }
 
@@ -113,19 +115,23 @@ function singleProofSections(report: Report, entry: OnlyEntry): Section[] {
   ];
 }
 
-export function sectionsOf(report: Report): Section[] {
+/** `given` says what the auditor gave, and follows what the verdict rests on. */
+export function sectionsOf(report: Report, given: Section[] = []): Section[] {
   const { covers, only_entry, rests_on } = report;
-  if (rests_on === null) return [{ title: "What did not hold", lines: [report.summary] }];
+  if (rests_on === null) return [{ title: "What did not hold", lines: [report.summary] }, ...given];
   return [
     ...(covers === null ? [] : packSections(report, covers)),
     ...(only_entry === null ? [] : singleProofSections(report, only_entry)),
-    { title: "Disclosed contents", lines: disclosedLines(report.disclosed) },
     { title: "What it rests on", lines: basisLines(report, rests_on) },
+    ...given,
     only_entry === null ? { title: "What no pack proves", lines: neverProven } : { title: "What no single proof shows", lines: [unjudged, ...neverProven] },
+    { title: "Findings", lines: covers === null ? [] : orElse(findingLines(report), "None") },
+    { title: "Disclosed contents", lines: disclosedLines(report.disclosed) },
   ].filter(({ lines }) => lines.length > 0);
 }
 
-export function verdictMeaning({ verdict, only_entry }: Report): string {
+export function verdictMeaning({ verdict, reason, only_entry }: Report): string {
+  if (reason !== null) return `${reason} ${verdictMeanings[verdict]}`;
   return only_entry === null ? verdictMeanings[verdict] : singleProofMeaning;
 }
 
