@@ -62,3 +62,39 @@ groups:
         for: 10m
         labels: {severity: ticket}
         annotations: {summary: "A member of the pool does not answer, so packs are incomplete"}
+      - alert: TenzroUpstreamFailing
+        expr: rate(tenzro_upstream_failures_total[10m]) > 0.5 * rate(tenzro_upstream_seconds_count[10m])
+        for: 10m
+        labels: {severity: ticket}
+        annotations: {summary: "Over half of the calls of {{ $labels.upstream }} fail"}
+      - alert: TenzroUpstreamSlow
+        expr: histogram_quantile(0.5, rate(tenzro_upstream_seconds_bucket[10m])) > 30
+        for: 10m
+        labels: {severity: ticket}
+        annotations: {summary: "Half of the calls of {{ $labels.upstream }} take over 30 s"}
+      - alert: TenzroApprovalsWaiting
+        expr: tenzro_approvals_waiting > 0
+        for: 1h
+        labels: {severity: ticket}
+        annotations: {summary: "Calls have waited an hour for a ruling; run tenzro approval list"}
+      - alert: TenzroAgentHalted
+        expr: delta(tenzro_agents_halted[10m]) > 0
+        labels: {severity: ticket}
+        annotations: {summary: "An agent was stopped, quarantined or revoked"}
+      - alert: TenzroEditRejected
+        expr: tenzro_edit_rejected == 1
+        for: 5m
+        labels: {severity: ticket}
+        annotations: {summary: "The latest edit of the {{ $labels.file }} is not in force; /health says why"}
+      - alert: TenzroReceiverBehind
+        expr: tenzro_receiver_behind_seconds > 600
+        labels: {severity: ticket}
+        annotations: {summary: "The receiver {{ $labels.receiver }} is over ten minutes behind"}
+      - alert: TenzroWitnessBehind
+        expr: tenzro_witness_behind_seconds > 600
+        labels: {severity: ticket}
+        annotations: {summary: "The witness {{ $labels.witness }} does not cosign, so packs that need it fail"}
+      - alert: TenzroWitnessDisagrees
+        expr: tenzro_witness_disagrees == 1
+        labels: {severity: page}
+        annotations: {summary: "The witness {{ $labels.witness }} has cosigned another history of this chain"}

@@ -21,6 +21,11 @@ pub struct TreeError(pub String);
 pub trait HashSource {
     fn hash(&self, index: u64) -> Result<Digest, TreeError>;
 
+    /// The root of the whole subtree that has `2^level` leaves, and `position` such subtrees before it.
+    fn subtree(&self, level: u8, position: u64) -> Result<Digest, TreeError> {
+        self.hash(tlog::stored_hash_index(level, position))
+    }
+
     /// The frontier that the tree had at `size`.
     fn frontier(&self, size: u64) -> Result<Frontier, TreeError> {
         let peaks = peak_indexes(size).into_iter().map(|index| self.hash(index));

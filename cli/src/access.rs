@@ -85,7 +85,11 @@ impl Command {
                     .await?
                     .call(&CreateConsoleLink {})
                     .await?;
-                let link = console_url(remote.client.route("")?.1.as_str(), &path);
+                let asked = remote.client.route("")?.1;
+                let link = console_url(
+                    remote.info.public_url.as_deref().unwrap_or(asked.as_str()),
+                    &path,
+                );
                 globals.print(&json!({"console": link}), printable(&link))
             }
             Self::RotatePackageKey => {

@@ -14,7 +14,7 @@ const CLAIM_DAYS: u64 = CLAIM_TIME.as_secs() / (24 * 3600);
 #[derive(Args)]
 pub struct Pay {
     /// A root; or an agent or a device, whose root or owner gets the money
-    #[arg(long, value_name = "DID")]
+    #[arg(long, value_name = "PAYEE")]
     to: Did,
     #[command(flatten)]
     money: Money,

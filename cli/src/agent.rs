@@ -2,10 +2,13 @@
 
 mod file;
 mod halts;
+mod keys;
 mod log;
 mod pins;
 mod proof;
 mod revision;
+mod search;
+mod status;
 mod terms;
 mod tokens;
 mod users;
@@ -26,12 +29,18 @@ pub enum Command {
     Create(terms::Create),
     /// Make the Terms of some agents those in their TOML files, with one signature
     Apply(terms::Apply),
-    /// Print the root's agents
+    /// Print the root's agents, and whether each is halted
     List,
-    /// Print an agent's Terms
+    /// Print an agent's Terms, whether it is halted, and what each earlier version changed
     Show {
+        #[arg(value_name = "AGENT")]
         did: Did,
+        /// Print this version of its Terms instead
+        #[arg(long, value_name = "N")]
+        version: Option<u32>,
     },
+    /// Replace the agent's key in this data directory, and in its Terms
+    RotateKey(keys::Rotate),
     /// Have the node asked serve each of the root's agents that another node served
     Move {
         /// The node that is to serve them no longer
@@ -40,7 +49,7 @@ pub enum Command {
     },
     /// Pin the tools that some agents may call, as their servers describe them now
     Pin {
-        #[arg(required = true)]
+        #[arg(required = true, value_name = "AGENT")]
         dids: Vec<Did>,
         /// Only this server's
         #[arg(long, value_name = "NAME")]
@@ -50,6 +59,7 @@ pub enum Command {
     },
     /// Show what has changed in an agent's pinned tools. It exits with 1 if anything has
     Pins {
+        #[arg(value_name = "AGENT")]
         did: Did,
     },
     /// Print an access token for an agent
@@ -60,21 +70,26 @@ pub enum Command {
     RevokeTokens(tokens::Revoke),
     /// Have every node refuse an agent's calls, until that is lifted
     Quarantine {
+        #[arg(value_name = "AGENT")]
         did: Did,
     },
     LiftQuarantine {
+        #[arg(value_name = "AGENT")]
         did: Did,
     },
     /// Have every node refuse an agent's calls, for good
     Revoke {
+        #[arg(value_name = "AGENT")]
         did: Did,
     },
     /// As the operator, have the node asked refuse an agent's calls. It needs no chain
     Stop {
+        #[arg(value_name = "AGENT")]
         did: Did,
     },
     /// End a stop
     Resume {
+        #[arg(value_name = "AGENT")]
         did: Did,
     },
     /// Work with an agent's audit log
@@ -84,8 +99,8 @@ pub enum Command {
 
 #[derive(Subcommand)]
 pub enum Audit {
-    /// Print the entries that the node holds for an agent, or the admin log of a root or of the node
-    Log(log::Options),
+    /// Print or search the entries of an agent or of all your agents, or the admin log of a root or of the node
+    Log(Box<log::Options>),
     /// Print an entry with its proof, as an item for an escrow or a check. It has the node commit first
     Proof(proof::ProofOptions),
     /// Write the arguments or the result that the node has kept of a call, still encrypted
@@ -101,8 +116,11 @@ impl Command {
         match self {
             Self::Create(create) => create.run(globals, &remote.await?).await?,
             Self::Apply(apply) => apply.run(globals, &remote.await?).await?,
-            Self::List => terms::list(globals, &remote.await?).await?,
-            Self::Show { did } => terms::show(globals, &remote.await?, did).await?,
+            Self::List => status::list(globals, &remote.await?).await?,
+            Self::Show { did, version } => {
+                status::show(globals, &remote.await?, did, version).await?
+            }
+            Self::RotateKey(rotate) => rotate.run(globals, &remote.await?).await?,
             Self::Move { from } => terms::move_agents(globals, &remote.await?, from).await?,
             Self::Pin {
                 dids,

@@ -89,8 +89,10 @@ impl DataDir {
     }
 
     /// The database is copied from a snapshot, and the erasures outside the manifest. The rest belongs to one run, or is the servers' caches.
-    pub fn not_for_backups(&self) -> [PathBuf; 10] {
+    pub fn not_for_backups(&self) -> [PathBuf; 11] {
         [
+            // A witness that was set back would cosign a second history.
+            self.witness(),
             self.0.join(tenzro_export::LEDGER_FILE),
             self.outside(),
             self.last_policy(),
@@ -142,6 +144,15 @@ impl DataDir {
 
     pub fn token_key(&self) -> PathBuf {
         self.keys().join("token.key")
+    }
+
+    pub fn webhook_key(&self) -> PathBuf {
+        self.keys().join("webhook.key")
+    }
+
+    /// The directory of `tenzro witness`.
+    pub fn witness(&self) -> PathBuf {
+        self.0.join("witness")
     }
 
     pub fn pool_key(&self) -> PathBuf {

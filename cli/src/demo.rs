@@ -5,6 +5,7 @@ mod package;
 mod script;
 mod stage;
 mod story;
+mod witness;
 
 use std::path::PathBuf;
 

@@ -21,7 +21,7 @@ use crate::{account::Sender, evidence::parse_list, globals::Globals, remote::Rem
 pub enum EscrowCommand {
     /// Lock money against a condition
     Open {
-        #[arg(long, value_name = "DID")]
+        #[arg(long, value_name = "PAYEE")]
         payee: Did,
         #[command(flatten)]
         offer: Box<OfferOptions>,
@@ -55,7 +55,7 @@ pub enum TaskCommand {
     Take {
         id: Digest,
         /// [default: the sender]
-        #[arg(long, value_name = "DID")]
+        #[arg(long, value_name = "PAYEE")]
         worker: Option<Did>,
         #[command(flatten)]
         sender: Sender,

@@ -22,6 +22,14 @@ use crate::globals::Globals;
 pub enum Command {
     /// Write the evidence pack of an agent, or of all under a root, once their entries are committed
     Export(export::Options),
+    /// Write a checkpoint of a root now, for an auditor to keep
+    Checkpoint {
+        /// [default: your own]
+        #[arg(long, value_name = "DID")]
+        root: Option<tenzro_primitives::Did>,
+        #[arg(long, value_name = "FILE")]
+        out: PathBuf,
+    },
     /// Ask a node whether each item holds. It does not show that a pack is whole; `verify` does
     Check(check::Options),
     /// Get an RFC 3161 token for a pack or a package, and keep it beside the file
@@ -52,6 +60,9 @@ impl Command {
         match self {
             Self::Export(export) => export.run(globals).await.map(|()| ExitCode::SUCCESS),
             Self::Timestamp(options) => options.run(globals).await.map(|()| ExitCode::SUCCESS),
+            Self::Checkpoint { root, out } => checkpoint(globals, root, &out)
+                .await
+                .map(|()| ExitCode::SUCCESS),
             Self::Check(options) => options.run(globals).await,
             Self::Verify { file, options } => Ok(options.run(&file, globals.json)),
             Self::Profile(options) => Ok(options.run(globals.json)),
@@ -65,4 +76,22 @@ impl Command {
             Self::Disclose(options) => options.run(globals).await.map(|()| ExitCode::SUCCESS),
         }
     }
+}
+
+async fn checkpoint(
+    globals: &Globals,
+    root: Option<tenzro_primitives::Did>,
+    out: &std::path::Path,
+) -> Result<()> {
+    let remote = crate::remote::Remote::connect(globals).await?;
+    let root_did = match root {
+        Some(root) => root,
+        None => remote.root().await?.did(),
+    };
+    let checkpoint = remote
+        .as_reader()
+        .await?
+        .call(&tenzro_rpc::methods::GetCheckpoint { root_did })
+        .await?;
+    crate::output::write(globals, out, checkpoint.get().as_bytes())
 }

@@ -2,10 +2,9 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use clap::Subcommand;
 use tenzro_genesis::{Anchor, Genesis};
-use tenzro_rpc::methods::GetNodeInfo;
 
 use crate::{
     data_dir::{read_genesis, write_genesis},
@@ -17,14 +16,10 @@ use crate::{
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Print the three values that a verifier needs
+    /// Print the three values that a verifier needs, or write them into a file with the witness policy
     ///
     /// They come from the genesis in the data directory, or from the node if only --rpc is given.
-    Anchor {
-        /// Read this genesis instead
-        #[arg(long, value_name = "FILE")]
-        file: Option<PathBuf>,
-    },
+    Anchor(crate::anchor::Options),
     /// Build one genesis from the member.json files that `tenzro init --join` wrote
     Build {
         #[arg(required = true, value_name = "MEMBER_FILE")]
@@ -44,10 +39,7 @@ pub enum Command {
 impl Command {
     pub async fn run(self, globals: &Globals) -> Result<()> {
         match self {
-            Self::Anchor { file } => {
-                let anchor = anchor(globals, file).await?;
-                globals.print(&anchor, anchor_flags(&anchor))
-            }
+            Self::Anchor(options) => options.run(globals).await,
             Self::Build {
                 members,
                 out,
@@ -108,22 +100,4 @@ fn describe(genesis: &Genesis) -> String {
         )
     }));
     lines.join("\n")
-}
-
-async fn anchor(globals: &Globals, file: Option<PathBuf>) -> Result<Anchor> {
-    if let Some(file) = file {
-        return Ok(read_genesis(&file)?.anchor());
-    }
-    if globals.rpc.is_some() && globals.data_dir.is_none() {
-        return Ok(globals.client()?.call(&GetNodeInfo {}).await?.anchor);
-    }
-    let data_dir = globals.data_dir()?;
-    let genesis = data_dir.genesis()?;
-    Ok(genesis
-        .with_context(|| {
-            format!(
-                "{data_dir} has no genesis; start a node there, or pass --data-dir, --file or --rpc"
-            )
-        })?
-        .anchor())
 }

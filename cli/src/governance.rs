@@ -199,7 +199,8 @@ async fn status(globals: &Globals, remote: &Remote) -> Result<()> {
 fn verify(globals: &Globals, text: &str, anchor: &AnchorOptions) -> Result<ExitCode> {
     let proof: CertifiedState =
         serde_json::from_str(text).context("this is not what `governance show --out` writes")?;
-    let checked = proven(&proof, &anchor.anchor()).and_then(|state| {
+    let anchor = anchor.read().map_err(anyhow::Error::msg)?.anchor();
+    let checked = proven(&proof, &anchor).and_then(|state| {
         ensure!(
             proof.state.len() == 1,
             "it holds more than one record, or none"

@@ -22,6 +22,10 @@ pub struct Health {
     pub a2a_agents: Vec<String>,
     pub replica: Option<ReplicaHealth>,
     pub pool: Option<PoolHealth>,
+    #[serde(default)]
+    pub witnesses: Vec<tenzro_witness::WitnessStatus>,
+    #[serde(default)]
+    pub receivers: BTreeMap<String, tenzro_telemetry::ReceiverStatus>,
 }
 
 #[derive(Serialize, Deserialize)]

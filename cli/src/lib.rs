@@ -3,6 +3,7 @@
 mod access;
 mod account;
 mod agent;
+mod anchor;
 mod approval;
 pub mod banner;
 pub mod certificates;
@@ -22,7 +23,10 @@ mod identity;
 mod mcp;
 pub mod mcp_config;
 pub mod member;
+pub mod names;
 pub mod new_chain;
+mod next_key;
+mod output;
 pub mod paced;
 mod people;
 pub mod policy;

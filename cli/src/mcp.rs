@@ -19,6 +19,7 @@ use crate::globals::Globals;
 pub enum Command {
     /// Serve MCP on standard input and output as an agent, for a desktop client
     Connect {
+        #[arg(value_name = "AGENT")]
         did: Did,
         /// Serve only this server's tools, under their own names; `compact` serves `search` and `call`
         #[arg(long, value_name = "NAME")]

@@ -19,7 +19,7 @@ pub enum Command {
     Check { file: PathBuf },
     /// Say what the node would do with a call, and why. Nothing is called or recorded
     Explain {
-        #[arg(long, value_name = "DID")]
+        #[arg(long, value_name = "AGENT")]
         agent: Did,
         #[arg(long, value_name = "UPSTREAM/TOOL")]
         tool: String,

@@ -53,6 +53,8 @@ pub enum Command {
         #[arg(long, value_parser = tenzro_console::parse_passkey_code)]
         code: Option<Passkey>,
     },
+    /// Replace the root's key file. The root keeps its DID, its agents and its balance
+    RotateKey,
     /// Drop a lost passkey, by the id that `show` prints
     DropPasskey { id: Digest },
     /// Revoke the root and all its agents, for good
@@ -71,10 +73,7 @@ impl Root {
         if !data_dir.passkey_root().exists() {
             return Self::machine(data_dir);
         }
-        let path = data_dir.passkey_root();
-        let file: PersonFile = serde_json::from_str(&text_file::read(&path)?)
-            .with_context(|| path.display().to_string())?;
-        text_file::check_version(&path, file.version, VERSION)?;
+        let file = PersonFile::read(data_dir)?;
         let passkeys = listed_passkeys(remote, file.root_did)
             .await?
             .unwrap_or_else(|| file.first_passkey.into_iter().collect());
@@ -146,6 +145,7 @@ impl Command {
                 );
                 adopt(globals, root, None)
             }
+            Self::RotateKey => rotate_key(globals, &remote.await?).await,
             Self::Show => show(globals, &remote.await?).await,
             Self::AddPasskey { code } => {
                 let remote = remote.await?;
@@ -253,5 +253,47 @@ async fn show(globals: &Globals, remote: &Remote) -> Result<()> {
     globals.print(
         &json!({"root_did": root.did(), "passkeys": ids}),
         format!("Root     {}{lines}", root.did()),
+    )
+}
+
+impl PersonFile {
+    fn read(data_dir: &DataDir) -> Result<Self> {
+        let path = data_dir.passkey_root();
+        let file: Self = serde_json::from_str(&text_file::read(&path)?)
+            .with_context(|| path.display().to_string())?;
+        text_file::check_version(&path, file.version, VERSION).map(|()| file)
+    }
+}
+
+/// The root that the directory acts as, if any. It needs no node.
+pub fn own_did(data_dir: &DataDir) -> Result<Option<Did>> {
+    if data_dir.passkey_root().exists() {
+        return Ok(Some(PersonFile::read(data_dir)?.root_did));
+    }
+    data_dir
+        .root_key()
+        .exists()
+        .then(|| Ok(Root::machine(data_dir)?.did()))
+        .transpose()
+}
+
+async fn rotate_key(globals: &Globals, remote: &Remote) -> Result<()> {
+    let data_dir = globals.data_dir()?;
+    let root = Root::machine(&data_dir)?;
+    let next = crate::next_key::NextKey::beside(&data_dir.root_key(), Some(root.did()))?;
+    let key = next.key.key();
+    let record = remote
+        .get(keys::Root { root: root.did() })
+        .await?
+        .unwrap_or_default();
+    if record.keys.last().is_none_or(|held| held.key != key) {
+        remote
+            .submit(&root, Action::RotateKey(key), "Replace the root's key.")
+            .await?;
+    }
+    next.put_in_place()?;
+    globals.print(
+        &json!({"root_did": root.did()}),
+        format!("{} has the root's new key, and the old one signs nothing more. Back it up, and replace every copy.", data_dir.root_key().display()),
     )
 }

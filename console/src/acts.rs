@@ -8,45 +8,52 @@ use serde::{Deserialize, Serialize};
 use tenzro_access::Role;
 use tenzro_audit::{Approval, EntryReference, HOLD_TIME, Ruling};
 use tenzro_primitives::{Assertion, Did, Digest, Height, RootSignature};
-use tenzro_requests::{IssuedToken, SignedTokenRequest, TokenRequest};
+use tenzro_requests::{IssuedToken, Pass, Right, SignedTokenRequest, TokenRequest};
 use tenzro_rpc::RpcError;
 use tenzro_runtime::{
-    Action, Authorization, Body, HaltKind, Terms, Transaction,
+    Action, Authorization, Body, HaltKind, Transaction,
     state::{State as _, keys},
 };
 
 use crate::{Answer, Console, Shared, bad, from_hex, sign_in::Visitor, to_hex};
 
 pub(crate) const SIGNATURE_LIFE: Duration = Duration::from_secs(600);
+const ORDER_LIFE: Duration = Duration::from_secs(120);
 const GRANT_LIFE: Duration = Duration::from_secs(15 * 60);
 
 #[derive(Deserialize)]
 #[serde(rename_all = "snake_case", deny_unknown_fields)]
 pub(crate) enum Act {
-    CreateAgent(NewAgent),
-    Stop { agent_did: Did },
-    Resume { agent_did: Did },
-    Rule { reference: Digest, granted: bool },
-    Token { agent_did: Did, expires_in: u64 },
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(crate) struct NewAgent {
-    name: String,
-    allow: Vec<String>,
-    needs_approval: Vec<String>,
-    calls_per_hour: Option<u32>,
-    expires_in_days: Option<u32>,
-    /// Whether a glob may match nothing that the node serves now.
-    #[serde(default)]
-    force: bool,
+    SetTerms(super::terms::TermsForm),
+    Quarantine {
+        agent_did: Did,
+    },
+    LiftQuarantine {
+        agent_did: Did,
+    },
+    /// A pass, with which the page gives the node one order.
+    Order {},
+    AddPasskey {
+        code: String,
+    },
+    DropPasskey {
+        id: Digest,
+    },
+    Rule {
+        reference: Digest,
+        granted: bool,
+    },
+    Token {
+        agent_did: Did,
+        expires_in: u64,
+    },
 }
 
 #[derive(Encode, Decode)]
 enum Draft {
-    /// With the agent that it is about.
-    Transaction(Box<Body>, Did),
+    /// With the agent that it is about, if any.
+    Transaction(Box<Body>, Option<Did>),
+    Pass(Pass),
     Ruling(Ruling),
     Token(TokenRequest),
 }
@@ -69,7 +76,13 @@ pub(crate) struct Drafted {
 #[derive(Serialize)]
 #[serde(untagged)]
 pub(crate) enum Performed {
-    OnChain { agent_did: Did, height: Height },
+    OnChain {
+        agent_did: Option<Did>,
+        height: Height,
+    },
+    Pass {
+        pass: String,
+    },
     Ruled(Option<EntryReference>),
     Token(IssuedToken),
 }
@@ -95,6 +108,7 @@ pub(crate) async fn draft(
     let statement = match &draft {
         Draft::Transaction(body, _) => chain.statement(&**body),
         Draft::Ruling(ruling) => chain.statement(ruling),
+        Draft::Pass(pass) => chain.statement(pass),
         Draft::Token(request) => chain.statement(request),
     };
     Ok(Json(Drafted {
@@ -133,21 +147,52 @@ impl Console {
     async fn draft(&self, root: Did, signer: Did, act: Act) -> Result<(Draft, String), RpcError> {
         let now = self.clock.now();
         Ok(match act {
-            Act::CreateAgent(agent) => {
-                let terms = self.first_terms(root, agent).await?;
-                let what = format!("Create the agent {}.", terms.name);
-                let agent = terms.agent_did();
+            Act::SetTerms(form) => {
+                let terms = self.terms_from(root, form).await?;
+                let what = format!(
+                    "Set version {} of the Terms of {}.",
+                    terms.version, terms.name
+                );
                 (
-                    self.transaction(root, agent, Action::PutTerms(vec![terms])),
+                    self.transaction(root, Some(terms.agent_did()), Action::PutTerms(vec![terms])),
                     what,
                 )
             }
-            Act::Stop { agent_did } => self.halt(root, agent_did, HaltKind::Quarantine, "Stop")?,
-            Act::Resume { agent_did } => {
-                self.halt(root, agent_did, HaltKind::LiftQuarantine, "Resume")?
+            Act::Quarantine { agent_did } => {
+                self.halt(root, agent_did, HaltKind::Quarantine, "Quarantine")?
             }
+            Act::LiftQuarantine { agent_did } => self.halt(
+                root,
+                agent_did,
+                HaltKind::LiftQuarantine,
+                "Lift the quarantine of",
+            )?,
+            Act::Order {} => {
+                let pass = Pass {
+                    holder: root,
+                    node: self.access.setup.name(),
+                    right: Right::Operate,
+                    expires_at: now.plus(ORDER_LIFE),
+                };
+                (Draft::Pass(pass), "Give this node an order.".into())
+            }
+            Act::AddPasskey { code } => {
+                let passkey = crate::parse_passkey_code(&code).map_err(bad)?;
+                (
+                    self.transaction(root, None, Action::AddPasskey(passkey)),
+                    "Add a passkey to your root.".into(),
+                )
+            }
+            Act::DropPasskey { id } => (
+                self.transaction(root, None, Action::DropPasskey(id)),
+                "Drop a passkey, for good.".into(),
+            ),
             Act::Rule { reference, granted } => {
-                if self.held_call(root, reference)?.1.is_none() && granted {
+                let (held, arguments) = self.held_call(root, reference)?;
+                if self.ruling_on(&held)?.is_some() {
+                    return Err(tenzro_access::AccessError::RuledAlready.into());
+                }
+                if arguments.is_none() && granted {
                     return Err(bad(
                         "the node has forgotten the call's arguments; grant it with `tenzro approval grant --arguments`",
                     ));
@@ -189,34 +234,6 @@ impl Console {
         })
     }
 
-    async fn first_terms(&self, root: Did, agent: NewAgent) -> Result<Terms, RpcError> {
-        self.access.tenancy.check_root(root)?;
-        let terms = Terms {
-            allow: agent.allow,
-            needs_approval: agent.needs_approval,
-            calls_per_hour: agent.calls_per_hour,
-            expires_at: agent
-                .expires_in_days
-                .map(|days| self.clock.now().plus(Duration::from_secs(24 * 3600) * days)),
-            nodes: vec![self.access.setup.name()],
-            ..Terms::new(root, agent.name)
-        };
-        terms.validate().map_err(bad)?;
-        let slips = self.upstreams.inventory().await.slips(&terms);
-        if let Some(slip) = slips
-            .iter()
-            .find(|slip| (slip.is_guard || slip.is_listed_name()) && !agent.force)
-        {
-            return Err(bad(format!(
-                "{slip}. Correct it, or tick the box for tools that are still to come"
-            )));
-        }
-        match self.store.latest_state().current_terms(terms.agent_did())? {
-            Some(_) => Err(bad("you have an agent of this name already")),
-            None => Ok(terms),
-        }
-    }
-
     fn halt(
         &self,
         root: Did,
@@ -233,7 +250,7 @@ impl Console {
         Ok((
             self.transaction(
                 root,
-                agent,
+                Some(agent),
                 Action::Halt {
                     agent,
                     number,
@@ -244,7 +261,7 @@ impl Console {
         ))
     }
 
-    fn transaction(&self, sender: Did, agent: Did, action: Action) -> Draft {
+    fn transaction(&self, sender: Did, agent: Option<Did>, action: Action) -> Draft {
         Draft::Transaction(
             Box::new(Body {
                 sender,
@@ -258,7 +275,13 @@ impl Console {
     async fn perform(&self, draft: Draft, signature: RootSignature) -> Result<Performed, RpcError> {
         Ok(match draft {
             Draft::Transaction(body, agent)
-                if matches!(body.action, Action::PutTerms(_) | Action::Halt { .. }) =>
+                if matches!(
+                    body.action,
+                    Action::PutTerms(_)
+                        | Action::Halt { .. }
+                        | Action::AddPasskey(_)
+                        | Action::DropPasskey(_)
+                ) =>
             {
                 let applied = self
                     .chain
@@ -272,6 +295,9 @@ impl Console {
                     height: applied.height,
                 }
             }
+            Draft::Pass(pass) => Performed::Pass {
+                pass: pass.with_signature(&signature),
+            },
             Draft::Transaction(..) => return Err(bad("this is no draft of this node")),
             Draft::Ruling(ruling) => Performed::Ruled(
                 self.access

@@ -36,7 +36,9 @@ pub(crate) struct Agents {
 pub(crate) struct Agent {
     agent_did: Did,
     terms: Terms,
-    status: &'static str,
+    pub(crate) status: &'static str,
+    /// On this node, whatever else its status is.
+    is_stopped: bool,
     entries: u64,
     last_time: Option<Timestamp>,
     session: SessionId,
@@ -105,7 +107,7 @@ impl Console {
             .map_or(0, |account| account.agents))
     }
 
-    fn view_agent(&self, terms: Terms) -> Result<Agent, RpcError> {
+    pub(crate) fn view_agent(&self, terms: Terms) -> Result<Agent, RpcError> {
         let agent = terms.agent_did();
         let session = self.recorder.session(agent).id();
         let mut entries = 0;
@@ -119,17 +121,10 @@ impl Console {
                     .map(|signed| signed.entry.time),
             );
         }
+        let is_stopped = self.access.tenancy.is_stopped(agent)?;
         let status = match self.store.latest_state().halt(&terms)? {
             Some(halt) => halt.rule(),
-            None if self
-                .store
-                .agents
-                .get(agent)?
-                .is_some_and(|local| local.is_stopped)
-                || self.store.lineage.is_unconfirmed(agent)? =>
-            {
-                "stopped"
-            }
+            None if is_stopped => "stopped",
             None if terms.has_expired(self.clock.now()) => "expired",
             None => "active",
         };
@@ -137,6 +132,7 @@ impl Console {
             agent_did: agent,
             terms,
             status,
+            is_stopped,
             entries,
             last_time: last,
             session,

@@ -15,6 +15,7 @@ use crate::{Answer, Console, Shared, sign_in::Visitor};
 #[derive(Serialize)]
 pub(crate) struct HeldCalls {
     calls: Vec<HeldCall>,
+    is_cut: bool,
 }
 
 #[derive(Serialize)]
@@ -32,18 +33,20 @@ pub(crate) struct WithArguments {
     call: HeldCall,
     /// As text, since a browser would round large numbers.
     arguments: Option<String>,
+    ruling: Option<tenzro_audit::Ruling>,
+    agent_status: &'static str,
 }
 
 pub(crate) async fn list(State(console): Shared, person: Visitor) -> Answer<HeldCalls> {
     person.check_role(Role::Approver)?;
     tokio::task::block_in_place(|| {
-        let calls = console
-            .access
-            .approvals
-            .held_calls(person.root)?
+        let held = console.access.approvals.held_calls(person.root)?;
+        let is_cut = tenzro_access::Approvals::is_cut(&held);
+        let calls = held
             .into_iter()
             .map(|held| console.view_held(&person, held));
         Ok(Json(HeldCalls {
+            is_cut,
             calls: calls.collect::<Result<_, _>>()?,
         }))
     })
@@ -57,6 +60,10 @@ pub(crate) async fn show(
     person.check_role(Role::Approver)?;
     let (held, arguments) = console.held_call(person.root, reference)?;
     Ok(Json(WithArguments {
+        ruling: console.ruling_on(&held)?,
+        agent_status: console
+            .view_agent(console.access.tenancy.terms(held.entry.session.subject)?)?
+            .status,
         call: console.view_held(&person, held)?,
         arguments: arguments.map(|text| text.get().into()),
     }))
@@ -75,6 +82,23 @@ impl Console {
                 AccessError::NotAnApprover(_) => AccessError::UnknownHold,
                 other => other,
             })
+    }
+
+    pub(crate) fn ruling_on(
+        &self,
+        held: &SignedEntry,
+    ) -> Result<Option<tenzro_audit::Ruling>, RpcError> {
+        Ok(
+            match self
+                .store
+                .log
+                .marked(tenzro_store::Mark::Ruled(held.hash))?
+                .map(|ruled| ruled.entry.event)
+            {
+                Some(tenzro_audit::Event::Approval(approval)) => Some(approval.ruling),
+                _ => None,
+            },
+        )
     }
 
     fn view_held(&self, visitor: &Visitor, held: SignedEntry) -> Result<HeldCall, RpcError> {

@@ -8,11 +8,13 @@ mod acts;
 mod agents;
 mod approvals;
 mod forensics;
+mod history;
 mod overview;
 mod pages;
 mod passkeys;
 mod people;
 mod sign_in;
+mod terms;
 mod timeline;
 
 use std::sync::Arc;
@@ -77,6 +79,10 @@ impl Console {
             .route("/agents", get(agents::list))
             .route("/agents/{did}", get(agents::show))
             .route("/timeline", get(timeline::page))
+            .route("/timeline/total", get(timeline::total))
+            .route("/agents/{did}/history", get(history::show))
+            .route("/tools", get(terms::tools))
+            .route("/passkeys", get(passkeys::list))
             .route("/entries/{session}/{seq}", get(timeline::entry))
             .route("/approvals", get(approvals::list))
             .route("/approvals/{reference}", get(approvals::show))

@@ -99,3 +99,39 @@ impl Created {
             .ok_or_else(|| bad("the authenticator made neither an ES256 nor an RS256 passkey"))
     }
 }
+
+#[derive(Serialize)]
+pub(crate) struct Listed {
+    id: Digest,
+    site: String,
+    /// Absent for the one with which the root began.
+    added_at: Option<tenzro_primitives::Timestamp>,
+    is_in_use: bool,
+}
+
+/// Those of the root that are not dropped.
+pub(crate) async fn list(State(console): Shared, person: Visitor) -> Answer<Vec<Listed>> {
+    use tenzro_runtime::state::State as _;
+
+    let mut listed = Vec::new();
+    for held in console
+        .store
+        .latest_state()
+        .root(person.root)?
+        .passkeys
+        .into_iter()
+        .filter(|held| held.dropped.is_none())
+    {
+        listed.push(Listed {
+            id: held.passkey.id(),
+            added_at: console
+                .store
+                .blocks
+                .get(held.added)?
+                .map(|decided| decided.block.header.time),
+            is_in_use: person.passkey.as_ref() == Some(&held.passkey),
+            site: held.passkey.rp_id,
+        });
+    }
+    Ok(Json(listed))
+}

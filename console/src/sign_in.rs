@@ -26,7 +26,7 @@ pub(crate) struct Visitor {
     /// Whom their passkeys speak for. Staff have no signer until they have shown a passkey.
     pub(crate) signer: Option<Did>,
     /// The one that they have shown.
-    passkey: Option<Passkey>,
+    pub(crate) passkey: Option<Passkey>,
     /// Both are only for someone who came by the identity provider.
     pub(crate) staff: Option<Arc<Staff>>,
     role: Option<Role>,
@@ -66,6 +66,7 @@ pub(crate) struct Challenge {
 pub(crate) struct Me {
     root_did: Did,
     is_served: bool,
+    is_operator: bool,
     balance: Amount,
     credentials: Vec<String>,
     can_add_passkey: bool,
@@ -194,6 +195,7 @@ pub(crate) async fn me(State(console): Shared, person: Visitor) -> Answer<Me> {
         staff: staff.transpose()?,
         root_did: person.root,
         is_served: console.access.tenancy.check_root(person.root).is_ok(),
+        is_operator: console.access.tenancy.is_operator(person.root),
         balance: account.balance,
         credentials,
         can_add_passkey: person.staff.is_none()

@@ -18,10 +18,9 @@ use tenzro_store::{Class, Place};
 
 use crate::{Answer, Console, Shared, not_found, sign_in::Tenant};
 
+use tenzro_export::{Search, Window};
+
 const PAGE: usize = 50;
-/// How far one request searches, so that a rare filter answers as quickly as any. A row of the index costs 1.
-const EFFORT: usize = 200_000;
-const EFFORT_OF_AN_ENTRY: usize = 10;
 
 #[serde_as]
 #[derive(Deserialize)]
@@ -32,6 +31,7 @@ pub(crate) struct Filter {
     /// An e-mail address or a subject.
     person: Option<String>,
     from: Option<String>,
+    run: Option<String>,
     to: Option<String>,
     #[serde_as(as = "Option<DisplayFromStr>")]
     before: Option<Place>,
@@ -43,6 +43,8 @@ pub(crate) struct Page {
     next: Option<String>,
     searched_to: Option<Timestamp>,
     gaps: Vec<String>,
+    /// The halts and the changes of Terms in the time that the page covers.
+    changes: Vec<crate::history::Change>,
 }
 
 #[derive(Serialize)]
@@ -50,6 +52,8 @@ pub(crate) struct Row {
     name: String,
     committed: bool,
     person: Option<String>,
+    /// Who granted the call.
+    approver: Option<Did>,
     entry: SignedEntry,
 }
 
@@ -77,6 +81,21 @@ pub(crate) async fn page(
     tokio::task::block_in_place(|| console.search(root, &filter)).map(Json)
 }
 
+#[derive(Serialize)]
+pub(crate) struct Total {
+    count: usize,
+    /// If not, there may be more.
+    is_exact: bool,
+}
+
+pub(crate) async fn total(
+    State(console): Shared,
+    Tenant(root): Tenant,
+    Query(filter): Query<Filter>,
+) -> Answer<Total> {
+    tokio::task::block_in_place(|| console.count(root, &filter)).map(Json)
+}
+
 pub(crate) async fn entry(
     State(console): Shared,
     Tenant(root): Tenant,
@@ -94,7 +113,7 @@ pub(crate) async fn entry(
 }
 
 impl Console {
-    fn search(&self, root: Did, filter: &Filter) -> Result<Page, RpcError> {
+    fn read_filter(&self, filter: &Filter) -> Result<(Window, Search), RpcError> {
         let from = filter
             .from
             .as_deref()
@@ -110,60 +129,104 @@ impl Console {
         if from > to {
             return Err(ScopeError::Backwards.into());
         }
-        let sessions = filter
-            .agent
-            .map(|agent| self.sessions_of(agent))
-            .transpose()?;
-        let tool = filter.tool.as_ref().map(|tool| tool.trim().to_lowercase());
-        let person = filter
-            .person
-            .as_ref()
-            .map(|id| self.access.people.subject_of(id))
-            .transpose()?;
+        let search = Search {
+            sessions: filter
+                .agent
+                .map(|agent| self.sessions_of(agent))
+                .transpose()?,
+            class: filter.class,
+            tool: filter.tool.clone(),
+            person: filter
+                .person
+                .as_ref()
+                .map(|id| self.access.people.subject_of(id))
+                .transpose()?,
+            run: filter.run.clone(),
+        };
+        Ok((Window { from, to }, search))
+    }
+
+    fn search(&self, root: Did, filter: &Filter) -> Result<Page, RpcError> {
+        let (window, search) = self.read_filter(filter)?;
         let mut rows = Vec::new();
         let mut effort = 0;
         let mut last = None;
         let mut next = None;
-        for row in self.store.timeline.backwards(root, to, filter.before)? {
+        for row in self
+            .store
+            .timeline
+            .backwards(root, window.to, filter.before)?
+        {
             let (place, class) = row?;
-            if place.time < from {
+            if place.time < window.from {
                 break;
             }
-            if rows.len() == PAGE || effort >= EFFORT {
+            if rows.len() == PAGE || effort >= Search::EFFORT {
                 next = last;
                 break;
             }
-            (last, effort) = (Some(place), effort + 1);
-            if filter.class.is_some_and(|wanted| wanted != class)
-                || sessions
-                    .as_ref()
-                    .is_some_and(|sessions| !sessions.contains(&place.session))
-            {
-                continue;
-            }
-            effort += EFFORT_OF_AN_ENTRY;
-            let entry = self.store.log.entry(place.session, place.seq)?;
-            if let Some(entry) =
-                entry.filter(|entry| tool.as_ref().is_none_or(|tool| is_call_of(entry, tool)))
-            {
-                let row = self.view_entry(root, entry)?;
-                let is_theirs =
-                    person.is_none() || person == row.entry.person().map(|person| person.subject);
-                rows.extend(is_theirs.then_some(row));
+            last = Some(place);
+            if let Some(entry) = search.entry_at(&self.store, place, class, &mut effort)? {
+                rows.push(self.view_entry(root, entry)?);
             }
         }
         // Only a search that has reached its start can be taken for all that there was.
         let own = filter
             .agent
             .filter(|agent| self.terms_under(root, *agent).is_ok());
-        let gaps = (next.is_none() && own == filter.agent).then(|| {
-            tenzro_export::gaps_under(&self.store, root, own, tenzro_export::Window { from, to })
-        });
+        let gaps = (next.is_none() && own == filter.agent)
+            .then(|| tenzro_export::gaps_under(&self.store, root, own, window));
+        let covered = Window {
+            from: next.map_or(window.from, |place| place.time),
+            to: filter.before.map_or(window.to, |place| {
+                place.time.minus(std::time::Duration::from_millis(1))
+            }),
+        };
+        let shows_changes =
+            search.goes_by_the_index() && filter.class.is_none_or(|class| class == Class::Other);
+        let agents = match filter.agent {
+            _ if !shows_changes => Vec::new(),
+            Some(_) => Vec::from_iter(own),
+            None => self.access.tenancy.agents_of(root)?,
+        };
         Ok(Page {
             rows,
+            changes: self.changes(&agents, covered)?,
             next: next.map(|place| place.to_string()),
             searched_to: next.map(|place| place.time),
             gaps: gaps.transpose()?.unwrap_or_default(),
+        })
+    }
+
+    fn count(&self, root: Did, filter: &Filter) -> Result<Total, RpcError> {
+        let (window, search) = self.read_filter(filter)?;
+        let mut count = 0;
+        let mut effort = 0;
+        for row in self.store.timeline.backwards(root, window.to, None)? {
+            let (place, class) = row?;
+            if place.time < window.from {
+                break;
+            }
+            if effort >= Search::EFFORT {
+                return Ok(Total {
+                    count,
+                    is_exact: false,
+                });
+            }
+            if search.goes_by_the_index() {
+                effort += 1;
+                count += usize::from(search.may_be_at(place, class));
+            } else {
+                count += usize::from(
+                    search
+                        .entry_at(&self.store, place, class, &mut effort)?
+                        .is_some(),
+                );
+            }
+        }
+        Ok(Total {
+            count,
+            is_exact: true,
         })
     }
 
@@ -191,6 +254,7 @@ impl Console {
         Ok(Row {
             name,
             committed,
+            approver: tenzro_export::approver_of(&self.store, &entry)?,
             person: self.name_person_of(&entry)?,
             entry,
         })
@@ -221,12 +285,4 @@ impl Console {
             reason: checked.reason,
         }))
     }
-}
-
-fn is_call_of(signed: &SignedEntry, tool: &str) -> bool {
-    signed.entry.event.call().is_some_and(|call| {
-        format!("{}/{}", call.upstream, call.tool)
-            .to_lowercase()
-            .contains(tool)
-    })
 }

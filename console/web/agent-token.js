@@ -1,11 +1,13 @@
-// Issues an agent's access token, and shows it once.
+// Issues an agent's access token and shows it once, or revokes tokens.
 
 /** @import {Agent, Me} from "./types.js" */
 /** @import {Progress} from "./task.js" */
+import { confirm } from "./confirm.js";
 import { snippet } from "./copy.js";
 import { footer, form, openDialog, submitButton } from "./dialog.js";
 import { element } from "./dom.js";
 import { utc } from "./format.js";
+import { giveOrder } from "./orders.js";
 import { signAct } from "./signing.js";
 import { task } from "./task.js";
 import { button, field, named, notice, paragraph, select } from "./widgets.js";
@@ -55,4 +57,23 @@ export function openToken(me, { agent_did, terms }) {
       footer(button("Cancel", dialog.close), submitButton("Sign and get the token")),
     ),
   );
+}
+
+/**
+ * @param {Me} me
+ * @param {string} agent_did
+ * @param {string} name
+ * @param {string | null} token_id With none, all of the agent's so far.
+ */
+export function revokeButton(me, agent_did, name, token_id) {
+  const label = token_id ? "Revoke this token" : "Revoke all tokens";
+  const words = {
+    question: [`${label} of `, named(name), "?"],
+    effect: "That holds on this node at once, and cannot be undone. An agent that has a key of its own can still sign in again.",
+    answer: "Sign and revoke",
+    style: /** @type {const} */ ("danger"),
+    done: token_id ? "The token is revoked." : "Its tokens are revoked.",
+  };
+  const ask = () => confirm(words, (progress, signal) => giveOrder(me, ["tenzro_revokeTokens", { agent_did, token_id }], progress, signal));
+  return button(label, ask, { class: "wary" });
 }

@@ -1,9 +1,7 @@
 // The list of agents.
 
 /** @import {Agent, AgentPage, Visit} from "./types.js" */
-import { globs } from "./agent.js";
-import { openCreateAgent } from "./agent-create.js";
-import { statusBadge, stopButton } from "./agent-status.js";
+import { haltButtons, statusBadge } from "./agent-status.js";
 import { get, withQuery } from "./api.js";
 import { element } from "./dom.js";
 import { ago, counted, number } from "./format.js";
@@ -11,6 +9,8 @@ import { icon } from "./icons.js";
 import { poll } from "./poll.js";
 import { redraw } from "./redraw.js";
 import { mayManage } from "./roles.js";
+import { globs } from "./terms.js";
+import { openTermsForm } from "./terms-form.js";
 import { button, empty, field, heading, linkButton, muted, named, note, row, stack, table, working } from "./widgets.js";
 
 const COLUMNS = ["Agent", "Status", "May use", "Entries", "Last entry", "Action"];
@@ -21,7 +21,7 @@ export function agentsPage({ me, query, signal }) {
   let from = query.get("from");
   const search = element("input", { type: "search", value: query.get("search"), placeholder: "Name" });
   const [problems, list] = [stack(), element("div", { class: "card listing" }, working("Loading…"))];
-  const create = () => openCreateAgent(me);
+  const create = () => openTermsForm(me);
 
   /** @param {Agent} agent */
   function rowOf(agent) {
@@ -32,7 +32,7 @@ export function agentsPage({ me, query, signal }) {
       globs(allow, "No tool", GLOBS_SHOWN),
       number(agent.entries),
       muted(agent.last_time ? ago(agent.last_time) : "Never"),
-      stopButton(me, agent, refresh),
+      haltButtons(me, agent, refresh)[0],
     ];
     return { key: agent.agent_did, cells };
   }

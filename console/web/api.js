@@ -1,6 +1,7 @@
 // Requests to the node. The token is in no cookie, so a browser never sends it on another site's behalf.
 
 const TOKEN = "tenzro-console-token";
+const NO_SUCH_THING = "the node knows nothing at this address. Check that the link is whole";
 
 export class Refusal extends Error {
   /**
@@ -8,27 +9,27 @@ export class Refusal extends Error {
    * @param {{error?: {message?: string}, split?: {from: string, to: string}[]} | null} body
    */
   constructor(status, body) {
-    super(body?.error?.message ?? `the node answered with status ${status}`);
+    super(body?.error?.message ?? (status === 400 || status === 404 ? NO_SUCH_THING : `the node answered with status ${status}`));
     this.status = status;
     this.split = body?.split;
   }
 }
 
-export const hasToken = () => sessionStorage.getItem(TOKEN) !== null;
+export const hasToken = () => localStorage.getItem(TOKEN) !== null;
 
 /** @param {string} token */
-export const keepToken = (token) => sessionStorage.setItem(TOKEN, token);
+export const keepToken = (token) => localStorage.setItem(TOKEN, token);
 
-export const dropToken = () => sessionStorage.removeItem(TOKEN);
+export const dropToken = () => localStorage.removeItem(TOKEN);
 
 /**
  * A path without a leading slash is one of the console's own.
  * @param {string} method
  * @param {string} path
- * @param {{body?: object, signal?: AbortSignal}} [options]
+ * @param {{body?: object, signal?: AbortSignal, pass?: string}} [options]
  */
-export async function request(method, path, { body, signal } = {}) {
-  const token = sessionStorage.getItem(TOKEN);
+export async function request(method, path, { body, signal, pass } = {}) {
+  const token = pass ?? localStorage.getItem(TOKEN);
   const response = await fetch(path.startsWith("/") ? path : `/console/api/${path}`, {
     method,
     signal,
@@ -38,7 +39,7 @@ export async function request(method, path, { body, signal } = {}) {
     throw signal?.aborted ? error : new Error("The node cannot be reached. Check that it is running, and your connection.");
   });
   if (response.ok) return response;
-  if (response.status === 401 && token && token === sessionStorage.getItem(TOKEN)) {
+  if (response.status === 401 && token && token === localStorage.getItem(TOKEN)) {
     dropToken();
     dispatchEvent(new Event("signedout"));
   }
@@ -54,8 +55,27 @@ export const get = async (path, signal) => (await request("GET", path, { signal 
 /**
  * @param {string} path
  * @param {object} body
+ * @param {AbortSignal} [signal]
  */
-export const post = async (path, body) => (await request("POST", path, { body })).json();
+export const post = async (path, body, signal) => (await request("POST", path, { body, signal })).json();
+
+/**
+ * A JSON-RPC method.
+ * @param {string} method
+ * @param {object} params
+ * @param {string} [pass] In place of the sign-in.
+ */
+export async function call(method, params, pass) {
+  const { result, error } = await (await request("POST", "/", { body: { jsonrpc: "2.0", id: 1, method, params }, pass })).json();
+  if (error) throw new Error(error.message);
+  return result;
+}
+
+/**
+ * Hears when another tab signs in or out.
+ * @param {() => unknown} listener
+ */
+export const onTokenChanged = (listener) => addEventListener("storage", ({ key }) => key === TOKEN && listener());
 
 /**
  * @param {string} path

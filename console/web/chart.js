@@ -73,7 +73,7 @@ export function chart(activity) {
   for (const bucket of busy) for (const series of SERIES) totals[series] += bucket[series];
   if (busy.length === 0) return null;
   const legend = SERIES.map((series) =>
-    element("a", { class: series, href: `#/timeline?class=${series}` }, element("b", {}, number(totals[series])), ` ${series}`),
+    element("a", { class: series, href: `#/timeline?class=${series}&from=${activity.buckets[0].time}` }, element("b", {}, number(totals[series])), ` ${series}`),
   );
   const rows = busy.map((bucket) => ({
     key: bucket.time,

@@ -8,18 +8,20 @@ import { badge, code } from "./widgets.js";
 const REFUSALS = {
   "terms allow": "Its Terms do not allow this tool",
   "terms skills": "Its Terms do not allow this skill",
+  "terms models": "Its Terms do not allow this model",
+  "terms tokens_per_day": "It has used its tokens for the day",
   "terms expires_at": "Its Terms have expired",
   "terms nodes": "Its Terms do not name this node",
   "terms calls_per_hour": "It is over its hourly limit",
   "unknown_tool upstreams": "No server has this tool",
   "pin changed": "The tool has changed since it was pinned",
   "pin unknown": "The pinned tool could not be checked",
-  "halt quarantine": "Its root has stopped it",
+  "halt quarantine": "Its root has quarantined it",
   "halt person_stopped": "The operator has stopped this person",
   "terms users": "Its Terms do not name this person",
   "terms workloads": "Its Terms do not name this workload",
   "halt stopped": "The operator has stopped it",
-  "halt governance_quarantine": "The validators have stopped it",
+  "halt governance_quarantine": "The validators have quarantined it",
   "halt revoked": "It is revoked",
   "halt root_revoked": "Its root is revoked",
   "approval unknown": "It presented an unknown approval",
@@ -28,6 +30,7 @@ const REFUSALS = {
   "approval denied": "The approval was denied",
   "approval expired": "The approval has expired",
   "approval used": "The approval was used already",
+  "approval too_many": "Too many of its calls are held",
   "approval approver": "The approver may no longer approve",
 };
 
@@ -68,14 +71,14 @@ function eventOf({ kind, detail }) {
 export const toolOf = ({ upstream, tool }) => code(`${upstream}/${tool}`);
 
 /** @param {Entry} entry */
-export const titleOf = (entry) => (entry.kind === "tool_call" ? toolOf(entry) : eventOf(entry));
+export const titleOf = (entry) => ("outcome" in entry ? toolOf(entry) : eventOf(entry));
 
 /**
  * @param {Entry} entry
  * @returns {string | undefined}
  */
 export function remarkOf(entry) {
-  if (entry.kind !== "tool_call") return entry.detail.action ?? Object.values(entry.detail)[0]?.purpose;
+  if (!("outcome" in entry)) return entry.detail.action ?? Object.values(entry.detail)[0]?.purpose;
   const { outcome, completion } = entry;
   if (outcome.status !== "refused") return completion ? COMPLETIONS[completion] : undefined;
   return REFUSALS[`${outcome.reason} ${outcome.rule}`] ?? `${words(outcome.reason)}: ${outcome.rule}`;
@@ -84,7 +87,7 @@ export function remarkOf(entry) {
 /** @param {Entry} entry */
 export function outcomeOf(entry) {
   if (entry.kind === "violation") return badge("bad", "Violation");
-  if (entry.kind !== "tool_call") return badge("plain", entry.self_reported ? "Self-reported" : "Event");
+  if (!("outcome" in entry)) return badge("plain", entry.self_reported ? "Self-reported" : "Event");
   const { status } = entry.outcome;
   return badge(/** @type {const} */ ({ allowed: "good", refused: "bad", held: "warn" })[status], words(status));
 }

@@ -31,8 +31,8 @@ export async function saveResponse(name, response, progress) {
       output.enqueue(chunk);
     },
   });
-  const blob = await new Response(response.body?.pipeThrough(counter)).blob().catch(() => {
-    throw new Error("The download broke off, and nothing was saved. Try again.");
+  const blob = await new Response(response.body?.pipeThrough(counter)).blob().catch((cause) => {
+    throw new Error("The download broke off, and nothing was saved. Try again.", { cause });
   });
   save(name, blob);
 }

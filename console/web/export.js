@@ -34,15 +34,18 @@ async function exportPack(place, { root_did, anchor }, { purpose, agent, person,
   const name = `pack-${new Date().toISOString().slice(0, 19).replaceAll(":", "")}.json`;
   const response = await request("POST", "/v1/evidence/pack", { body, signal: place.signal });
   const shortfall = response.headers.get("tenzro-incomplete");
+  const unwitnessed = response.headers.get("tenzro-unwitnessed");
   await saveResponse(name, response, progress);
   const flags = `--chain-id ${anchor.chain_id} --genesis-hash ${anchor.genesis_hash}`;
   place.show(
     shortfall
       ? notice("warn", `The pack is INCOMPLETE: ${shortfall}. What there is of it is in ${name}.`)
       : notice("good", `The pack is saved as ${name}. The node keeps no copy.`),
+    unwitnessed && notice("warn", `It lacks the cosignature of ${unwitnessed}.`),
     !period.to && paragraph("Today is not over, so it ends now. An auditor who asks for all of today will find it incomplete."),
     paragraph("An auditor checks it with no node. They should take the anchor in this command from a source of their own."),
     snippet("Command that verifies", `tenzro-verify ${name} ${flags} --genesis-committee-root ${anchor.genesis_committee_root}`),
+    paragraph("To read it as a report, open it in ", element("a", { href: "/console/verify.html", target: "_blank" }, "the verifier"), "."),
     footer(button("Done", place.close, { class: "primary" })),
   );
 }
@@ -65,7 +68,7 @@ async function exportPackage(place, order, [period, ...rest], refresh, progress)
     button(label, () => place.run((progress) => exportPackage(place, order, left, refresh, progress)), { class: "primary" });
 
   progress("Checking the log and signing the package…");
-  const made = await post("/v1/forensics/export", { ...order, ...period }).catch((error) => {
+  const made = await post("/v1/forensics/export", { ...order, ...period }, place.signal).catch((error) => {
     if (error instanceof Refusal && error.split) return error;
     throw error;
   });

@@ -1,11 +1,11 @@
 // Checks of the logs, exports, and what an auditor needs to verify them.
 
-/** @import {Check, Key, Overview, Visit} from "./types.js" */
+/** @import {Check, Key, Me, Overview, Visit} from "./types.js" */
 import { get, request } from "./api.js";
 import { findings, LOGS, verdict } from "./checks.js";
-import { copyable } from "./copy.js";
+import { copyable, snippet } from "./copy.js";
 import { element } from "./dom.js";
-import { saveResponse } from "./download.js";
+import { save, saveResponse } from "./download.js";
 import { openExport } from "./export.js";
 import { utc } from "./format.js";
 import { icon } from "./icons.js";
@@ -45,8 +45,22 @@ function factsOfKey({ fingerprint, since, current }) {
   return facts({ [label]: [copyable(label, fingerprint), note(`Since ${utc(since)}`)] });
 }
 
-/** @param {AbortSignal} signal */
-function auditorCard(signal) {
+/** @param {Me} me */
+function anchorPart({ anchor }) {
+  const text = JSON.stringify(anchor, null, 2);
+  return [
+    paragraph("Packs and proofs are checked against the chain's anchor. Hand it over once, and apart from them."),
+    snippet("Anchor", text),
+    row(button([icon("download"), "Download the anchor"], () => save("anchor.json", new Blob([text])))),
+    note("If this node has witnesses, ", code("tenzro genesis anchor --out"), " writes the anchor with their policy."),
+  ];
+}
+
+/**
+ * @param {Me} me
+ * @param {AbortSignal} signal
+ */
+function auditorCard(me, signal) {
   const { status, run } = task();
   const keyFacts = stack();
   run(async () => {
@@ -59,11 +73,12 @@ function auditorCard(signal) {
   return card(
     "For your auditor",
     null,
-    paragraph("A package rests on the operator's key, a pack on the chain. Hand over the fingerprint apart from the package."),
+    anchorPart(me),
+    paragraph("A package rests on the operator's key. Hand over the fingerprint apart from the package."),
     keyFacts,
     status,
     row(button([icon("download"), "Download the public key"], download), verifier),
-    note("This verifier comes from the node. An auditor should use their own copy of it, or ", code("tenzro-verify"), "."),
+    note("The verifier also shows a pack as a report. This one comes from the node. An auditor should use their own copy of it, or ", code("tenzro-verify"), "."),
   );
 }
 
@@ -76,6 +91,6 @@ export function forensicsPage({ me, signal }) {
     heading("Forensics", "Check that nothing was changed or cut, and hand over evidence that others can verify.", start),
     element("div", { class: "pair" }, ...LOGS.map((log) => checkCard(log, overview, signal))),
     packages.card,
-    auditorCard(signal),
+    auditorCard(me, signal),
   ];
 }

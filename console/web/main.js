@@ -3,7 +3,7 @@
 /** @import {Me, Visit} from "./types.js" */
 import { agentPage } from "./agent.js";
 import { agentsPage } from "./agents.js";
-import { dropToken, get, hasToken, keepToken, post, request } from "./api.js";
+import { dropToken, get, hasToken, keepToken, onTokenChanged, post, request } from "./api.js";
 import { approvalsPage } from "./approvals.js";
 import { closeDialogs, focusHeading } from "./dialog.js";
 import { forensicsPage } from "./forensics.js";
@@ -12,7 +12,7 @@ import { peoplePage } from "./people.js";
 import { sectionsOf, shell } from "./shell.js";
 import { signInPage } from "./sign-in.js";
 import { timelinePage } from "./timeline.js";
-import { problem } from "./widgets.js";
+import { heading, problem } from "./widgets.js";
 
 /** @type {Record<string, (visit: Visit) => Node[]>} */
 const PAGES = {
@@ -65,6 +65,8 @@ async function enter() {
     closeDialogs();
     const [, name, id, query] = location.hash.match(/^#\/(\w+)(?:\/([\w:]+))?(?:\?(.*))?$/) ?? [];
     const section = sectionsOf(me).find((section) => section === name) ?? sectionsOf(me)[0];
+    const isAstray = section !== name && !["", "#/"].includes(location.hash);
+    if (isAstray) return show(section, [heading("No such page", "The address is wrong, or the page is not one that you may see.")]);
     const signal = AbortSignal.any([session.signal, visit.signal]);
     show(section, PAGES[section]({ me, id, query: new URLSearchParams(query), signal }));
   }
@@ -83,7 +85,6 @@ async function start() {
     if (location.hash.startsWith(LINK)) {
       const link = location.hash.slice(LINK.length);
       history.replaceState(null, "", location.pathname);
-      dropToken();
       keepToken((await post("session", { link })).token);
     }
     if (hasToken()) await enter();
@@ -101,5 +102,6 @@ if (["127.0.0.1", "[::1]"].includes(location.hostname)) {
 } else {
   addEventListener("signedout", () => showSignIn("You have been signed out. Sign in again to go on."));
   addEventListener("hashchange", () => location.hash.startsWith(LINK) && start());
+  onTokenChanged(start);
   start();
 }

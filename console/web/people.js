@@ -2,14 +2,12 @@
 
 /** @import {KnownPerson, Visit} from "./types.js" */
 import { get, post, withQuery } from "./api.js";
-import { footer, openDialog } from "./dialog.js";
+import { confirm } from "./confirm.js";
 import { element } from "./dom.js";
 import { ago, number } from "./format.js";
 import { poll } from "./poll.js";
 import { redraw } from "./redraw.js";
-import { task } from "./task.js";
-import { toast } from "./toast.js";
-import { badge, button, empty, field, heading, muted, named, note, paragraph, stack, table, working } from "./widgets.js";
+import { badge, button, empty, field, heading, muted, named, note, stack, table, working } from "./widgets.js";
 
 const COLUMNS = ["Person", "Status", "Groups", "Last seen", "Action"];
 const GROUPS_SHOWN = 5;
@@ -23,21 +21,13 @@ const nameOf = ({ email, person }) => email ?? person.subject;
  */
 function confirmChange(known, refresh) {
   const stopped = !known.stopped;
-  const verb = stopped ? "Stop" : "Resume";
-  const dialog = openDialog([`${verb} `, named(nameOf(known)), "?"]);
-  const { status, run } = task();
+  const answer = stopped ? "Stop" : "Resume";
   const effect = stopped
     ? "This node will refuse and record their calls with every agent, cancel those under way, and sign them out of the console."
     : "They will be able to act again as every agent whose Terms name them.";
-
-  async function change() {
-    await post("stops", { person: known.person, stopped });
-    await refresh();
-    dialog.close();
-    toast(named(nameOf(known)), stopped ? " is stopped." : " is resumed.");
-  }
-  const confirm = button(verb, () => run(change), { class: stopped ? "danger" : "primary", autofocus: true });
-  dialog.show(paragraph(effect), status, footer(button("Cancel", dialog.close), confirm));
+  const question = [`${answer} `, named(nameOf(known)), "?"];
+  const done = [named(nameOf(known)), stopped ? " is stopped." : " is resumed."];
+  confirm({ question, effect, answer, style: stopped ? "danger" : "primary", done }, () => post("stops", { person: known.person, stopped }).then(refresh));
 }
 
 /** @param {Visit} visit */

@@ -10,3 +10,6 @@ export const mayManage = (me) => me.staff === null || isOperator(me);
 
 /** @param {Me} me */
 export const isOperator = (me) => me.staff?.role === "operator";
+
+/** @param {Me} me */
+export const mayStop = (me) => (me.staff ? isOperator(me) : me.is_operator);

@@ -9,6 +9,7 @@ import { focusHeading, footer, openDialog } from "./dialog.js";
 import { element } from "./dom.js";
 import { number, shortDid, words } from "./format.js";
 import { icon } from "./icons.js";
+import { openAddByCode, passkeyList } from "./passkeys.js";
 import { poll } from "./poll.js";
 import { redraw } from "./redraw.js";
 import { isOperator, mayRule } from "./roles.js";
@@ -40,10 +41,11 @@ async function openAccount(me) {
   const dialog = openDialog(me.staff ? "Your account" : "Your root", { isWide: true });
   // What is known already will do if the node is away.
   Object.assign(me, await get("me").catch(() => me));
-  function add() {
+  /** @param {(me: Me) => unknown} open */
+  const instead = (open) => () => {
     dialog.close();
-    addPasskey(me);
-  }
+    open(me);
+  };
   dialog.show(
     facts({
       "Signed in as": me.staff && [named(me.staff.name), `, ${me.staff.role}`],
@@ -55,7 +57,7 @@ async function openAccount(me) {
       "Genesis hash": copyable("Genesis hash", me.anchor.genesis_hash),
       "Genesis committee": copyable("Genesis committee", me.anchor.genesis_committee_root),
     }),
-    me.staff ? rootSwitch(me) : footer(button("Add a passkey", add)),
+    me.staff ? rootSwitch(me) : [passkeyList(me), footer(button("Add another device", instead(openAddByCode)), button("Add a passkey", instead(addPasskey)))],
   );
 }
 

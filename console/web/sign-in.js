@@ -18,7 +18,7 @@ const SUGGESTED_FUNDS = 1_000_000;
 const waysOn = (made) => [
   paragraph("It speaks for nobody yet. Take one of these two ways, then sign in."),
   element("h2", {}, "Add it to a root that you have"),
-  note("Run this where you keep that root's key."),
+  note("Paste this under “Add another device” in a console where you are signed in. Or run it where you keep that root's key."),
   addCommand(made.code),
   element("h2", {}, "Or make it a new root"),
   copyable("New root", made.root_did),

@@ -2,7 +2,6 @@
 
 /** @import {Stretch} from "./types.js" */
 import { get, withQuery } from "./api.js";
-import { endOf, startOf } from "./format.js";
 
 const PAGE_ROWS = 50;
 
@@ -12,7 +11,6 @@ const PAGE_ROWS = 50;
  * @returns {(signal: AbortSignal) => Promise<void>} Fills the page, and from then on brings it up to date.
  */
 export function timelineSearch(filter, show) {
-  const asked = { ...filter, from: startOf(filter.from), to: endOf(filter.to) };
   /** @type {Stretch | null} */
   let shown = null;
   let shownAt = 0;
@@ -22,7 +20,7 @@ export function timelineSearch(filter, show) {
    * @param {AbortSignal} signal
    * @returns {Promise<Stretch>}
    */
-  const stretch = (before, signal) => get(withQuery("timeline", { ...asked, before }), signal);
+  const stretch = (before, signal) => get(withQuery("timeline", { ...filter, before }), signal);
 
   /**
    * @param {Stretch} page
@@ -32,7 +30,7 @@ export function timelineSearch(filter, show) {
     while (page.rows.length < PAGE_ROWS && page.next !== null) {
       if (!shown) show(page, true);
       const older = await stretch(page.next, signal);
-      page = { ...older, rows: [...page.rows, ...older.rows] };
+      page = { ...older, rows: [...page.rows, ...older.rows], changes: [...page.changes, ...older.changes] };
     }
     return page;
   }
@@ -47,7 +45,8 @@ export function timelineSearch(filter, show) {
     const kept = shown.rows.filter((row) => !hashes.has(row.entry.hash));
     const reachesBack = kept.length < shown.rows.length || Date.parse(newest.searched_to ?? "") < shownAt;
     const rows = [...newest.rows, ...kept];
-    return reachesBack && rows.length < 2 * PAGE_ROWS && kept.every((row) => row.committed) ? { ...shown, rows } : null;
+    const changes = [...newest.changes, ...shown.changes.filter(({ time }) => time < (newest.searched_to ?? ""))];
+    return reachesBack && rows.length < 2 * PAGE_ROWS && kept.every((row) => row.committed) ? { ...shown, rows, changes } : null;
   }
 
   return async (signal) => {

@@ -4,6 +4,7 @@
  * @typedef {object} Me
  * @property {string} root_did
  * @property {boolean} is_served False for someone who only approves other roots' calls.
+ * @property {boolean} is_operator
  * @property {string} balance
  * @property {string[]} credentials
  * @property {boolean} can_add_passkey
@@ -54,12 +55,14 @@
  * @property {string[]} needs_approval
  * @property {string[]} approvers
  * @property {{p256: string}[]} keys
+ * @property {number} [tokens_per_day]
+ * @property {string[]} [keep_payloads]
  * @property {string[]} [users]
  * @property {{issuer: string, subject: string}[]} [workloads]
  */
 
 /** @typedef {"active" | "expired" | "stopped" | "quarantine" | "governance_quarantine" | "revoked" | "root_revoked"} Status */
-/** @typedef {{agent_did: string, terms: Terms, status: Status, entries: number, last_time: string | null, session: string}} Agent */
+/** @typedef {{agent_did: string, terms: Terms, status: Status, is_stopped: boolean, entries: number, last_time: string | null, session: string}} Agent */
 /** @typedef {{agents: Agent[], next: number | null, count: number}} AgentPage */
 
 /**
@@ -76,11 +79,16 @@
  * @property {string} hash
  * @property {Person} [person]
  * @property {string} [client]
+ * @property {string} [run]
  */
 
 /**
  * @typedef {object} Call
- * @property {"tool_call"} kind
+ * @property {"tool_call" | "model_call"} kind
+ * @property {string} [asked_by]
+ * @property {{tool: string}[]} [asks]
+ * @property {number} [input_tokens]
+ * @property {number} [output_tokens]
  * @property {string} upstream
  * @property {string} tool
  * @property {string} [arguments_digest]
@@ -99,10 +107,16 @@
  */
 
 /** @typedef {Signed & (Call | Other)} Entry */
-/** @typedef {{name: string, person: string | null, committed: boolean, entry: Entry}} Row */
-/** @typedef {{rows: Row[], next: string | null, searched_to: string | null, gaps: string[]}} Stretch */
+/** @typedef {{name: string, person: string | null, approver: string | null, committed: boolean, entry: Entry}} Row */
+/** @typedef {{rows: Row[], changes: Change[], next: string | null, searched_to: string | null, gaps: string[]}} Stretch */
 /** @typedef {{item: object, height: number, time: string, verified: boolean, reason: string | null}} Proof */
 /** @typedef {{name: string, person: string | null, reference: string, may_rule: boolean, entry: Signed & Call}} HeldCall */
+
+/** @typedef {{arguments: string | null, ruling: {granted: boolean, approver: string} | null, agent_status: Status}} Standing */
+
+/** @typedef {{at: {time: string}, decision: number | null, after: {quarantined_by_root: boolean, quarantined_by_governance: boolean, revoked: boolean}}} Halt */
+/** @typedef {{versions: {terms: Terms, time: string}[], halts: Halt[]}} History */
+/** @typedef {{time: string, agent_did: string, name: string, version?: number, halt?: Halt}} Change */
 
 /** @typedef {{issuer: string, subject: string}} Person */
 /** @typedef {{person: Person, email: string | null, groups: string[], seen_at: string, stopped: boolean}} KnownPerson */

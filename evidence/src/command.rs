@@ -1,5 +1,6 @@
 //! The offline commands, which `tenzro-verify` and `tenzro` share.
 
+mod anchor;
 mod trust;
 mod views;
 
@@ -13,38 +14,23 @@ use std::{
     time::{Duration, SystemTime},
 };
 
+pub use anchor::AnchorOptions;
 use indicatif::{ProgressBar, ProgressBarIter, ProgressFinish};
 use serde::Serialize;
-use tenzro_genesis::Anchor;
-use tenzro_primitives::{Did, Digest, Timestamp};
+use tenzro_notes::WitnessPolicy;
+use tenzro_primitives::{Did, Timestamp};
 use trust::{PinOptions, StampOptions};
 pub use views::{MatchOptions, ProfileOptions, ReportOptions};
 
 use crate::{
-    Checkpoint, ClaimedProfile, Period, Request, Stamping, Verdict, disclosure::ClaimedDisclosure,
-    files, verify,
+    AnchorFile, Checkpoint, ClaimedProfile, Period, Request, Stamping, Verdict,
+    disclosure::ClaimedDisclosure, files, verify,
 };
 
 pub const EXIT_CODES: &str =
     "Exit codes: 0 VERIFIED, 1 FAILED, 2 wrong usage or an unreadable or newer file, 3 INCOMPLETE.";
 
 pub const MATCH_EXIT_CODES: &str = "Exit codes: 0 a committed entry matches, 1 none does or the pack fails, 2 wrong usage or an unreadable file, 3 none does, but the pack is incomplete or hides some digests.";
-const NO_TRUST: &str = "nothing is verified without something that you trust. A pack takes --chain-id, --genesis-hash and \
-    --genesis-committee-root, as `tenzro genesis anchor` prints them; a signed package takes --pubkey or --fingerprint";
-
-#[derive(clap::Args)]
-pub struct AnchorOptions {
-    /// From the genesis anchor. Get all three from a source that you trust, never from the pack
-    #[arg(long, value_name = "N")]
-    chain_id: u32,
-    /// From the genesis anchor
-    #[arg(long, value_name = "HEX")]
-    genesis_hash: Digest,
-    /// From the genesis anchor
-    #[arg(long, value_name = "HEX")]
-    genesis_committee_root: Digest,
-}
-
 #[derive(clap::Args)]
 pub struct PeriodOptions {
     /// The period's start: a date, meaning its start in UTC, or a time with its offset
@@ -56,7 +42,6 @@ pub struct PeriodOptions {
 }
 
 #[derive(clap::Args)]
-#[command(mut_args = unless_pinned)]
 pub struct VerifyOptions {
     #[command(flatten)]
     pack: PackOptions,
@@ -67,7 +52,10 @@ pub struct VerifyOptions {
 #[derive(clap::Args)]
 struct PackOptions {
     #[command(flatten)]
-    anchor: Option<AnchorOptions>,
+    anchor: AnchorOptions,
+    /// The witnesses that you trust, and how many have to have cosigned; without that quorum the pack fails
+    #[arg(long, value_name = "FILE")]
+    witness_policy: Option<PathBuf>,
     /// The agent that you asked for; a pack without it fails
     #[arg(long, value_name = "DID")]
     agent: Option<Did>,
@@ -98,16 +86,6 @@ struct PackOptions {
 /// A message for the user, with the file that it is about.
 struct Failure(String);
 
-impl AnchorOptions {
-    pub fn anchor(&self) -> Anchor {
-        Anchor {
-            chain_id: self.chain_id,
-            genesis_hash: self.genesis_hash,
-            genesis_committee_root: self.genesis_committee_root,
-        }
-    }
-}
-
 impl PeriodOptions {
     pub fn period(&self) -> Period {
         Period {
@@ -134,11 +112,7 @@ impl VerifyOptions {
 impl PackOptions {
     /// The digest for a timestamp is of the very file that is then verified.
     fn open(&self, path: &Path) -> Result<(ProgressBarIter<File>, Request), Failure> {
-        let anchor = self
-            .anchor
-            .as_ref()
-            .ok_or(Failure(NO_TRUST.into()))?
-            .anchor();
+        let anchor = self.anchor.read().map_err(Failure)?;
         let mut pack = open(path)?;
         let stamping = self
             .stamps
@@ -146,7 +120,23 @@ impl PackOptions {
         Ok((pack, self.request(anchor, stamping)?))
     }
 
-    fn request(&self, anchor: Anchor, stamping: Stamping) -> Result<Request, Failure> {
+    fn witness_policy(&self, kept: &AnchorFile) -> Result<Option<WitnessPolicy>, Failure> {
+        let text =
+            match (&self.witness_policy, &kept.witness_policy) {
+                (Some(_), Some(_)) => return Err(Failure(
+                    "the anchor's file has a witness policy already; leave out --witness-policy"
+                        .into(),
+                )),
+                (Some(path), None) => Some(files::read_text(path).map_err(about(path))?),
+                (None, text) => text.clone(),
+            };
+        text.map(|text| text.parse())
+            .transpose()
+            .map_err(|error: tenzro_notes::PolicyError| Failure(error.to_string()))
+    }
+
+    fn request(&self, kept: AnchorFile, stamping: Stamping) -> Result<Request, Failure> {
+        let anchor = kept.anchor();
         let checkpoints = self
             .checkpoint
             .iter()
@@ -161,6 +151,7 @@ impl PackOptions {
         });
         Ok(Request {
             anchor,
+            witness_policy: self.witness_policy(&kept)?,
             disclosures: disclosures.collect::<Result<_, _>>()?,
             agent: self.agent,
             root: self.root,
@@ -177,19 +168,6 @@ impl PackOptions {
             stamping,
         })
     }
-}
-
-/// A package needs no anchor.
-fn unless_pinned(argument: clap::Arg) -> clap::Arg {
-    let anchor = ["chain_id", "genesis_hash", "genesis_committee_root"];
-    if !anchor.contains(&argument.get_id().as_str()) {
-        return argument;
-    }
-    let others = anchor
-        .into_iter()
-        .filter(|other| argument.get_id() != other)
-        .collect::<Vec<_>>();
-    argument.required(false).requires_all(others)
 }
 
 /// With a progress bar that goes when the file does.

@@ -33,7 +33,7 @@ pub(crate) fn read_bounded(source: impl Read) -> io::Result<Vec<u8>> {
     Ok(bytes)
 }
 
-pub(crate) fn decode(bytes: &[u8]) -> io::Result<String> {
+pub fn decode(bytes: &[u8]) -> io::Result<String> {
     io::read_to_string(
         DecodeReaderBytesBuilder::new()
             .utf8_passthru(true)

@@ -32,7 +32,7 @@ pub fn audit_items(
                 group.tree.push(&entry.hash);
                 group.entries.push(*entry);
             }
-            Ok(Record::Edge(_) | Record::Gap(_)) => {}
+            Ok(Record::Edge(_) | Record::Gap(_) | Record::Policy(_) | Record::Cosigned(_)) => {}
             Ok(Record::Outline(outline)) => {
                 if let Some(record) = &group.line {
                     group

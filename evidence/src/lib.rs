@@ -2,6 +2,7 @@
 //!
 //! This crate links no database, async runtime or network code, so that an auditor can read all of it.
 
+mod anchor_file;
 pub mod command;
 mod disclosure;
 pub mod files;
@@ -22,16 +23,22 @@ mod subject;
 mod table;
 mod verify;
 
+pub use anchor_file::AnchorFile;
 pub use disclosure::{ClaimedDisclosure, DisclosedCall, Disclosure, Shown};
 pub use items::audit_items;
-pub use pack::{CHECKPOINT_FORMAT, EdgeRecord, FORMAT, Head, LineRecord, Record, VERSION};
+pub use pack::{
+    CHECKPOINT_FORMAT, Cosigned, EdgeRecord, FORMAT, Head, LineRecord, MAX_COSIGNED, Record,
+    VERSION,
+};
 pub use package::{
     MAX_PACKAGE_RECORDS, Package, PackageCover, PackageError, PackageReport, PackageRequest,
     PackageScope, Sha256Name, package_hash, verify_package,
 };
 pub use payments::Payments;
 pub use profile::{ClaimedProfile, Profile, profile};
-pub use read::{ReadError, head as read_head, log as read_log, state as read_state};
+pub use read::{
+    MAX_RECORD_BYTES, ReadError, head as read_head, log as read_log, state as read_state,
+};
 pub use receipt::{KeptCall, KeptReply, Receipt, ReceiptError};
 pub use report::{
     Check, CheckName, Disowned, Finding, FindingKind, Missing, Report, Status, Verdict,
@@ -40,4 +47,6 @@ pub use scope::{Period, Scope, ScopeError, Target};
 pub use single_proof::SingleProof;
 pub use stamping::Stamping;
 pub use subject::{Subject, Subjects};
-pub use verify::{Checkpoint, Claim, ReceiptStatus, Request, Standing, check_receipts, verify};
+pub use verify::{
+    Checkpoint, Claim, ReceiptStatus, Request, Standing, Voucher, Vouching, check_receipts, verify,
+};

@@ -16,6 +16,7 @@ pub const FORMAT: &str = "tenzro-evidence-pack";
 pub const CHECKPOINT_FORMAT: &str = "tenzro-checkpoint";
 /// An entry says which format it has, so format 1 is read by the same rules.
 pub const VERSION: u32 = 2;
+pub const MAX_COSIGNED: usize = 32;
 
 /// Everything but the two lists, which have no bound.
 #[derive(Debug, Serialize)]
@@ -44,6 +45,18 @@ pub enum Record {
     Withheld(Digest),
     /// An admin entry in which a node says why it lacks some of the entries. It makes no pack any more complete.
     Gap(Box<SignedEntry>),
+    /// The text of an operator's policy that some call names.
+    Policy(String),
+    Cosigned(Box<Cosigned>),
+}
+
+/// A head of the log of blocks that witnesses have signed, with the proof that it has this block and its ancestors.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Cosigned {
+    pub history: Witness,
+    pub head: String,
+    pub path: Vec<Digest>,
 }
 
 /// A line, with its path to the chain.
@@ -78,7 +91,7 @@ impl Record {
         match self {
             Self::Edge(record) => Some(&record.line),
             Self::Line(record) => Some(&record.line),
-            Self::Entry(_) | Self::Outline(_) | Self::Withheld(_) | Self::Gap(_) => None,
+            _ => None,
         }
     }
 }

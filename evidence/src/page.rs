@@ -1,7 +1,9 @@
 //! One self-contained HTML page about a pack, for someone who is no engineer.
 
+mod calls;
 mod chart;
 mod contents;
+mod mandates;
 mod overview;
 mod people;
 mod rows;
@@ -19,7 +21,9 @@ use crate::{
 };
 use overview::Overview;
 use rows::{Row, Rows};
-use words::{sentence, time};
+use words::time;
+
+pub(crate) use words::sentence;
 
 pub(crate) fn write(
     mut source: impl Read + Seek,
@@ -45,17 +49,19 @@ pub(crate) fn write(
             (verdict(&report))
             @if let Some(pack) = &pack {
                 (scope(pack, &report))
+                h2 { "What this rests on" }
+                (list(&report.rests_on))
+                h2 { "What no pack proves" }
+                (list(&report.does_not_prove))
                 @let (payments, halts) = (payments(pack), halts(pack, &overview));
                 (totals(pack, &overview, &payments, &halts))
                 (contents::section(pack, &report.disclosed, &overview.disclosed))
                 (overview.people.section(|rows, if_empty| table(pack, rows, if_empty)))
                 (activity(pack, &report, &overview))
                 (oversight(pack, &report, &overview, &payments, &halts))
+                (mandates::section(pack, &overview.policies))
+                (overview.calls_listed.section())
                 (clauses(&Profile::new(pack, &report, &overview.inventory)))
-                h2 { "What this rests on" }
-                (list(&report.rests_on))
-                h2 { "What no pack proves" }
-                (list(&report.does_not_prove))
             }
             (checks(&report, request))
         }
@@ -69,6 +75,8 @@ fn verdict(report: &Report) -> Markup {
         section.verdict.(report.verdict.to_string().to_lowercase()) {
             p.word { (report.verdict) }
             p { (words::meaning(report)) }
+            @if let Some(reason) = report.reason.as_ref().filter(|_| !report.fork) { p { strong { (printable(reason)) } } }
+            @if let Some(vouching) = &report.vouching { p #vouching { (printable(&vouching.text)) } }
             @for check in report.checks.iter().filter(|check| check.status == Status::Fail) { p { strong { (sentence(&check.detail)) } } }
             @if findings > 0 && report.verdict != Verdict::Failed { p { strong { "The record itself shows trouble: see " a href="#findings" { (counted(findings, "finding", "findings")) } "." } } }
         }

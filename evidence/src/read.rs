@@ -26,7 +26,7 @@ const MAX_HEAD_BYTES: usize = 64 << 20;
 const MAX_WITNESS_BYTES: usize = 16 << 20;
 /// Some seven for each agent of a root.
 const MAX_WITNESSES: usize = 10_000_000;
-const MAX_RECORD_BYTES: usize = 256 << 10;
+pub const MAX_RECORD_BYTES: usize = 256 << 10;
 const MAX_MEMBERS: usize = 64;
 const HEAD_MEMBERS: [&str; 6] = ["format", "version", "anchor", "scope", "chain", "state"];
 

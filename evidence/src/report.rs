@@ -24,6 +24,10 @@ pub struct Report {
     pub fork: bool,
     /// The verdict in a sentence, with the subject and the period.
     pub summary: String,
+    /// Why it has failed, in plain words.
+    pub reason: Option<String>,
+    /// Absent if it has failed.
+    pub vouching: Option<crate::Vouching>,
     /// How many entries of the period were held against the chain.
     pub entries: u64,
     /// How many of them are tool calls.
@@ -88,6 +92,7 @@ pub enum CheckName {
     Profile,
     Timestamp,
     Disclosure,
+    Witnesses,
     Signer,
     Signature,
     ExpectedHash,
@@ -173,6 +178,8 @@ impl Report {
             verdict: Verdict::Failed,
             fork: false,
             summary,
+            reason: None,
+            vouching: None,
             entries: 0,
             tool_calls: 0,
             earlier_entries: 0,
@@ -216,6 +223,7 @@ impl From<CheckName> for &str {
             CheckName::Checkpoint => "checkpoint",
             CheckName::Profile => "profile",
             CheckName::Disclosure => "disclosure",
+            CheckName::Witnesses => "witnesses",
             CheckName::Timestamp => "timestamp",
             CheckName::Signer => "signer",
             CheckName::Signature => "signature",
@@ -267,6 +275,13 @@ impl fmt::Display for Report {
             .iter()
             .try_for_each(|check| writeln!(formatter, "{check}"))?;
         writeln!(formatter, "\n{}: {}", self.verdict, brief(&self.summary))?;
+        for line in self
+            .reason
+            .iter()
+            .chain(self.vouching.as_ref().map(|vouching| &vouching.text))
+        {
+            writeln!(formatter, "{}", brief(line))?;
+        }
         list(formatter, "Missing", &self.missing)?;
         list(formatter, "Signed by a compromised key", &self.disowned)?;
         list(formatter, "Findings", &self.findings)?;

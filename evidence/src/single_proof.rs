@@ -7,7 +7,7 @@ use serde_json::Value;
 use tenzro_audit::AuditItem;
 use tenzro_runtime::{ChainProof, state::Witness};
 
-use crate::{ReadError, VERSION, read};
+use crate::{ReadError, VERSION, pack::Cosigned, read};
 
 const FORMAT: &str = "tenzro-proof";
 
@@ -19,16 +19,28 @@ pub struct SingleProof {
     pub chain: ChainProof,
     pub state: Vec<Witness>,
     pub audit: AuditItem,
+    #[serde(
+        default,
+        deserialize_with = "not_empty",
+        skip_serializing_if = "Vec::is_empty"
+    )]
+    pub cosigned: Vec<Cosigned>,
 }
 
 impl SingleProof {
-    pub fn new(chain: ChainProof, state: Vec<Witness>, audit: AuditItem) -> Self {
+    pub fn new(
+        chain: ChainProof,
+        state: Vec<Witness>,
+        audit: AuditItem,
+        cosigned: Vec<Cosigned>,
+    ) -> Self {
         Self {
             format: FORMAT.into(),
             version: VERSION,
             chain,
             state,
             audit,
+            cosigned,
         }
     }
 
@@ -45,4 +57,9 @@ impl SingleProof {
             _ => Err(ReadError::NotAPack),
         }
     }
+}
+
+fn not_empty<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Vec<Cosigned>, D::Error> {
+    let heads = Some(Vec::deserialize(deserializer)?).filter(|heads| !heads.is_empty());
+    heads.ok_or_else(|| serde::de::Error::custom("an empty list has to be left out"))
 }

@@ -19,7 +19,7 @@ use crate::{
 };
 
 /// After the agent's name: each column, and where an entry's JSON has it.
-const COLUMNS: [(&str, &str); 26] = [
+const COLUMNS: [(&str, &str); 31] = [
     ("time", "/time"),
     ("kind", "/kind"),
     ("upstream", "/upstream"),
@@ -46,6 +46,11 @@ const COLUMNS: [(&str, &str); 26] = [
     ("person", "/person/subject"),
     ("person_issuer", "/person/issuer"),
     ("client", "/client"),
+    ("run", "/run"),
+    ("asked_by", "/asked_by"),
+    ("model_id", "/model_id"),
+    ("input_tokens", "/input_tokens"),
+    ("output_tokens", "/output_tokens"),
 ];
 /// The columns that a disclosure adds.
 const CONTENTS: [&str; 2] = ["arguments", "result"];

@@ -11,11 +11,13 @@ mod findings;
 mod head;
 mod lapses;
 mod log;
+mod reason;
 mod record;
 mod request;
 mod single;
 mod summary;
 mod tally;
+mod vouching;
 
 use std::{
     collections::VecDeque,
@@ -38,6 +40,8 @@ use serde_json::value::RawValue;
 use tally::Tally;
 use tenzro_audit::SignedEntry;
 use tenzro_genesis::Anchor;
+use tenzro_primitives::Digest;
+pub use vouching::{Voucher, Vouching};
 
 use crate::{
     Check, CheckName, Finding, Profile, ReadError, Report, Status, Subject, Verdict,
@@ -58,6 +62,9 @@ pub(crate) trait Observer {
 
     /// Also one that the report has no room to list.
     fn finding(&mut self, _finding: &Finding) {}
+
+    /// The text of a policy that some call names.
+    fn policy(&mut self, _digest: Digest, _text: &str) {}
 }
 
 impl Observer for () {
@@ -79,6 +86,10 @@ impl Observer for (&mut dyn Observer, Inventory, Sought) {
 
     fn finding(&mut self, finding: &Finding) {
         self.0.finding(finding);
+    }
+
+    fn policy(&mut self, digest: Digest, text: &str) {
+        self.0.policy(digest, text);
     }
 }
 
@@ -164,15 +175,21 @@ fn run(
     checks.stamp(request)?;
     let mut comparison = Comparison::begin(&request.checkpoints, &proven)?;
     let mut observers = (observer, Inventory::default(), Sought::by(request));
-    let tally = check_log(
+    let mut tally = check_log(
         source,
         &proven,
         LogCheck::new(&proven, &mut comparison, leaves, &mut observers),
     )?;
     let disclosed = observers.2.check(request, checks)?;
+    let cosigned = std::mem::take(&mut tally.cosigned);
+    let vouching = proven
+        .block()
+        .vouching(cosigned, request.witness_policy.as_ref(), checks)?;
     let mut report = conclusion::conclude(checks, tally, &proven, &comparison, request, unmet)?;
-    if report.verdict != Verdict::Failed {
-        report.disclosed = disclosed;
+    if report.verdict == Verdict::Failed {
+        report.reason = Some(reason::of(CheckName::KeyCompromise, ""));
+    } else {
+        (report.disclosed, report.vouching) = (disclosed, Some(vouching));
     }
     if let Some(claimed) = &request.profile {
         let difference = claimed.difference(&Profile::new(&proven, &report, &observers.1));
@@ -290,8 +307,12 @@ impl Checks {
     }
 
     fn into_failure(mut self, name: CheckName, detail: String, summary: String) -> Report {
+        let reason = Some(reason::of(name, &detail));
         self.push(name, Status::Fail, detail);
-        Report::failure(summary, self.0)
+        Report {
+            reason,
+            ..Report::failure(summary, self.0)
+        }
     }
 }
 

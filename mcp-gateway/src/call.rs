@@ -3,6 +3,7 @@
 //! A surface describes its call as an [`Invocation`], and hands it to [`Pipeline::carry_out`].
 
 pub(crate) mod in_flight;
+mod observer;
 pub(crate) mod stamp;
 
 use std::{sync::Arc, time::Duration};
@@ -18,6 +19,8 @@ use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
 use crate::wire::{error::ErrorReply, object::Object};
+
+use observer::{Observed, Observer};
 
 const WAITING_NOTE_EVERY: Duration = Duration::from_secs(2);
 
@@ -76,13 +79,19 @@ pub(crate) enum Recorded<Outcome> {
 pub(crate) struct Pipeline {
     access: Arc<Access>,
     approval_wait: Duration,
+    observer: Observer,
     pub(crate) in_flight: InFlight,
     pub(crate) stopping: CancellationToken,
 }
 
 impl Pipeline {
-    pub(crate) fn new(access: Arc<Access>, approval_wait: Duration) -> Arc<Self> {
+    pub(crate) fn new(
+        access: Arc<Access>,
+        approval_wait: Duration,
+        spans: Option<tenzro_telemetry::Spans>,
+    ) -> Arc<Self> {
         Arc::new(Self {
+            observer: Observer::new(access.clone(), spans),
             access,
             approval_wait,
             in_flight: InFlight::for_calls(),
@@ -97,7 +106,8 @@ impl Pipeline {
         place: &Place,
         invocation: &mut I,
     ) -> Result<Recorded<I::Outcome>, ErrorReply> {
-        let mut decision = self.decide(caller, invocation, None).await;
+        let mut observed = Observed::now();
+        let mut decision = self.decide(caller, invocation, None, &mut observed).await;
         if let Ok(Decision::Stopped {
             reference: Some(reference),
             is_pending: true,
@@ -107,8 +117,13 @@ impl Pipeline {
             && Box::pin(self.is_ruled_in_time(caller, place, invocation, reference)).await
         {
             // By that reference alone. If an equal call has used the grant meanwhile, this one asks for no other.
-            decision =
-                Box::pin(self.decide(caller, invocation, Some(&reference.to_string()))).await;
+            decision = Box::pin(self.decide(
+                caller,
+                invocation,
+                Some(&reference.to_string()),
+                &mut observed,
+            ))
+            .await;
         }
         let (open, approved) = match decision.map_err(unrecorded("did not run"))? {
             Decision::Allowed { open, approved } => (open, approved),
@@ -119,6 +134,9 @@ impl Pipeline {
                 reference,
                 ..
             } => {
+                if let Some(entry) = &entry {
+                    self.observer.note(caller, observed, entry);
+                }
                 return Ok(Recorded::Stopped {
                     entry: entry.map(|entry| *entry),
                     outcome,
@@ -143,6 +161,9 @@ impl Pipeline {
                 || I::result(&outcome),
             )
             .await;
+        if let Ok(Some(entry)) = &entry {
+            self.observer.note(caller, observed, entry);
+        }
         Ok(Recorded::Ran(
             outcome,
             entry.map_err(unrecorded("may have run, and its result is withheld")),
@@ -183,6 +204,7 @@ impl Pipeline {
         caller: &Caller,
         invocation: &mut impl Invocation,
         reference: Option<&str>,
+        observed: &mut Observed,
     ) -> Result<Decision, AccessError> {
         let mut mandate = self.access.mandates.of(caller)?;
         let definition = invocation.definition(&mandate).await;
@@ -204,6 +226,7 @@ impl Pipeline {
             approval: reference.or(call.approval),
             ..call
         };
+        observed.parent.clone_from(&call.cause.parent);
         self.access.decider.decide(&mandate, &call, &link).await
     }
 

@@ -121,6 +121,7 @@ impl ClientCalls {
             cause: Cause {
                 run: beginning.run.clone(),
                 ask_id: beginning.id.clone(),
+                parent: None,
             },
             beginning,
             arguments_digest,

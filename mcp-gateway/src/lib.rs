@@ -50,6 +50,7 @@ pub struct Setup {
     pub approval_wait: std::time::Duration,
     /// The providers of models, by name.
     pub models: BTreeMap<String, Provider>,
+    pub spans: Option<tenzro_telemetry::Spans>,
 }
 
 pub struct Gateway {
@@ -78,7 +79,7 @@ impl Gateway {
                     .map(|(name, provider)| (name.clone(), provider.outline()))
                     .collect(),
             ),
-            pipeline: Pipeline::new(setup.access.clone(), setup.approval_wait),
+            pipeline: Pipeline::new(setup.access.clone(), setup.approval_wait, setup.spans),
             streams: InFlight::for_streams().into(),
             draining: CancellationToken::new(),
             access: setup.access,

@@ -13,7 +13,7 @@ pub(crate) const NAME: &str = "verify_evidence";
 pub(crate) fn definition() -> Object {
     let item = json!({
         "type": "object",
-        "description": "An object with one key. {\"audit\": …} is an entry as a pack or tenzro_getAuditProof gives it. \
+        "description": "An object with one key. {\"audit\": …} is the {session, seq, hash} that a call has returned, or an entry as a pack or tenzro_getAuditProof gives it. \
             {\"terms\": {\"agent_did\": …}} asks whether an agent's Terms are in force. \
             {\"settlement\": {\"payment_id\": …}} asks whether the chain recorded a payment. \
             {\"sensor_data\": {\"device_did\", \"payload_digest\", \"measured_at_ms\", \"signature\"}} is a device's reading. \

@@ -31,6 +31,8 @@ enum Command {
     /// Check, back up, restore and prune a node's database
     #[command(subcommand)]
     Db(db::Command),
+    /// Cosign the logs of other nodes, so that they cannot rewrite their history
+    Witness(crate::witness::Options),
     /// Sign the node in to the servers behind it
     #[command(subcommand)]
     Upstream(upstream::Command),
@@ -41,6 +43,11 @@ enum Command {
 }
 
 impl Cli {
+    /// Parses the command line, in which an agent may go by its name.
+    pub async fn read() -> Result<Self> {
+        tenzro_cli::names::parse(|cli: &Self| &cli.globals).await
+    }
+
     pub async fn run(self) -> Result<ExitCode> {
         let globals = &self.globals;
         match self.command {
@@ -53,6 +60,7 @@ impl Cli {
                 let script = String::from_utf8(script)?;
                 globals.print(&script, &script)?
             }
+            Command::Witness(options) => options.run(globals).await?,
             Command::Init(options) => options.run(globals)?,
             Command::Devnet(options) => options.run(globals).await?,
             Command::Upstream(command) => command.run(globals).await?,

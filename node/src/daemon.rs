@@ -12,6 +12,7 @@ mod connections;
 mod dev;
 pub mod enrolment;
 mod first_state;
+mod halts;
 mod health;
 mod http;
 mod last_commit;
@@ -21,6 +22,7 @@ mod node;
 mod policy_file;
 mod protected;
 mod reply;
+mod reporting;
 mod restored;
 mod routing;
 mod soundness;
@@ -29,8 +31,8 @@ mod tls;
 mod upkeep;
 mod upstream_files;
 mod watch;
-mod webhook;
 mod wiring;
+mod witnesses;
 
 use std::{io::IsTerminal, net::SocketAddr, path::PathBuf, sync::Arc};
 
@@ -38,6 +40,7 @@ use anyhow::{Context, Result};
 use clap::{ArgGroup, Args};
 pub use http::parse_origins;
 pub use listener::max_connections;
+pub use listener::serve as serve_connections;
 use tenzro_cli::{
     data_dir::DataDir, globals::Globals, new_chain::ChainOptions, signals::stop_signal,
 };
@@ -90,9 +93,18 @@ pub struct NodeOptions {
     /// The access policy, in Cedar. It is read again whenever it changes
     #[arg(long, value_name = "FILE")]
     policy: Option<PathBuf>,
-    /// Where to post word of held calls, changed pins and expiring Terms
+    /// Where to post word of held calls, halts, changed pins and failed checks
     #[arg(long, value_name = "URL")]
     webhook: Option<String>,
+    /// An OpenTelemetry collector that gets a span for each call, over HTTP
+    #[arg(long, value_name = "URL")]
+    otlp: Option<String>,
+    /// A SIEM that gets each entry as an OCSF event
+    #[arg(long, value_name = "URL")]
+    siem: Option<String>,
+    /// A witness that is to cosign the chain's blocks, with its key
+    #[arg(long, num_args = 2, value_names = ["URL", "KEY"])]
+    witness: Vec<String>,
     /// Where the node's identity key lives: software, none, tpm:TCTI or pkcs11:URI [default: software]
     // As text, since clap would print a value that it cannot parse, and this one may hold a PIN.
     #[arg(long)]
@@ -145,6 +157,8 @@ impl Options {
         upstreams.read()?;
         settings.check_sign_in()?;
         settings.providers()?;
+        witnesses::listed(&settings)?;
+        let receivers = reporting::Receivers::of(&settings)?;
         let plan = company::Plan::of(&settings)?;
         // The console's own pages come from the public URL.
         let origins = http::parse_origins(
@@ -189,22 +203,19 @@ impl Options {
         let company = plan
             .start(&data_dir, &settings, &store, &self.accept_loss)
             .await?;
-        let (node, halt) = wiring::start(
-            &data_dir,
-            store,
-            &settings,
+        let url = format!("{}://{}", settings.scheme(), listener.local_addr()?);
+        let surroundings = wiring::Surroundings {
+            url: &url,
             upstreams,
-            &self.accept_loss,
             company,
-        )
-        .await?;
+            receivers,
+        };
+        let (node, halt) =
+            wiring::start(&data_dir, store, &settings, &self.accept_loss, surroundings).await?;
         soundness::note_keys(&data_dir, &settings, &node.store)?;
         let stop = stop_signal()?;
-        let banner = node.banner(&format!(
-            "{}://{}",
-            settings.scheme(),
-            listener.local_addr()?
-        ))?;
+        let banner = node.banner(&url)?;
+        tracing::info!(version = env!("CARGO_PKG_VERSION"), url, node = %node.did, height = node.store.tip().height.0, "the node has started");
         globals.print(&banner, &banner)?;
         let front = http::Front {
             listener,
@@ -269,6 +280,13 @@ impl NodeOptions {
             settings.policy = Some(std::path::absolute(path)?);
         }
         settings.webhook = self.webhook.clone().or(settings.webhook.take());
+        settings.otlp = self.otlp.clone().or(settings.otlp.take());
+        settings.siem = self.siem.clone().or(settings.siem.take());
+        for [url, key] in self.witness.as_chunks().0.iter().cloned() {
+            settings
+                .witnesses
+                .push(crate::settings::Witness { url, key });
+        }
         if let Some(identity) = &self.identity {
             settings.identity = identity.parse::<Location>()?;
         }
@@ -307,8 +325,10 @@ impl NodeOptions {
 }
 
 /// `TENZRO_LOG` can raise the level, but not for the libraries that would log what a request holds.
-fn start_logging(format: LogFormat) {
-    let wanted = std::env::var("TENZRO_LOG").unwrap_or_else(|_| "warn,tenzro=info".into());
+pub fn start_logging(format: LogFormat) {
+    let wanted = std::env::var("TENZRO_LOG").unwrap_or_else(|_| {
+        "warn,tenzro=info,arc_malachitebft_discovery::handlers::close=error".into()
+    });
     let logger = tracing_subscriber::fmt()
         .with_env_filter(EnvFilter::new(format!(
             "{wanted},jsonrpsee=warn,hyper=warn,h2=warn,reqwest=warn,axum=warn,rmcp=off"

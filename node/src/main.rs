@@ -9,10 +9,10 @@ mod init;
 mod replica;
 mod settings;
 mod upstream;
+mod witness;
 
 use std::{io::Write, process::ExitCode, time::Duration};
 
-use clap::Parser;
 use tenzro_primitives::printable;
 use tokio::runtime::Runtime;
 
@@ -34,7 +34,7 @@ fn main() {
 
 fn run_command() -> ExitCode {
     let outcome = Runtime::new().map_err(Into::into).and_then(|runtime| {
-        let outcome = runtime.block_on(cli::Cli::parse().run());
+        let outcome = runtime.block_on(async { cli::Cli::read().await?.run().await });
         runtime.shutdown_timeout(LAST_WAIT);
         outcome
     });

@@ -54,6 +54,12 @@ pub struct Settings {
     pub trusted_proxies: Vec<IpNet>,
     /// As text, so that no message quotes it.
     pub webhook: Option<String>,
+    pub otlp: Option<String>,
+    pub otlp_headers_file: Option<PathBuf>,
+    pub siem: Option<String>,
+    pub siem_headers_file: Option<PathBuf>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub witnesses: Vec<Witness>,
     pub public_url: Option<String>,
     /// The web pages that may call the node from a browser.
     pub allowed_origins: Vec<String>,
@@ -158,6 +164,11 @@ impl Default for Settings {
             hide_from_servers: Vec::new(),
             trusted_proxies: Vec::new(),
             webhook: None,
+            otlp: None,
+            otlp_headers_file: None,
+            siem: None,
+            siem_headers_file: None,
+            witnesses: Vec::new(),
             public_url: None,
             allowed_origins: Vec::new(),
             records: Records::Private,
@@ -212,6 +223,13 @@ impl Default for Network {
     }
 }
 
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Witness {
+    pub url: String,
+    pub key: String,
+}
+
 /// A provider of models.
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -264,6 +282,8 @@ impl Settings {
                     .values_mut()
                     .flat_map(|model| &mut model.api_key_file),
             )
+            .chain(&mut settings.otlp_headers_file)
+            .chain(&mut settings.siem_headers_file)
             .chain(&mut settings.replica_key)
             .chain(&mut settings.replica_credentials)
             .chain(&mut settings.hide_from_servers)

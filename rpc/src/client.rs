@@ -235,12 +235,16 @@ impl PackStream<'_> {
 
     /// Why the node expects the pack to be incomplete.
     pub fn shortfall(&self) -> Option<String> {
-        let text = self
-            .response
-            .headers()
-            .get(crate::INCOMPLETE_HEADER)?
-            .to_str()
-            .ok()?;
+        self.header(crate::INCOMPLETE_HEADER)
+    }
+
+    /// The names of those whose cosignatures it lacks.
+    pub fn silent_witnesses(&self) -> Option<String> {
+        self.header(crate::UNWITNESSED_HEADER)
+    }
+
+    fn header(&self, name: &str) -> Option<String> {
+        let text = self.response.headers().get(name)?.to_str().ok()?;
         (!text.is_empty()).then(|| text.into())
     }
 

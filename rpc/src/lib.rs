@@ -19,6 +19,8 @@ const ENTRIES_HEADER: &str = "tenzro-entries";
 const INCOMPLETE_HEADER: &str = "tenzro-incomplete";
 /// `true` if that pack has entries of format 1, whose digests cannot be hidden.
 const FORMAT_1_HEADER: &str = "tenzro-format-1";
+/// It names the witnesses whose cosignatures the pack lacks.
+const UNWITNESSED_HEADER: &str = "tenzro-unwitnessed";
 /// Gives the state after one block, in pages of SCALE.
 pub const SNAPSHOT_ROUTE: &str = "/v1/snapshot";
 /// Has a member of a pool take over from another that is gone.

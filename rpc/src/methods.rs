@@ -4,6 +4,7 @@ mod client_calls;
 mod contents;
 mod oversight;
 mod people;
+mod search;
 mod tenants;
 mod upkeep;
 
@@ -14,6 +15,7 @@ pub use contents::*;
 pub use oversight::*;
 use parity_scale_codec::Encode;
 pub use people::*;
+pub use search::*;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::value::RawValue;
 pub use tenants::*;
@@ -93,6 +95,11 @@ methods! {
     "tenzro_getPeople": GetPeople => KnownPeople,
     "tenzro_setPersonStopped": SetPersonStopped => Done,
     "tenzro_hideAddresses": HideAddresses => Vec<String>,
+    "tenzro_findAgents": FindAgents => Vec<FoundAgent>,
+    "tenzro_getStoppedAgents": GetStoppedAgents => Vec<Did>,
+    "tenzro_searchEntries": SearchEntries => FoundEntries,
+    "tenzro_getSingleProof": GetSingleProof => Box<RawValue>,
+    "tenzro_getCheckpoint": GetCheckpoint => Box<RawValue>,
 }
 
 /// Gives an OpenRPC document.
@@ -124,6 +131,11 @@ pub struct NodeInfo {
     /// What its peers know it by, if it has a network.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub peer_key: Option<Digest>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub public_url: Option<String>,
+    /// With which it signs the log of blocks.
+    #[serde(default)]
+    pub log_key: Option<String>,
     /// Null while the chain has no registration of the node.
     pub identity: Option<IdentityLevel>,
     pub recording: bool,

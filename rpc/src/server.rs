@@ -13,7 +13,9 @@ mod oversight;
 mod pack;
 mod people;
 mod records;
+mod search;
 mod snapshot;
+mod snippets;
 mod tenants;
 mod upkeep;
 
@@ -50,6 +52,7 @@ pub struct Setup {
     pub upstreams: Arc<Upstreams>,
     pub client_calls: Arc<tenzro_mcp_gateway::ClientCalls>,
     pub checker: Arc<Checker>,
+    pub witnesses: Arc<tenzro_witness::Witnesses>,
     pub package_signer: Arc<PackageSigner>,
     /// The node's data directory.
     pub directory: std::path::PathBuf,

@@ -23,22 +23,21 @@ mod roots;
 mod strangers;
 mod voting;
 
-use parity_scale_codec::Encode;
-use serde::{Deserialize, Serialize};
-use tenzro_audit::{Line, SessionId};
-use tenzro_genesis::{Committee, PROTOCOL_VERSION, Rules};
-use tenzro_primitives::{ChainIdentity, Did, Digest, Height, Timestamp};
-
 pub use error::{ChangeError, LineRefusal, TransactionError};
 pub use genesis::genesis_effects;
 pub use money_error::MoneyError;
 use overlay::Overlay;
+use parity_scale_codec::Encode;
+use serde::{Deserialize, Serialize};
 pub use strangers::CLAIM_TIME;
+use tenzro_audit::{Line, SessionId};
+use tenzro_genesis::{Committee, PROTOCOL_VERSION, Rules};
+use tenzro_primitives::{ChainIdentity, Did, Digest, Height, Timestamp};
 
 use crate::{
     Action, Block, Header, MAX_BLOCK_BYTES, MAX_TRANSACTION_BYTES, Transaction, TransactionId,
     block::transactions_root,
-    state::{Changes, Moment, State, StateError, keys},
+    state::{Changes, History, Moment, State, StateError, keys},
 };
 
 /// The rest of a block is kept for free transactions, so that money cannot crowd out the evidence.
@@ -184,6 +183,7 @@ impl<'a, S: State> Execution<'a, S> {
             Action::AddPasskey(passkey) => {
                 roots::add_passkey(context, &mut state, sender, passkey)?
             }
+            Action::RotateKey(key) => roots::rotate_key(context, &mut state, sender, key)?,
             Action::DropPasskey(id) => roots::drop_passkey(context, &mut state, sender, *id)?,
             Action::CertifyKey(certificate) => {
                 nodes::certify_key(context, &mut state, sender, certificate)?
@@ -261,6 +261,17 @@ impl<'a, S: State> Execution<'a, S> {
         })
     }
 
+    fn extend_history(&mut self) -> Result<(), StateError> {
+        let key = keys::History {};
+        let parent = Height(self.context.height.0 - 1);
+        let history = History::after(self.state.get(key)?, parent, self.parent);
+        self.state.put(
+            key,
+            history.ok_or_else(|| StateError::WrongKind(Box::new(key.into())))?,
+        );
+        Ok(())
+    }
+
     /// Ends the block. `root_after` gives the root that the state would have after some changes.
     pub fn finish(
         mut self,
@@ -268,6 +279,9 @@ impl<'a, S: State> Execution<'a, S> {
     ) -> Result<(Block, Effects), StateError> {
         agenda::work(&self.context, &mut self.state)?;
         voting::decide(&self.context, &mut self.state)?;
+        if self.context.rules.protocol_version >= 2 {
+            self.extend_history()?;
+        }
         let committee_number = self.context.committee.number;
         let next_committee = self.state.require(keys::Committee {})?;
         let changes = self.state.into_changes();

@@ -5,10 +5,12 @@
 
 mod decisions;
 mod eras;
+mod history;
 pub mod keys;
 mod money;
 mod oversight;
 mod records;
+mod root_bytes;
 mod witness;
 
 use std::collections::BTreeMap;
@@ -19,12 +21,13 @@ use tenzro_primitives::{DeviceKey, Did, Timestamp};
 
 pub use decisions::{Ballot, Governance, ProposalRecord, ProposalStatus};
 pub use eras::{Era, Eras};
+pub use history::History;
 pub use keys::{Key, StateKey, StateValue};
 pub use money::{
     Agenda, Device, Due, Errand, EscrowRecord, EscrowStatus, Outlay, Paid, PaymentPlace,
     PaymentRecord, Taking,
 };
-pub use oversight::{Halt, HaltRecord, Halts, HeldPasskey, Moment, Root, SignerError};
+pub use oversight::{Halt, HaltRecord, Halts, HeldKey, HeldPasskey, Moment, Root, SignerError};
 pub use records::{
     Account, CommitRecord, Compromise, Lists, NamedNode, Node, Peer, Pool, Retirement, SessionHead,
     SessionKey, TermsRecord, Usage,

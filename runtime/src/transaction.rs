@@ -6,16 +6,15 @@
 
 use std::fmt;
 
-use crate::state::Peer;
 use parity_scale_codec::{Decode, Encode};
 use serde::{Deserialize, Serialize};
 use tenzro_audit::{Commit, KeyNumber, Salt};
 use tenzro_primitives::{
-    Amount, ChainIdentity, Did, Digest, Height, Passkey, PublicKey, RootSignature, Signature,
-    Tagged, Timestamp,
+    Amount, ChainIdentity, Did, Digest, Height, MachineKey, Passkey, PublicKey, RootSignature,
+    Signature, Tagged, Timestamp,
 };
 
-use crate::{DeviceRequest, Offer, Proposal, Terms, check::Item};
+use crate::{DeviceRequest, Offer, Proposal, Terms, check::Item, state::Peer};
 
 pub const MAX_TRANSACTION_BYTES: usize = 1 << 20;
 
@@ -102,6 +101,8 @@ pub enum Action {
     },
     /// By a node's identity key for itself, or by a validator for another: the key by which its peers know it.
     IntroducePeer(Peer),
+    /// By a machine root: this key speaks for it from now on, in place of the one before.
+    RotateKey(MachineKey),
 }
 
 /// The digests are the condition's own, so the salts reveal nothing that the payer has not published.

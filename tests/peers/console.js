@@ -5,6 +5,7 @@ import { execSync } from "node:child_process";
 import { readFileSync } from "node:fs";
 import { chromium } from "playwright-core";
 import { anotherSiteGetsNothing, anotherTenantSeesNothing } from "./console_apart.js";
+import { changesAreSignedAndShown } from "./console_changes.js";
 import { nodeAt } from "./console_node.js";
 import { person } from "./console_person.js";
 
@@ -88,26 +89,32 @@ async function callsArriveLiveWithProofs({ token }) {
   await page.getByLabel("Show").selectOption("allowed");
   await row("Committed").getByRole("button", { name: "mock/echo" }).click();
   await sees("Committed in block", dialog);
-  const item = JSON.parse(readFileSync(await owner.download("Download proof")));
-  const checked = await node.ask(token, "/", { jsonrpc: "2.0", id: 1, method: "tenzro_verifyEvidence", params: { items: [item] } });
-  assert.equal(item.audit.entry.hash, entry.hash);
-  assert(JSON.parse(checked.text).result.items[0].verified_on_chain, checked.text);
+  const proof = await owner.download("Download proof");
+  assert.equal(JSON.parse(readFileSync(proof)).audit.entry.hash, entry.hash);
   await owner.closeDialog();
+  await sees("1 entry in all");
+  await open("Forensics");
+  assert.match(node.verify(proof, "--anchor", await owner.download("Download the anchor")), /VERIFIED/);
   return entry;
 }
 
 async function aRulingDecidesAHeldCall({ token }, ruling) {
-  const given = `{"cents":12345678901234567890,"note":"${MARKUP}\u202e${ruling}"}`;
+  const given = `{"cents":12345678901234567890,"note":"${MARKUP}\u202e${ruling}","to":["\\u8fd4\\u91d1 €50 Müller"]}`;
   await open("Approvals");
   const { ran, reference } = await node.call(token, HELD_TOOL, given);
   assert(!ran);
   await page.getByRole("link", { name: "Approvals 1 waiting" }).waitFor();
   await press("Review", row(HELD_TOOL));
-  assert.equal(await dialog.getByRole("group", { name: "Arguments" }).textContent(), given.replace("\u202e", "U+202E"));
+  const shown = await dialog.getByRole("group", { name: "Arguments", exact: true }).textContent();
+  assert.equal(shown, `cents12345678901234567890note${MARKUP}U+202E${ruling}toItem 1返金 €50 Müller`);
   await press(ruling);
   await dialog.waitFor({ state: "detached" });
   await sees("Nothing is waiting");
   assert.equal((await node.call(token, HELD_TOOL, given, reference)).ran, ruling === "Grant");
+  if (ruling === "Grant") return;
+  await page.goto(`${node.origin}/console#/approvals/${reference}`);
+  await sees("has been denied already", dialog);
+  await owner.closeDialog();
 }
 
 async function stopRefusesUntilResumed({ token }) {
@@ -201,6 +208,7 @@ try {
   await anotherTenantSeesNothing(node, stranger, token, { root, did: agent.did, entry, reference, packageId });
   await open("Overview");
   await page.getByRole("img", { name: /4 allowed, 4 held, 4 refused/ }).waitFor();
+  await changesAreSignedAndShown(browser, node, owner);
   owner.assertNoFaults();
   stranger.assertNoFaults();
   await anotherSiteGetsNothing(node, owner);

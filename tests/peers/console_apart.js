@@ -25,13 +25,14 @@ export async function anotherTenantSeesNothing(node, stranger, ownersToken, { ro
   assert.deepEqual(JSON.parse((await node.ask(token, `/console/api/timeline?agent=${did}`)).text).rows, []);
   const requests = [
     [`/console/api/agents/${did}`],
+    [`/console/api/agents/${did}/history`],
     [`/console/api/entries/${entry.session}/${entry.seq}`],
     [`/console/api/approvals/${reference}`],
     [`/v1/forensics/packages/${packageId}/download`],
     ["/v1/forensics/export", { purpose: "A look", sequence_id: entry.session }],
     ["/v1/evidence/pack", { agent_did: did, tool_calls: true, purpose: "A look" }],
     ["/v1/evidence/pack", { root_did: root, tool_calls: true, purpose: "A look" }],
-    ["/console/api/drafts", { stop: { agent_did: did } }],
+    ["/console/api/drafts", { quarantine: { agent_did: did } }],
     ["/console/api/drafts", { token: { agent_did: did, expires_in: 60 } }],
     ["/console/api/drafts", { rule: { reference, granted: true } }],
   ];

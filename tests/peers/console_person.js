@@ -4,15 +4,19 @@ import assert from "node:assert/strict";
 const PATIENCE_MS = 30_000;
 const MOST_TABS = 40;
 
-export async function person(browser, node) {
-  const context = await browser.newContext();
-  context.setDefaultTimeout(PATIENCE_MS);
-  const page = await context.newPage();
+async function addAuthenticator(context, page) {
   const tools = await context.newCDPSession(page);
   await tools.send("WebAuthn.enable");
   await tools.send("WebAuthn.addVirtualAuthenticator", {
     options: { protocol: "ctap2", transport: "internal", hasResidentKey: true, hasUserVerification: true, isUserVerified: true },
   });
+}
+
+export async function person(browser, node, options = {}) {
+  const context = await browser.newContext(options);
+  context.setDefaultTimeout(PATIENCE_MS);
+  const page = await context.newPage();
+  if (browser.browserType().name() === "chromium") await addAuthenticator(context, page);
 
   const faults = [];
   const origins = [node.origin, node.origin.replace("localhost", "127.0.0.1")];
@@ -39,7 +43,7 @@ export async function person(browser, node) {
     sees: (text, within = page) => within.getByText(text).first().waitFor(),
     row: (text) => page.getByRole("row").filter({ hasText: text }),
     command: async (name) => (await page.getByRole("group", { name }).textContent()).replace("tenzro ", ""),
-    token: () => page.evaluate(() => globalThis.sessionStorage.getItem("tenzro-console-token")),
+    token: () => page.evaluate(() => globalThis.localStorage.getItem("tenzro-console-token")),
     assertNoFaults: () => assert.deepEqual(faults, []),
 
     async open(section) {

@@ -1,15 +1,14 @@
-//! The web console in Chromium, with a virtual authenticator. `peers/console.js` has the steps.
+//! The web console in real browsers, with virtual authenticators. `peers/console*.js` have the steps.
 
 use std::process::Command;
 
-use crate::harness::{Node, binary, peer};
+use crate::harness::{Node, Process, binary, free_ports, outside, peer};
 
-#[test]
-fn the_console_takes_a_root_from_its_first_link_to_verified_evidence_and_keeps_others_out() {
-    let node = Node::dev();
+/// The script also gets the two programs, and its environment points `tenzro` at the node.
+fn play(node: &Node, script: &str, arguments: &[&str]) {
     let output = Command::new("node")
-        .arg(peer("console.js"))
-        .args([&node.url, node.banner["console"].as_str().unwrap()])
+        .arg(peer(script))
+        .args(arguments)
         .args(["tenzro", "tenzro-verify"].map(binary))
         .current_dir(node.path(""))
         .env("TENZRO_DATA_DIR", node.path("data"))
@@ -21,4 +20,49 @@ fn the_console_takes_a_root_from_its_first_link_to_verified_evidence_and_keeps_o
         "{}",
         String::from_utf8_lossy(&output.stderr)
     );
+}
+
+#[test]
+fn the_console_takes_a_root_from_its_first_link_to_verified_evidence_and_keeps_others_out() {
+    let node = Node::dev();
+    play(
+        &node,
+        "console.js",
+        &[&node.url, node.banner["console"].as_str().unwrap()],
+    );
+}
+
+/// HAProxy serves the node as `https://evidence.test:PORT`.
+fn on_a_phone_behind_a_proxy(browser: &str) {
+    let (node, port) = (Node::init("--epoch 100ms"), free_ports(1));
+    let origin = format!("https://evidence.test:{port}");
+    node.configure(&format!(
+        "public_url = '{origin}'\ntrusted_proxies = ['127.0.0.1']"
+    ));
+    let node = node.started();
+    outside(
+        &node.path(""),
+        "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2 -keyout site.pem.key -out site.pem -subj /CN=evidence.test -addext subjectAltName=DNS:evidence.test -addext basicConstraints=CA:FALSE",
+    );
+    let backend = node.url.trim_start_matches("http://");
+    let settings = format!(
+        "listen site\n mode http\n option forwardfor\n bind 127.0.0.1:{port} ssl crt site.pem\n server node {backend}\n"
+    );
+    std::fs::write(node.path("haproxy.cfg"), settings).unwrap();
+    let _proxy = Process::spawn(
+        Command::new("haproxy")
+            .args(["-db", "-f", "haproxy.cfg"])
+            .current_dir(node.path("")),
+    );
+    play(&node, "console_phone.js", &[browser, &node.url, &origin]);
+}
+
+#[test]
+fn an_incident_is_handled_in_chromium_on_a_phone_behind_a_proxy() {
+    on_a_phone_behind_a_proxy("chromium");
+}
+
+#[test]
+fn an_incident_is_handled_in_firefox_on_a_phone_behind_a_proxy() {
+    on_a_phone_behind_a_proxy("firefox");
 }

@@ -11,6 +11,7 @@ mod node;
 mod object_store;
 mod pool;
 mod process;
+mod receiver;
 mod surfer;
 mod swtpm;
 
@@ -30,6 +31,7 @@ pub use node::{Agent, Node};
 pub use object_store::Minio;
 pub use pool::Pool;
 pub use process::Process;
+pub use receiver::Receiver;
 use serde_json::{Value, json};
 pub use surfer::{Page, Surfer};
 pub use swtpm::Swtpm;

@@ -284,8 +284,8 @@ async fn no_other_route_member_or_spelling_gets_past_the_terms() {
 #[tokio::test]
 async fn the_budget_counts_streams_that_ask_for_no_count_and_hang_ups_and_outlasts_a_restart() {
     let (mut node, _model) = scene();
-    let [counted, hasty] =
-        [("counted", 30), ("hasty", 15)].map(|(name, most)| node.applied(name, &format!("tokens_per_day = {most}")));
+    let [counted, hasty] = [("counted", 30), ("hasty", 15)]
+        .map(|(name, most)| node.applied(name, &format!("tokens_per_day = {most}")));
     for _ in 0..2 {
         let text = node
             .ask_model(&counted, "chat/completions", &chat("scripted", true))

@@ -100,6 +100,19 @@ async fn the_document_has_every_method_with_its_real_params_and_results() {
     ] {
         node.rpc_as(Some(&agent.token), method, params).await;
     }
+    let begun = node
+        .rpc_as(
+            Some(&agent.token),
+            "tenzro_beginCall",
+            json!({"tool": "Read", "arguments": {}}),
+        )
+        .await;
+    node.rpc_as(
+        Some(&agent.token),
+        "tenzro_endCall",
+        json!({"call": begun["result"]["call"], "result": "a"}),
+    )
+    .await;
     let me = node.did();
     let api_key = node.json("access api-key")["key_id"].take();
     for line in [
@@ -109,6 +122,11 @@ async fn the_document_has_every_method_with_its_real_params_and_results() {
         "db backup --out backup".into(),
         format!("db erase --agent {did} --seq 99 --yes"),
         "people list".into(),
+        "agent list".into(),
+        format!("agent show {}", &did[..25]),
+        "agent audit log --all".into(),
+        "agent audit proof a 1 --out proof.json".into(),
+        "agent audit evidence checkpoint --out checkpoint.json".into(),
         "agent create shared --allow * --users name@example.com".into(),
         format!("db hold {did} --reason r"),
         "db holds".into(),

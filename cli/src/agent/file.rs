@@ -19,6 +19,8 @@ const MAX_FILES: usize = 4096;
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct TermsFile {
+    /// For a name that no file can have, such as one with a slash.
+    name: Option<String>,
     allow: Vec<String>,
     skills: Vec<String>,
     models: Vec<String>,
@@ -72,7 +74,9 @@ pub fn read_all(paths: &[PathBuf]) -> Result<BTreeMap<String, TermsFile>> {
         let name = path.file_stem().and_then(OsStr::to_str);
         let name =
             name.with_context(|| format!("the name of {} is not Unicode", path.display()))?;
-        let earlier = files.insert(name.to_owned(), text_file::read_toml(&path)?);
+        let file: TermsFile = text_file::read_toml(&path)?;
+        let name = file.name.clone().unwrap_or(name.into());
+        let earlier = files.insert(name.clone(), file);
         ensure!(earlier.is_none(), "two files are for the agent {name:?}");
     }
     Ok(files)

@@ -16,23 +16,38 @@ use crate::{globals::Globals, remote::Remote};
 
 #[derive(Args)]
 pub struct Options {
-    /// An agent, a root or the node [default: the node]
+    /// An agent, a root or the node [default: the node; with a filter, all your agents]
+    #[arg(value_name = "AGENT")]
     did: Option<Did>,
+    #[command(flatten)]
+    search: super::search::Filters,
     /// Begin with this session. A restore of the node begins a new one [default: the oldest; with --from-seq, the current one]
-    #[arg(long, value_name = "ID")]
+    #[arg(long, value_name = "ID", conflicts_with = "filters")]
     session: Option<SessionId>,
-    #[arg(long, value_name = "SEQ")]
+    #[arg(long, value_name = "SEQ", conflicts_with = "filters")]
     from_seq: Option<u64>,
     /// Only what was done for this person, by their e-mail address or their subject
     #[arg(long, value_name = "ID")]
     person: Option<String>,
-    /// At most 4096
-    #[arg(long, value_name = "N", default_value = "256")]
-    limit: usize,
+    /// How many to print. Without a filter it is at most 4096 [default: 256; with --format ocsf or --follow, all]
+    #[arg(long, value_name = "N")]
+    limit: Option<usize>,
 }
 
+pub(super) const DEFAULT_LIMIT: usize = 256;
+
 impl Options {
+    fn limit(&self) -> usize {
+        self.limit.unwrap_or(DEFAULT_LIMIT)
+    }
+
     pub async fn run(self, globals: &Globals, remote: &Remote) -> Result<()> {
+        if self.search.is_given() || (self.person.is_some() && self.did.is_none()) {
+            return self
+                .search
+                .run(globals, remote, self.did, self.person, self.limit)
+                .await;
+        }
         let records = self
             .read(
                 &remote.as_reader().await?,
@@ -57,7 +72,7 @@ impl Options {
         if let Some(last) = records
             .entries
             .last()
-            .filter(|_| records.entries.len() == self.limit)
+            .filter(|_| records.entries.len() == self.limit())
         {
             let session = if has_several {
                 format!("--session {} ", last.entry.session.id())
@@ -79,7 +94,7 @@ impl Options {
     async fn read(&self, client: &Client, subject: Did) -> Result<ToolCallRecords> {
         let mut params = GetToolCallRecords::new(subject);
         (params.session, params.from_seq, params.limit) =
-            (self.session, self.from_seq, Some(self.limit));
+            (self.session, self.from_seq, Some(self.limit()));
         params.person.clone_from(&self.person);
         let mut records = search(client, &mut params).await?;
         let mut later: Vec<SessionId> = records.sessions.iter().map(|held| held.session).collect();
@@ -96,7 +111,7 @@ impl Options {
         }
         for session in later {
             (params.session, params.from_seq) = (Some(session), None);
-            params.limit = Some(self.limit.saturating_sub(records.entries.len()));
+            params.limit = Some(self.limit().saturating_sub(records.entries.len()));
             let more = search(client, &mut params).await?;
             records.entries.extend(more.entries);
             records.emails.extend(more.emails);
@@ -119,7 +134,7 @@ async fn search(client: &Client, params: &mut GetToolCallRecords) -> Result<Tool
     Ok(records)
 }
 
-fn line(signed: &SignedEntry, emails: &BTreeMap<String, String>) -> String {
+pub(super) fn line(signed: &SignedEntry, emails: &BTreeMap<String, String>) -> String {
     let person = signed.person().map(|person| {
         format!(
             ", for {}",

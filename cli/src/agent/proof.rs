@@ -1,24 +1,20 @@
 //! `tenzro agent audit proof` and `payload`: what there is of one entry.
 
-use std::{
-    io::Write,
-    path::{Path, PathBuf},
-};
+use std::path::PathBuf;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use clap::{Args, ValueEnum};
-use serde_json::{json, value::to_raw_value};
 use tenzro_audit::SessionId;
-use tenzro_evidence::{SingleProof, files};
+use tenzro_evidence::SingleProof;
 use tenzro_primitives::{Did, printable};
-use tenzro_rpc::methods::{GetAuditProof, GetKeptPayloads, PrepareExport, VerifyEvidence};
-use tenzro_runtime::check::Item;
+use tenzro_rpc::methods::{GetAuditProof, GetKeptPayloads, GetSingleProof, PrepareExport};
 
-use crate::{globals::Globals, remote::Remote};
+use crate::{globals::Globals, output::write, remote::Remote};
 
 #[derive(Args)]
 struct Place {
+    #[arg(value_name = "AGENT")]
     did: Did,
     /// As `log` prints it
     seq: u64,
@@ -58,32 +54,45 @@ enum Payload {
 impl ProofOptions {
     pub async fn run(self, globals: &Globals, remote: &Remote) -> Result<()> {
         let client = remote.as_reader().await?;
-        client.call(&PrepareExport::new(self.place.did)).await?;
-        let mut params = GetAuditProof::new(self.place.did, self.place.seq);
-        params.session = self.place.session;
-        let item = client.call(&params).await?;
-        let Some(out) = self.out else {
-            return globals.print(&item, serde_json::to_string(&item)?);
-        };
-        let item = if self.with_digests {
-            item
-        } else {
-            item.without_openings()
-        };
-        let mut question = VerifyEvidence::new(vec![to_raw_value(&item)?]);
-        question.strict = Some(true);
-        question.proof = Some(true);
-        let (Some(proof), Item::Audit(audit)) = (client.call(&question).await?.proof, item) else {
-            bail!("the node answers with no proof of an entry");
-        };
-        if audit.entry.entry.context.is_none() {
-            eprintln!("warning: the entry is of format 1, so its digests cannot be hidden");
+        let Place { did, seq, session } = self.place;
+        if let Some(out) = self.out {
+            let proof = client
+                .call(&GetSingleProof {
+                    agent_did: did,
+                    seq,
+                    session,
+                    digests: Some(self.with_digests),
+                })
+                .await?;
+            warn_about(&serde_json::from_str(proof.get())?, remote).await;
+            return write(globals, &out, proof.get().as_bytes());
         }
-        write(
-            globals,
-            &out,
-            &serde_json::to_vec(&SingleProof::new(proof.chain, proof.state, *audit))?,
-        )
+        client.call(&PrepareExport::new(did)).await?;
+        let mut params = GetAuditProof::new(did, seq);
+        params.session = session;
+        let item = client.call(&params).await?;
+        globals.print(&item, serde_json::to_string(&item)?)
+    }
+}
+
+async fn warn_about(proof: &SingleProof, remote: &Remote) {
+    if proof.audit.entry.entry.context.is_none() {
+        eprintln!("warning: the entry is of format 1, so its digests cannot be hidden");
+    }
+    let witnesses = crate::health::Health::of(&remote.client)
+        .await
+        .map(|health| health.witnesses);
+    for witness in witnesses.unwrap_or_default() {
+        if !proof
+            .cosigned
+            .iter()
+            .any(|cosigned| cosigned.head.contains(&format!(" {} ", witness.name)))
+        {
+            eprintln!(
+                "warning: the proof lacks the cosignature of {}; `tenzro doctor` says why",
+                printable(&witness.name)
+            );
+        }
     }
 }
 
@@ -106,17 +115,4 @@ impl PayloadOptions {
         let file = file.context("the node has no such payload: the Terms did not ask for it, or it was too large, or it is erased")?;
         write(globals, &self.out, &BASE64_STANDARD.decode(file)?)
     }
-}
-
-fn write(globals: &Globals, out: &Path, bytes: &[u8]) -> Result<()> {
-    let name = out.display().to_string();
-    let written = files::stage(out).and_then(|mut file| {
-        file.write_all(bytes)
-            .and_then(|()| files::publish(file, out))
-    });
-    written.with_context(|| format!("cannot write {name}"))?;
-    globals.print(
-        &json!({"file": name}),
-        format!("Wrote {}.", printable(&name)),
-    )
 }

@@ -56,8 +56,6 @@ impl Revision {
     pub fn diff(&self) -> String {
         let mut lines = Vec::new();
         for (before, after) in &self.0 {
-            let old = before.as_ref().map(clauses).unwrap_or_default();
-            let new = clauses(after);
             let change = if before.is_some() {
                 format!("version {}", after.version)
             } else {
@@ -68,8 +66,7 @@ impl Revision {
                 after.name,
                 after.agent_did()
             )));
-            lines.extend(old.difference(&new).map(|clause| format!("  - {clause}")));
-            lines.extend(new.difference(&old).map(|clause| format!("  + {clause}")));
+            lines.extend(changes(before.as_ref(), after));
         }
         let created = self.0.iter().filter(|(before, _)| before.is_none()).count();
         lines.push(format!(
@@ -151,6 +148,14 @@ impl Revision {
                 .height,
         ))
     }
+}
+
+/// One line for each clause that goes or comes.
+pub fn changes(before: Option<&Terms>, after: &Terms) -> Vec<String> {
+    let (old, new) = (before.map(clauses).unwrap_or_default(), clauses(after));
+    let gone = old.difference(&new).map(|clause| format!("  - {clause}"));
+    gone.chain(new.difference(&old).map(|clause| format!("  + {clause}")))
+        .collect()
 }
 
 /// One line for each thing that the Terms say, safe for a terminal.

@@ -6,12 +6,12 @@ use anyhow::{Context, Result, ensure};
 use clap::Args;
 use serde_json::json;
 use tenzro_identity::{MachineSigner, SoftwareKey};
-use tenzro_primitives::{Did, Height, MachineKey, printable};
+use tenzro_primitives::{Did, Height, MachineKey};
 use tenzro_runtime::{Terms, state::keys};
 
 use super::{
     file,
-    revision::{Insistence, Revision, clauses},
+    revision::{Insistence, Revision},
     users::Hider,
 };
 use crate::{consent::Consent, globals::Globals, remote::Remote};
@@ -166,37 +166,6 @@ impl Apply {
     }
 }
 
-pub async fn list(globals: &Globals, remote: &Remote) -> Result<()> {
-    let terms = agents_of(remote, remote.root().await?.did()).await?;
-    let agents: Vec<_> = terms.iter().map(|terms| json!({"agent_did": terms.agent_did(), "name": terms.name, "version": terms.version})).collect();
-    let lines: Vec<_> = terms
-        .iter()
-        .map(|terms| format!("{}  {}", terms.agent_did(), printable(&terms.name)))
-        .collect();
-    globals.print(
-        &agents,
-        if lines.is_empty() {
-            "This root has no agents.".into()
-        } else {
-            lines.join("\n")
-        },
-    )
-}
-
-pub async fn show(globals: &Globals, remote: &Remote, agent: Did) -> Result<()> {
-    let terms = remote.terms_of(agent).await?;
-    let heading = printable(&format!(
-        "{:?}, version {}, under {}",
-        terms.name, terms.version, terms.root_did
-    ));
-    globals.print(
-        &terms,
-        clauses(&terms)
-            .into_iter()
-            .fold(heading, |text, clause| text + "\n  " + &clause),
-    )
-}
-
 pub async fn move_agents(globals: &Globals, remote: &Remote, from: Did) -> Result<()> {
     let root = remote.root().await?;
     let to = remote.info.name();
@@ -226,7 +195,7 @@ pub async fn move_agents(globals: &Globals, remote: &Remote, from: Did) -> Resul
     )
 }
 
-async fn agents_of(remote: &Remote, root: Did) -> Result<Vec<Terms>> {
+pub async fn agents_of(remote: &Remote, root: Did) -> Result<Vec<Terms>> {
     let count = remote
         .get(keys::Account { owner: root })
         .await?

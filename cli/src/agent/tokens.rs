@@ -15,6 +15,7 @@ use crate::{globals::Globals, remote::Remote};
 
 #[derive(Args)]
 pub struct Token {
+    #[arg(value_name = "AGENT")]
     did: Did,
     /// How long the token lives, up to 7d
     #[arg(long, value_name = "DURATION", default_value = "1h", value_parser = humantime::parse_duration)]
@@ -23,6 +24,7 @@ pub struct Token {
 
 #[derive(Args)]
 pub struct ClientSecret {
+    #[arg(value_name = "AGENT")]
     did: Did,
     /// How long the secret lives, up to a year
     #[arg(long, value_name = "DURATION", default_value = "90d", value_parser = humantime::parse_duration)]
@@ -31,6 +33,7 @@ pub struct ClientSecret {
 
 #[derive(Args)]
 pub struct Revoke {
+    #[arg(value_name = "AGENT")]
     did: Did,
     /// Only this one, by the id that the log shows
     #[arg(long, value_name = "ID")]

@@ -24,7 +24,10 @@ pub struct Stage {
     mcp_config: PathBuf,
     is_quiet: bool,
     http: reqwest::Client,
+    /// What the node gets at its next start, beside its servers.
+    pub node_options: Vec<String>,
     node: Option<Child>,
+    witness: Option<Child>,
     rpc: String,
 }
 
@@ -35,7 +38,9 @@ impl Stage {
             mcp_config: mcp_config.into(),
             is_quiet,
             http: reqwest::Client::builder().no_proxy().build()?,
+            node_options: Vec::new(),
             node: None,
+            witness: None,
             rpc: String::new(),
         })
     }
@@ -59,17 +64,34 @@ impl Stage {
                 "127.0.0.1:0",
                 "--mcp-config",
             ])
-            .arg(&self.mcp_config);
+            .arg(&self.mcp_config)
+            .args(&self.node_options);
         let node = self.node.insert(command.stdout(Stdio::piped()).spawn()?);
-        let output = node.stdout.take().context("the node has no output")?;
-        let line = BufReader::new(output)
-            .lines()
-            .next_line()
-            .await?
-            .context("the node did not start")?;
+        let line = first_line(node).await.context("the node did not start")?;
         let banner: Banner = serde_json::from_str(&line)?;
         self.rpc = banner.rpc.clone();
         Ok(banner)
+    }
+
+    /// Returns what it says of itself. It runs for as long as the stage is there.
+    pub async fn start_witness(&mut self, log_key: &str) -> Result<String> {
+        self.say("$ tenzro witness --log tenzro/…");
+        let mut command = self.tenzro()?;
+        command
+            .args([
+                "witness",
+                "--json",
+                "--listen",
+                "127.0.0.1:0",
+                "--log",
+                log_key,
+                "--data-dir",
+            ])
+            .arg(self.directory.join("auditor"));
+        let witness = self.witness.insert(command.stdout(Stdio::piped()).spawn()?);
+        first_line(witness)
+            .await
+            .context("the witness did not start")
     }
 
     pub async fn stop_node(&mut self) {
@@ -156,6 +178,10 @@ impl Stage {
         command
             .env("TENZRO_DATA_DIR", self.data_dir())
             .env("TENZRO_RPC", &self.rpc)
+            .env(
+                "TENZRO_LOG",
+                std::env::var("TENZRO_LOG").unwrap_or("off".into()),
+            )
             .stdin(Stdio::null())
             .kill_on_drop(true);
         Ok(command)
@@ -182,4 +208,12 @@ pub fn abridged(argument: &str) -> String {
     } else {
         argument.into()
     }
+}
+
+async fn first_line(program: &mut Child) -> Option<String> {
+    BufReader::new(program.stdout.take()?)
+        .lines()
+        .next_line()
+        .await
+        .ok()?
 }

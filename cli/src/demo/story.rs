@@ -28,7 +28,7 @@ pub struct Report {
     entries: u64,
 }
 
-struct Agent {
+pub struct Agent {
     did: Did,
     token: String,
 }
@@ -94,6 +94,8 @@ pub async fn tell(stage: &mut Stage, script: &Script) -> Result<Report> {
         .step("7. Tamper with the pack: first make the last call look allowed, then leave it out.");
     tamper(stage, &anchor).await?;
     super::package::tell(stage, refusal).await?;
+    stage.stop_node().await;
+    super::witness::tell(stage, script).await?;
     Ok(Report {
         anchor,
         agent_did: agent.did,
@@ -101,7 +103,7 @@ pub async fn tell(stage: &mut Stage, script: &Script) -> Result<Report> {
     })
 }
 
-async fn create_agent(stage: &Stage, allow: &[String]) -> Result<Agent> {
+pub async fn create_agent(stage: &Stage, allow: &[String]) -> Result<Agent> {
     let mut arguments = vec!["agent", "create", "clerk", "--allow"];
     arguments.extend(allow.iter().map(String::as_str));
     let did = stage.run(&arguments, 0).await?;
@@ -171,7 +173,7 @@ async fn offered_tools(stage: &Stage) -> Result<Vec<String>> {
         .collect())
 }
 
-async fn call(stage: &Stage, agent: &Agent, call: &Call) -> Result<(EntryReference, Value)> {
+pub async fn call(stage: &Stage, agent: &Agent, call: &Call) -> Result<(EntryReference, Value)> {
     #[derive(Serialize)]
     struct Params<'a> {
         name: &'a str,
@@ -208,7 +210,7 @@ async fn committed(client: &Client, agent: Did, seq: u64) -> Result<Item> {
         .context("the node made no commit")??)
 }
 
-async fn export(stage: &Stage, agent: &Agent) -> Result<()> {
+pub async fn export(stage: &Stage, agent: &Agent) -> Result<()> {
     let did = agent.did.to_string();
     stage
         .run(

@@ -46,7 +46,7 @@ pub struct OfferOptions {
     #[arg(long, value_name = "DID", conflicts_with_all = ["reading", "journal_digest"], help_heading = "A call")]
     node: Vec<Did>,
     /// The agent that makes it [default: the payee, or for a task or a duty any]
-    #[arg(long, value_name = "DID", conflicts_with_all = ["reading", "journal_digest"], help_heading = "A call")]
+    #[arg(long, value_name = "PAYEE", conflicts_with_all = ["reading", "journal_digest"], help_heading = "A call")]
     agent: Option<Did>,
     /// Its arguments, in a JSON file. Only their digest is public [default: any]
     #[arg(long, value_name = "FILE", conflicts_with_all = ["reading", "journal_digest", "arguments_digest"], help_heading = "A call")]

@@ -30,7 +30,7 @@ pub struct Options {
     #[arg(long, required = true, num_args = 1.., value_name = "N")]
     seq: Vec<u64>,
     /// Whose they are, in a pack of several agents
-    #[arg(long, value_name = "DID")]
+    #[arg(long, value_name = "AGENT")]
     agent: Option<Did>,
     /// The same, in a pack with several sessions of one agent
     #[arg(long, value_name = "ID")]

@@ -25,7 +25,7 @@ use crate::{globals::Globals, paced::Paced, remote::Remote, url::web_url};
 #[command(group(ArgGroup::new("subject").required(true)))]
 pub struct Options {
     /// The agent whose record the pack holds; or a root or a node, for its admin log
-    #[arg(long, value_name = "DID", group = "subject")]
+    #[arg(long, value_name = "AGENT", group = "subject")]
     agent: Option<Did>,
     /// The root whose every agent the pack holds
     #[arg(long, value_name = "DID", group = "subject")]
@@ -233,6 +233,14 @@ pub async fn download(
     let mut pack = client.stream_pack(params).await?;
     if pack.has_format_1() {
         progress.suspend(|| eprintln!("warning: the pack has entries of format 1, whose digests cannot be hidden. Whoever gets it can try values against those"));
+    }
+    if let Some(names) = pack.silent_witnesses() {
+        progress.suspend(|| {
+            eprintln!(
+                "warning: the pack lacks the cosignature of {}; `tenzro doctor` says why",
+                printable(&names)
+            )
+        });
     }
     progress.set_length(pack.entries().unwrap_or_default());
     while let Some(chunk) = pack

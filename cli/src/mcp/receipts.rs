@@ -37,6 +37,7 @@ pub struct Options {
 
 impl Options {
     pub async fn run(self, globals: &Globals) -> Result<ExitCode> {
+        self.anchor.read().map_err(anyhow::Error::msg)?;
         let mut by_agent: BTreeMap<Option<Did>, (Vec<PathBuf>, Vec<Claim>)> = BTreeMap::new();
         for path in self.files()?.into_iter().progress() {
             let claim = Claim::from(
@@ -102,7 +103,8 @@ impl Options {
             None => fetch(globals, agent).await?,
         };
         let progress = ProgressBar::new(pack.metadata()?.len());
-        let standings = check_receipts(progress.wrap_read(pack), self.anchor.anchor(), claims);
+        let anchor = self.anchor.read().map_err(anyhow::Error::msg)?.anchor();
+        let standings = check_receipts(progress.wrap_read(pack), anchor, claims);
         progress.finish_and_clear();
         standings.context("the pack")
     }

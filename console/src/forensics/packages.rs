@@ -26,6 +26,8 @@ use tokio_util::io::ReaderStream;
 use super::{Forensics, not_completed};
 use crate::RpcError;
 
+use tokio_util::sync::CancellationToken;
+
 /// Of one tenant. Each stays on disk for good.
 pub(super) const EXPORTS_A_MINUTE: NonZeroU32 = NonZeroU32::MIN.saturating_add(119);
 /// It takes in the longest month.
@@ -112,9 +114,15 @@ pub(super) async fn export(
             format!("a root exports at most {EXPORTS_A_MINUTE} packages a minute"),
         ));
     }
+    // A caller who hangs up has cancelled the export, unless it is being kept by then.
+    let cancelled = CancellationToken::new();
+    let _on_leaving = cancelled.clone().drop_guard();
     forensics
         .clone()
-        .in_turn(tenant.root, forensics.export(tenant, order, window))
+        .in_turn(
+            tenant.root,
+            forensics.export(tenant, order, window, cancelled),
+        )
         .await
 }
 
@@ -244,6 +252,7 @@ impl Forensics {
             ..
         }: Order,
         window: Window,
+        cancelled: CancellationToken,
     ) -> Result<Response, RpcError> {
         let store = self.store.clone();
         let node = self.setup.access.setup.node;
@@ -305,6 +314,9 @@ impl Forensics {
             fingerprint: package.fingerprint().0,
             is_timestamped: stamped == Ok(true),
         };
+        if cancelled.is_cancelled() {
+            return Err(not_completed("the export was cancelled"));
+        }
         self.keep(tenant, &package, &listed, !gaps.is_empty())
             .await?;
         let answer = Exported {

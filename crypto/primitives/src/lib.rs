@@ -30,6 +30,7 @@ pub use host::is_this_machine;
 pub use hybrid::{KeyError, PublicKey, Scheme, SecretKey, Signature, SignatureError};
 pub use json::{Json, JsonText};
 pub use machine::{IdentityLevel, MachineKey, MachineSignature};
+pub use ml_dsa::holds_in_ml_dsa_44;
 pub use passkey::{Assertion, Passkey, RootSignature, RootSignatureError};
 pub use passkey_key::PasskeyKey;
 pub use statement::{ChainIdentity, Statement, Tagged};

@@ -2,7 +2,7 @@
 //!
 //! `pqcrypto-mldsa` is unmaintained (RUSTSEC-2026-0166), so no other file names it.
 
-use pqcrypto_mldsa::mldsa65;
+use pqcrypto_mldsa::{mldsa44, mldsa65};
 use pqcrypto_traits::sign::{DetachedSignature as _, PublicKey as _, SecretKey as _};
 
 pub(crate) const PUBLIC_KEY_BYTES: usize = mldsa65::public_key_bytes();
@@ -33,6 +33,18 @@ impl SecretKey {
     pub(crate) fn sign(&self, message: &[u8]) -> Vec<u8> {
         mldsa65::detached_sign(message, &self.0).as_bytes().to_vec()
     }
+}
+
+/// For ML-DSA-44, with which witnesses may cosign.
+pub fn holds_in_ml_dsa_44(public_key: &[u8], message: &[u8], signature: &[u8]) -> bool {
+    let (Ok(public_key), Ok(parsed)) = (
+        mldsa44::PublicKey::from_bytes(public_key),
+        mldsa44::DetachedSignature::from_bytes(signature),
+    ) else {
+        return false;
+    };
+    signature.len() == mldsa44::signature_bytes()
+        && mldsa44::verify_detached_signature(&parsed, message, &public_key).is_ok()
 }
 
 pub(crate) fn verify(public_key: &[u8], message: &[u8], signature: &[u8]) -> bool {

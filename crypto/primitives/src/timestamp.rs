@@ -15,6 +15,7 @@ use serde_with::{DeserializeFromStr, SerializeDisplay};
     Eq,
     PartialOrd,
     Ord,
+    Hash,
     Encode,
     Decode,
     SerializeDisplay,

@@ -9,7 +9,9 @@ use tenzro_timestamp::Roots;
 use super::{Failure, about, code, print};
 use crate::{PackageRequest, Sha256Name, Stamping, files, verify_package};
 
-const OF_PACKS: [&str; 11] = [
+const OF_PACKS: [&str; 13] = [
+    "anchor_file",
+    "witness_policy",
     "chain_id",
     "genesis_hash",
     "genesis_committee_root",

@@ -27,6 +27,8 @@ pub(super) struct Overview {
     pub(super) stops: Rows,
     pub(super) findings: Rows,
     pub(super) calls: HashMap<Did, u64>,
+    pub(super) calls_listed: super::calls::Calls,
+    pub(super) policies: super::mandates::Policies,
     /// The entries that disclosures name, once they are seen.
     pub(super) disclosed: HashMap<Digest, Option<SignedEntry>>,
 }
@@ -44,6 +46,9 @@ impl Observer for Overview {
     fn entry(&mut self, subject: &Subject, signed: &SignedEntry) {
         self.inventory.entry(subject, signed);
         self.people.note(subject.agent, signed);
+        self.calls_listed
+            .note(subject, signed, self.people.of(signed));
+        self.policies.note(signed);
         if let Some(place) = self.disclosed.get_mut(&signed.hash) {
             *place = Some(signed.clone());
         }
@@ -82,6 +87,10 @@ impl Observer for Overview {
             what: words::event(signed),
             place: words::place(entry.session.id(), entry.seq),
         });
+    }
+
+    fn policy(&mut self, digest: Digest, text: &str) {
+        self.policies.add_text(digest, text);
     }
 
     fn finding(&mut self, finding: &Finding) {

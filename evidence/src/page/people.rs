@@ -40,15 +40,19 @@ impl People {
         }
     }
 
+    /// `None` if the entry names nobody, or hides whom.
+    pub(super) fn of(&self, signed: &SignedEntry) -> Option<Person> {
+        signed
+            .person()
+            .or_else(|| self.disclosed.get(&signed.hash).cloned())
+    }
+
     pub(super) fn note(&mut self, agent: Did, signed: &SignedEntry) {
         let entry = &signed.entry;
         if entry.event.call().is_none() || entry.field(Part::Person).is_none() {
             return;
         }
-        let Some(Person { issuer, subject }) = signed
-            .person()
-            .or_else(|| self.disclosed.get(&signed.hash).cloned())
-        else {
+        let Some(Person { issuer, subject }) = self.of(signed) else {
             self.hidden += 1;
             return;
         };

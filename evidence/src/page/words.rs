@@ -25,7 +25,7 @@ pub(super) fn meaning(report: &Report) -> &'static str {
     }
 }
 
-pub(super) fn sentence(text: &str) -> String {
+pub(crate) fn sentence(text: &str) -> String {
     let stop = if text.ends_with('.') { "" } else { "." };
     let text = printable(text);
     let mut letters = text.chars();
@@ -132,7 +132,7 @@ pub(super) fn halts(subject: &Subject) -> impl Iterator<Item = (Moment, String)>
     )
 }
 
-fn refusal(reason: RefusalReason) -> &'static str {
+pub(super) fn refusal(reason: RefusalReason) -> &'static str {
     match reason {
         RefusalReason::Terms => "the agent's Terms do not allow it",
         RefusalReason::UnknownTool => "there is no such tool",
@@ -143,7 +143,7 @@ fn refusal(reason: RefusalReason) -> &'static str {
     }
 }
 
-fn short(did: Did) -> String {
+pub(super) fn short(did: Did) -> String {
     let kind = if did.kind() == tenzro_primitives::DidKind::Human {
         "the passkey holder"
     } else {
@@ -163,4 +163,8 @@ pub(super) fn payment(payment: &tenzro_runtime::state::PaymentRecord) -> String 
         "Paid {}{how} to {}{reference}.",
         payment.amount, payment.payee
     )
+}
+
+pub(super) fn start_of(digest: tenzro_primitives::Digest) -> String {
+    format!("{:.8}", digest.to_string())
 }

@@ -107,6 +107,8 @@ pub(super) fn conclude(
     }
     Ok(Report {
         fork: false,
+        reason: None,
+        vouching: None,
         finding_counts: tally.finding_counts,
         verdict,
         summary,

@@ -95,6 +95,15 @@ impl Proven {
         })
     }
 
+    pub(super) fn block(&self) -> super::vouching::Block<'_> {
+        super::vouching::Block {
+            chain: self.chain,
+            proof: &self.proof,
+            committee: &self.committee,
+            root: self.root,
+        }
+    }
+
     pub(crate) fn header(&self) -> &Header {
         &self.proof.header
     }

@@ -2,6 +2,8 @@
 //!
 //! What is absent is a gap, which makes the pack incomplete. What is present and wrong fails it.
 
+use std::collections::HashMap;
+
 use tenzro_audit::{
     Entry, Gap, Line, Outline, Session,
     tree::{Frontier, TreeHead},
@@ -16,7 +18,7 @@ use super::{
     Observer, Proven, Stop, approvals::Approvals, checkpoint::Comparison, claims::Leaves,
     findings::Judge, lapses, record::Checked, tally::Tally,
 };
-use crate::{CheckName, Finding, Subject};
+use crate::{CheckName, Finding, Subject, pack::Cosigned};
 
 pub(super) struct LogCheck<'a> {
     pack: &'a Proven,
@@ -31,6 +33,8 @@ pub(super) struct LogCheck<'a> {
     comparison: &'a mut Comparison,
     leaves: &'a mut Leaves,
     observer: &'a mut dyn Observer,
+    /// The policies that calls name, and whether each one's text has come.
+    policies: HashMap<Digest, bool>,
     tally: Tally,
 }
 
@@ -103,6 +107,7 @@ impl<'a> LogCheck<'a> {
             comparison,
             leaves,
             observer,
+            policies: HashMap::new(),
             tally: Tally::default(),
         };
         check.find(lapses::of(pack));
@@ -132,9 +137,13 @@ impl<'a> LogCheck<'a> {
     }
 
     pub(super) fn finish(mut self) -> Result<Tally, Stop> {
+        self.leave_sessions().map(|()| self.tally)
+    }
+
+    fn leave_sessions(&mut self) -> Result<(), Stop> {
         self.close_line()?;
         self.advance_to_session(self.sessions.len());
-        Ok(self.tally)
+        Ok(())
     }
 
     fn take_one(&mut self, record: Checked) -> Result<(), Stop> {
@@ -145,13 +154,33 @@ impl<'a> LogCheck<'a> {
             Checked::Outline(outline) => self.take_outline(&outline),
             Checked::Withheld(hash) => self.take_withheld(hash),
             Checked::Gap(gap) => self.take_gap(gap),
+            Checked::Policy(text) => self.take_policy(&text),
+            Checked::Cosigned(cosigned) => self.take_cosigned(*cosigned),
         }
+    }
+
+    fn take_policy(&mut self, text: &str) -> Result<(), Stop> {
+        self.leave_sessions()?;
+        let digest = Digest::of(text.as_bytes());
+        if self.policies.insert(digest, true) != Some(false) {
+            return Err(misplaced("no call names this policy, or it is repeated"));
+        }
+        self.observer.policy(digest, text);
+        Ok(())
+    }
+
+    fn take_cosigned(&mut self, cosigned: Cosigned) -> Result<(), Stop> {
+        self.leave_sessions()?;
+        if self.tally.cosigned.len() == crate::MAX_COSIGNED {
+            return Err(super::vouching::too_many_heads());
+        }
+        self.tally.cosigned.push(cosigned);
+        Ok(())
     }
 
     /// Gaps come last, so all that is missing is known by then.
     fn take_gap(&mut self, gap: Gap) -> Result<(), Stop> {
-        self.close_line()?;
-        self.advance_to_session(self.sessions.len());
+        self.leave_sessions()?;
         if self.tally.missing.is_empty() {
             return Err(misplaced("it accounts for a gap, and nothing is missing"));
         }
@@ -262,6 +291,13 @@ impl<'a> LogCheck<'a> {
         self.leaves
             .see(entry.session, open.frontier.size(), authentic.hash());
         open.frontier.push(&authentic.hash());
+        self.policies.extend(
+            entry
+                .event
+                .call()
+                .and_then(|call| call.policy)
+                .map(|policy| (policy, false)),
+        );
 
         let (subject, ..) = self.sessions[self.session];
         let judge = Judge {

@@ -9,7 +9,7 @@ use tenzro_runtime::{
 };
 
 use super::{Proven, Stop, failed};
-use crate::{CheckName, EdgeRecord, LineRecord, Record};
+use crate::{CheckName, EdgeRecord, LineRecord, Record, pack::Cosigned};
 
 pub(super) enum Checked {
     Edge(Box<CommittedLine>),
@@ -18,6 +18,8 @@ pub(super) enum Checked {
     Outline(Outline),
     Withheld(Digest),
     Gap(Gap),
+    Policy(String),
+    Cosigned(Box<Cosigned>),
 }
 
 impl Proven {
@@ -41,6 +43,8 @@ impl Proven {
                     Stop::Failed(CheckName::Format, "the entry accounts for no gap".into())
                 })
             }
+            Record::Policy(text) => Ok(Checked::Policy(text)),
+            Record::Cosigned(cosigned) => Ok(Checked::Cosigned(cosigned)),
             Record::Outline(outline) => Ok(Checked::Outline(outline)),
             Record::Withheld(hash) => Ok(Checked::Withheld(hash)),
         }

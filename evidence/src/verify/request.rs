@@ -27,6 +27,8 @@ pub struct Request {
     pub stamping: Stamping,
     /// Each must be of entries that the pack proves.
     pub disclosures: Vec<ClaimedDisclosure>,
+    /// Its quorum must have cosigned the block.
+    pub witness_policy: Option<tenzro_notes::WitnessPolicy>,
 }
 
 impl Request {
@@ -43,6 +45,7 @@ impl Request {
             profile: None,
             stamping: Stamping::default(),
             disclosures: Vec::new(),
+            witness_policy: None,
         }
     }
 

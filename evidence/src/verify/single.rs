@@ -20,6 +20,7 @@ pub(super) fn run(
         chain: proof,
         state,
         audit,
+        cosigned,
         ..
     } = SingleProof::read(source)?;
     checks.pass(CheckName::Format, "the proof of one entry".into());
@@ -68,9 +69,17 @@ pub(super) fn run(
     sought.line_closed(true);
     let disclosed = sought.check(request, checks)?;
     let entry = authentic.entry();
+    let certified = super::vouching::Block {
+        chain,
+        proof: &proof,
+        committee: &committee,
+        root: block.into(),
+    };
+    let vouching = certified.vouching(cosigned, request.witness_policy.as_ref(), checks)?;
     let (verdict, summary) = conclusion(request, &authentic);
     Ok(Report {
         verdict,
+        vouching: Some(vouching),
         entries: 1,
         tool_calls: entry.event.call().is_some().into(),
         earlier_entries: entry.seq,

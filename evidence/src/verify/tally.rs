@@ -30,6 +30,8 @@ pub(super) struct Tally {
     pub(super) findings: Vec<Finding>,
     pub(super) finding_counts: BTreeMap<FindingKind, u64>,
     pub(super) unlisted: u64,
+    /// They are not checked yet.
+    pub(super) cosigned: Vec<crate::Cosigned>,
     missing_entries: u64,
     last_with_gap: Option<Session>,
 }

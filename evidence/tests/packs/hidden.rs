@@ -43,7 +43,12 @@ fn single_proof(forge: &Forge, seq: u64) -> Value {
         .reply(&[Item::Audit(Box::new(audit.clone()))])
         .proof
         .unwrap();
-    json!(SingleProof::new(proof.chain, proof.state, audit))
+    json!(SingleProof::new(
+        proof.chain,
+        proof.state,
+        audit,
+        Vec::new()
+    ))
 }
 
 #[test]

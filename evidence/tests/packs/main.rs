@@ -4,6 +4,8 @@
 
 mod forgeries;
 mod hidden;
+mod mandates;
 mod misconduct;
 mod pools;
 mod vectors;
+mod witnessed;

@@ -120,7 +120,7 @@ impl Provider {
             forwarded,
             route,
             dialect: Dialect::of(&head.headers, rest),
-            run: crate::wire::trace::run_among(&head.headers),
+            cause: crate::wire::trace::cause(&Default::default(), &head.headers),
         })
     }
 
@@ -171,7 +171,7 @@ pub(super) struct Outbound {
     /// The caller's path and query.
     pub(super) route: String,
     pub(super) dialect: Dialect,
-    pub(super) run: Option<String>,
+    pub(super) cause: tenzro_access::Cause,
 }
 
 /// Some providers quote the key in an error.

@@ -91,10 +91,7 @@ impl ModelRequest {
             body,
             digest,
             envelope,
-            cause: Cause {
-                run: outbound.run.take(),
-                ask_id: None,
-            },
+            cause: std::mem::take(&mut outbound.cause),
             hides_usage,
             outbound: Some(outbound),
         })

@@ -152,9 +152,11 @@ impl Upstreams {
             && !servers.peers.contains_key(CLIENT_UPSTREAM)
     }
 
-    pub fn models(&self) -> Vec<String> { self.models.keys().cloned().collect() }
+    pub fn models(&self) -> Vec<String> {
+        self.models.keys().cloned().collect()
+    }
 
-pub fn a2a_agents(&self) -> Vec<String> {
+    pub fn a2a_agents(&self) -> Vec<String> {
         self.servers().peers.keys().cloned().collect()
     }
 

@@ -1,4 +1,4 @@
-//! W3C trace context. The node opens no span of its own, so it passes the caller's on unchanged.
+//! W3C trace context. The node passes the caller's on unchanged.
 
 use axum::http::{HeaderMap, HeaderName, HeaderValue};
 use tenzro_access::{Cause, MAX_RUN_BYTES};
@@ -45,14 +45,20 @@ pub(crate) fn of_params(params: &Object) -> HeaderMap {
 /// `meta` is what the caller has put beside the arguments.
 pub(crate) fn cause(meta: &Object, headers: &HeaderMap) -> Cause {
     let named = meta.read::<String>(RUN_KEY).filter(|run| is_run(run));
-    let traced = || meta.read::<String>(PARENT).as_deref().and_then(trace_id);
+    let parent = meta
+        .read::<String>(PARENT)
+        .filter(|parent| is_parent(parent));
+    let traced = || parent.as_deref().and_then(trace_id);
+    let in_header =
+        || Some(headers.get(PARENT)?.to_str().ok()?.to_owned()).filter(|parent| is_parent(parent));
     Cause {
         run: named.or_else(traced).or_else(|| run_among(headers)),
         ask_id: meta.read(ASK_ID_KEY),
+        parent: parent.or_else(in_header),
     }
 }
 
-pub(crate) fn run_among(headers: &HeaderMap) -> Option<String> {
+fn run_among(headers: &HeaderMap) -> Option<String> {
     let text_of = |name: &str| headers.get(name)?.to_str().ok();
     let named = RUN_HEADERS
         .into_iter()

@@ -38,6 +38,8 @@ pub async fn health(State(node): State<Arc<Node>>) -> Response {
         "replica": node.company.replica.as_deref().map(of_replica),
         "pool": node.company.pool.as_deref().map(of_pool),
         "checkpoints_problem": *node.checkpoints_problem.lock(),
+        "witnesses": node.witnesses.status(),
+        "receivers": node.receivers.status(),
     });
     (status, Json(report)).into_response()
 }

@@ -53,6 +53,7 @@ pub async fn serve(
         .with_state(node.clone())
         .merge(metrics.router(node.clone()))
         .merge(node.rpc.router())
+        .merge(node.log.router())
         .merge(node.access.oauth_router())
         .merge(node.forensics.router())
         .merge(node.gateway.router())
@@ -79,6 +80,7 @@ pub async fn serve(
         stopping.clone(),
     ));
     let cause = stop.await;
+    tracing::info!("the node is stopping, and lets the calls in flight end");
     if let Some(pool) = pool.as_ref().filter(|_| cause.is_ok()) {
         pool.leave().await;
         tokio::time::sleep(NOTICE).await;
@@ -96,6 +98,7 @@ pub async fn serve(
     if node.access.setup.secure().await.is_err() {
         tracing::warn!("the node stops before its replica has all of it");
     }
+    tracing::info!("the node has stopped");
     cause
 }
 

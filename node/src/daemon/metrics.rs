@@ -10,9 +10,12 @@ use tenzro_mcp_gateway::UpstreamStatus;
 
 use super::node::Node;
 
+use tenzro_witness::WitnessStatus;
+
 const SYNC_BUCKETS_S: [f64; 10] = [
     0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.5, 2.5,
 ];
+const CALL_BUCKETS_S: [f64; 10] = [0.005, 0.025, 0.1, 0.25, 1.0, 2.5, 10.0, 30.0, 120.0, 600.0];
 /// The library keeps every sample of a histogram until it is told to fold them.
 const FOLD_EVERY: Duration = Duration::from_secs(5);
 
@@ -23,6 +26,10 @@ impl Metrics {
     pub fn install() -> Result<Self> {
         let handle = PrometheusBuilder::new()
             .set_buckets(&SYNC_BUCKETS_S)?
+            .set_buckets_for_metric(
+                metrics_exporter_prometheus::Matcher::Full("tenzro_upstream_seconds".into()),
+                &CALL_BUCKETS_S,
+            )?
             .install_recorder()?;
         describe_gauge!(
             "tenzro_chain_intact",
@@ -50,6 +57,14 @@ impl Metrics {
             "tenzro_fsync_seconds",
             "How long a batch of the log took to reach the disk"
         );
+        describe_histogram!(
+            "tenzro_upstream_seconds",
+            "How long a call took, from its decision to its entry"
+        );
+        describe_counter!(
+            "tenzro_upstream_failures_total",
+            "Calls that ended in an error, or were interrupted"
+        );
         // An alert on an increase needs the zero before it.
         for name in [
             "tenzro_calls_failed_to_record_total",
@@ -72,12 +87,14 @@ impl Metrics {
 
     pub fn router(self, node: Arc<Node>) -> Router {
         let handle = self.0;
+        let counts = Arc::new(Counts::default());
         Router::new().route(
             "/metrics",
             get(async move || {
                 (
                     [(CONTENT_TYPE, "text/plain; version=0.0.4")],
-                    handle.render() + &readings(&node),
+                    handle.render()
+                        + &tokio::task::block_in_place(|| readings(&node) + &counts.text(&node)),
                 )
             }),
         )
@@ -93,7 +110,7 @@ fn readings(node: &Node) -> String {
     let upstreams = node.gateway.upstreams().status().into_iter();
     let upstreams = upstreams.map(|(name, status)| {
         (
-            format!("{{upstream=\"{name}\"}}"),
+            label("upstream", &name),
             u8::from(matches!(
                 status,
                 UpstreamStatus::Up | UpstreamStatus::Personal
@@ -109,8 +126,54 @@ fn readings(node: &Node) -> String {
     let free = rustix::fs::statvfs(node.data_dir.path())
         .ok()
         .map(|disk| disk.f_bavail as f64 * disk.f_frsize as f64);
-    let mut text = String::new();
-    for (name, help, series) in [
+    let witnesses = node.witnesses.status();
+    let of_witnesses = |value: fn(&WitnessStatus) -> f64| {
+        witnesses
+            .iter()
+            .map(|status| (label("witness", &status.name), value(status)))
+            .collect()
+    };
+    let receivers = node
+        .receivers
+        .status()
+        .into_iter()
+        .map(|(name, status)| (label("receiver", name), status.behind_s as f64));
+    let edits = [
+        ("policy", &node.policy_status.problem),
+        ("mcp_config", &node.upstreams_problem),
+    ];
+    let edits = edits.map(|(file, problem)| {
+        (
+            label("file", file),
+            u8::from(problem.lock().is_some()).into(),
+        )
+    });
+    gauges([
+        (
+            "witness_behind_seconds",
+            "For how long the witness has had a head to cosign",
+            of_witnesses(|status| status.behind_s as f64),
+        ),
+        (
+            "witness_behind_blocks",
+            "The blocks that the witness has not cosigned",
+            of_witnesses(|status| status.behind_blocks as f64),
+        ),
+        (
+            "witness_disagrees",
+            "1 if the witness has cosigned another history",
+            of_witnesses(|status| u8::from(status.disagrees).into()),
+        ),
+        (
+            "receiver_behind_seconds",
+            "The age of the oldest thing that the receiver has not taken",
+            receivers.collect(),
+        ),
+        (
+            "edit_rejected",
+            "1 while the file's latest edit is not in force",
+            edits.into(),
+        ),
         (
             "recording",
             "1 while a call would be recorded",
@@ -171,7 +234,52 @@ fn readings(node: &Node) -> String {
                 .map(|pool| pool.records.absent_members().len() as f64)),
         ),
         ("disk_free_bytes", "Where the data directory is", one(free)),
-    ] {
+    ])
+}
+
+/// The readings that take a look at every agent or held call. Anyone may scrape, so they are worked out once a second at most.
+#[derive(Default)]
+struct Counts(parking_lot::Mutex<Option<(std::time::Instant, String)>>);
+
+impl Counts {
+    fn text(&self, node: &Node) -> String {
+        let mut latest = self.0.lock();
+        latest.take_if(|(time, _)| time.elapsed() > Duration::from_secs(1));
+        let count = || {
+            let one = |count: Option<usize>| {
+                Vec::from_iter(count.map(|count| (String::new(), count as f64)))
+            };
+            gauges([
+                (
+                    "approvals_waiting",
+                    "Held calls on which nobody has ruled",
+                    one(node.access.approvals.count_waiting().ok()),
+                ),
+                (
+                    "agents_halted",
+                    "Agents that are stopped, quarantined or revoked",
+                    one(super::halts::count(&node.access).ok()),
+                ),
+            ])
+        };
+        latest
+            .get_or_insert_with(|| (std::time::Instant::now(), count()))
+            .1
+            .clone()
+    }
+}
+
+fn label(name: &str, value: &str) -> String {
+    format!(
+        "{{{name}=\"{}\"}}",
+        metrics_exporter_prometheus::formatting::sanitize_label_value(value)
+    )
+}
+
+/// Each has its name, its help, and a value for each set of labels.
+fn gauges<const COUNT: usize>(readings: [(&str, &str, Vec<(String, f64)>); COUNT]) -> String {
+    let mut text = String::new();
+    for (name, help, series) in readings {
         let kind = if name.ends_with("_total") {
             "counter"
         } else {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use tenzro_access::Access;
-use tenzro_cli::{banner::Banner, console_url, data_dir::DataDir};
+use tenzro_cli::{banner::Banner, data_dir::DataDir};
 use tenzro_consensus::Chain;
 use tenzro_console::{Console, Forensics};
 use tenzro_export::LogChecks;
@@ -36,6 +36,9 @@ pub struct Node {
     pub clock: Arc<dyn Clock>,
     pub forensics: Arc<Forensics>,
     pub checks: Arc<LogChecks>,
+    pub log: Arc<tenzro_witness::PublicLog>,
+    pub witnesses: Arc<tenzro_witness::Witnesses>,
+    pub receivers: super::reporting::Receivers,
     pub dev_root: Option<Arc<dyn MachineSigner>>,
 }
 
@@ -61,7 +64,7 @@ impl Node {
             .map(|root| self.access.console.link(root.did()))
             .transpose()?;
         Ok(Banner {
-            console: console_url(url, link.as_deref().unwrap_or("/console")),
+            console: self.access.setup.console_url.clone() + link.as_deref().unwrap_or("/console"),
             rpc: url.into(),
             mcp: format!("{url}/mcp"),
             anchor: self.store.anchor(),

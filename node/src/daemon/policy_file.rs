@@ -48,7 +48,11 @@ impl PolicyFile {
     }
 
     pub fn follow(self, access: Arc<Access>, upstreams: Arc<Upstreams>) -> Status {
-        let servers = upstreams.status().into_keys().chain(upstreams.a2a_agents()).chain(upstreams.models());
+        let servers = upstreams
+            .status()
+            .into_keys()
+            .chain(upstreams.a2a_agents())
+            .chain(upstreams.models());
         let keeper = Arc::new(Keeper {
             access,
             in_force: Mutex::new((self.first.into(), Inventory::of_servers(servers))),

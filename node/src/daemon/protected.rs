@@ -13,6 +13,8 @@ pub fn of(settings: &Settings, data_dir: &DataDir) -> Result<Protected> {
     let hidden = (settings.hide_from_servers.iter().cloned())
         .chain(settings.file.clone())
         .chain(settings.replica_secrets())
+        .chain(settings.otlp_headers_file.clone())
+        .chain(settings.siem_headers_file.clone())
         .chain(
             settings
                 .models

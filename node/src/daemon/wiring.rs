@@ -28,9 +28,9 @@ use super::{
     enrolment::{enrol_alone, upgrade_alone},
     node::Node,
     policy_file::PolicyFile,
+    reporting::Receivers,
     soundness::Loss,
     submitter::ChainSubmitter,
-    webhook,
 };
 use crate::settings::{Records, Settings};
 
@@ -39,6 +39,17 @@ struct Parts<'a> {
     clock: &'a Arc<dyn Clock>,
     recorder: &'a Arc<Recorder>,
     company: &'a Company,
+    receivers: &'a Receivers,
+    url: &'a str,
+}
+
+/// What lies outside the node, and has been checked before anything is started.
+pub struct Surroundings<'a> {
+    /// Where it listens.
+    pub url: &'a str,
+    pub upstreams: super::UpstreamFiles,
+    pub company: Company,
+    pub receivers: Receivers,
 }
 
 /// The task ends only when the chain cannot go on.
@@ -46,9 +57,13 @@ pub async fn start(
     data_dir: &DataDir,
     store: Arc<Store>,
     settings: &Settings,
-    upstreams: super::UpstreamFiles,
     given_up: &[Loss],
-    company: Company,
+    Surroundings {
+        url,
+        upstreams,
+        company,
+        receivers,
+    }: Surroundings<'_>,
 ) -> Result<(Arc<Node>, JoinHandle<ConsensusError>)> {
     // Before anyone can read what a restore has brought back, or a crash has left.
     tokio::task::block_in_place(|| anyhow::Ok(ErasureLedger::of(data_dir.path())?.apply(&store)?))
@@ -127,6 +142,8 @@ pub async fn start(
         clock: &clock,
         recorder: &recorder,
         company: &company,
+        receivers: &receivers,
+        url,
     };
     let access = settings.access(data_dir, did, root.as_ref().map(|root| root.did()), parts)?;
     let policy = settings.policy.clone().map(PolicyFile::read).transpose()?;
@@ -150,7 +167,10 @@ pub async fn start(
             .map(|url| web_url(url, "timestamp_url"))
             .transpose()?,
     });
-    let checker = Checker::new(store.clone(), clock.clone(), chain.clone())?;
+    let checker = Checker::new(access.clone(), chain.clone())?;
+    let log = tenzro_witness::PublicLog::new(store.clone(), &validator_key)?;
+    let witnesses = super::witnesses::start(settings, log.clone(), access.clone())?;
+    receivers.start_feed(&store)?;
     let first = upstreams.read()?;
     let sandbox = Sandbox::new(first.protected);
     let setup = tenzro_mcp_gateway::Setup {
@@ -160,6 +180,7 @@ pub async fn start(
         logins: data_dir.keys(),
         approval_wait: settings.approval_wait,
         models: settings.providers()?,
+        spans: receivers.start_spans(&store),
     };
     access.announcements.announce_unrecorded()?;
     if policy.is_none() {
@@ -170,6 +191,7 @@ pub async fn start(
         upstreams: gateway.upstreams().clone(),
         client_calls: gateway.client_calls().clone(),
         checker,
+        witnesses: witnesses.clone(),
         package_signer,
         snapshots: data_dir.snapshots(),
         records: company.records(&store),
@@ -204,6 +226,9 @@ pub async fn start(
         clock,
         forensics,
         checks,
+        log,
+        witnesses,
+        receivers,
         dev_root: root.filter(|_| is_dev).map(|root| Arc::new(root) as _),
     });
     tokio::spawn(node.checks.clone().run_on_schedule(settings.verify_every));
@@ -227,6 +252,7 @@ pub async fn start(
             settings.keep_local,
         ));
     }
+    tokio::spawn(super::halts::follow(node.access.clone(), first_height));
     tokio::spawn(admin_log::follow_chain(node.clone(), first_height));
     tokio::spawn(super::upkeep::prune_state(
         node.store.clone(),
@@ -244,7 +270,7 @@ pub async fn start(
         node.checkpoints_problem.clone(),
     ));
     if settings.webhook.is_some() {
-        tokio::spawn(webhook::watch_expiries(node.access.clone()));
+        tokio::spawn(super::reporting::watch_expiries(node.access.clone()));
     }
     Ok((node, halt))
 }
@@ -276,6 +302,8 @@ impl Settings {
             clock,
             recorder,
             company,
+            receivers,
+            url,
         }: Parts<'_>,
     ) -> Result<Arc<Access>> {
         let operators: Vec<Did> = self.operators.iter().copied().chain(root).collect();
@@ -284,6 +312,8 @@ impl Settings {
             .as_deref()
             .map(|url| web_url(url, "public_url"))
             .transpose()?;
+        let public_url: Option<String> =
+            public_url.map(|url| url.as_str().trim_end_matches('/').into());
         Ok(Access::new(tenzro_access::Setup {
             node,
             database: data_dir.database(),
@@ -303,13 +333,12 @@ impl Settings {
             operators,
             has_open_records: self.records == Records::Open,
             has_models: !self.models.is_empty(),
-            public_url: public_url.map(|url| url.as_str().trim_end_matches('/').into()),
+            console_url: public_url
+                .clone()
+                .unwrap_or_else(|| tenzro_cli::console_url(url, "")),
+            public_url,
             scheme: self.scheme(),
-            notices: self
-                .webhook
-                .as_deref()
-                .map(|url| webhook::start(web_url(url, "webhook")?, node))
-                .transpose()?,
+            webhook: receivers.start_webhook(store, data_dir, company.pool.is_some())?,
         })?)
     }
 }

@@ -54,7 +54,9 @@ impl Diagnosis {
                 "synchronise the clock, and restart the node",
             );
         }
+        self.outsiders(&health);
         if !health.chain_halted
+            && health.witnesses.is_empty()
             && remote
                 .require(keys::Committee {})
                 .await
@@ -63,7 +65,7 @@ impl Diagnosis {
             self.warning(
                 "chain",
                 "it has one validator, so its evidence is this operator's word",
-                "take in outside validators, or send out checkpoints; see docs/guides/network.md",
+                "have outside witnesses cosign it; see docs/guides/witnesses.md",
             );
         }
         if remote
@@ -86,6 +88,25 @@ impl Diagnosis {
                 "its latest check found a break",
                 "run `tenzro db check`, which names the place",
             );
+        }
+    }
+
+    fn outsiders(&mut self, health: &Health) {
+        for witness in &health.witnesses {
+            let remedy = if witness.disagrees {
+                "see \"A witness disagrees\" in docs/guides/witnesses.md"
+            } else {
+                "check its url and key, and ask its operator"
+            };
+            witness.problem.iter().for_each(|problem| {
+                self.problem("witness", format!("{}: {problem}", witness.name), remedy)
+            });
+        }
+        for (name, receiver) in &health.receivers {
+            let detail = |problem| format!("{name} is {} s behind: {problem}", receiver.behind_s);
+            receiver.problem.iter().for_each(|problem| {
+                self.problem("receiver", detail(problem), "check its URL and its headers")
+            });
         }
     }
 

@@ -52,6 +52,8 @@ impl Serves<GetNodeInfo> for Server {
             node: *node,
             pool: self.setup.access.setup.pool.as_ref().map(|pool| pool.name),
             peer_key: self.setup.peer_key,
+            public_url: self.setup.access.setup.public_url.clone(),
+            log_key: Some(self.setup.witnesses.log_key().to_string()),
             identity: registration.map(|registration| registration.identity),
             recording: recorder.health().is_ok(),
             open_records: self.setup.access.tenancy.has_open_records(),

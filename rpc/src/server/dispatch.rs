@@ -158,6 +158,11 @@ fn methods(server: Arc<Server>) -> Methods {
     register::<GetPeople>(&mut module);
     register::<SetPersonStopped>(&mut module);
     register::<HideAddresses>(&mut module);
+    register::<FindAgents>(&mut module);
+    register::<GetStoppedAgents>(&mut module);
+    register::<SearchEntries>(&mut module);
+    register::<GetSingleProof>(&mut module);
+    register::<GetCheckpoint>(&mut module);
     module.into()
 }
 

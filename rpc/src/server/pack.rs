@@ -91,6 +91,11 @@ pub(super) async fn stream(
     let (sender, mut chunks) = mpsc::channel(4);
     let shortfalls = export.shortfalls().join("; ");
     let has_format_1 = export.has_format_1().to_string();
+    let silent_witnesses = export
+        .silent_witnesses()
+        .join(", ")
+        .escape_default()
+        .to_string();
     let store = server.setup.records.clone();
     let runtime = Handle::current();
     let writing = tokio::spawn(async move {
@@ -120,6 +125,7 @@ pub(super) async fn stream(
             (ENTRIES_HEADER, &entries),
             (INCOMPLETE_HEADER, &shortfalls),
             (crate::FORMAT_1_HEADER, &has_format_1),
+            (crate::UNWITNESSED_HEADER, &silent_witnesses),
         ],
         Body::from_stream(futures::StreamExt::chain(chunks, ending)),
     )
@@ -161,11 +167,25 @@ impl Server {
         let prepare = move || {
             Export::prepare(&store, scope, height, shown).map(|export| export.naming(person))
         };
-        Ok((self.export_threads.run(prepare).await??, place))
+        let export = self.export_threads.run(prepare).await??;
+        let (cosigned, silent) = self
+            .setup
+            .witnesses
+            .cosigned(height)
+            .await
+            .map_err(super::snippets::not_completed)?;
+        let shows_policies = access.tenancy.has_open_records()
+            || reader.is_some_and(|reader| access.tenancy.is_operator(reader));
+        Ok((
+            export
+                .with_policies(shows_policies)
+                .cosigned(cosigned, silent),
+            place,
+        ))
     }
 
     /// Where records are open, all readers without credentials count as one.
-    fn export_place(&self, reader: Option<Did>) -> Result<Share<Option<Did>>, RpcError> {
+    pub(super) fn export_place(&self, reader: Option<Did>) -> Result<Share<Option<Did>>, RpcError> {
         self.exports.take(reader).ok_or_else(|| {
             RpcError::new(
                 RpcError::OVER_LIMIT,
@@ -187,7 +207,7 @@ impl Server {
     }
 
     /// Waits for the block that is wanted, or else for one that has all of the node's entries.
-    async fn block_for(&self, wanted: Option<Height>) -> Result<Height, RpcError> {
+    pub(super) async fn block_for(&self, wanted: Option<Height>) -> Result<Height, RpcError> {
         let late = |what: &str| {
             RpcError::new(
                 RpcError::NOT_COMPLETED,

@@ -27,15 +27,17 @@ pub(super) fn authorize(
         ) if sender.kind() == DidKind::Agent => {
             authorize_agent(context, state, sender, &statement, signature)?
         }
-        // A node's identity may be bound to hardware, and must not hand its powers to a passkey.
+        // A node's identity may be bound to hardware, and must not hand its powers to a passkey or another key.
         (
             Action::CertifyKey(_)
             | Action::EndKey { .. }
             | Action::RetireNode
             | Action::JoinPool { .. }
             | Action::IntroducePeer(_),
-            Authorization::Root(RootSignature::Passkey { .. }),
-        ) => return Err(TransactionError::WrongKindOfKey),
+            Authorization::Root(signature),
+        ) if !matches!(signature, RootSignature::Machine { key, .. } if key.did() == sender) => {
+            return Err(TransactionError::WrongKindOfKey);
+        }
         (action, Authorization::Root(signature))
             if !matches!(
                 action,

@@ -42,6 +42,8 @@ pub enum TransactionError {
     HaltWithoutEffect,
     #[error("a root adds a well-formed passkey that it never had, and at most {0} in all")]
     NewPasskey(usize),
+    #[error("the root has had this key before, or has replaced its key {0} times")]
+    NewKey(usize),
     #[error("the root has no such passkey, or it is its last")]
     DropPasskey,
     #[error("the next version of the Terms of {agent} is {expected}, not {found}")]

@@ -88,6 +88,7 @@ fn counter(action: &Action, sender: &Account) -> Option<Counter> {
         | Action::Halt { .. }
         | Action::RevokeRoot
         | Action::RevokeRootFor(_)
+        | Action::RotateKey(_)
         | Action::AddPasskey(_) => None,
     }
 }

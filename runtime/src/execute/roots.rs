@@ -1,15 +1,16 @@
 //! What a root does beside setting Terms: it halts agents, keeps its passkeys, and revokes itself.
 
-use tenzro_primitives::{Did, DidKind, Digest, Height, Passkey};
+use tenzro_primitives::{Did, DidKind, Digest, Height, MachineKey, Passkey};
 
 use super::{Context, Overlay, TransactionError};
 use crate::{
     HaltKind,
-    state::{HaltRecord, Halts, HeldPasskey, State, StateError, keys},
+    state::{HaltRecord, Halts, HeldKey, HeldPasskey, State, StateError, keys},
 };
 
 /// With those that were dropped. All are in each pack of the root's agents.
 const MAX_PASSKEYS: usize = 64;
+const MAX_KEYS: usize = 256;
 
 pub(super) fn halt(
     context: &Context,
@@ -151,6 +152,30 @@ pub(super) fn drop_passkey(
     held.filter(|_| has_another)
         .ok_or(TransactionError::DropPasskey)?
         .dropped = Some(context.height);
+    state.put(keys::Root { root }, record);
+    Ok(())
+}
+
+/// No key can come back, so this transaction holds once.
+pub(super) fn rotate_key(
+    context: &Context,
+    state: &mut Overlay<'_, impl State>,
+    root: Did,
+    key: &MachineKey,
+) -> Result<(), TransactionError> {
+    context.require_version_2()?;
+    if root.kind() != DidKind::Machine || state.get(keys::Node { node: root })?.is_some() {
+        return Err(TransactionError::WrongKindOfKey);
+    }
+    let mut record = state.root(root)?;
+    let is_new = key.did() != root && record.keys.iter().all(|held| held.key != *key);
+    if !is_new || record.keys.len() >= MAX_KEYS {
+        return Err(TransactionError::NewKey(MAX_KEYS));
+    }
+    record.keys.push(HeldKey {
+        key: key.clone(),
+        added: context.height,
+    });
     state.put(keys::Root { root }, record);
     Ok(())
 }

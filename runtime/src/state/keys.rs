@@ -111,6 +111,7 @@ keys! {
     Heir { root: Did } => Did,
     Pool { pool: Did } => records::Pool,
     Peers {} => Vec<records::Peer>,
+    History {} => super::History,
 }
 
 impl Tagged for StateKey {

@@ -5,14 +5,29 @@ use serde::{Deserialize, Serialize};
 use tenzro_primitives::{
     Did, Height, Passkey, RootSignature, RootSignatureError, Statement, Timestamp,
 };
+use tenzro_primitives::{MachineKey, sparse};
 
 /// A root that has none is its DID's own key, and is not revoked.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Encode, Decode, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Root {
     pub passkeys: Vec<HeldPasskey>,
     #[serde(deserialize_with = "Option::deserialize")]
     pub revoked: Option<Moment>,
+    /// Those that have replaced the key of its DID, oldest first.
+    #[serde(
+        default,
+        deserialize_with = "sparse::present",
+        skip_serializing_if = "Vec::is_empty"
+    )]
+    pub keys: Vec<HeldKey>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Encode, Decode, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct HeldKey {
+    pub key: MachineKey,
+    pub added: Height,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Encode, Decode, Serialize, Deserialize)]
@@ -85,7 +100,9 @@ impl Root {
         height: Height,
     ) -> Result<(), SignerError> {
         let is_its_key = match signature {
-            RootSignature::Machine { key, .. } => key.did() == did,
+            RootSignature::Machine { key, .. } => self
+                .key_at(height)
+                .map_or(key.did() == did, |held| held == key),
             RootSignature::Passkey { passkey, .. } if self.passkeys.is_empty() => {
                 passkey.did() == did
             }
@@ -102,6 +119,14 @@ impl Root {
         } else {
             Ok(())
         }
+    }
+
+    /// `None` while that is still the key of its DID.
+    fn key_at(&self, height: Height) -> Option<&MachineKey> {
+        self.keys
+            .iter()
+            .rfind(|held| held.added <= height)
+            .map(|held| &held.key)
     }
 
     pub fn passkeys_at(&self, height: Height) -> impl Iterator<Item = &Passkey> {

@@ -6,3 +6,4 @@ mod commits;
 mod escrows;
 mod fellowship;
 mod governance;
+mod rotation;

@@ -100,6 +100,27 @@ impl Approvals {
         Ok(calls)
     }
 
+    /// How many calls on this node wait for a ruling.
+    pub fn count_waiting(&self) -> Result<usize, AccessError> {
+        let log = &self.setup.store.log;
+        let mut count = 0;
+        for row in log.held_since(self.setup.now().minus(HOLD_TIME))? {
+            count += usize::from(log.marked(Mark::Ruled(row?.1))?.is_none());
+        }
+        Ok(count)
+    }
+
+    /// Whether a list of held calls has reached one of its limits, and so may lack some.
+    pub fn is_cut(listed: &[SignedEntry]) -> bool {
+        let mut counts = HashMap::<_, usize>::new();
+        for held in listed {
+            *counts
+                .entry((held.entry.session.subject, held.digest_of(Part::Person)))
+                .or_default() += 1;
+        }
+        listed.len() >= MAX_LISTED || counts.values().any(|count| *count >= MAX_LISTED_OF_ONE)
+    }
+
     /// One such call, with its arguments unless the node has forgotten them.
     pub(crate) fn held_call_here(
         &self,

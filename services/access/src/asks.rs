@@ -26,12 +26,15 @@ pub struct Cause {
     pub run: Option<String>,
     /// The id that the model gave the call.
     pub ask_id: Option<String>,
+    /// The caller's `traceparent`.
+    pub parent: Option<String>,
 }
 
 impl Cause {
     pub const NONE: &Self = &Self {
         run: None,
         ask_id: None,
+        parent: None,
     };
 }
 

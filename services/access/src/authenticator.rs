@@ -144,7 +144,10 @@ impl Authenticator {
                 "the token is bound to a key, and comes without a proof by that key",
             ));
         }
-        Ok(Visitor::Agent(Caller(claims)))
+        Ok(Visitor::Agent(Caller(
+            claims,
+            request.extensions.get().copied(),
+        )))
     }
 
     fn check_pass(&self, pass: &Pass, signature: &RootSignature) -> Result<Visitor, AccessError> {

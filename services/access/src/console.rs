@@ -14,7 +14,6 @@ use tenzro_store::Vouched;
 
 use crate::{
     AccessError, SignInError, Tenant, Visitor,
-    approvals::Approvals,
     outside::provider::{Provider, ProviderToken},
     recent::{REQUEST_WINDOW, Recent},
     setup::{Setup, random_digest},
@@ -45,7 +44,7 @@ pub enum SignedIn {
 pub struct ConsoleSessions {
     setup: Arc<Setup>,
     tenancy: Arc<Tenancy>,
-    approvals: Arc<Approvals>,
+
     /// What was used before this is forgotten, so no request from before it is served.
     started: Timestamp,
     requests: Recent,
@@ -57,7 +56,7 @@ impl ConsoleSessions {
     pub(crate) fn new(
         setup: &Arc<Setup>,
         tenancy: &Arc<Tenancy>,
-        approvals: &Arc<Approvals>,
+
         provider: &Option<Arc<Provider>>,
     ) -> Arc<Self> {
         Arc::new(Self {
@@ -67,7 +66,6 @@ impl ConsoleSessions {
             provider: provider.clone(),
             setup: setup.clone(),
             tenancy: tenancy.clone(),
-            approvals: approvals.clone(),
         })
     }
 
@@ -279,7 +277,7 @@ impl ConsoleSessions {
                 .get(keys::Account { owner: root })?
                 .is_some(),
         };
-        Ok(is_tenant || !self.approvals.held_calls(root)?.is_empty())
+        Ok(is_tenant || self.tenancy.is_approver(root)?)
     }
 }
 

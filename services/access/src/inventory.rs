@@ -54,8 +54,30 @@ impl Inventory {
 
     /// For when only the servers' names are at hand.
     pub fn of_servers(names: impl IntoIterator<Item = String>) -> Self {
-        let client = (tenzro_runtime::CLIENT_UPSTREAM.into(), Stock::Open(String::new()));
-Self::new([client].into_iter().chain(names.into_iter().map(|name| (name, Stock::Unknown("it has not been asked".into())))))
+        let client = (
+            tenzro_runtime::CLIENT_UPSTREAM.into(),
+            Stock::Open(String::new()),
+        );
+        Self::new(
+            [client].into_iter().chain(
+                names
+                    .into_iter()
+                    .map(|name| (name, Stock::Unknown("it has not been asked".into()))),
+            ),
+        )
+    }
+
+    /// As Terms name them. A server that has listed none stands for all that it may have.
+    pub fn names(&self) -> Vec<String> {
+        let names_of = |(upstream, stock): (&String, &Stock)| match stock {
+            Stock::Tools(tools) => tools
+                .iter()
+                .map(|tool| format!("{upstream}/{}", tool.name))
+                .collect(),
+            Stock::Open(prefix) if !prefix.is_empty() => Vec::new(),
+            _ => vec![format!("{upstream}/*")],
+        };
+        self.0.iter().flat_map(names_of).collect()
     }
 
     pub fn slips(&self, terms: &Terms) -> Vec<Slip> {

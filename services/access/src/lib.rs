@@ -49,6 +49,7 @@ mod visitor;
 
 use std::sync::Arc;
 
+pub use approvals::Approvals;
 pub use asks::{Asked, Asks, Cause, Expected, Link, MAX_RUN_BYTES};
 pub use authenticator::Authenticator;
 use axum::Router;
@@ -85,11 +86,11 @@ pub use turns::Turns;
 pub use visitor::{Caller, Seat, Tenant, Visitor};
 
 use crate::{
-    announcements::Announcements, api_keys::ApiKeys, approvals::Approvals,
-    console::ConsoleSessions, decision::Decider, dpop::Proofs, issuer::Issuer, logs::Logs,
-    mandates::Mandates, notices::Notices, oauth::sign_ins::SignIns, outside::provider::Provider,
-    permissions::Permissions, pins::Pins, reports::Reports, retention::Retention,
-    revocation::Revocations, sender::Unread, tenancy::Tenancy, token::Tokens,
+    announcements::Announcements, api_keys::ApiKeys, console::ConsoleSessions, decision::Decider,
+    dpop::Proofs, issuer::Issuer, logs::Logs, mandates::Mandates, notices::Notices,
+    oauth::sign_ins::SignIns, outside::provider::Provider, permissions::Permissions, pins::Pins,
+    reports::Reports, retention::Retention, revocation::Revocations, sender::Unread,
+    tenancy::Tenancy, token::Tokens,
 };
 
 /// The parts of this crate, each with its own state. Each uses only those above it.
@@ -127,8 +128,8 @@ impl Access {
         let tickets = Tickets::new(&setup, &people);
         let provider = setup.sign_in.oidc.as_ref().map(Provider::new).map(Arc::new);
         let permissions = Permissions::new(&setup, &tenancy);
-        let logs = Logs::new(&setup, &tenancy);
         let notices = Notices::new(&setup, &tenancy);
+        let logs = Logs::new(&setup, &tenancy, &notices);
         let announcements = Announcements::new(&setup, &tenancy, &logs);
         let mandates = Mandates::new(&setup, &tenancy, &logs, &announcements, &people);
         let reports = Reports::new(&logs, &mandates);
@@ -139,7 +140,7 @@ impl Access {
         let sign_ins = SignIns::new(&setup, &people, &tokens, &issuer, &provider);
         let api_keys = ApiKeys::new(&setup, &logs);
         let approvals = Approvals::new(&setup, &tenancy, &logs);
-        let console = ConsoleSessions::new(&setup, &tenancy, &approvals, &provider);
+        let console = ConsoleSessions::new(&setup, &tenancy, &provider);
         let retention = Retention::new(&setup, &tenancy, &logs);
         let pins = Pins::new(&setup, &logs, &notices);
         let decider = Decider::new(

@@ -2,9 +2,12 @@
 
 use std::sync::Arc;
 
+use crate::Notice;
 use parking_lot::Mutex;
+use serde_json::json;
 use tenzro_audit::{AdminAction, Event, Particulars, SignedEntry};
 use tenzro_primitives::Did;
+use tenzro_primitives::printable;
 use tenzro_runtime::state::State;
 
 use crate::{disk::DiskShares, error::AccessError, setup::Setup, tenancy::Tenancy};
@@ -14,12 +17,18 @@ pub const MAX_PURPOSE_BYTES: usize = 1024;
 pub struct Logs {
     setup: Arc<Setup>,
     tenancy: Arc<Tenancy>,
+    notices: Arc<crate::notices::Notices>,
     disk: Mutex<DiskShares>,
 }
 
 impl Logs {
-    pub(crate) fn new(setup: &Arc<Setup>, tenancy: &Arc<Tenancy>) -> Arc<Self> {
+    pub(crate) fn new(
+        setup: &Arc<Setup>,
+        tenancy: &Arc<Tenancy>,
+        notices: &Arc<crate::notices::Notices>,
+    ) -> Arc<Self> {
         Arc::new(Self {
+            notices: notices.clone(),
             disk: Mutex::default(),
             setup: setup.clone(),
             tenancy: tenancy.clone(),
@@ -56,11 +65,28 @@ impl Logs {
         event: Event,
         particulars: Particulars,
     ) -> Result<Option<SignedEntry>, AccessError> {
-        Ok(self
+        let entry = self
             .setup
             .recorder
             .record_with(subject, event, particulars)
-            .await?)
+            .await?;
+        entry.iter().for_each(|signed| self.write_line(signed));
+        Ok(entry)
+    }
+
+    /// For the log output. A call has its line from the gateway, a notice has its own, and an agent's reports have none.
+    fn write_line(&self, signed: &SignedEntry) {
+        let subject = signed.entry.session.subject;
+        let (what, detail) = match &signed.entry.event {
+            event if Notice::of_action(subject, event).is_some() => return,
+            Event::AdminAction(AdminAction::PolicyText { .. }) => return,
+            Event::AdminAction(action) => ("an administrative action is recorded", json!(action)),
+            Event::TokenAction(action) => ("a token is issued or revoked", json!(action)),
+            Event::Approval(approval) => ("an approver has ruled", json!(approval.ruling)),
+            _ => return,
+        };
+        let agent = self.tenancy.terms(subject).ok().map(|terms| terms.name);
+        tracing::info!(agent, seq = signed.entry.seq, detail = %printable(&detail.to_string()), "{what}");
     }
 
     /// Counts what is written whatever the sender's share, so that its next entry finds that much less room.
@@ -75,9 +101,13 @@ impl Logs {
         event: Event,
         particulars: Particulars,
     ) {
+        let notice = Notice::of_action(subject, &event);
         if let Err(error) = self.record_with(subject, event, particulars).await {
             tracing::warn!(%subject, %error, "an action is not in the log");
         }
+        notice
+            .into_iter()
+            .for_each(|notice| _ = self.notices.notify(notice));
     }
 
     /// For an act that needs no token, and so can concern an agent whose Terms never named this node.

@@ -2,8 +2,12 @@
 
 use std::{sync::Arc, time::Duration};
 
+use crate::setup::random_digest;
+use serde_json::json;
 use tenzro_primitives::Did;
+use tenzro_primitives::Digest;
 use tenzro_store::LocalAgent;
+use tenzro_telemetry::Webhook;
 
 use crate::{error::AccessError, notice::Notice, setup::Setup, tenancy::Tenancy};
 
@@ -56,15 +60,47 @@ impl Notices {
         Ok(())
     }
 
-    /// False if nobody listens, or too many notices wait.
-    pub(crate) fn notify(&self, notice: Notice) -> bool {
-        let Some(notices) = &self.setup.notices else {
+    /// It goes to the log output, and to the webhook. False if there is none, or that cannot take it.
+    pub fn notify(&self, notice: Notice) -> bool {
+        let name = notice
+            .agent()
+            .and_then(|agent| self.tenancy.terms(agent).ok())
+            .map(|terms| terms.name);
+        let text = notice.text(name.as_deref().unwrap_or_default());
+        if !matches!(notice, Notice::TermsExpiring { .. }) {
+            tracing::info!(
+                agent_did = notice.agent().map(tracing::field::display),
+                "{text}"
+            );
+        }
+        let Some(webhook) = &self.setup.webhook else {
             return false;
         };
-        let is_queued = notices.try_send(notice).is_ok();
-        if !is_queued {
-            tracing::warn!("a notice is dropped, since the webhook is not keeping up");
-        }
-        is_queued
+        let posted = self.post(webhook, &notice, name, text);
+        posted
+            .inspect_err(|error| tracing::warn!(%error, "a notice does not go to the webhook"))
+            .is_ok()
+    }
+
+    fn post(
+        &self,
+        webhook: &Webhook,
+        notice: &Notice,
+        name: Option<String>,
+        text: String,
+    ) -> Result<(), Box<dyn std::error::Error>> {
+        let mut body = json!(notice);
+        let subject = if notice.is_unique() {
+            Digest::of(body.to_string().as_bytes())
+        } else {
+            random_digest()?
+        };
+        let link = format!("{}/console#/{}", self.setup.console_url, notice.page());
+        body["agent_name"] = json!(name);
+        body["node"] = json!(self.setup.node);
+        body["time"] = json!(self.setup.now());
+        body["text"] = json!(format!("{text} {link}"));
+        body["console"] = json!(link);
+        Ok(webhook.post(subject, body.to_string())?)
     }
 }

@@ -1,16 +1,13 @@
 //! What every part of this crate is given.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use http::{header::HOST, request::Parts, uri::Authority};
 use tenzro_primitives::{Clock, Did, Digest, Timestamp, is_this_machine};
 use tenzro_recorder::Recorder;
 use tenzro_store::Store;
-use tokio::sync::mpsc;
 
-use crate::{SignInSettings, error::AccessError, notice::Notice};
-
-use std::time::Duration;
+use crate::{SignInSettings, error::AccessError};
 
 const SECURING_PATIENCE: Duration = Duration::from_secs(5);
 const CLEANSING_PATIENCE: Duration = Duration::from_secs(60);
@@ -42,7 +39,9 @@ pub struct Setup {
     pub public_url: Option<String>,
     /// Of its own listener.
     pub scheme: &'static str,
-    pub notices: Option<mpsc::Sender<Notice>>,
+    /// What a link to the console begins with.
+    pub console_url: String,
+    pub webhook: Option<Arc<tenzro_telemetry::Webhook>>,
 }
 
 impl Setup {

@@ -12,12 +12,15 @@ use crate::{error::AccessError, setup::Setup};
 
 pub struct Tenancy {
     setup: Arc<Setup>,
+    /// As of one block.
+    approvers: parking_lot::Mutex<(Option<tenzro_primitives::Height>, BTreeSet<Did>)>,
 }
 
 impl Tenancy {
     pub(crate) fn new(setup: &Arc<Setup>) -> Arc<Self> {
         Arc::new(Self {
             setup: setup.clone(),
+            approvers: Default::default(),
         })
     }
 
@@ -64,6 +67,44 @@ impl Tenancy {
         }
         roots.sort();
         Ok(roots.into_iter().rev().map(|(_, root)| root).collect())
+    }
+
+    /// Those that the chain lists under a root, oldest first.
+    pub fn agents_of(&self, root: Did) -> Result<Vec<Did>, AccessError> {
+        let state = self.setup.store.latest_state();
+        let count = state
+            .get(keys::Account { owner: root })?
+            .unwrap_or_default()
+            .agents;
+        Ok((0..count)
+            .map(|index| state.require(keys::RootAgent { root, index }))
+            .collect::<Result<_, _>>()?)
+    }
+
+    /// Whether the Terms of some tenant's agent let this root approve.
+    pub(crate) fn is_approver(&self, root: Did) -> Result<bool, AccessError> {
+        let height = self.setup.store.tip().height;
+        let mut known = self.approvers.lock();
+        if known.0 != Some(height) {
+            let mut approvers = BTreeSet::new();
+            for tenant in self.tenants()? {
+                for agent in self.agents_of(tenant)? {
+                    approvers.extend(self.terms(agent)?.approvers);
+                }
+            }
+            *known = (Some(height), approvers);
+        }
+        Ok(known.1.contains(&root))
+    }
+
+    /// By an operator, or by a restore that may have undone its revocation.
+    pub fn is_stopped(&self, agent: Did) -> Result<bool, AccessError> {
+        let store = &self.setup.store;
+        Ok(store
+            .agents
+            .get(agent)?
+            .is_some_and(|local| local.is_stopped)
+            || store.lineage.is_unconfirmed(agent)?)
     }
 
     /// The agent's current Terms.

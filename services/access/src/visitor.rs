@@ -11,7 +11,7 @@ use crate::{AccessError, behalf::SignedInPerson, token::Claims};
 
 /// An agent whose token held. Only [`crate::Authenticator::identify`] makes one.
 #[derive(Clone)]
-pub struct Caller(pub(crate) Arc<Claims>);
+pub struct Caller(pub(crate) Arc<Claims>, pub(crate) Option<crate::Address>);
 
 /// An agent by itself, or one person who acts as it. No two seats share a process, a session, a task or a share of the node.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -47,6 +47,11 @@ impl Caller {
 
     pub fn person(&self) -> Option<&SignedInPerson> {
         self.0.person()
+    }
+
+    /// Behind a trusted proxy, it is the one that the proxy names.
+    pub fn address(&self) -> Option<crate::Address> {
+        self.1
     }
 
     pub(crate) fn token_id(&self) -> Digest {

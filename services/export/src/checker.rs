@@ -4,10 +4,9 @@ use std::{sync::Arc, time::Duration};
 
 use serde::Deserialize;
 use serde_json::value::RawValue;
-use tenzro_access::Sender;
+use tenzro_access::{Access, Sender};
 use tenzro_consensus::Chain;
-use tenzro_primitives::Json;
-use tenzro_primitives::{Clock, Height};
+use tenzro_primitives::{Clock, Height, Json};
 use tenzro_runtime::{
     check::{Answer, Item, parse_items},
     state::State,
@@ -23,6 +22,7 @@ const MAX_PROOF_AGE: Duration = Duration::from_secs(5);
 const MAX_QUESTION_BYTES: usize = 4 << 20;
 
 pub struct Checker {
+    access: Arc<Access>,
     store: Arc<Store>,
     clock: Arc<dyn Clock>,
     chain: Arc<Chain>,
@@ -39,21 +39,29 @@ pub struct Question {
 }
 
 impl Checker {
-    pub fn new(
-        store: Arc<Store>,
-        clock: Arc<dyn Clock>,
-        chain: Arc<Chain>,
-    ) -> Result<Arc<Self>, ExportError> {
+    pub fn new(access: Arc<Access>, chain: Arc<Chain>) -> Result<Arc<Self>, ExportError> {
         Ok(Arc::new(Self {
-            store,
-            clock,
+            store: access.setup.store.clone(),
+            clock: access.setup.clock.clone(),
+            access,
             chain,
             throttle: Throttle::default(),
             threads: Background::new("checks")?,
         }))
     }
 
-    pub async fn answer(&self, sender: Sender, question: Question) -> Result<Answer, ExportError> {
+    pub async fn answer(
+        &self,
+        sender: Sender,
+        mut question: Question,
+    ) -> Result<Answer, ExportError> {
+        for item in question
+            .items
+            .iter_mut()
+            .take(tenzro_runtime::check::MAX_ITEMS)
+        {
+            *item = crate::references::resolve(&self.access, sender, std::mem::take(item)).await?;
+        }
         let items = parse_items(&question.items)
             .map_err(|error| ExportError::BadQuestion(error.to_string()))?;
         let with_proof = question.proof == Some(true);

@@ -1,7 +1,7 @@
 //! Makes one pack of those that several nodes wrote for one scope and one block.
 
 use std::{
-    collections::HashMap,
+    collections::{HashMap, HashSet},
     fs::File,
     io,
     io::{BufWriter, Read, Seek, SeekFrom, Write},
@@ -11,6 +11,7 @@ use std::{
 use serde::{Deserialize, de::IgnoredAny};
 use tenzro_audit::{Line, Session};
 use tenzro_evidence::{ReadError, Subjects, read_head, read_log, read_state};
+use tenzro_primitives::Digest;
 use tenzro_runtime::state::ProvenState;
 
 use crate::pack::{LOG_END, LOG_START, write_head, write_witness};
@@ -25,6 +26,8 @@ enum Kind {
     Outline(IgnoredAny),
     Withheld(IgnoredAny),
     Gap(IgnoredAny),
+    Policy(String),
+    Cosigned(IgnoredAny),
 }
 
 #[derive(Deserialize)]
@@ -32,12 +35,35 @@ struct WithLine {
     line: Line,
 }
 
+/// The records that follow all sessions.
+#[derive(Default)]
+struct Trailer {
+    /// Where they are in the spool.
+    records: Vec<Range<u64>>,
+    policies: HashSet<Digest>,
+    cosigned: usize,
+}
+
+impl Trailer {
+    fn add(&mut self, kind: &Kind, bytes: Range<u64>) {
+        let is_wanted = match kind {
+            Kind::Policy(text) => self.policies.insert(Digest::of(text.as_bytes())),
+            Kind::Cosigned(_) => {
+                self.cosigned += 1;
+                self.cosigned <= tenzro_evidence::MAX_COSIGNED
+            }
+            _ => true,
+        };
+        self.records.extend(is_wanted.then_some(bytes));
+    }
+}
+
 /// It trusts the first pack's head, and checks nothing. `spool` is an empty file for the records meanwhile.
 pub fn merge(packs: &mut [File], mut spool: File, output: &mut impl Write) -> io::Result<()> {
     let head = read_head(packs.first_mut().ok_or(io::ErrorKind::InvalidInput)?)
         .map_err(io::Error::other)?;
     let mut longest = HashMap::<Session, Range<u64>>::new();
-    let mut gaps = Vec::new();
+    let mut trailer = Trailer::default();
     for pack in packs.iter_mut() {
         if read_head(pack).map_err(io::Error::other)?.chain.header != head.chain.header {
             return Err(io::Error::other(
@@ -45,7 +71,7 @@ pub fn merge(packs: &mut [File], mut spool: File, output: &mut impl Write) -> io
             ));
         }
         // Any node has a session's edges, and only its own node has more.
-        for (session, bytes) in spool_log(pack, &mut spool, &mut gaps)? {
+        for (session, bytes) in spool_log(pack, &mut spool, &mut trailer)? {
             let known = longest.entry(session).or_default();
             if bytes.end - bytes.start > known.end - known.start {
                 *known = bytes;
@@ -65,7 +91,7 @@ pub fn merge(packs: &mut [File], mut spool: File, output: &mut impl Write) -> io
     let sessions = subjects
         .sessions()
         .filter_map(|(_, session, _)| longest.get(session));
-    for (place, bytes) in sessions.chain(&gaps).enumerate() {
+    for (place, bytes) in sessions.chain(&trailer.records).enumerate() {
         // The first record has no comma before it.
         let start = spool.seek(SeekFrom::Start(bytes.start + u64::from(place == 0)))?;
         io::copy(&mut (&spool).take(bytes.end - start), output)?;
@@ -73,11 +99,11 @@ pub fn merge(packs: &mut [File], mut spool: File, output: &mut impl Write) -> io
     output.write_all(LOG_END)
 }
 
-/// Appends each record with a comma before it, and returns where each session's are. Where the accounts of gaps are goes into `gaps`.
+/// Appends each record with a comma before it, and returns where each session's are.
 fn spool_log(
     pack: &mut File,
     spool: &mut File,
-    gaps: &mut Vec<Range<u64>>,
+    trailer: &mut Trailer,
 ) -> io::Result<Vec<(Session, Range<u64>)>> {
     let mut end = spool.stream_position()?;
     let mut writer = BufWriter::new(spool);
@@ -98,8 +124,8 @@ fn spool_log(
         }
         let start = end;
         end += 2 + record.get().len() as u64;
-        if matches!(kind, Some(Kind::Gap(_))) {
-            gaps.push(start..end);
+        if let Some(kind @ (Kind::Gap(_) | Kind::Policy(_) | Kind::Cosigned(_))) = &kind {
+            trailer.add(kind, start..end);
         } else if let Some((_, bytes)) = sessions.last_mut() {
             bytes.end = end;
         }

@@ -1,14 +1,18 @@
 //! Writes a pack, one record a line, without holding its log in memory.
 
-use std::{collections::BTreeSet, io, io::Write};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    io,
+    io::Write,
+};
 
 use rayon::prelude::*;
 use tenzro_audit::{Part, Session, SignedEntry};
 use tenzro_evidence::{
-    CHECKPOINT_FORMAT, EdgeRecord, FORMAT, Head, LineRecord, Period, Record, Scope, Subjects,
-    Target, VERSION,
+    CHECKPOINT_FORMAT, Cosigned, EdgeRecord, FORMAT, Head, LineRecord, Period, Record, Scope,
+    Subjects, Target, VERSION,
 };
-use tenzro_primitives::Height;
+use tenzro_primitives::{Did, Digest, Height};
 use tenzro_runtime::state::{Prover, Recording, StateError, StateKey, Witness, keys};
 use tenzro_store::{Mark, Store, StoreError, StoredLine};
 
@@ -33,6 +37,9 @@ pub struct Export {
     /// The subject of the one person whose entries are opened.
     person: Option<String>,
     has_format_1: bool,
+    shows_policies: bool,
+    cosigned: Vec<Cosigned>,
+    silent_witnesses: Vec<String>,
 }
 
 /// How much of the calls a pack has.
@@ -57,6 +64,8 @@ struct LogWriter<'a, W> {
     output: &'a mut W,
     batch: Vec<Record>,
     has_any: bool,
+    /// Those that the calls so far name, each with a node that has its text.
+    policies: BTreeMap<Digest, Did>,
 }
 
 impl Export {
@@ -125,12 +134,36 @@ impl Export {
             shown,
             person: None,
             has_format_1,
+            shows_policies: false,
+            cosigned: Vec::new(),
+            silent_witnesses: Vec::new(),
         })
     }
 
     /// The pack stays whole. It names this person in their own entries, and opens nothing of any other entry.
     pub fn naming(self, person: Option<String>) -> Self {
         Self { person, ..self }
+    }
+
+    /// With the text of each policy that a call names. A policy can speak of every tenant, so it is not for any reader.
+    pub fn with_policies(self, shows_policies: bool) -> Self {
+        Self {
+            shows_policies,
+            ..self
+        }
+    }
+
+    pub fn cosigned(self, cosigned: Vec<Cosigned>, silent_witnesses: Vec<String>) -> Self {
+        Self {
+            cosigned,
+            silent_witnesses,
+            ..self
+        }
+    }
+
+    /// The names of those that have not cosigned in time.
+    pub fn silent_witnesses(&self) -> &[String] {
+        &self.silent_witnesses
     }
 
     /// Why a verifier will find the pack incomplete.
@@ -155,6 +188,7 @@ impl Export {
             output,
             batch: Vec::new(),
             has_any: false,
+            policies: BTreeMap::new(),
         };
         for span in &self.spans {
             let edge = |seq| {
@@ -173,6 +207,17 @@ impl Export {
         self.gaps
             .iter()
             .try_for_each(|signed| log.push(Record::Gap(Box::new(signed.clone()))))?;
+        for (policy, node) in std::mem::take(&mut log.policies)
+            .into_iter()
+            .filter(|_| self.shows_policies)
+        {
+            crate::policy_text::record(store, node, policy)?
+                .into_iter()
+                .try_for_each(|record| log.push(record))?;
+        }
+        self.cosigned
+            .iter()
+            .try_for_each(|cosigned| log.push(Record::Cosigned(cosigned.clone().into())))?;
         log.flush()?;
         output.write_all(LOG_END)?;
         Ok(output.flush()?)
@@ -449,6 +494,11 @@ pub(crate) fn line_holding(
 
 impl<W: Write> LogWriter<'_, W> {
     fn push(&mut self, record: Record) -> io::Result<()> {
+        if let Record::Entry(signed) = &record {
+            let policy = signed.entry.event.call().and_then(|call| call.policy);
+            self.policies
+                .extend(policy.map(|policy| (policy, signed.entry.session.node)));
+        }
         self.batch.push(record);
         if self.batch.len() < BATCH_RECORDS {
             Ok(())

@@ -85,6 +85,14 @@ impl LogChecks {
             .await?;
         if let Some(found) = &report.first_break {
             tracing::error!(?log, sequence = ?found.sequence_id, seq = found.seq, "the log has been changed: {}", found.reason);
+            if self.latest(log).is_none_or(|before| before.chain_intact) {
+                self.access
+                    .notices
+                    .notify(tenzro_access::Notice::CheckFailed {
+                        session: found.sequence_id,
+                        seq: found.seq,
+                    });
+            }
         }
         let mut latest = self.latest.lock();
         latest.insert(log, report.clone());

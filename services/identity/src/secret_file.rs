@@ -3,15 +3,17 @@
 //! The file appears whole or not at all, and is never overwritten. No error quotes it.
 
 use std::{
-    fs::{self, File},
-    io::{self, Write},
+    fs,
+    fs::File,
+    io,
+    io::Write,
     os::unix::fs::{DirBuilderExt, PermissionsExt},
     path::Path,
 };
 
 use serde::{Deserialize, Serialize};
 use tempfile::NamedTempFile;
-use tenzro_primitives::Digest;
+use tenzro_primitives::{Did, Digest};
 
 use crate::IdentityError;
 
@@ -46,6 +48,9 @@ struct Content {
     kind: SecretKind,
     #[serde(with = "const_hex::serde::no_prefix")]
     secret: Vec<u8>,
+    /// The root that the key speaks for, if it has replaced an earlier one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    did: Option<Did>,
 }
 
 impl<'a> SecretFile<'a> {
@@ -54,12 +59,17 @@ impl<'a> SecretFile<'a> {
     }
 
     pub fn read(&self) -> Result<Vec<u8>, IdentityError> {
+        Ok(self.read_with_did()?.0)
+    }
+
+    pub(crate) fn read_with_did(&self) -> Result<(Vec<u8>, Option<Did>), IdentityError> {
         match serde_json::from_slice(&read_private(self.path)?) {
             Ok(Content {
                 version: VERSION,
                 kind,
                 secret,
-            }) if kind == self.kind => Ok(secret),
+                did,
+            }) if kind == self.kind => Ok((secret, did)),
             _ => Err(self.malformed()),
         }
     }
@@ -75,6 +85,14 @@ impl<'a> SecretFile<'a> {
         &self,
         generate: impl FnOnce() -> Result<Vec<u8>, IdentityError>,
     ) -> Result<(), IdentityError> {
+        self.create_for(None, generate)
+    }
+
+    pub(crate) fn create_for(
+        &self,
+        did: Option<Did>,
+        generate: impl FnOnce() -> Result<Vec<u8>, IdentityError>,
+    ) -> Result<(), IdentityError> {
         if self.path.try_exists().map_err(|cause| self.failed(cause))? {
             return Ok(());
         }
@@ -82,6 +100,7 @@ impl<'a> SecretFile<'a> {
             version: VERSION,
             kind: self.kind,
             secret: generate()?,
+            did,
         };
         let bytes = serde_json::to_vec(&content).map_err(|_| self.malformed())?;
         write_durably(self.path, &bytes).map_err(|cause| self.failed(cause))

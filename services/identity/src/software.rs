@@ -6,7 +6,7 @@ use aws_lc_rs::{
     rand::SystemRandom,
     signature::{ECDSA_P256_SHA256_FIXED_SIGNING, EcdsaKeyPair, KeyPair},
 };
-use tenzro_primitives::{ChainIdentity, MachineKey, MachineSignature, Statement};
+use tenzro_primitives::{ChainIdentity, Did, MachineKey, MachineSignature, Statement};
 use tenzro_runtime::Claim;
 
 use crate::{IdentityError, MachineSigner, SecretFile, SecretKind};
@@ -14,12 +14,15 @@ use crate::{IdentityError, MachineSigner, SecretFile, SecretKind};
 pub struct SoftwareKey {
     pair: EcdsaKeyPair,
     public: MachineKey,
+    /// Set if it has replaced a root's earlier key.
+    root: Option<Did>,
 }
 
 impl SoftwareKey {
     pub fn load(path: &Path) -> Result<Self, IdentityError> {
         let file = SecretFile::new(path, SecretKind::P256);
-        let pair = EcdsaKeyPair::from_pkcs8(&ECDSA_P256_SHA256_FIXED_SIGNING, &file.read()?)
+        let (secret, root) = file.read_with_did()?;
+        let pair = EcdsaKeyPair::from_pkcs8(&ECDSA_P256_SHA256_FIXED_SIGNING, &secret)
             .map_err(|_| file.malformed())?;
         let point = pair
             .public_key()
@@ -29,11 +32,17 @@ impl SoftwareKey {
         Ok(Self {
             pair,
             public: MachineKey::P256(point),
+            root,
         })
     }
 
     pub fn load_or_create(path: &Path) -> Result<Self, IdentityError> {
-        SecretFile::new(path, SecretKind::P256).create_if_missing(|| {
+        Self::load_or_create_for(path, None)
+    }
+
+    /// With `root`, a new key is to replace that root's.
+    pub fn load_or_create_for(path: &Path, root: Option<Did>) -> Result<Self, IdentityError> {
+        SecretFile::new(path, SecretKind::P256).create_for(root, || {
             let document = EcdsaKeyPair::generate_pkcs8(
                 &ECDSA_P256_SHA256_FIXED_SIGNING,
                 &SystemRandom::new(),
@@ -50,6 +59,10 @@ impl SoftwareKey {
 impl MachineSigner for SoftwareKey {
     fn key(&self) -> MachineKey {
         self.public.clone()
+    }
+
+    fn did(&self) -> Did {
+        self.root.unwrap_or_else(|| self.public.did())
     }
 
     fn claim(&self, _: &ChainIdentity, _: bool) -> Result<Claim, IdentityError> {

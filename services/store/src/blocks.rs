@@ -77,6 +77,13 @@ impl Blocks {
         let mut batch = self.database.batch();
         state::stage(&self.database, &mut batch, header.height, &effects.changes)?;
         passkeys::stage(&mut batch, &effects.changes)?;
+        crate::block_log::stage(
+            &self.database,
+            &mut batch,
+            &self.chain,
+            header,
+            &effects.changes,
+        )?;
         for commit in &effects.commits {
             self.stage_lines(&mut batch, commit)?;
         }

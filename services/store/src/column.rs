@@ -87,6 +87,10 @@ pub(crate) enum Column {
     Stamps,
     /// Topic → the stamp of a fact of this member's that the object store lacks.
     Outbox,
+    /// Kind of row, number → a hash of the tree of blocks, or the hash of a block.
+    BlockLog,
+    /// Number → a post that the webhook has not taken yet.
+    Posts,
 }
 
 impl Column {

@@ -7,12 +7,14 @@ mod adoption;
 mod agents;
 mod api_keys;
 mod batch;
+mod block_log;
 mod blocks;
 mod checked;
 mod column;
 mod contents;
 mod database;
 mod definitions;
+mod deliveries;
 mod error;
 mod facts;
 mod fellows;
@@ -45,10 +47,12 @@ use std::{path::Path, sync::Arc};
 
 pub use agents::{Agents, LocalAgent};
 pub use api_keys::{ApiKey, ApiKeys};
+pub use block_log::BlockLog;
 pub use blocks::{Blocks, DecidedBlock, StoredLine};
 pub use checked::{Bookmark, Bookmarks};
 pub use contents::{Contents, StoredOpenings};
 pub use definitions::Definitions;
+pub use deliveries::{Deliveries, Post};
 pub use error::{StoreError, WAY_BACK};
 pub use facts::{Fact, Facts};
 pub use fellows::{Fellows, Page, PageWanted};
@@ -85,6 +89,8 @@ const MAX_PEOPLE_REMEMBERED: usize = 8192;
 #[derive(Clone)]
 pub struct Store {
     pub blocks: Blocks,
+    pub block_log: BlockLog,
+    pub deliveries: Deliveries,
     pub states: States,
     pub votes: Votes,
     pub log: Log,
@@ -180,6 +186,8 @@ impl Store {
                 people: people.clone(),
             },
             roster: Roster { database: handle() },
+            block_log: BlockLog { database: handle() },
+            deliveries: Deliveries { database: handle() },
             bookmarks: Bookmarks { database: handle() },
             blocks,
             contents: Contents { database: handle() },

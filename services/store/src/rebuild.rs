@@ -13,7 +13,8 @@ use tenzro_primitives::Height;
 const BATCH_ROWS: usize = 4096;
 const BATCH_BYTES: usize = 1 << 20;
 /// What follows from nothing else.
-const RECORDS: [Column; 20] = [
+const RECORDS: [Column; 21] = [
+    Column::Posts,
     Column::Pool,
     Column::Stamps,
     Column::Outbox,
@@ -42,9 +43,14 @@ impl Store {
         self.states
             .prune(source.states.floor().unwrap_or_default())?;
         let base = source.blocks.base()?;
-        let unreplayed = [Column::Blocks, Column::Lines, Column::Passkeys]
-            .into_iter()
-            .filter(|_| base > Height::GENESIS);
+        let unreplayed = [
+            Column::Blocks,
+            Column::BlockLog,
+            Column::Lines,
+            Column::Passkeys,
+        ]
+        .into_iter()
+        .filter(|_| base > Height::GENESIS);
         RECORDS
             .into_iter()
             .chain(unreplayed)

@@ -16,7 +16,7 @@ use crate::{
 const MINUTE_MS: u64 = 60_000;
 
 /// Where an entry is in its tenant's timeline.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Place {
     pub time: Timestamp,
     pub session: SessionId,
@@ -50,19 +50,34 @@ pub struct Timeline {
 }
 
 impl Timeline {
+    /// Those that have an entry on this disk.
+    pub fn tenants(&self) -> Result<Vec<Did>, StoreError> {
+        self.database.prefixes(Column::Timeline)
+    }
+
+    /// From `from` on, and after `after`, oldest first.
+    pub fn onwards(
+        &self,
+        tenant: Did,
+        from: Timestamp,
+        after: Option<Place>,
+    ) -> Result<impl Iterator<Item = Result<(Place, Class), StoreError>>, StoreError> {
+        let prefix = tenant.encode();
+        let start = numbered(&prefix, from.as_millis())
+            .max(after.map(|place| place.key(tenant)).unwrap_or_default());
+        let rows = self.database.scan(Column::Timeline, &prefix, &start)?;
+        Ok(rows
+            .map(|row| row.and_then(|(key, class)| Ok((Place::of_key(&key)?, class))))
+            .skip_while(move |row| row.as_ref().is_ok_and(|(place, _)| Some(*place) == after)))
+    }
+
     /// From `from` on, oldest first.
     pub fn forwards(
         &self,
         tenant: Did,
         from: Timestamp,
     ) -> Result<impl Iterator<Item = Result<Place, StoreError>>, StoreError> {
-        let prefix = tenant.encode();
-        let rows = self.database.scan::<Class>(
-            Column::Timeline,
-            &prefix,
-            &numbered(&prefix, from.as_millis()),
-        )?;
-        Ok(rows.map(|row| Place::of_key(&row?.0)))
+        Ok(self.onwards(tenant, from, None)?.map(|row| Ok(row?.0)))
     }
 
     /// Up to `to`, and before `before`, newest first.

@@ -7,9 +7,11 @@ mod disk;
 mod evidence;
 mod forensics;
 mod history;
+mod hook;
 mod join;
 mod latency;
 mod lines;
+mod models;
 mod servers;
 mod shipping;
 mod tail;
@@ -34,6 +36,10 @@ pub enum Workload {
     Latency,
     /// The 99th percentile at half of the top rate
     Tail,
+    /// What the node adds to a model's first token, and its memory with 1,000 streams
+    Models,
+    /// What a coding agent's hook takes
+    Hook,
     /// Calls a second with a replica
     Shipping,
     /// The start of a new node from a snapshot
@@ -66,6 +72,8 @@ pub async fn run(bench: &Bench) -> Result<()> {
         (&[Servers], Box::pin(servers::run(bench))),
         (&[Latency], Box::pin(latency::run(bench))),
         (&[Tail], Box::pin(tail::run(bench))),
+        (&[Models], Box::pin(models::run(bench))),
+        (&[Hook], Box::pin(hook::run(bench))),
         (&[Shipping], Box::pin(shipping::run(bench))),
         (&[Join], Box::pin(join::run(bench))),
         (&[Appends], Box::pin(appends::run(bench))),

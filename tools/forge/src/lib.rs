@@ -327,8 +327,10 @@ impl Forge {
         changes: impl IntoIterator<Item = (state::StateKey, state::StateValue)>,
     ) {
         let mut block = self.ledger().propose(&[]).unwrap();
+        let mut history = self.ledger().execute(&block).unwrap().0.changes;
+        history.retain(|key, _| matches!(key, state::StateKey::History(_)));
         let effects = Effects {
-            changes: changes.into_iter().collect(),
+            changes: history.into_iter().chain(changes).collect(),
             ..Effects::default()
         };
         block.header.state_root = self
@@ -341,6 +343,12 @@ impl Forge {
             .blocks
             .write(&DecidedBlock { block, certificate }, &effects)
             .unwrap();
+    }
+
+    /// A new key that may come to speak for the root.
+    pub fn next_root_key(&self, name: &str) -> SoftwareKey {
+        SoftwareKey::load_or_create_for(&self.directory.path().join(name), Some(self.root.did()))
+            .unwrap()
     }
 
     pub fn switch_to_new_agent(&mut self, name: &str) {

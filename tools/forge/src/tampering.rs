@@ -48,7 +48,7 @@ pub fn changes(value: &Value) -> Vec<Value> {
             }
             let flipped = [0, text.len() / 2, text.len().saturating_sub(1)]
                 .into_iter()
-                .filter(|at| *at < text.len())
+                .filter(|at| text.get(*at..=*at).is_some())
                 .map(|at| {
                     let digit = if &text[at..=at] == "1" { "2" } else { "1" };
                     json!(format!("{}{digit}{}", &text[..at], &text[at + 1..]))

@@ -43,6 +43,9 @@ impl Case<'_> {
         ]))
         .unwrap();
         request.require_hybrid = asked["require_hybrid"] == true;
+        request.witness_policy = asked["witnessPolicy"]
+            .as_str()
+            .map(|text| text.parse().unwrap());
         request
             .checkpoints
             .extend(self.checkpoint.map(|checkpoint| {
@@ -179,6 +182,12 @@ pub fn assert_second_agrees(question: &Value, report: &Value) {
         report["checks"],
         answer["summary"]
     );
+    for member in ["by", "witnesses", "no_later_than"] {
+        assert_eq!(
+            report["vouching"][member], answer["vouching"][member],
+            "{member}"
+        );
+    }
 }
 
 impl Second {

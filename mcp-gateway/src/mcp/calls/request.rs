@@ -122,7 +122,9 @@ impl CallRequest {
 
     pub(super) fn with_trace(mut self, trace: &HeaderMap) -> Result<Self, ErrorReply> {
         trace::put_in(&mut self.params, trace);
-        self.cause.run = self.cause.run.or_else(|| trace::run_among(trace));
+        let of_headers = trace::cause(&Default::default(), trace);
+        self.cause.run = self.cause.run.or(of_headers.run);
+        self.cause.parent = self.cause.parent.or(of_headers.parent);
         let mut rest = self.params.clone();
         rest.retain(|member, _| {
             !["name", "uri", "arguments", "inputResponses"].contains(&member.as_str())

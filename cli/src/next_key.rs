@@ -1,0 +1,39 @@
+//! A key that is to replace another. It is on disk before the chain hears of it, so a rotation that is cut short can be run again.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use tenzro_identity::SoftwareKey;
+use tenzro_primitives::Did;
+
+pub struct NextKey {
+    pub key: SoftwareKey,
+    waiting: PathBuf,
+    place: PathBuf,
+}
+
+impl NextKey {
+    /// With `root`, the key is to speak for that root.
+    pub fn beside(place: &Path, root: Option<Did>) -> Result<Self> {
+        let waiting = place.with_extension("key.next");
+        place
+            .parent()
+            .map(tenzro_identity::create_directory_durably)
+            .transpose()?;
+        Ok(Self {
+            key: SoftwareKey::load_or_create_for(&waiting, root)?,
+            waiting,
+            place: place.into(),
+        })
+    }
+
+    pub fn put_in_place(self) -> Result<()> {
+        std::fs::rename(&self.waiting, &self.place).with_context(|| {
+            format!(
+                "the chain has the new key; move {} to {}",
+                self.waiting.display(),
+                self.place.display()
+            )
+        })
+    }
+}

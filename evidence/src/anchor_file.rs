@@ -1,0 +1,43 @@
+//! The one file that an auditor keeps of a chain.
+
+use serde::{Deserialize, Serialize};
+use tenzro_genesis::Anchor;
+use tenzro_primitives::Digest;
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct AnchorFile {
+    chain_id: u32,
+    genesis_hash: Digest,
+    genesis_committee_root: Digest,
+    /// What a witness has to be told of the chain. No verifier needs it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub log_key: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub witness_policy: Option<String>,
+}
+
+impl AnchorFile {
+    pub fn new(anchor: Anchor) -> Self {
+        let Anchor {
+            chain_id,
+            genesis_hash,
+            genesis_committee_root,
+        } = anchor;
+        Self {
+            chain_id,
+            genesis_hash,
+            genesis_committee_root,
+            log_key: None,
+            witness_policy: None,
+        }
+    }
+
+    pub fn anchor(&self) -> Anchor {
+        Anchor {
+            chain_id: self.chain_id,
+            genesis_hash: self.genesis_hash,
+            genesis_committee_root: self.genesis_committee_root,
+        }
+    }
+}
