@@ -148,7 +148,7 @@ async fn a_machine_root_adds_a_passkey_which_signs_in_once_an_assertion_and_ends
     let session = phone.sign_in(&node).await;
     let mcp = node.mcp(&agent);
     let reference = mcp.held("echo", &json!({})).await;
-    assert_has(phone.act(&session, json!({"create_agent": {"name": "b", "allow": ["*"], "needs_approval": ["mock__echo"]}})).await.1, "how clients list the tool");
+    assert_has(phone.act(&session, json!({"set_terms": {"name": "b", "replaces": 0, "approvers": [], "models": [], "force": false, "allow": ["*"], "needs_approval": ["mock__echo"]}})).await.1, "how clients list the tool");
     let grant = json!({"rule": {"reference": reference, "granted": true}});
     assert_eq!(
         Authenticator::new().act(&session, grant.clone()).await.0,
@@ -227,7 +227,7 @@ async fn an_approver_whose_root_is_not_served_sees_the_queue_and_nothing_else() 
     }
     assert_eq!(
         phone
-            .act(&session, json!({"stop": {"agent_did": agent.did}}))
+            .act(&session, json!({"quarantine": {"agent_did": agent.did}}))
             .await
             .0,
         404

@@ -194,6 +194,7 @@ async fn the_blocks_replay_to_the_same_headers_and_give_the_same_pack(
         tenzro_export::Shown::Entries,
     )
     .unwrap()
+    .with_policies(read_json(&golden("pack.json"))["version"] != 1)
     .write(&stored, &mut text)
     .unwrap();
     let mut expected: Value = serde_json::from_slice(&expected).unwrap();

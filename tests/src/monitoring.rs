@@ -341,3 +341,45 @@ async fn an_agent_that_floods_the_approvals_hides_no_other_agents_call() {
         json!([reference, null])
     );
 }
+
+#[test]
+fn the_alerts_and_the_dashboard_name_only_metrics_that_the_guide_lists() {
+    let read = |path: &str| {
+        fs::read_to_string(format!("{}/../{path}", env!("CARGO_MANIFEST_DIR"))).unwrap()
+    };
+    let guide = read("docs/guides/monitoring.md");
+    for file in ["deploy/alerts.yml", "deploy/dashboard.json"].map(read) {
+        let words = file.split(|letter: char| !letter.is_ascii_lowercase() && letter != '_');
+        for name in words.filter_map(|word| word.strip_prefix("tenzro_")) {
+            assert_has(
+                &guide,
+                &format!(
+                    "`{}",
+                    name.trim_end_matches("_bucket").trim_end_matches("_count")
+                ),
+            );
+        }
+    }
+}
+
+#[tokio::test]
+async fn the_metrics_show_a_servers_failure_and_a_rejected_edit() {
+    let node = Node::dev();
+    node.mcp(&node.agent("a", "*"))
+        .call("exit", json!({}))
+        .await;
+    node.serve(json!("broken"));
+    until("the edit is rejected", async || {
+        metric(&node, "tenzro_edit_rejected{file=\"mcp_config\"}").await == 1.0
+    })
+    .await;
+    for series in [
+        "tenzro_upstream_failures_total",
+        "tenzro_upstream_seconds_count",
+    ] {
+        assert_eq!(
+            metric(&node, &format!("{series}{{upstream=\"mock\"}}")).await,
+            1.0
+        );
+    }
+}

@@ -63,7 +63,10 @@ async fn a_node_moves_to_a_tpm_and_takes_in_outside_validators_under_the_same_an
         "the chain would halt",
     );
     node.terminate();
-    node.configure(&format!("[network]\nlisten = '127.0.0.1:{port}'"));
+    let peers = [1, 2, 3].map(|index| format!("127.0.0.1:{}", port + index));
+    node.configure(&format!(
+        "[network]\nlisten = '127.0.0.1:{port}'\npeers = {peers:?}"
+    ));
     node.start();
     let mut voters = vec![&node];
     for outsider in &outsiders {

@@ -139,14 +139,15 @@ async fn a_pool_outlives_restarts_a_kill_a_lost_disk_and_a_member_and_one_pack_h
     let killed = home_of(&pool, &agents[0]).await;
     pool.members[killed].kill();
     load.until_each_is_answered_again().await;
+    let failed = load.failures();
     assert!(
-        load.failures().len() <= agents.len(),
-        "each client had at most one call in flight: {:?}",
-        load.failures()
+        failed.len() <= 2 * agents.len(),
+        "a client loses its call in flight, and one more while the member's sockets close: {failed:?}"
     );
     pool.members[killed].start();
     pool.until_whole().await;
     load.stop();
+    assert_eq!(load.failures(), failed);
 
     let lost = home_of(&pool, &agents[0]).await;
     assert_eq!(export_all(&pool).0["verdict"], "verified");

@@ -363,7 +363,7 @@ async fn damaged_indexes_are_found_and_rebuilt_and_a_damaged_entry_or_block_is_o
 async fn old_versions_of_the_state_are_pruned_and_a_new_peer_still_syncs_from_genesis() {
     let (mut nodes, peer) = network(1, "--epoch 100ms --idle-block 1s").await;
     let node = &mut nodes[0];
-    node.configure("keep_state_for = '5s'\nrecords = 'open'");
+    node.configure(&format!("keep_state_for = '5s'\nrecords = 'open'\nnetwork = {{listen = '{}', allow_strangers = true}}", peer.replace("localhost", "127.0.0.1")));
     node.restart();
     node.until_recording().await;
     let agent = node.agent("a", "*");

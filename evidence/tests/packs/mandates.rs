@@ -68,6 +68,8 @@ fn an_approval_counts_only_by_the_key_that_the_root_had_at_the_time() {
     forge
         .submit(&second, Action::RotateKey(third.key()))
         .unwrap();
+    // An approval holds in the block that replaces its key too.
+    forge.make_block(&[]);
     record_granted_call(&mut forge, &second);
     record_granted_call(&mut forge, &third);
     let first = std::mem::replace(&mut forge.root, third);

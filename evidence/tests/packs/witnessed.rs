@@ -29,8 +29,8 @@ use tenzro_notes::NoteSigner;
 use tenzro_notes::SignedHead;
 use tenzro_primitives::Digest;
 use tenzro_primitives::Height;
-use tenzro_runtime::check::Item;
 use tenzro_runtime::state::Prover;
+use tenzro_runtime::{Header, check::Item};
 use tenzro_witness::PublicLog;
 
 fn witness(number: u8) -> NoteSigner {
@@ -364,20 +364,17 @@ fn no_member_of_a_cosigned_record_goes_unchecked() {
 
 #[test]
 fn a_block_whose_history_does_not_fit_its_height_is_refused() {
-    use tenzro_runtime::state::{History, Key, keys};
     let forge = recorded();
-    let signed = signed_by(head_of(&forge), &[1]);
-    let honest = record(&forge, &signed);
-    forge.overrule([keys::History {}.entry(History {
-        first: Height(0),
-        peaks: Vec::new(),
-    })]);
-    let history = forge
-        .store
-        .latest_state()
-        .prove(&keys::History {}.into())
-        .unwrap();
-    let pack = with(&forge.pack(), &[Cosigned { history, ..honest }]);
+    let mut pack = with(
+        &forge.pack(),
+        &[record(&forge, &signed_by(head_of(&forge), &[1]))],
+    );
+    let header = Header {
+        height: Height(255),
+        ..forge.store.tip()
+    };
+    pack["chain"]["certificate"] = json!(forge.certify(&header, &forge.committee()));
+    pack["chain"]["header"] = json!(header);
     assert_refused(
         under(&forge, &pack, &policy(1)),
         "the block's history does not fit",
