@@ -5,13 +5,12 @@ It needs `[models.openai]` in node.toml, TENZRO_TOKEN, and Terms that allow `cli
 
 import sys
 
+import tenzro_evidence
 from langchain_core.messages import HumanMessage
 from langchain_core.tools import tool
 from langchain_openai import ChatOpenAI
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.prebuilt import ToolNode, tools_condition
-
-import tenzro_evidence
 
 node = tenzro_evidence.Client()
 

@@ -6,10 +6,9 @@ It needs `[models.openai]` in node.toml, TENZRO_TOKEN, and Terms that allow `cli
 import asyncio
 import sys
 
+import tenzro_evidence
 from agents import Agent, OpenAIResponsesModel, Runner, function_tool, set_tracing_disabled
 from openai import AsyncOpenAI
-
-import tenzro_evidence
 
 node = tenzro_evidence.AsyncClient()
 

@@ -177,13 +177,15 @@ impl ClientCalls {
             .lock()
             .get_mut(&(caller.seat(), report.call))
             .and_then(VecDeque::pop_front);
-        _ = waiting.map(|call| {
-            call.send(Reported {
-                ending,
-                result,
-                written: Some(written),
-            })
-        });
+        let reported = Reported {
+            ending,
+            result,
+            written: Some(written),
+        };
+        match waiting {
+            Some(call) => _ = call.send(reported),
+            None => drop(reported),
+        }
         let entry = entry.await.map_err(|_| ClientCallError { code: -32004, message: "no such call is open. It has ended already, or the node has recorded it as cancelled or interrupted".into() })?;
         Ok(entry?.map(|entry| entry.reference()))
     }
@@ -237,7 +239,9 @@ impl ClientCall {
             }),
             Ok(Recorded::Ran(reported, entry)) => {
                 calls.forget_ended(&self.key);
-                _ = reported.written.map(|written| written.send(entry));
+                if let Some(written) = reported.written {
+                    _ = written.send(entry);
+                }
                 Err(ErrorReply::internal(
                     "the call was cancelled before it began; do not run it",
                 ))

@@ -102,7 +102,9 @@ class AsyncClient(_Connection):
 
     async def call(self, method: str, /, **params: Any) -> Any:
         try:
-            response = await self._http.post(self.url, content=messages.request(method, params), headers=self._headers())
+            response = await self._http.post(
+                self.url, content=messages.request(method, params), headers=self._headers()
+            )
         except httpx.HTTPError as error:
             raise messages.unanswered(error) from error
         return messages.result_of(response)

@@ -9,7 +9,7 @@ class RpcError(Exception):
         self.code = code
 
 
-class CallStopped(Exception):  # noqa: N818 - a held call is no error
+class CallStopped(Exception):
     """The node has refused a guarded call, or holds it for approval. It did not run. The message is meant for the model."""
 
     def __init__(self, message: str, outcome: dict[str, str], reference: str | None) -> None:

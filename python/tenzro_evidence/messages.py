@@ -33,7 +33,9 @@ def result_of(response: httpx.Response) -> Any:
             raise RpcError(error["code"], error["message"])
         return reply["result"]
     except (ValueError, LookupError, TypeError, AttributeError):
-        raise RpcError(None, f"{response.url.host} does not answer as a node does: HTTP {response.status_code}") from None
+        raise RpcError(
+            None, f"{response.url.host} does not answer as a node does: HTTP {response.status_code}"
+        ) from None
 
 
 def unanswered(error: httpx.HTTPError) -> RpcError:

@@ -5,7 +5,6 @@ import dataclasses
 import decimal
 
 import pytest
-
 from tenzro_evidence import AsyncClient, CallStopped, Client, RpcError, run
 
 node = Client()

@@ -29,7 +29,6 @@ use tenzro_notes::NoteSigner;
 use tenzro_notes::SignedHead;
 use tenzro_primitives::Digest;
 use tenzro_primitives::Height;
-use tenzro_runtime::state::Prover;
 use tenzro_runtime::{Header, check::Item};
 use tenzro_witness::PublicLog;
 

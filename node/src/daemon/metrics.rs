@@ -276,8 +276,10 @@ fn label(name: &str, value: &str) -> String {
     )
 }
 
-/// Each has its name, its help, and a value for each set of labels.
-fn gauges<const COUNT: usize>(readings: [(&str, &str, Vec<(String, f64)>); COUNT]) -> String {
+/// A name, its help, and a value for each set of labels.
+type Reading<'a> = (&'a str, &'a str, Vec<(String, f64)>);
+
+fn gauges<const COUNT: usize>(readings: [Reading; COUNT]) -> String {
     let mut text = String::new();
     for (name, help, series) in readings {
         let kind = if name.ends_with("_total") {

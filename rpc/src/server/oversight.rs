@@ -265,7 +265,7 @@ impl Serves<ExplainDecision> for Server {
         let call = Call {
             upstream: lack.is_none().then_some(&upstream),
             tool: &tool,
-            surface: surface,
+            surface,
             arguments: arguments.as_ref(),
             digested: None,
             envelope: None,
