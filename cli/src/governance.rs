@@ -199,8 +199,12 @@ async fn status(globals: &Globals, remote: &Remote) -> Result<()> {
 fn verify(globals: &Globals, text: &str, anchor: &AnchorOptions) -> Result<ExitCode> {
     let proof: CertifiedState =
         serde_json::from_str(text).context("this is not what `governance show --out` writes")?;
-    let anchor = anchor.read().map_err(anyhow::Error::msg)?.anchor();
-    let checked = proven(&proof, &anchor).and_then(|state| {
+    let kept = anchor.read().map_err(anyhow::Error::msg)?;
+    ensure!(
+        kept.witness_policy.is_none(),
+        "a decision's file has no cosignatures, so it cannot meet the witness policy in the anchor's file. To take the validators' word, give the anchor's three flags"
+    );
+    let checked = proven(&proof, &kept.anchor()).and_then(|state| {
         ensure!(
             proof.state.len() == 1,
             "it holds more than one record, or none"

@@ -18,10 +18,12 @@ use crate::{globals::Globals, root::own_did};
 const AGENT: &str = "AGENT";
 /// And of one that says who gets money. Another tenant could choose a name to catch that, so only one's own agents count.
 const PAYEE: &str = "PAYEE";
+/// And of one with which an operator does lasting things to any tenant's agent. There one's own agent does not come first.
+const ANY_AGENT: &str = "ANY_AGENT";
 const DID_START: &str = "did:tenzro:agent:";
 
-/// By the text, and whether only one's own agents count.
-type Names = Arc<Mutex<BTreeMap<(String, bool), Did>>>;
+/// By the text, and the argument's value name.
+type Names = Arc<Mutex<BTreeMap<(String, &'static str), Did>>>;
 
 pub async fn parse<P: Parser>(globals_of: impl Fn(&P) -> &Globals) -> Result<P> {
     if let Ok(parsed) = P::try_parse() {
@@ -31,9 +33,9 @@ pub async fn parse<P: Parser>(globals_of: impl Fn(&P) -> &Globals) -> Result<P> 
     let parse = || P::from_arg_matches(&taking_names(P::command(), &names).get_matches());
     let first = parse()?;
     let wanted: Vec<_> = names.lock().keys().cloned().collect();
-    for (text, is_own) in wanted {
-        let agent = resolve(globals_of(&first), &text, is_own).await?;
-        names.lock().insert((text, is_own), agent);
+    for (text, kind) in wanted {
+        let agent = resolve(globals_of(&first), &text, kind).await?;
+        names.lock().insert((text, kind), agent);
     }
     Ok(parse()?)
 }
@@ -45,16 +47,19 @@ fn taking_names(command: Command, names: &Names) -> Command {
 }
 
 fn taking_name(argument: Arg, names: Names) -> Arg {
-    let is_own = match argument.get_value_names() {
-        Some([name]) if name == AGENT => false,
-        Some([name]) if name == PAYEE => true,
-        _ => return argument,
+    let has_name = |kind: &&str| {
+        argument
+            .get_value_names()
+            .is_some_and(|names| names == [*kind])
+    };
+    let Some(kind) = [AGENT, PAYEE, ANY_AGENT].into_iter().find(has_name) else {
+        return argument;
     };
     argument.value_parser(move |text: &str| -> Result<Did, DidError> {
         match text.parse() {
             Err(_) if !text.starts_with("did:") || text.starts_with(DID_START) => {
                 let unknown = Did::new(DidKind::Agent, Digest::ZERO);
-                Ok(*names.lock().entry((text.into(), is_own)).or_insert(unknown))
+                Ok(*names.lock().entry((text.into(), kind)).or_insert(unknown))
             }
             parsed => parsed,
         }
@@ -62,10 +67,13 @@ fn taking_name(argument: Arg, names: Names) -> Arg {
 }
 
 /// One's own agent of that name comes before any other.
-async fn resolve(globals: &Globals, text: &str, is_own: bool) -> Result<Did> {
+async fn resolve(globals: &Globals, text: &str, kind: &str) -> Result<Did> {
+    let is_own = kind == PAYEE;
     let data_dir = globals.data_dir()?;
     let root_did = own_did(&data_dir)?;
-    let own = root_did.map(|root| Terms::new(root, text.into()).agent_did());
+    let own = root_did
+        .filter(|_| kind != ANY_AGENT)
+        .map(|root| Terms::new(root, text.into()).agent_did());
     // This needs no node, so that a stop or a bridge does not wait for one.
     if let Some(agent) = own.filter(|agent| data_dir.agent_key(*agent).exists()) {
         return Ok(agent);

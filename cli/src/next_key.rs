@@ -27,7 +27,16 @@ impl NextKey {
         })
     }
 
+    /// The old key stays beside it, since another chain, or this one after a restore, may know only that.
     pub fn put_in_place(self) -> Result<()> {
+        if let Ok(old) = std::fs::read(&self.place) {
+            let kept = self.place.with_extension(format!(
+                "key.replaced-{:.8}",
+                tenzro_primitives::Digest::of(&old).to_string()
+            ));
+            tenzro_identity::replace_durably(&kept, &old)
+                .with_context(|| format!("cannot write {}", kept.display()))?;
+        }
         std::fs::rename(&self.waiting, &self.place).with_context(|| {
             format!(
                 "the chain has the new key; move {} to {}",

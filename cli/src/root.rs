@@ -294,6 +294,6 @@ async fn rotate_key(globals: &Globals, remote: &Remote) -> Result<()> {
     next.put_in_place()?;
     globals.print(
         &json!({"root_did": root.did()}),
-        format!("{} has the root's new key, and the old one signs nothing more. Back it up, and replace every copy.", data_dir.root_key().display()),
+        format!("{} has the root's new key, and the old one signs nothing more. Back it up, and replace every copy.\nIts agents need new tokens and client secrets.", data_dir.root_key().display()),
     )
 }

@@ -9,7 +9,7 @@ use tenzro_runtime::state::{HaltRecord, State, TermsRecord, keys};
 
 use crate::{Answer, Console, Shared, sign_in::Tenant};
 
-const MAX_CHANGES: usize = 50;
+pub(crate) const MAX_CHANGES: usize = 50;
 
 #[derive(Serialize)]
 pub(crate) struct History {
@@ -45,7 +45,7 @@ pub(crate) async fn show(
 }
 
 impl Console {
-    /// The newest of a period, newest first.
+    /// Newest first.
     pub(crate) fn changes(&self, agents: &[Did], window: Window) -> Result<Vec<Change>, RpcError> {
         let mut changes = Vec::new();
         for &agent_did in agents {
@@ -66,7 +66,6 @@ impl Console {
             }
         }
         changes.sort_by_key(|change| std::cmp::Reverse(change.time));
-        changes.truncate(MAX_CHANGES);
         Ok(changes)
     }
 

@@ -16,6 +16,7 @@ use tenzro_runtime::{
 };
 use tenzro_store::{Class, Place};
 
+use crate::history::MAX_CHANGES;
 use crate::{Answer, Console, Shared, not_found, sign_in::Tenant};
 
 use tenzro_export::{Search, Window};
@@ -189,12 +190,18 @@ impl Console {
             Some(_) => Vec::from_iter(own),
             None => self.access.tenancy.agents_of(root)?,
         };
+        let mut gaps = gaps.transpose()?.unwrap_or_default();
+        let mut changes = self.changes(&agents, covered)?;
+        if changes.len() > MAX_CHANGES {
+            gaps.push(format!("of {} halts and changes of Terms, only the latest {MAX_CHANGES} are listed; choose an agent or a shorter period", changes.len()));
+            changes.truncate(MAX_CHANGES);
+        }
         Ok(Page {
             rows,
-            changes: self.changes(&agents, covered)?,
+            changes,
             next: next.map(|place| place.to_string()),
             searched_to: next.map(|place| place.time),
-            gaps: gaps.transpose()?.unwrap_or_default(),
+            gaps,
         })
     }
 

@@ -13,7 +13,11 @@ pub struct AnchorFile {
     /// What a witness has to be told of the chain. No verifier needs it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub log_key: Option<String>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(
+        default,
+        deserialize_with = "not_null",
+        skip_serializing_if = "Option::is_none"
+    )]
     pub witness_policy: Option<String>,
 }
 
@@ -33,6 +37,12 @@ impl AnchorFile {
         }
     }
 
+    /// The error is a message for the user.
+    pub fn policy(&self) -> Result<Option<tenzro_notes::WitnessPolicy>, String> {
+        let parsed = self.witness_policy.as_deref().map(str::parse).transpose();
+        parsed.map_err(|error| format!("in the anchor's file: {error}"))
+    }
+
     pub fn anchor(&self) -> Anchor {
         Anchor {
             chain_id: self.chain_id,
@@ -40,4 +50,9 @@ impl AnchorFile {
             genesis_committee_root: self.genesis_committee_root,
         }
     }
+}
+
+/// A null would drop the policy unnoticed.
+fn not_null<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
+    String::deserialize(deserializer).map(Some)
 }

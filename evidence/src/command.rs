@@ -121,18 +121,14 @@ impl PackOptions {
     }
 
     fn witness_policy(&self, kept: &AnchorFile) -> Result<Option<WitnessPolicy>, Failure> {
-        let text =
-            match (&self.witness_policy, &kept.witness_policy) {
-                (Some(_), Some(_)) => return Err(Failure(
-                    "the anchor's file has a witness policy already; leave out --witness-policy"
-                        .into(),
-                )),
-                (Some(path), None) => Some(files::read_text(path).map_err(about(path))?),
-                (None, text) => text.clone(),
-            };
-        text.map(|text| text.parse())
-            .transpose()
-            .map_err(|error: tenzro_notes::PolicyError| Failure(error.to_string()))
+        let Some(path) = &self.witness_policy else {
+            return kept.policy().map_err(Failure);
+        };
+        if kept.witness_policy.is_some() {
+            return Err(Failure("the anchor's file has a witness policy too. To use your own, delete `witness_policy` from that file".into()));
+        }
+        let text = files::read_text(path).map_err(about(path))?;
+        text.parse().map(Some).map_err(about(path))
     }
 
     fn request(&self, kept: AnchorFile, stamping: Stamping) -> Result<Request, Failure> {

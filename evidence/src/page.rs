@@ -118,7 +118,7 @@ fn totals(pack: &Proven, overview: &Overview, payments: &Rows, halts: &Rows) -> 
         ("Payments", payments),
         ("Refusals and violations", &overview.refusals),
         ("Approval steps", &overview.approvals),
-        ("Halts", halts),
+        ("Halts and stops", halts),
     ];
     html! {
         h2 { "Totals for each agent" }

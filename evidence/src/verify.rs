@@ -39,7 +39,6 @@ pub use request::Request;
 use serde_json::value::RawValue;
 use tally::Tally;
 use tenzro_audit::SignedEntry;
-use tenzro_genesis::Anchor;
 use tenzro_primitives::Digest;
 pub use vouching::{Voucher, Vouching};
 
@@ -126,22 +125,20 @@ pub(crate) fn inspect(
 /// The standing of each claim, in order. A pack that fails, for whatever reason, decides none.
 pub fn check_receipts(
     mut source: impl Read + Seek,
-    anchor: Anchor,
+    request: &Request,
     claims: &[Claim],
 ) -> Result<Vec<Standing>, ReadError> {
     let mut leaves = Leaves::wanted_by(claims);
-    Ok(
-        match observe(&mut source, &Request::new(anchor), &mut (), &mut leaves)? {
-            (_, Some(proven)) => claims::judge(&proven, &leaves, claims),
-            (report, None) => {
-                let cause = report.checks.last().map_or("", |check| &check.detail);
-                claims
-                    .iter()
-                    .map(|_| ReceiptStatus::Undecided.because(format!("the pack fails: {cause}")))
-                    .collect()
-            }
-        },
-    )
+    Ok(match observe(&mut source, request, &mut (), &mut leaves)? {
+        (_, Some(proven)) => claims::judge(&proven, &leaves, claims),
+        (report, None) => {
+            let cause = report.checks.last().map_or("", |check| &check.detail);
+            claims
+                .iter()
+                .map(|_| ReceiptStatus::Undecided.because(format!("the pack fails: {cause}")))
+                .collect()
+        }
+    })
 }
 
 fn observe(

@@ -78,6 +78,8 @@ struct ClientCall {
     beginning: Beginning,
     arguments_digest: Digest,
     cause: Cause,
+    /// From then on, nothing that the node does can stop the call.
+    is_told_to_run: bool,
     begun: Option<oneshot::Sender<Result<Begun, ErrorReply>>>,
 }
 
@@ -125,6 +127,7 @@ impl ClientCalls {
             },
             beginning,
             arguments_digest,
+            is_told_to_run: false,
             begun: Some(begun),
         };
         // A client that has left runs nothing, so it must not use up an approval.
@@ -284,11 +287,11 @@ impl Invocation for ClientCall {
             .entry(self.key.clone())
             .or_default()
             .push_back(reporter);
-        let is_told = self
+        self.is_told_to_run = self
             .begun
             .take()
             .is_some_and(|begun| begun.send(Ok(Begun::Allowed(self.key.1.clone()))).is_ok());
-        if !is_told {
+        if !self.is_told_to_run {
             return self.cut_short(Completion::Cancelled, "");
         }
         report
@@ -297,6 +300,11 @@ impl Invocation for ClientCall {
     }
 
     fn cut_short(&self, completion: Completion, _: &str) -> Reported {
+        let completion = if self.is_told_to_run {
+            Completion::Interrupted
+        } else {
+            completion
+        };
         Reported {
             ending: Ending::new(completion, None),
             result: None,

@@ -44,7 +44,7 @@ pub enum Command {
     Erase(erase::Options),
     /// Keep an agent's entries from being pruned or erased, or those of all under a root
     Hold {
-        #[arg(value_name = "AGENT")]
+        #[arg(value_name = "ANY_AGENT")]
         did: Did,
         /// For the admin log
         #[arg(long)]

@@ -24,7 +24,7 @@ pub struct Options {
     /// The key of a log to cosign, as its `tenzro genesis anchor --log-key` prints it
     #[arg(long, required = true, num_args = 1.., value_name = "KEY", value_parser = NoteKey::of_log)]
     log: Vec<NoteKey>,
-    /// The witness's name, such as witness.example.com. It is a part of its key, so keep to one [default: one made from its key]
+    /// The witness's name, such as witness.example.com. It is a part of its key, and is kept from the first start [default: one made from its key]
     #[arg(long)]
     name: Option<String>,
 }

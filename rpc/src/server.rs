@@ -53,6 +53,7 @@ pub struct Setup {
     pub client_calls: Arc<tenzro_mcp_gateway::ClientCalls>,
     pub checker: Arc<Checker>,
     pub witnesses: Arc<tenzro_witness::Witnesses>,
+    pub feeds_a_siem: bool,
     pub package_signer: Arc<PackageSigner>,
     /// The node's data directory.
     pub directory: std::path::PathBuf,

@@ -14,7 +14,7 @@ const withLog = (key) => `log ${key.key} https://log.example\n${both}`;
 const verify = (file, witnessPolicy) => verifyPack(JSON.stringify(file), { anchor, witnessPolicy });
 const oneHead = (head, plan) => ({ heads: [{ by: [log, a, b], ...head }], ...plan });
 const respelt = (from, to) => oneHead({ respell: (text) => text.replace(from, to) });
-const seconds = (count) => new Date(count * 1000).toISOString();
+const seconds = (count) => new Date(count * 1000 + 999).toISOString();
 const flip = (index) => (bytes) => bytes.map((byte, place) => (place === index ? byte ^ 1 : byte));
 const second = { ancestors: blocks("second", 10) };
 const first = blocks("first", 10);

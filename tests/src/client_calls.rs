@@ -304,3 +304,37 @@ async fn cursor_is_answered_in_its_own_words() {
         );
     }
 }
+
+#[tokio::test]
+async fn a_call_that_the_client_was_told_to_run_is_interrupted_by_a_stop_and_not_cancelled() {
+    let node = Node::dev();
+    let agent = node.agent("coder", "client/*");
+    node.rpc_as(
+        Some(&agent.token),
+        "tenzro_beginCall",
+        json!({"tool": "Bash"}),
+    )
+    .await;
+    node.json("agent stop coder");
+    let log = || node.json("agent audit log coder --tool Bash")["entries"].take();
+    crate::harness::until("the call is recorded", async || log()[0].is_object()).await;
+    assert_eq!(log()[0]["completion"], "interrupted");
+}
+
+#[test]
+fn a_hook_decides_a_tool_unless_it_is_sure_that_its_server_leads_to_the_node() {
+    let node = Node::dev();
+    let agent = node.agent("coder", "client/Read");
+    let ours = json!({"mcpServers": {"files": {"url": node.mcp(&agent).url}}}).to_string();
+    fs::create_dir(node.path(".gemini")).unwrap();
+    fs::write(node.path(".gemini/settings.json"), ours).unwrap();
+    node.json("hooks install gemini-cli --settings settings.json --agent coder");
+    for (context, code) in [
+        (json!({"server_name": "files"}), 0),
+        (json!({"server_name": "files_extra"}), 2),
+        (Value::Null, 2),
+    ] {
+        let event = json!({"tool_name": "mcp_files_extra_delete", "tool_input": {}, "mcp_context": context});
+        assert_eq!(fire(&node, "BeforeTool", &event).status.code(), Some(code));
+    }
+}

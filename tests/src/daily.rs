@@ -4,7 +4,7 @@ use std::{fs, process::Stdio};
 
 use serde_json::{Value, json};
 
-use crate::harness::{Mcp, Node, assert_has, entry_of, outside, until};
+use crate::harness::{Api, Mcp, Node, assert_has, entry_of, outside, until};
 
 /// The tools of the calls that `audit log` prints with these options.
 #[track_caller]
@@ -47,6 +47,10 @@ fn an_agent_goes_by_its_name_or_the_start_of_its_did_and_a_payee_only_if_it_is_o
 
     node.json("agent create clerk --allow * --data-dir other");
     assert_eq!(node.json("agent stop clerk")["agent_did"], ours.did);
+    assert_has(
+        node.error("db erase --agent clerk --yes"),
+        "give more of the DID",
+    );
     assert_has(
         node.error("agent show clerk --data-dir nobody"),
         "give more of the DID",
@@ -115,6 +119,7 @@ async fn the_log_is_searched_across_agents_by_time_tool_outcome_and_run_and_foll
         ("--all", json!(["echo", "environment", "exit"])),
         ("first --since 1h", json!(["echo", "exit"])),
         ("--tool MOCK/ECHO", json!(["echo"])),
+        ("--tool ec*", json!(["echo"])),
         ("--outcome Refused", json!(["exit"])),
         ("--run night", json!(["environment"])),
         (
@@ -185,11 +190,35 @@ async fn after_a_rotation_only_the_new_key_of_a_root_or_an_agent_signs() {
     );
     node.json("agent audit evidence checkpoint --out checkpoint.json");
 
+    let link = node.json("access console-link").to_string();
+    let api = Api {
+        url: node.url.clone(),
+        key: String::new(),
+    };
+    let secret = link
+        .split("#link=")
+        .nth(1)
+        .unwrap()
+        .split('"')
+        .next()
+        .unwrap();
+    let session = api
+        .post("/console/api/session", json!({"link": secret}))
+        .await
+        .1;
+    let console = Api {
+        key: session["token"].as_str().unwrap().into(),
+        ..api
+    };
+    console.get("/console/api/me").await;
     node.json("root rotate-key");
+    assert_eq!(console.bytes("/console/api/me").await.0, 401);
     node.json("agent rotate-key clerk");
     node.restart();
     let keys = node.json("agent show clerk")["keys"].take();
     assert!(node.json("account")["root_did"] == root && keys != old && keys[1].is_null());
+    assert_eq!(node.mcp(&agent).status_of("echo", json!({})).await, 401);
+    let agent = node.with_token(agent.did);
     let held = node.mcp(&agent).held("echo", &json!({})).await;
     for line in [
         "agent create more --allow *".into(),
@@ -199,7 +228,6 @@ async fn after_a_rotation_only_the_new_key_of_a_root_or_an_agent_signs() {
     ] {
         node.error(&format!("{line} --data-dir thief"));
     }
-    let agent = node.with_token(agent.did);
     node.json(&format!("approval grant {held} --yes"));
     assert_eq!(
         node.mcp(&agent).outcome("echo", &json!({})).await,
@@ -217,4 +245,48 @@ async fn after_a_rotation_only_the_new_key_of_a_root_or_an_agent_signs() {
         .0,
         0
     );
+}
+
+#[tokio::test]
+async fn the_report_and_a_proof_say_how_a_call_ended_and_credit_a_grant_only_to_its_own_call() {
+    let node = Node::dev();
+    let agent = node.agent("clerk", "* --needs-approval echo");
+    let (mcp, none) = (node.mcp(&agent), json!({}));
+    let held = mcp.held("echo", &none).await;
+    node.json(&format!("approval grant {held} --yes"));
+    for tool in ["environment", "echo"] {
+        assert_eq!(mcp.outcome_with(tool, &none, &held).await, "allowed");
+    }
+    node.export(&agent);
+    node.json(&format!(
+        "agent audit evidence report --file pack.json --out report.html {}",
+        node.anchor_flags()
+    ));
+    let page = fs::read_to_string(node.path("report.html")).unwrap();
+    let rows = page
+        .split("Every call, and who allowed it")
+        .nth(1)
+        .unwrap()
+        .split("</table>")
+        .next()
+        .unwrap();
+    let credited: Vec<&str> = rows
+        .split("<tr>")
+        .filter(|row| row.contains("granted by its root"))
+        .collect();
+    assert!(
+        matches!(credited[..], [row] if row.contains("echo: done")),
+        "{rows}"
+    );
+
+    for (seq, words) in [
+        (1, "a held call of mock/echo"),
+        (5, "an allowed call of mock/echo"),
+    ] {
+        node.json(&format!("agent audit proof clerk {seq} --out proof.json"));
+        assert_has(
+            &node.verify(&node.path("proof.json"), &[]).1["summary"],
+            words,
+        );
+    }
 }

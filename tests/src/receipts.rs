@@ -21,8 +21,12 @@ fn judge(forge: &Forge, pack: &Value, receipts: &[Value]) -> Vec<ReceiptStatus> 
         .iter()
         .map(|receipt| Receipt::parse(&receipt.to_string()).unwrap().into())
         .collect();
-    let standings =
-        check_receipts(Cursor::new(pack.to_string()), forge.store.anchor(), &claims).unwrap();
+    let standings = check_receipts(
+        Cursor::new(pack.to_string()),
+        &tenzro_evidence::Request::new(forge.store.anchor()),
+        &claims,
+    )
+    .unwrap();
     standings.iter().map(|standing| standing.status).collect()
 }
 

@@ -165,6 +165,32 @@ async fn an_operator_who_puts_back_an_old_directory_gets_no_pack_past_either_ver
     }
     node.json("agent audit proof clerk 1 --out proof.json");
     assert_eq!(judged(&node, "proof.json")["verdict"], "failed");
+    let request = json!({"name": "echo", "arguments": {}, "_meta": {"tenzro/receipt": true}});
+    let reply = node.mcp(&agent).result("tools/call", request).await;
+    fs::write(
+        node.path("receipt.json"),
+        reply["_meta"]["tenzro/receipt"].to_string(),
+    )
+    .unwrap();
+    assert_eq!(
+        node.json(&format!(
+            "mcp receipts receipt.json {}",
+            node.anchor_flags()
+        ))["counts"],
+        json!({"committed": 1})
+    );
+    assert_eq!(
+        node.run("mcp receipts receipt.json --anchor anchor.json")
+            .status
+            .code(),
+        Some(3)
+    );
+    node.json("governance propose epoch 2s");
+    node.json("governance show 0 --out decision.json");
+    assert_has(
+        node.error("governance verify decision.json --anchor anchor.json"),
+        "has no cosignatures",
+    );
     let witnesses = node.health().await.1["witnesses"].take();
     assert_eq!(
         json!([witnesses[0]["disagrees"], witnesses[1]["disagrees"]]),
@@ -316,6 +342,12 @@ fn our_witness_cosigns_another_programs_log_and_refuses_its_fork_after_a_restart
     assert!(!is_cosigned("fork", &["a", "x"]));
     assert!(!is_cosigned("fork", &["y"]));
     assert!(is_cosigned("journal", &["c"]));
+    assert_has(
+        node.error(&format!(
+            "witness --data-dir auditor --name other --log {log_key}"
+        )),
+        "another name would change its key",
+    );
 }
 
 #[test]

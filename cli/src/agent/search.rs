@@ -22,6 +22,7 @@ use crate::{
     remote::{Remote, SIGNATURE_LIFE},
 };
 
+const MORE: &str = "There may be more: raise --limit, or narrow the search.";
 const PAGE: usize = 1024;
 const POLL: Duration = Duration::from_millis(500);
 /// The members of a pool write side by side, so an entry can appear after a later one.
@@ -100,6 +101,10 @@ impl Filters {
         let mut left = limit.unwrap_or(usize::MAX);
         while let Some(found) = pages.next(left).await? {
             left -= found.entries.len();
+            warn_of_gaps(&found);
+            if left == 0 && found.next.is_some() {
+                eprintln!("{MORE}");
+            }
             found
                 .entries
                 .iter()
@@ -121,7 +126,10 @@ impl Filters {
             root_did,
             from: period.from.or(ago.map(|span| remote.info.time.minus(span))),
             to: period.to,
-            tool: self.tool.clone(),
+            tool: self
+                .tool
+                .as_deref()
+                .map(|text| text.trim_matches('*').into()),
             outcome: self.outcome.as_deref().map(str::to_ascii_lowercase),
             run: self.run.clone(),
             ..SearchEntries::default()
@@ -129,6 +137,7 @@ impl Filters {
     }
 
     async fn follow(&self, globals: &Globals, mut params: SearchEntries) -> Result<()> {
+        let mut is_first_page = true;
         let mut printed = HashMap::<Digest, Timestamp>::new();
         loop {
             // A pass lasts only so long.
@@ -142,6 +151,9 @@ impl Filters {
                     is_over: false,
                 };
                 while let Some(found) = pages.next(PAGE).await? {
+                    if std::mem::take(&mut is_first_page) {
+                        warn_of_gaps(&found);
+                    }
                     for signed in found
                         .entries
                         .iter()
@@ -211,6 +223,13 @@ impl Pages {
     }
 }
 
+fn warn_of_gaps(found: &FoundEntries) {
+    found
+        .gaps
+        .iter()
+        .for_each(|gap| eprintln!("Not searched: {}", printable(gap)));
+}
+
 fn print_all(globals: &Globals, found: FoundEntries) -> Result<()> {
     let mut lines: Vec<String> = found
         .gaps
@@ -219,10 +238,7 @@ fn print_all(globals: &Globals, found: FoundEntries) -> Result<()> {
         .collect();
     lines.extend(found.entries.iter().map(|signed| described(signed, &found)));
     match found.entries.last() {
-        Some(last) if found.next.is_some() => lines.push(format!(
-            "There may be more: raise --limit, or go on with --from {}",
-            last.entry.time
-        )),
+        Some(_) if found.next.is_some() => lines.push(MORE.into()),
         Some(_) => {}
         None => lines.push("No entry matches.".into()),
     }

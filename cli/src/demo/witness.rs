@@ -1,15 +1,16 @@
 //! The demo's last step: an operator who holds every key rewrites history, and a witness does not go along.
 
-use super::script::Script;
-use super::stage::Stage;
-use super::story;
-use super::story::Agent;
-use super::story::EVIDENCE;
-use anyhow::Context;
-use anyhow::Result;
-use anyhow::ensure;
-use serde::Deserialize;
 use std::fs;
+
+use anyhow::{Context, Result, ensure};
+use serde::Deserialize;
+
+use super::{
+    script::Script,
+    stage::Stage,
+    story,
+    story::{Agent, EVIDENCE},
+};
 
 #[derive(Deserialize)]
 struct Witness {

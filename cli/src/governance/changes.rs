@@ -51,11 +51,11 @@ pub enum Command {
     },
     /// Have every node refuse an agent's calls. Its root cannot lift that
     Quarantine {
-        #[arg(value_name = "AGENT")]
+        #[arg(value_name = "ANY_AGENT")]
         agent: Did,
     },
     LiftQuarantine {
-        #[arg(value_name = "AGENT")]
+        #[arg(value_name = "ANY_AGENT")]
         agent: Did,
     },
     /// Pass on the balance of a revoked root, and all that comes back to it

@@ -35,10 +35,17 @@ struct Event {
     session_id: Option<String>,
     conversation_id: Option<String>,
     cwd: Option<PathBuf>,
+    mcp_context: Option<McpContext>,
     tool_response: Option<Json>,
     tool_output: Option<Json>,
     error: Option<Json>,
     error_message: Option<Json>,
+}
+
+/// Only Gemini CLI gives it. Its tools' names do not show where the server's name ends.
+#[derive(Deserialize)]
+struct McpContext {
+    server_name: String,
 }
 
 pub(super) async fn handle(
@@ -57,6 +64,10 @@ pub(super) async fn handle(
             globals,
             application,
             &event.tool_name,
+            event
+                .mcp_context
+                .as_ref()
+                .map(|context| context.server_name.as_str()),
             event.cwd.as_deref(),
             gateways,
         ) {
@@ -70,7 +81,7 @@ pub(super) async fn handle(
     };
     let outcome = tokio::time::timeout(PATIENCE, handled)
         .await
-        .context("the node does not answer")
+        .context("the node has not allowed the call in time")
         .flatten();
     answer(
         application,

@@ -9,20 +9,20 @@ use tenzro_primitives::is_this_machine;
 use super::application::Application;
 use crate::{globals::Globals, mcp::client_file};
 
-/// In doubt it is false, so that no call goes unrecorded.
+/// In doubt it is false, so that no call goes unrecorded. `server` is the tool's, if the event names that.
 pub(super) fn leads_to_node(
     globals: &Globals,
     application: Application,
     tool: &str,
+    server: Option<&str>,
     directory: Option<&Path>,
     gateways: &[String],
 ) -> bool {
-    if !tool.starts_with("mcp_") && !tool.starts_with("MCP:") {
+    if !tool.starts_with("mcp_") {
         return false;
     }
-    // Cursor does not say which server a tool is of.
     let may_have_it =
-        |server: &str| application == Application::Cursor || is_tool_of(server, tool, application);
+        |name: &str| server.map_or_else(|| is_tool_of(name, tool), |server| server == name);
     let (of_user, of_project) = application.mcp_files();
     let directory = directory
         .map(Path::to_owned)
@@ -33,9 +33,13 @@ pub(super) fn leads_to_node(
             .ancestors()
             .map(|project| project.join(of_project)),
     );
-    let servers = paths
-        .filter_map(|path| client_file::read(&path, &path).ok())
-        .flat_map(|file| file.servers);
+    let files = paths
+        .filter(|path| path.exists())
+        .map(|path| client_file::read(&path, &path));
+    let Ok(files) = files.collect::<Result<Vec<_>, _>>() else {
+        return false;
+    };
+    let servers = files.into_iter().flat_map(|file| file.servers);
     let candidates =
         servers.filter(|server| may_have_it(&server.name) && !gateways.contains(&server.name));
     let named = gateways
@@ -50,14 +54,9 @@ pub(super) fn leads_to_node(
 }
 
 /// The applications replace what a tool's name may not have.
-fn is_tool_of(server: &str, tool: &str, application: Application) -> bool {
+fn is_tool_of(server: &str, tool: &str) -> bool {
     let plain = |text: &str| text.replace(|letter: char| !letter.is_ascii_alphanumeric(), "_");
-    let separator = if application == Application::GeminiCli {
-        "_"
-    } else {
-        "__"
-    };
-    plain(tool).starts_with(&format!("mcp{separator}{}{separator}", plain(server)))
+    plain(tool).starts_with(&format!("mcp__{}__", plain(server)))
 }
 
 fn is_node(server: &Listed, node: &str) -> bool {

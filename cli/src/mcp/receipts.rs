@@ -13,7 +13,7 @@ use clap::Args;
 use indicatif::{ProgressBar, ProgressIterator};
 use serde_json::json;
 use tenzro_evidence::{
-    Claim, Receipt, ReceiptStatus, Standing, check_receipts, command::AnchorOptions,
+    Claim, Receipt, ReceiptStatus, Request, Standing, check_receipts, command::AnchorOptions,
 };
 use tenzro_primitives::{Did, printable};
 use tenzro_rpc::methods::ExportEvidencePack;
@@ -37,7 +37,9 @@ pub struct Options {
 
 impl Options {
     pub async fn run(self, globals: &Globals) -> Result<ExitCode> {
-        self.anchor.read().map_err(anyhow::Error::msg)?;
+        let kept = self.anchor.read().map_err(anyhow::Error::msg)?;
+        let mut request = Request::new(kept.anchor());
+        request.witness_policy = kept.policy().map_err(anyhow::Error::msg)?;
         let mut by_agent: BTreeMap<Option<Did>, (Vec<PathBuf>, Vec<Claim>)> = BTreeMap::new();
         for path in self.files()?.into_iter().progress() {
             let claim = Claim::from(
@@ -55,7 +57,7 @@ impl Options {
             standings.extend(
                 paths
                     .into_iter()
-                    .zip(self.check(globals, agent, &claims).await?),
+                    .zip(self.check(globals, &request, agent, &claims).await?),
             );
         }
         report(globals, &standings)
@@ -90,6 +92,7 @@ impl Options {
     async fn check(
         &self,
         globals: &Globals,
+        request: &Request,
         agent: Option<Did>,
         claims: &[Claim],
     ) -> Result<Vec<Standing>> {
@@ -103,8 +106,7 @@ impl Options {
             None => fetch(globals, agent).await?,
         };
         let progress = ProgressBar::new(pack.metadata()?.len());
-        let anchor = self.anchor.read().map_err(anyhow::Error::msg)?.anchor();
-        let standings = check_receipts(progress.wrap_read(pack), anchor, claims);
+        let standings = check_receipts(progress.wrap_read(pack), request, claims);
         progress.finish_and_clear();
         standings.context("the pack")
     }

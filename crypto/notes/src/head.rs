@@ -123,7 +123,7 @@ impl SignedHead {
         Ok(times.into_iter().min())
     }
 
-    /// `None` unless the cosignature holds.
+    /// The end of the second that it names. `None` unless the cosignature holds.
     fn time_of(&self, line: &SignatureLine, witness: &NoteKey) -> Option<Timestamp> {
         let (seconds, signature) = line.signature.split_first_chunk()?;
         let seconds = Some(u64::from_be_bytes(*seconds))
@@ -141,7 +141,7 @@ impl SignedHead {
                 signature,
             ),
         };
-        holds.then(|| Timestamp::from_millis(seconds * 1000).min(Timestamp::MAX))
+        holds.then(|| Timestamp::from_millis(seconds * 1000 + 999).min(Timestamp::MAX))
     }
 }
 

@@ -102,7 +102,7 @@ impl FromStr for NoteKey {
     type Err = KeyError;
 
     fn from_str(text: &str) -> Result<Self, KeyError> {
-        let (name, rest) = text.trim().split_once('+').ok_or(KeyError::Form)?;
+        let (name, rest) = text.trim_ascii().split_once('+').ok_or(KeyError::Form)?;
         let (id, encoded) = rest.split_once('+').ok_or(KeyError::Form)?;
         let bytes = BASE64_STANDARD
             .decode(encoded)

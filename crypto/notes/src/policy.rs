@@ -131,7 +131,7 @@ impl WitnessPolicy {
             ("quorum", [NOBODY]) => Ok(()),
             ("quorum", [name]) => self.place_of(name).map(|place| self.quorum = Some(place)),
             _ => Err(
-                "write `witness NAME KEY`, `group NAME COUNT MEMBER…`, `quorum NAME` or `log KEY`"
+                "write `witness NAME KEY`, `group NAME COUNT MEMBER…`, `quorum NAME` or `log KEY`, with plain spaces and line ends, and with comments on lines of their own"
                     .into(),
             ),
         }

@@ -17,7 +17,7 @@ use crate::Subject;
 const ROWS_OF_A_PART: usize = 500;
 /// Room for over 100,000 usual rows.
 const MAX_BYTES: usize = 48 << 20;
-/// Of replies, and of rulings.
+/// Of replies, and of held calls.
 const MAX_REMEMBERED: usize = 4096;
 
 #[derive(Default)]
@@ -25,6 +25,8 @@ pub(super) struct Calls {
     parts: Vec<Stretch>,
     bytes: usize,
     total: u64,
+    /// Of the next call.
+    lacks_approval: bool,
     story: Story,
 }
 
@@ -44,8 +46,8 @@ struct Story {
     session: Option<Session>,
     /// By the entry's hash: a model's reply, with its `seq`.
     replies: HashMap<Digest, (u64, Vec<AskedCall>)>,
-    /// By the held call's hash.
-    rulings: HashMap<Digest, String>,
+    /// By their hashes: the held calls that have not run, each with its ruling in words.
+    held: HashMap<Digest, (ToolCall, Option<String>)>,
     has_model_calls: bool,
 }
 
@@ -57,6 +59,11 @@ impl Calls {
             return;
         };
         self.total += 1;
+        if std::mem::take(&mut self.lacks_approval)
+            && let Some(reference) = reference_of(call)
+        {
+            self.story.held.remove(&reference);
+        }
         if self.bytes > MAX_BYTES {
             return;
         }
@@ -80,6 +87,11 @@ impl Calls {
                 rows: row,
             }),
         }
+    }
+
+    /// A finding comes just before its entry.
+    pub(super) fn note_lack_of_approval(&mut self) {
+        self.lacks_approval = true;
     }
 
     pub(super) fn section(&self) -> Markup {
@@ -120,12 +132,22 @@ impl Story {
                 } else {
                     "denied"
                 };
-                let ruling = format!(
-                    "{verb} by {} at {}",
-                    words::short(approval.ruling.approver),
-                    words::time(entry.time)
-                );
-                remember(&mut self.rulings, approval.ruling.held, ruling);
+                if let Some((call, ruling)) = self.held.get_mut(&approval.ruling.held) {
+                    let approver = approval.ruling.approver;
+                    let role = if approver == call.principal.root_did {
+                        "its root, "
+                    } else {
+                        ""
+                    };
+                    *ruling = Some(format!(
+                        "{verb} by {role}{} at {}",
+                        words::short(approver),
+                        words::time(entry.time)
+                    ));
+                }
+            }
+            (Event::ToolCall(call), _) if call.outcome == Outcome::HELD => {
+                remember(&mut self.held, signed.hash, (call.clone(), None))
             }
             (Event::ToolCall(call), Some(context)) if call.surface == Surface::Llm => {
                 self.has_model_calls = true;
@@ -141,7 +163,7 @@ impl Story {
         }
     }
 
-    fn row(&self, signed: &SignedEntry, call: &ToolCall, person: Option<Person>) -> Markup {
+    fn row(&mut self, signed: &SignedEntry, call: &ToolCall, person: Option<Person>) -> Markup {
         let entry = &signed.entry;
         let context = entry.context.as_deref();
         let person = match person {
@@ -166,19 +188,16 @@ impl Story {
         } }
     }
 
-    fn authority(&self, call: &ToolCall) -> String {
+    fn authority(&mut self, call: &ToolCall) -> String {
         let terms = format!("Terms version {}", call.principal.terms_version);
         let policy = call
             .policy
             .map(|policy| format!("policy {}", words::start_of(policy)));
-        let reference = call
-            .approval
-            .as_ref()
-            .and_then(|reference| reference.parse().ok());
-        let approval = reference.map(|held: Digest| {
-            self.rulings.get(&held).cloned().unwrap_or_else(|| {
+        let reference = reference_of(call);
+        let approval = reference.map(|held| {
+            self.ruling_for(call, held).unwrap_or_else(|| {
                 format!(
-                    "request {}, whose ruling is not shown",
+                    "it names request {}, and no ruling for this call is shown",
                     words::start_of(held)
                 )
             })
@@ -190,6 +209,21 @@ impl Story {
         match call.outcome.is_allowed() {
             true => grounds.join("; "),
             false => format!("Not allowed ({})", grounds.join("; ")),
+        }
+    }
+
+    /// A caller can present any reference. A ruling is for the call that was held, and for one run of it.
+    fn ruling_for(&mut self, call: &ToolCall, reference: Digest) -> Option<String> {
+        let (held, ruling) = self.held.get_mut(&reference)?;
+        if (&held.upstream, &held.tool, held.arguments_digest)
+            != (&call.upstream, &call.tool, call.arguments_digest)
+        {
+            return None;
+        }
+        if call.outcome.is_allowed() {
+            ruling.take()
+        } else {
+            ruling.clone()
         }
     }
 
@@ -211,6 +245,10 @@ impl Story {
             ),
         })
     }
+}
+
+fn reference_of(call: &ToolCall) -> Option<Digest> {
+    call.approval.as_ref()?.parse().ok()
 }
 
 /// A cause is seldom far back, so a full table starts anew.

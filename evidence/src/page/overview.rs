@@ -95,6 +95,9 @@ impl Observer for Overview {
 
     fn finding(&mut self, finding: &Finding) {
         let place = finding.session.zip(finding.seq);
+        if finding.kind == crate::FindingKind::AllowedWithoutApproval {
+            self.calls_listed.note_lack_of_approval();
+        }
         self.findings.add(finding.agent_did, || Row {
             time: finding.time,
             what: words::sentence(&finding.detail),

@@ -2,6 +2,7 @@
 
 use std::io::{Read, Seek};
 
+use tenzro_audit::Outcome;
 use tenzro_primitives::Scheme;
 use tenzro_runtime::{
     check::{Authentic, check_inclusion, check_signature},
@@ -124,7 +125,12 @@ fn check_request(
 fn conclusion(request: &Request, authentic: &Authentic) -> (Verdict, String) {
     let entry = authentic.entry();
     let what = entry.event.call().map_or("an entry".into(), |call| {
-        format!("a call of {}/{}", call.upstream, call.tool)
+        let kind = match call.outcome {
+            Outcome::Allowed {} => "an allowed",
+            Outcome::Held {} => "a held",
+            Outcome::Refused { .. } => "a refused",
+        };
+        format!("{kind} call of {}/{}", call.upstream, call.tool)
     });
     let summary = format!(
         "one entry only, and nothing about any other: {what} by {} at {}, entry {} of session {}",

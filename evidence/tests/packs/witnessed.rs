@@ -1,34 +1,18 @@
 //! Packs under a witness policy. The operator holds every validator's key, and the witness signs whatever a test gives it.
 
-use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
+use base64::{Engine, prelude::BASE64_STANDARD};
 use pqcrypto_mldsa::mldsa44;
-use pqcrypto_traits::sign::DetachedSignature;
-use pqcrypto_traits::sign::PublicKey;
-use serde_json::Value;
-use serde_json::json;
-use tenzro_audit::tree::HashSource;
-use tenzro_audit::tree::MemoryTree;
-use tenzro_evidence::Cosigned;
-use tenzro_evidence::MAX_COSIGNED;
-use tenzro_evidence::Report;
-use tenzro_evidence::SingleProof;
-use tenzro_evidence::Verdict;
-use tenzro_evidence::Voucher;
-use tenzro_forge::Forge;
-use tenzro_forge::START;
-use tenzro_forge::assert_has;
-use tenzro_forge::items::item;
-use tenzro_forge::tampering::changes;
-use tenzro_forge::tampering::edited;
-use tenzro_forge::tampering::pointers;
-use tenzro_notes::KeyKind;
-use tenzro_notes::LogHead;
-use tenzro_notes::NoteKey;
-use tenzro_notes::NoteSigner;
-use tenzro_notes::SignedHead;
-use tenzro_primitives::Digest;
-use tenzro_primitives::Height;
+use pqcrypto_traits::sign::{DetachedSignature, PublicKey};
+use serde_json::{Value, json};
+use tenzro_audit::tree::{HashSource, MemoryTree};
+use tenzro_evidence::{Cosigned, MAX_COSIGNED, Report, SingleProof, Verdict, Voucher};
+use tenzro_forge::{
+    Forge, START, assert_has,
+    items::item,
+    tampering::{changes, edited, pointers},
+};
+use tenzro_notes::{KeyKind, LogHead, NoteKey, NoteSigner, SignedHead};
+use tenzro_primitives::{Digest, Height};
 use tenzro_runtime::{Header, check::Item};
 use tenzro_witness::PublicLog;
 
@@ -108,7 +92,10 @@ fn a_pack_verifies_only_with_its_quorum_and_says_who_vouches_since_when() {
         let vouching = under(&forge, &pack, &policy(needed)).vouching.unwrap();
         assert_eq!(
             (vouching.by, vouching.no_later_than),
-            (Voucher::Witnesses, START.plus_millis(minutes * 60_000))
+            (
+                Voucher::Witnesses,
+                START.plus_millis(minutes * 60_000 + 999)
+            )
         );
         assert_has(
             vouching.text,

@@ -61,7 +61,7 @@ impl ModelRequest {
                         "the body must be one JSON object, without a repeated member",
                     )
                 })?;
-        let tool = check(&members, mandate)?;
+        let tool = check(&members)?;
         let digest = arguments_digest(Some(&body)).map_err(|error| {
             Failure::bad_request(format!("the request cannot be recorded: {error}"))
         })?;
@@ -99,7 +99,7 @@ impl ModelRequest {
 }
 
 /// Gives the tool.
-fn check(members: &Object, mandate: &Mandate) -> Result<String, Failure> {
+fn check(members: &Object) -> Result<String, Failure> {
     check_spelling(members, &CHECKED)?;
     let is_set = |name: &str| {
         members
@@ -111,9 +111,9 @@ fn check(members: &Object, mandate: &Mandate) -> Result<String, Failure> {
             "a response in the background would end out of the node's sight; stream it instead",
         ));
     }
-    if mandate.limits_models() && FALLBACKS.into_iter().any(is_set) {
+    if FALLBACKS.into_iter().any(is_set) {
         return Err(Failure::bad_request(
-            "the agent's Terms limit its models, so a request may name no fallbacks",
+            "a request may name no fallbacks, since the node decides and records the call of one model",
         ));
     }
     let most = MAX_NAME_BYTES - MODEL_PREFIX.len();

@@ -192,6 +192,7 @@ pub async fn start(
         client_calls: gateway.client_calls().clone(),
         checker,
         witnesses: witnesses.clone(),
+        feeds_a_siem: settings.siem.is_some(),
         package_signer,
         snapshots: data_dir.snapshots(),
         records: company.records(&store),

@@ -17,7 +17,7 @@ Backups from before now still hold the contents until you delete them, and a res
 #[command(group(ArgGroup::new("whose").required(true).multiple(true)))]
 pub struct Options {
     /// The agent whose calls lose their contents: all of them, unless the other options say less
-    #[arg(long, value_name = "AGENT", group = "whose")]
+    #[arg(long, value_name = "ANY_AGENT", group = "whose")]
     agent: Option<Did>,
     /// All that was done for this person, by their subject or their e-mail address
     #[arg(long, value_name = "ID", group = "whose")]

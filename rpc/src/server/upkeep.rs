@@ -138,6 +138,13 @@ impl Serves<Prune> for Server {
         let store = self.setup.store.clone();
         let by = access.permissions.admit_operator(visitor, Right::Operate)?;
         let old = prunable(&store, session, before, self.setup.clock.now())?;
+        let sent_through = store.deliveries.feed_cursor()?;
+        if self.setup.feeds_a_siem && old.as_ref().is_some_and(|old| old.to > sent_through) {
+            return Err(RpcError::new(
+                RpcError::NOT_COMPLETED,
+                "the SIEM has not taken these entries yet; /health says why",
+            ));
+        }
         let pruning = old
             .ok_or_else(|| {
                 RpcError::new(RpcError::NOT_FOUND, "the session has no such entries here")

@@ -67,7 +67,8 @@ interface Outcome {
 
 export function singleProofReport({ chain, committee, node, entry }: ProvenEntry, { unmet, vouching, disclosed }: Outcome): Report {
   const { session, sessionId, seq, hash } = entry;
-  const summary = `this is about one entry only: entry ${seq} of session ${sessionId} of ${session.subject} is proven`;
+  const outcome = entry.event.kind === "tool_call" ? `, a call that was ${entry.event.content.outcome.status}` : "";
+  const summary = `this is about one entry only: entry ${seq} of session ${sessionId} of ${session.subject} is proven${outcome}`;
   return {
     ...(unmet.length === 0 ? emptyReport("verified", summary) : emptyReport("incomplete", `${summary}, but ${unmet.join("; ")}`)),
     vouching,

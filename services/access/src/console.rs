@@ -165,7 +165,9 @@ impl ConsoleSessions {
     /// Where a browser signs in as this root, once, without a passkey. It can then read, and sign nothing.
     pub fn link(&self, root: Did) -> Result<String, AccessError> {
         self.tenancy.check_root(root)?;
-        self.link_to(ConsoleSession::of_root(root, None, self.setup.now()))
+        let mut session = ConsoleSession::of_root(root, None, self.setup.now());
+        session.rotations = Some(self.setup.store.latest_state().root(root)?.keys.len());
+        self.link_to(session)
     }
 
     /// The same for someone whom the provider has just vouched for.
@@ -199,7 +201,7 @@ impl ConsoleSessions {
             .add(SESSION_PREFIX, session.ok_or(AccessError::UsedLink)?, now)
     }
 
-    /// It ends with its passkey, with its signer, and with its role.
+    /// It ends with its passkey or key file, with its signer, and with its role.
     pub fn session(&self, token: &str) -> Result<ConsoleSession, AccessError> {
         let mut session = self
             .sessions
@@ -218,7 +220,10 @@ impl ConsoleSessions {
             .passkeys
             .iter()
             .any(|held| held.dropped.is_some() && Some(&held.passkey) == session.passkey.as_ref());
-        if is_dropped || record.revoked.is_some() {
+        let is_replaced = session
+            .rotations
+            .is_some_and(|rotations| rotations != record.keys.len());
+        if is_dropped || is_replaced || record.revoked.is_some() {
             Err(AccessError::SignedOut)
         } else {
             Ok(session)

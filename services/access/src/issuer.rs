@@ -203,6 +203,7 @@ impl Issuer {
         let root = mandate.terms().root_did;
         self.tenancy.check_root(root)?;
         mandate.check_active()?;
+        let rotations = store.latest_state().root(root)?.keys.len();
         if basis == TokenBasis::Root {
             store.lineage.confirm(agent)?;
         }
@@ -234,6 +235,7 @@ impl Issuer {
             generation: local.token_generation,
             client_secret: is_client_secret,
             passkey,
+            rotations,
             jkt: bound_to,
             secret: parent,
             behalf,

@@ -113,10 +113,6 @@ impl Mandate {
         self.terms().tokens_per_day.is_some()
     }
 
-    pub fn limits_models(&self) -> bool {
-        !self.terms().models.is_empty()
-    }
-
     pub fn keeps_payloads_of(&self, upstream: &str, tool: &str) -> bool {
         self.terms().keeps_payloads_of(upstream, tool)
     }

@@ -38,6 +38,9 @@ pub(crate) struct Claims {
     /// The id of the passkey that it goes back to. It ends when that is dropped.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) passkey: Option<Digest>,
+    /// How often its root had replaced its key file. Unless it goes back to a passkey or to an outside sign-in, it ends with the next time.
+    #[serde(default)]
+    pub(crate) rotations: usize,
     /// The thumbprint of the DPoP key that it is bound to.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) jkt: Option<String>,
@@ -109,16 +112,7 @@ impl Tokens {
         let claims = self.keys.claims(token)?;
         self.check_unexpired(&claims)?;
         self.check_unrevoked(&claims)?;
-        if let Some(id) = claims.passkey
-            && self
-                .setup
-                .store
-                .latest_state()
-                .root(claims.root)?
-                .passkeys
-                .iter()
-                .any(|held| held.dropped.is_some() && held.passkey.id() == id)
-        {
+        if claims.has_lost_its_key(&self.setup.store.latest_state().root(claims.root)?) {
             return Err(AccessError::Revoked);
         }
         self.tenancy.check_root(claims.root).map(|()| claims)
@@ -126,6 +120,16 @@ impl Tokens {
 }
 
 impl Claims {
+    fn has_lost_its_key(&self, root: &tenzro_runtime::state::Root) -> bool {
+        match self.passkey {
+            Some(id) => root
+                .passkeys
+                .iter()
+                .any(|held| held.dropped.is_some() && held.passkey.id() == id),
+            None => self.behalf.is_none() && self.rotations != root.keys.len(),
+        }
+    }
+
     pub(crate) fn person(&self) -> Option<&SignedInPerson> {
         match &self.behalf {
             Some(Behalf::Person(person)) => Some(person),

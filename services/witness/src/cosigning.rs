@@ -247,8 +247,7 @@ impl Follower {
                 .store
                 .block_log
                 .consistency_path(*known_size, signed.head.size)
-                .inspect_err(|_| *known_size = 0)
-                .map_err(other)?;
+                .inspect_err(|_| *known_size = 0).map_err(|_| other("it is at a block from before this node's snapshot; list it on a node that has the older blocks"))?;
             let request = AddCheckpoint {
                 old_size: *known_size,
                 proof,

@@ -59,11 +59,11 @@ impl WitnessServer {
         let seed =
             SecretFile::new(&directory.join("witness.key"), SecretKind::Ed25519).read_or_draw()?;
         let fingerprint = Digest::of(NoteSigner::of_witness("witness", &seed)?.key.public());
-        let name = name.map_or(
+        let name = kept_name(
+            directory,
+            name,
             format!("tenzro-witness/{:.16}", fingerprint.to_string()),
-            String::from,
-        );
-
+        )?;
         let mut logs = HashMap::new();
         for key in log_keys {
             let origin = Digest::of(key.name().as_bytes());
@@ -153,6 +153,28 @@ impl Watched {
             .is_ok_and(|answers| answers.contains(&true))
             .then_some(())
             .ok_or(Refusal::Unsigned)
+    }
+}
+
+/// The name is a part of the key that policies list, so the first one stays.
+fn kept_name(
+    directory: &Path,
+    given: Option<&str>,
+    default: String,
+) -> Result<String, WitnessError> {
+    let file = directory.join("name");
+    let failed = |cause: String| WitnessError::File(file.clone(), cause);
+    if !file.exists() {
+        let name = given.unwrap_or(&default);
+        NoteSigner::of_witness(name, &[0; 32])?;
+        replace_durably(&file, name.as_bytes()).map_err(|error| failed(error.to_string()))?;
+    }
+    let kept = std::fs::read_to_string(&file).map_err(|error| failed(error.to_string()))?;
+    match given {
+        Some(given) if given != kept => Err(failed(format!(
+            "this witness is named {kept:?}, and another name would change its key"
+        ))),
+        _ => Ok(kept),
     }
 }
 

@@ -53,7 +53,7 @@ let mut request = Request::new(*ANCHOR);
         }
         RECEIPT => {
             let claims = [Claim::from(Receipt::parse(text.ok()?).ok()?)];
-            let standings = check_receipts(Cursor::new(&*GOLDEN), *ANCHOR, &claims);
+            let standings = check_receipts(Cursor::new(&*GOLDEN), &tenzro_evidence::Request::new(*ANCHOR), &claims);
             assert_eq!(standings.unwrap().len(), 1);
             Some(())
         }

@@ -51,7 +51,8 @@ function vouchingOf({ chain, committee }: Certified, quorum: Quorum | null): Vou
     quorum === null
       ? { by: hasLoneSigner(committee) ? "operator" : "committee", witnesses: [], no_later_than: formatTime(chain.header.time) }
       : { by: "witnesses", witnesses: quorum.names, no_later_than: formatTime(quorum.since) };
-  return { ...facts, text: vouchingText(facts, committee.members.length) };
+  const wasOnceAlone = [chain.genesis_committee, ...chain.handovers.map((handover) => handover.next_committee)].some(hasLoneSigner);
+  return { ...facts, text: vouchingText(facts, committee.members.length, wasOnceAlone) };
 }
 
 /** Returns who vouches for the block. */

@@ -30,7 +30,7 @@ export function checkLogSignature(head: SignedHead, line: SignatureLine, key: No
   ensure(textIsSigned(line.signature, head.body, key), `the signature of the log ${quoted(key.name)} does not hold`);
 }
 
-/** Returns the time that was signed, in milliseconds. */
+/** Returns the end of the second that was signed, in milliseconds. */
 export function checkCosignature(head: SignedHead, line: SignatureLine, key: NoteKey): number {
   const seconds = parseInt(bytesToHex(line.signature.subarray(0, timeBytes)), 16);
   const signature = line.signature.subarray(timeBytes);
@@ -38,5 +38,5 @@ export function checkCosignature(head: SignedHead, line: SignatureLine, key: Not
   const holds =
     key.type === "ed25519" ? textIsSigned(signature, `cosignature/v1\ntime ${seconds}\n${head.body}`, key) : subtreeIsSigned(signature, seconds, head, key);
   ensure(holds, `the cosignature of ${quoted(key.name)} does not hold`);
-  return 1000 * seconds;
+  return 1000 * seconds + 999;
 }

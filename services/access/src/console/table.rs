@@ -21,6 +21,8 @@ pub struct ConsoleSession {
     pub signer: Option<Did>,
     /// The one that was shown, if any.
     pub passkey: Option<Passkey>,
+    /// For one that a root's link began: how often the root had replaced its key file by then.
+    pub(super) rotations: Option<usize>,
     pub staff: Option<Arc<Staff>>,
     /// Only staff have one.
     pub role: Option<Role>,
@@ -36,6 +38,7 @@ impl ConsoleSession {
             root,
             signer: Some(root),
             passkey,
+            rotations: None,
             staff: None,
             role: None,
             began: now,
