@@ -1,5 +1,6 @@
 //! From a JSON-RPC request to the method that serves it.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::{ops::Deref, sync::Arc};
 
 use axum::{
@@ -58,7 +59,11 @@ pub(super) struct Asker {
 
 /// The room that the outputs of one request have taken. A batch has many.
 #[derive(Clone, Default)]
-struct Outputs(Arc<Mutex<Vec<Share<Sender>>>>);
+struct Outputs {
+    rooms: Arc<Mutex<Vec<Share<Sender>>>>,
+    /// Once one has found no room, the batch's other pages are not worked out.
+    is_full: Arc<AtomicBool>,
+}
 
 impl Deref for Asker {
     type Target = Visitor;
@@ -205,6 +210,9 @@ impl Server {
             true => Some(self.turns.take(asker.sender).await),
             false => None,
         };
+        if <Self as Serves<M>>::TAKES_TURNS && outputs.is_full.load(Ordering::Relaxed) {
+            return Err(no_room());
+        }
         let output = to_raw_value(&self.serve(params, asker).await?)
             .map_err(|error| RpcError::new(RpcError::NOT_COMPLETED, error))?;
         if output.get().len() > FREE_OUTPUT_BYTES {
@@ -214,13 +222,21 @@ impl Server {
                 .unread
                 .of(asker.sender)
                 .begin(asker.sender);
-            room.resize(output.get().len()).ok_or_else(|| {
-                RpcError::new(RpcError::OVER_LIMIT, "the reply finds no room beside your other unread replies; read them, or ask for less")
-            })?;
-            outputs.0.lock().push(room);
+            if room.resize(output.get().len()).is_none() {
+                outputs.is_full.store(true, Ordering::Relaxed);
+                return Err(no_room());
+            }
+            outputs.rooms.lock().push(room);
         }
         Ok(output)
     }
+}
+
+fn no_room() -> RpcError {
+    RpcError::new(
+        RpcError::OVER_LIMIT,
+        "the reply finds no room beside your other unread replies; read them, or ask for less",
+    )
 }
 
 /// Takes an object, or the same inside an array.
