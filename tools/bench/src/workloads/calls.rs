@@ -54,7 +54,8 @@ pub async fn run(bench: &Bench) -> Result<()> {
     for (name, rate) in names.iter().zip(&rates) {
         report.show(name, CALLS_A_SECOND, rate);
     }
-    for (name, cost) in names.iter().zip(&costs) {
+    // ContextForge works in child processes, whose time is not counted.
+    for (name, cost) in names.iter().zip(&costs).take(names.len() - 1) {
         report.show(&format!("{name}, processor time"), "µs", cost);
     }
     let [one, many, hybrid, floor, proxy, _] = &rates;

@@ -10,13 +10,15 @@ use tenzro_requests::Right;
 
 use super::{Workload, archive::Archive};
 use crate::{
-    bench::CONNECTIONS,
     exchange::{ITEMS_A_CHECK, Target, Work},
     load::Load,
     report::{Goal::AtLeast, RATIO},
     samples::interleave,
     signatures,
 };
+
+/// One sender may have twice as many checks waiting.
+const CONNECTIONS: usize = 16;
 
 const DIFFERENT_REQUESTS: usize = 128;
 
