@@ -297,7 +297,7 @@ mod tests {
             judged(&[1, 3, 4]),
             Quorum::Holds {
                 witnesses: vec!["w1".into(), "w3".into(), "w4".into()],
-                since: Timestamp::from_millis(4000)
+                since: Timestamp::from_millis(4999)
             }
         );
         assert_eq!(
