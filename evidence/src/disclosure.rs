@@ -1,6 +1,6 @@
 //! A file that shows what some entries hide. `docs/reference/disclosure-format.md` specifies it.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use serde::{Deserialize, Serialize};
 use tenzro_audit::{Entry, Opening, Openings, Part, Person, Salt, SessionId, SignedEntry};
@@ -77,6 +77,18 @@ impl ClaimedDisclosure {
                 "its \"format\" is not \"{FORMAT}\", or its \"version\" is not {VERSION}"
             )));
         }
+        // serde would read a struct from an array too.
+        let mut calls = header["calls"].as_array().into_iter().flatten();
+        let is_of_objects = |call: &serde_json::Value| {
+            call["parts"]
+                .as_object()
+                .is_some_and(|parts| parts.values().all(serde_json::Value::is_object))
+        };
+        if !calls.all(is_of_objects) {
+            return Ok(Self(Err(
+                "a call or one of its parts is not an object".into()
+            )));
+        }
         let disclosure =
             serde_json::from_str::<Disclosure>(text).map_err(|error| error.to_string());
         Ok(Self(disclosure.and_then(Disclosure::into_calls)))
@@ -109,6 +121,20 @@ impl DisclosedCall {
             hash: signed.hash,
             parts: Part::ALL.iter().filter_map(shown).collect(),
         }
+    }
+
+    /// By the entry's hash. Several disclosures may each show something of one call.
+    pub(crate) fn merged<'a>(calls: impl IntoIterator<Item = &'a Self>) -> HashMap<Digest, Self> {
+        let mut merged = HashMap::<Digest, Self>::new();
+        for call in calls {
+            let known = merged.entry(call.hash).or_insert_with(|| call.clone());
+            for (part, shown) in &call.parts {
+                if known.text_of(*part).is_none() {
+                    known.parts.insert(*part, shown.clone());
+                }
+            }
+        }
+        merged
     }
 
     /// The first part that is not the entry's.

@@ -2,10 +2,7 @@
 
 mod called;
 
-use std::{
-    collections::HashMap,
-    io::{Read, Seek},
-};
+use std::io::{Read, Seek};
 
 use called::Called;
 use serde::{Deserialize, Serialize};
@@ -132,15 +129,11 @@ pub(crate) fn find(
     result: Option<&Candidate>,
     open: Opener<'_>,
 ) -> Result<(Report, Matches), ReadError> {
-    let disclosed: HashMap<_, _> = request
-        .disclosed()
-        .map(|call| (call.hash, call.openings()))
-        .collect();
+    let disclosed = crate::DisclosedCall::merged(request.disclosed());
     let mut open = |signed: &SignedEntry| {
         disclosed
             .get(&signed.hash)
-            .cloned()
-            .unwrap_or_else(|| open(signed))
+            .map_or_else(|| open(signed), crate::DisclosedCall::openings)
     };
     let mut search = Search {
         open: &mut open,

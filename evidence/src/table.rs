@@ -61,7 +61,7 @@ struct Rows<'a, F> {
     write: F,
     /// The subject of the only person whose entries are wanted.
     person: Option<&'a str>,
-    disclosed: HashMap<Digest, &'a DisclosedCall>,
+    disclosed: HashMap<Digest, DisclosedCall>,
     outcome: io::Result<()>,
 }
 
@@ -188,11 +188,7 @@ fn rows(
     let mut rows = Rows {
         write,
         person,
-        disclosed: expected
-            .disclosed
-            .iter()
-            .map(|call| (call.hash, call))
-            .collect(),
+        disclosed: DisclosedCall::merged(&expected.disclosed),
         outcome: Ok(()),
     };
     let (report, _) = inspect(&mut source, request, &mut rows)?;
@@ -228,7 +224,7 @@ impl<F: FnMut(&Subject, &SignedEntry, Option<&DisclosedCall>) -> io::Result<()>>
     for Rows<'_, F>
 {
     fn entry(&mut self, subject: &Subject, entry: &SignedEntry) {
-        let disclosed = self.disclosed.get(&entry.hash).copied();
+        let disclosed = self.disclosed.get(&entry.hash);
         let is_wanted = self.person.is_none_or(|wanted| {
             entry
                 .person()

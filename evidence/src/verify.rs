@@ -6,6 +6,7 @@ mod approvals;
 mod checkpoint;
 mod claims;
 mod conclusion;
+mod continuity;
 mod disclosed;
 mod findings;
 mod head;
@@ -56,6 +57,9 @@ pub(crate) trait Observer {
     /// An entry in the period whose signature holds.
     fn entry(&mut self, subject: &Subject, entry: &SignedEntry);
 
+    /// That entry is the first ruling on its held call that an approver has signed.
+    fn ruling(&mut self, _entry: &tenzro_audit::Entry) {}
+
     /// The entries since the last call did, or did not, reach their line's root.
     fn line_closed(&mut self, _is_proven: bool) {}
 
@@ -81,6 +85,10 @@ impl Observer for (&mut dyn Observer, Inventory, Sought) {
         self.0.line_closed(is_proven);
         self.1.line_closed(is_proven);
         self.2.line_closed(is_proven);
+    }
+
+    fn ruling(&mut self, entry: &tenzro_audit::Entry) {
+        self.0.ruling(entry);
     }
 
     fn finding(&mut self, finding: &Finding) {

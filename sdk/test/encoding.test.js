@@ -54,7 +54,7 @@ test("a root with keys is the byte 130, the root and its keys, and its keys are 
   const [root, point] = [{ passkeys: [], revoked: null }, "04".repeat(65)];
   const written = (more) => StateValue.write(typed(StateValue, { root: { ...root, ...more } }));
   assert.equal(written(), "120000");
-  assert.equal(written({ keys: [{ key: { p256: point }, added: 5 }] }), `128200000400${point}0500000000000000`);
+  assert.equal(written({ keys: [{ key: { p256: point }, added: 5 }] }), `128200000400${point}050000000000000000`);
   for (const keys of [[], null]) assert.throws(() => written({ keys }));
   assert.equal(StateKey.write(typed(StateKey, { history: {} })), "22");
 });

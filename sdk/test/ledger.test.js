@@ -20,7 +20,7 @@ test("each call's row says who allowed it and what asked for it", async () => {
   const rows = await rowsOf(forgeStory());
   assert.deepEqual(Object.keys(rows).join(), "0,1,2,3,6,7,8,9");
   assert.match(rows[0], /"clerk"\|"files\/model:small"\|allowed\|Terms version 1\|no policy\|run "r7"\|model "small-1"\|tokens: 30 in, 0 out$/);
-  assert.match(rows[1], /ended: ok.*policy \w{12}\|for "ada.*asked for by the model reply in entry 0 of \w+$/);
+  assert.match(rows[1], /ended: ok.*policy \w{12}\|for "ada.*asked for by the model reply in entry 0 of \w+\|that reply names the tool "files__read"$/);
   assert.match(rows[2], /text is not in the pack\|for a person whom the pack hides.*arguments differ/);
   for (const seq of [3, 6]) assert.ok(rows[seq].includes(`approval granted by ${machine} at ${at(4)}|no recorded model reply`), rows[seq]);
   assert.match(rows[7], /does not show to be valid/);

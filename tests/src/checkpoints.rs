@@ -6,10 +6,13 @@ use serde_json::{Value, json};
 use tenzro_evidence::{Period, Scope, Target, Verdict};
 use tenzro_forge::Forge;
 use tenzro_identity::MachineSigner;
-use tenzro_primitives::Clock;
-use tenzro_runtime::{Action, Change, HaltKind, Terms};
+use tenzro_primitives::{Clock, Height, Passkey};
+use tenzro_runtime::{
+    Action, Change, HaltKind, Terms,
+    state::{HeldPasskey, Key, Moment, Root, keys},
+};
 
-use crate::harness::*;
+use crate::{console_sign_in::Authenticator, harness::*};
 
 fn of_root(forge: &Forge) -> Scope {
     Scope {
@@ -201,6 +204,27 @@ fn other_terms_halts_agents_committees_or_blocks_are_a_fork_too() {
     };
     let new_agent: Step = |forge| forge.switch_to_new_agent("b");
     let revoke_root: Step = |forge| _ = forge.submit(&forge.root, Action::RevokeRoot).unwrap();
+    let rotate_root: Step = |forge| {
+        _ = forge
+            .submit(
+                &forge.root,
+                Action::RotateKey(forge.next_root_key("next").key()),
+            )
+            .unwrap()
+    };
+    let retire: Step = |forge| _ = forge.submit(&forge.node, Action::RetireNode).unwrap();
+    let disown_key: Step = |forge| {
+        _ = forge
+            .submit(
+                &forge.node,
+                Action::EndKey {
+                    number: tenzro_audit::KeyNumber(0),
+                    compromised_since: Some(forge.store.tip().height),
+                },
+            )
+            .unwrap()
+    };
+    let close_epoch: Step = |forge| _ = forge.commit(forge.node.did(), |_| {}).unwrap();
     let hybrid: Step = |forge| forge.decide(Change::RequireHybrid {});
     let later_hybrid: Step = |forge| {
         forge.make_block(&[]);
@@ -211,7 +235,15 @@ fn other_terms_halts_agents_committees_or_blocks_are_a_fork_too() {
         (nothing, new_terms, "other Terms"),
         (halt, nothing, "other halts"),
         (nothing, halt, "other halts"),
-        (revoke_root, nothing, "other halts"),
+        (revoke_root, nothing, "another revocation"),
+        (nothing, revoke_root, "another revocation"),
+        (rotate_root, nothing, "other keys"),
+        (nothing, rotate_root, "other keys"),
+        (retire, nothing, "another past of the node"),
+        (nothing, retire, "another past of the node"),
+        (disown_key, nothing, "another past of the node"),
+        (nothing, disown_key, "another past of the node"),
+        (close_epoch, nothing, "another past of the node"),
         (new_agent, nothing, "and the pack does not"),
         (nothing, new_agent, "lacks the agent"),
         (hybrid, nothing, "other committee changes"),
@@ -248,6 +280,118 @@ fn other_terms_halts_agents_committees_or_blocks_are_a_fork_too() {
 }
 
 #[test]
+fn keys_and_nodes_that_change_after_a_checkpoint_are_no_fork() {
+    let mut forge = Forge::new();
+    forge.epoch(1);
+    let kept = checkpoint(&forge);
+    let next = forge.next_root_key("next");
+    forge
+        .submit(&forge.root, Action::RotateKey(next.key()))
+        .unwrap();
+    forge.submit(&next, Action::RevokeRoot).unwrap();
+    forge.submit(&forge.node, Action::RetireNode).unwrap();
+    assert_has(against(&forge, &forge.pack(), &kept), "Verified");
+}
+
+fn new_passkey() -> Passkey {
+    Passkey::of_public_key(
+        "example.org".into(),
+        vec![1],
+        &Authenticator::new().public_key(),
+    )
+    .unwrap()
+}
+
+#[test]
+fn a_passkey_that_is_added_or_dropped_in_the_past_is_a_fork() {
+    let forge = Forge::new();
+    let (first, second) = (new_passkey(), new_passkey());
+    let approver = first.did();
+    let terms = Terms {
+        version: 2,
+        approvers: vec![approver],
+        ..forge.terms.clone()
+    };
+    forge
+        .submit(&forge.root, Action::PutTerms(vec![terms]))
+        .unwrap();
+    let kept = checkpoint(&forge);
+    let then = forge.store.tip().height;
+    let (always, later) = (Height::GENESIS, then.plus(1));
+    for (held, verdict) in [
+        (vec![(&first, always, None)], "Verified"),
+        (
+            vec![(&first, always, Some(later)), (&second, later, None)],
+            "Verified",
+        ),
+        (
+            vec![(&first, always, None), (&second, then, None)],
+            "Failed fork",
+        ),
+        (vec![(&first, always, Some(then))], "Failed fork"),
+    ] {
+        let passkeys = held
+            .into_iter()
+            .map(|(passkey, added, dropped)| HeldPasskey {
+                passkey: passkey.clone(),
+                added,
+                dropped,
+            });
+        let root = Root {
+            passkeys: passkeys.collect(),
+            ..Root::default()
+        };
+        forge.overrule([keys::Root { root: approver }.entry(root)]);
+        assert_has(against(&forge, &forge.pack(), &kept), verdict);
+    }
+}
+
+#[test]
+fn the_chain_notes_when_a_passkey_was_dropped() {
+    let forge = Forge::new();
+    let passkey = new_passkey();
+    let id = passkey.id();
+    for action in [Action::AddPasskey(passkey), Action::DropPasskey(id)] {
+        forge.submit(&forge.root, action).unwrap();
+    }
+    let endings = forge
+        .get(keys::Root {
+            root: forge.root.did(),
+        })
+        .key_endings;
+    let tip = forge.store.tip();
+    assert_eq!(
+        endings,
+        [Moment {
+            height: tip.height,
+            time: tip.time
+        }]
+    );
+    assert_has(forge.judge(&forge.pack()), "Verified");
+}
+
+#[test]
+fn a_second_history_cannot_add_entries_to_a_period_that_a_checkpoint_has_closed() {
+    for has_session in [false, true] {
+        let mut first = Forge::new();
+        let mut second = first.rebuilt();
+        if has_session {
+            first.epoch(1);
+            second.epoch(1);
+        }
+        first.pass_time(Duration::from_secs(10));
+        first.commit(first.node.did(), |_| {}).unwrap();
+        second.epoch(1);
+        go_on(&second);
+        second.commit(second.node.did(), |_| {}).unwrap();
+        assert_has(
+            against(&second, &second.pack(), &checkpoint(&first)),
+            "the pack has more of them",
+        );
+    }
+}
+
+#[test]
 fn a_root_that_has_lost_the_one_agent_of_a_checkpoint_is_a_fork() {
     let mut first = Forge::new();
     let second = first.rebuilt();
@@ -270,7 +414,7 @@ async fn a_node_writes_checkpoints_that_expose_its_own_second_history() {
     let kept = eventually("a checkpoint has the call", async || {
         let files = fs::read_dir(node.path("data/checkpoints"))
             .ok()?
-            .flat_map(|root| fs::read_dir(root.unwrap().path()).unwrap());
+            .flat_map(|root| fs::read_dir(root.unwrap().path()).into_iter().flatten());
         let mut files = files.map(|file| file.unwrap().path()).filter(|path| {
             path.extension()
                 .is_some_and(|extension| extension == "json")

@@ -16,17 +16,17 @@ use crate::harness::*;
 
 const SITE: &str = "evidence.example";
 
-enum Authenticator {
+pub enum Authenticator {
     Es256(EcdsaKeyPair),
     Rs256(rsa::KeyPair),
 }
 
 impl Authenticator {
-    fn new() -> Self {
+    pub fn new() -> Self {
         Self::Es256(EcdsaKeyPair::generate(&ECDSA_P256_SHA256_ASN1_SIGNING).unwrap())
     }
 
-    fn public_key(&self) -> Vec<u8> {
+    pub fn public_key(&self) -> Vec<u8> {
         match self {
             Self::Es256(pair) => pair.public_key().as_der().unwrap().as_ref().into(),
             Self::Rs256(pair) => pair.public_key().as_der().unwrap().as_ref().into(),

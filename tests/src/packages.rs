@@ -236,6 +236,10 @@ async fn the_auditor_pins_a_key_and_a_hash_in_any_spelling_and_gets_nothing_with
             "cannot be used with",
         ),
         (
+            "package.json --pubkey node.pub --disclosure absent.json".into(),
+            "cannot be used with",
+        ),
+        (
             "data/genesis.json --pubkey node.pub".into(),
             "not a signed package",
         ),

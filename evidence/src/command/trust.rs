@@ -9,7 +9,7 @@ use tenzro_timestamp::Roots;
 use super::{Failure, about, code, print};
 use crate::{PackageRequest, Sha256Name, Stamping, files, verify_package};
 
-const OF_PACKS: [&str; 13] = [
+const OF_PACKS: [&str; 14] = [
     "anchor_file",
     "witness_policy",
     "chain_id",
@@ -22,6 +22,7 @@ const OF_PACKS: [&str; 13] = [
     "max_age",
     "require_hybrid",
     "checkpoint",
+    "disclosure",
     "profile",
 ];
 

@@ -6,8 +6,8 @@ use std::collections::HashMap;
 
 use maud::{Markup, PreEscaped, html};
 use tenzro_audit::{
-    AskedCall, Completion, Context, Event, Outcome, Part, Person, Session, SignedEntry, Surface,
-    ToolCall,
+    AskedCall, Completion, Context, Entry, Event, Outcome, Part, Person, Ruling, Session,
+    SignedEntry, Surface, ToolCall,
 };
 use tenzro_primitives::{Digest, Timestamp, printable};
 
@@ -89,6 +89,32 @@ impl Calls {
         }
     }
 
+    /// Only for a ruling whose signature the verifier has checked.
+    pub(super) fn note_ruling(&mut self, entry: &Entry) {
+        let Event::Approval(approval) = &entry.event else {
+            return;
+        };
+        let Ruling {
+            held,
+            approver,
+            granted,
+            ..
+        } = approval.ruling;
+        if let Some((call, ruling)) = self.story.held.get_mut(&held) {
+            let verb = if granted { "granted" } else { "denied" };
+            let role = if approver == call.principal.root_did {
+                "its root, "
+            } else {
+                ""
+            };
+            *ruling = Some(format!(
+                "{verb} by {role}{} at {}",
+                words::short(approver),
+                words::time(entry.time)
+            ));
+        }
+    }
+
     /// A finding comes just before its entry.
     pub(super) fn note_lack_of_approval(&mut self) {
         self.lacks_approval = true;
@@ -126,26 +152,6 @@ impl Story {
             };
         }
         match (&entry.event, &entry.context) {
-            (Event::Approval(approval), _) => {
-                let verb = if approval.ruling.granted {
-                    "granted"
-                } else {
-                    "denied"
-                };
-                if let Some((call, ruling)) = self.held.get_mut(&approval.ruling.held) {
-                    let approver = approval.ruling.approver;
-                    let role = if approver == call.principal.root_did {
-                        "its root, "
-                    } else {
-                        ""
-                    };
-                    *ruling = Some(format!(
-                        "{verb} by {role}{} at {}",
-                        words::short(approver),
-                        words::time(entry.time)
-                    ));
-                }
-            }
             (Event::ToolCall(call), _) if call.outcome == Outcome::HELD => {
                 remember(&mut self.held, signed.hash, (call.clone(), None))
             }
@@ -232,17 +238,21 @@ impl Story {
             let is_unasked = self.has_model_calls && call.surface != Surface::Llm;
             return is_unasked.then(|| "no recorded reply of a model asked for it".into());
         };
-        Some(match self.replies.get(&reply) {
-            Some((seq, asks)) if asks.iter().any(|asked| asked.is(call)) => {
-                format!("the model asked for it in entry {seq}")
-            }
-            Some((seq, _)) => {
-                format!("the model asked for a call in entry {seq}, but not with these arguments")
-            }
-            None => format!(
+        let Some((seq, asks)) = self.replies.get(&reply) else {
+            return Some(format!(
                 "the node says that reply {} asked for it, which is not shown",
                 words::start_of(reply)
-            ),
+            ));
+        };
+        Some(match asks.iter().find(|asked| asked.is(call)) {
+            Some(asked) if asked.tool == call.tool => {
+                format!("the model asked for it in entry {seq}")
+            }
+            // A client names servers as it likes, so only a reader can tell whether this one was meant.
+            Some(asked) => format!("the model asked for it in entry {seq}, as {:?}", asked.tool),
+            None => {
+                format!("the model asked for a call in entry {seq}, but not with these arguments")
+            }
         })
     }
 }
@@ -271,8 +281,12 @@ fn what(call: &ToolCall, context: Option<&Context>) -> String {
         (_, Some(Completion::Unfinished)) => "unfinished".into(),
         (_, Some(Completion::Interrupted) | None) => "interrupted".into(),
     };
-    let source = (call.surface == Surface::Client && call.result_digest.is_some())
-        .then_some(", as the client reports");
+    let is_reported = call.surface == Surface::Client
+        && matches!(call.completion, Some(Completion::Ok | Completion::Error));
+    let source = is_reported.then_some(match call.inputs_digest {
+        Some(_) => " with other arguments than were allowed, as the client reports",
+        None => ", as the client reports",
+    });
     let tokens = context.and_then(|context| context.input_tokens.zip(context.output_tokens));
     let tokens = tokens.map(|(input, output)| format!(", {input} tokens in and {output} out"));
     format!(

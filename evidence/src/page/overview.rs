@@ -107,6 +107,10 @@ impl Observer for Overview {
         });
     }
 
+    fn ruling(&mut self, entry: &tenzro_audit::Entry) {
+        self.calls_listed.note_ruling(entry);
+    }
+
     fn line_closed(&mut self, is_proven: bool) {
         self.inventory.line_closed(is_proven);
     }

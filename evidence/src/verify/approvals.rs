@@ -38,7 +38,8 @@ enum Stage {
 }
 
 impl Approvals {
-    pub(super) fn note(&mut self, context: &Judge<'_>, authentic: &Authentic) {
+    /// True for the ruling that decides a held call.
+    pub(super) fn note(&mut self, context: &Judge<'_>, authentic: &Authentic) -> bool {
         let entry = authentic.entry();
         while let Some((_, hash)) = self
             .oldest_first
@@ -73,9 +74,10 @@ impl Approvals {
                         ..
                     },
                 ) = self.held.get_mut(&approval.ruling.held)
-                    && is_signed(context, approval, entry.height)
+                    && is_signed(context, approval, entry.height, entry.time)
                 {
                     held.stage = Stage::Ruled(approval.clone());
+                    return true;
                 }
             }
             Event::Grant(grant) => {
@@ -87,6 +89,7 @@ impl Approvals {
             }
             _ => {}
         }
+        false
     }
 
     /// Uses up the approval that an allowed call presented, or says what is wrong with it.
@@ -136,7 +139,7 @@ impl Approvals {
             Stage::Granted(approval) if !approval.ruling.granted => Err("was denied"),
             Stage::Granted(approval)
                 if !terms.is_approver(approval.ruling.approver)
-                    || !is_signed(context, &approval, call.decided_height) =>
+                    || !is_signed(context, &approval, call.decided_height, decided_at) =>
             {
                 Err("has that of someone who may not approve")
             }
@@ -155,19 +158,24 @@ fn is_signed(
     context: &Judge<'_>,
     Approval { ruling, signature }: &Approval,
     height: Height,
+    time: Timestamp,
 ) -> bool {
+    let Some(root) = context.subject.roots.get(&ruling.approver) else {
+        return false;
+    };
+    // The node chooses the height that it names, so a block that is well before `time` binds it in any case.
+    let endings = root.key_endings.iter().chain(&root.revoked);
+    let binding = endings.filter(|block| time.since(block.time) > SLACK);
+    let lowest = binding
+        .map(|block| block.height)
+        .max()
+        .unwrap_or(Height::GENESIS);
     let statement = context.pack.chain.statement(ruling);
-    context
-        .subject
-        .roots
-        .get(&ruling.approver)
-        .is_some_and(|root| {
-            [height, Height(height.0.saturating_sub(1))]
-                .into_iter()
-                .any(|height| {
-                    root.check(ruling.approver, &statement, signature, height)
-                        .is_ok()
-                })
+    [height, Height(height.0.saturating_sub(1))]
+        .into_iter()
+        .any(|height| {
+            root.check(ruling.approver, &statement, signature, height.max(lowest))
+                .is_ok()
         })
 }
 

@@ -10,10 +10,13 @@ use std::{
 
 use tenzro_audit::{Line, Session};
 use tenzro_genesis::Anchor;
-use tenzro_primitives::{Did, Height};
+use tenzro_primitives::{Did, Height, Timestamp};
 use tenzro_runtime::state::SessionHead;
 
-use super::{Checks, Proven, Stop};
+use super::{
+    Checks, Proven, Stop,
+    continuity::{node_continues, root_continues},
+};
 use crate::{CheckName, ReadError, Subject, Target, read};
 
 /// A checkpoint file or an earlier pack, or why it does not hold.
@@ -23,6 +26,8 @@ pub struct Checkpoint(Result<Proven, String>);
 #[derive(Default)]
 pub(super) struct Comparison {
     marks: HashMap<Session, Vec<Mark>>,
+    /// For each session that a checkpoint speaks of, or would have if it had been there.
+    closings: HashMap<Session, Vec<Closing>>,
     /// The subjects whose payments in the pack do not meet those of a checkpoint.
     uncompared_payers: HashSet<Did>,
     pub(super) checkpoints: usize,
@@ -34,6 +39,13 @@ struct Mark {
     is_reached: bool,
     /// The pack's head is this one, and it shows no line that would have to lead there.
     is_unmoved: bool,
+}
+
+/// A checkpoint says that a session has no more entries than `size` up to the time `through`.
+struct Closing {
+    block: Height,
+    size: u64,
+    through: Timestamp,
 }
 
 impl Checkpoint {
@@ -66,6 +78,7 @@ impl Comparison {
                 .as_ref()
                 .map_err(|cause| unusable(format!("a checkpoint does not hold: {cause}")))?;
             let block = earlier.header().height;
+            let closed_through = earlier.closed_through();
             let mut unseen = subjects.clone();
             let is_under = |file: &Proven, subject: &Subject| {
                 subject.root().map(Target::Root) == Some(file.scope.target)
@@ -88,6 +101,8 @@ impl Comparison {
                     Some(new) => {
                         comparison.compare(old, new, block)?;
                         comparison.compare_payments(earlier, old, new)?;
+                        compare_keys(earlier, old, pack, new)?;
+                        comparison.close(block, closed_through, &old.sessions, new);
                     }
                     None if is_under(pack, old) => {
                         return Err(fork(
@@ -109,6 +124,9 @@ impl Comparison {
                         new.agent
                     ),
                 ));
+            }
+            for new in unseen.values().filter(|new| is_under(earlier, new)) {
+                comparison.close(block, closed_through, &[], new);
             }
         }
         Ok(comparison)
@@ -137,7 +155,35 @@ impl Comparison {
             mark.is_reached |= is_at_mark && !is_late_edge;
             mark.is_unmoved &= !has_entries;
         }
-        Ok(())
+        let mut closings = self.closings.get(&line.session).into_iter().flatten();
+        match closings
+            .find(|closing| line.first >= closing.size && line.first_time <= closing.through)
+        {
+            Some(Closing { block, through, .. }) => Err(fork(
+                *block,
+                format!(
+                    "it has all entries through {through}, and the pack has more of them in session {}",
+                    line.session.id()
+                ),
+            )),
+            None => Ok(()),
+        }
+    }
+
+    fn close(
+        &mut self,
+        block: Height,
+        through: Timestamp,
+        heads: &[(Session, SessionHead)],
+        new: &Subject,
+    ) {
+        for (place, (session, _)) in new.sessions.iter().enumerate() {
+            self.closings.entry(*session).or_default().push(Closing {
+                block,
+                size: heads.get(place).map_or(0, |(_, head)| head.size),
+                through,
+            });
+        }
     }
 
     /// How many sessions and lists of payments the pack does not show at the point where a checkpoint has them.
@@ -199,16 +245,7 @@ impl Comparison {
         if !continues(&old.terms, &new.terms, |terms| terms.height > block) {
             return differs("Terms");
         }
-        let is_kept = |(did, root): (_, &tenzro_runtime::state::Root)| {
-            root.revoked.is_none()
-                || new
-                    .roots
-                    .get(did)
-                    .is_some_and(|now| now.revoked == root.revoked)
-        };
-        if !continues(&old.halts, &new.halts, |halt| halt.at.height > block)
-            || !old.roots.iter().all(is_kept)
-        {
+        if !continues(&old.halts, &new.halts, |halt| halt.at.height > block) {
             return differs("halts");
         }
         for (place, (session, head)) in old.sessions.iter().enumerate() {
@@ -227,6 +264,34 @@ impl Comparison {
         }
         Ok(())
     }
+}
+
+fn compare_keys(earlier: &Proven, old: &Subject, pack: &Proven, new: &Subject) -> Result<(), Stop> {
+    let block = earlier.header().height;
+    let other_root = old.roots.iter().find(|(did, was)| {
+        !new.roots
+            .get(did)
+            .is_some_and(|is| root_continues(**did, was, is, block))
+    });
+    if let Some((root, _)) = other_root {
+        return Err(fork(
+            block,
+            format!("it has other keys or another revocation of {root} than the pack"),
+        ));
+    }
+    let other_node = old
+        .nodes
+        .iter()
+        .find(|named| !new.nodes.contains(named) || !node_continues(named.node, earlier, pack));
+    other_node.map_or(Ok(()), |named| {
+        Err(fork(
+            block,
+            format!(
+                "it has another past of the node {} than the pack",
+                named.node
+            ),
+        ))
+    })
 }
 
 fn compare_chains(earlier: &Proven, pack: &Proven) -> Result<(), Stop> {

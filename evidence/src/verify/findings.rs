@@ -3,10 +3,11 @@
 use std::time::Duration;
 
 use tenzro_audit::{AdminAction, Completion, Entry, MAX_CALL_TIME, ToolCall};
-use tenzro_primitives::Timestamp;
+use tenzro_primitives::{Did, Timestamp};
 use tenzro_runtime::{
+    Terms,
     check::{Authentic, CommittedLine, Doubt},
-    state::{State, TermsRecord},
+    state::{State, TermsRecord, keys},
 };
 
 use super::{Proven, approvals::Approvals, tally::Tally};
@@ -37,7 +38,7 @@ impl Judge<'_> {
     ) -> Found {
         let entry = authentic.entry();
         let mut found = Found::new();
-        approvals.note(self, authentic);
+
         if let Some(call) = entry.event.call() {
             // The approval may be in what the pack leaves out.
             judge_call(
@@ -136,7 +137,7 @@ fn judge_call(
         return;
     };
     let node = entry.session.node;
-    let name = context.pack.state.name_in(terms, node).unwrap_or(node);
+    let name = pool_of(context, terms, node, decided_at).unwrap_or(node);
     if let Err(breach) = terms.cover(&name, &call.upstream, &call.tool, decided_at) {
         found.push((
             FindingKind::AllowedOutsideTerms,
@@ -164,10 +165,25 @@ fn judge_call(
     }
 }
 
+/// A pool of these Terms that the node was in at the time. Joining one later excuses nothing.
+fn pool_of(context: &Judge<'_>, terms: &Terms, node: Did, time: Timestamp) -> Option<Did> {
+    let was_in = |pool: &Did| {
+        let record = context.pack.state.get(keys::Pool { pool: *pool });
+        let mut members = record.into_iter().flatten().flat_map(|pool| pool.members);
+        members.any(|member| member.node == node && member.since.since(time) <= SLACK)
+    };
+    terms
+        .nodes
+        .iter()
+        .copied()
+        .filter(|named| named.is_pool())
+        .find(was_in)
+}
+
 /// A block binds a call that was decided on it, or well after it.
 fn after_halt(
     subject: &Subject,
-    root: tenzro_primitives::Did,
+    root: Did,
     call: &ToolCall,
     decided_at: Timestamp,
 ) -> Option<(FindingKind, String)> {

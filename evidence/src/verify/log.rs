@@ -305,6 +305,7 @@ impl<'a> LogCheck<'a> {
             subject,
             line: &open.line,
         };
+        let is_ruling = self.approvals.note(&judge, authentic);
         let found = judge.follow(
             authentic,
             &mut self.approvals,
@@ -314,6 +315,9 @@ impl<'a> LogCheck<'a> {
             let findings = judge.report(authentic, open.shown == 0, found, &mut self.tally);
             self.find(findings);
             self.observer.entry(subject, authentic.signed());
+            if is_ruling {
+                self.observer.ruling(entry);
+            }
             open.shown += 1;
             open.tool_calls += u64::from(entry.event.call().is_some());
             self.tally.signed += 1;

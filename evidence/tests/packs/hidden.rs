@@ -141,6 +141,14 @@ fn a_disclosure_holds_only_unchanged_and_for_its_own_entry() {
             ("/session", json!(Digest::ZERO)),
             ("/parts", json!({})),
             ("/parts", json!({"notice": parts["arguments"]})),
+            (
+                "/parts/arguments",
+                json!([
+                    parts["arguments"]["salt"],
+                    parts["arguments"]["digest"],
+                    null
+                ]),
+            ),
             ("/parts/arguments/text", json!("{} ")),
             ("/parts/arguments/salt", json!(Salt([9; 16]))),
             ("/parts/result/digest", json!(Digest::ZERO)),

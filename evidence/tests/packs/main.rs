@@ -8,4 +8,5 @@ mod mandates;
 mod misconduct;
 mod pools;
 mod vectors;
+mod views;
 mod witnessed;

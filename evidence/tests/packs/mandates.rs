@@ -29,6 +29,19 @@ fn a_policys_text_holds_only_once_after_the_entries_and_if_a_call_names_it() {
     }
 }
 
+fn needing_approval() -> Forge {
+    let forge = Forge::new();
+    let terms = Terms {
+        version: 2,
+        needs_approval: vec!["read_*".into()],
+        ..forge.terms.clone()
+    };
+    forge
+        .submit(&forge.root, Action::PutTerms(vec![terms]))
+        .unwrap();
+    forge
+}
+
 fn record_granted_call(forge: &mut Forge, approver: &SoftwareKey) {
     forge.record(|_, call| {
         (call.outcome, call.completion, call.result_digest) = (Outcome::HELD, None, None)
@@ -38,7 +51,7 @@ fn record_granted_call(forge: &mut Forge, approver: &SoftwareKey) {
         held,
         approver: approver.did(),
         granted: true,
-        expires_at: forge.time_of(0).plus_millis(60_000),
+        expires_at: forge.time_of(forge.log.len() - 1).plus_millis(60_000),
     };
     let signature = approver
         .sign_as_root(&forge.store.chain().statement(&ruling))
@@ -50,15 +63,7 @@ fn record_granted_call(forge: &mut Forge, approver: &SoftwareKey) {
 
 #[test]
 fn an_approval_counts_only_by_the_key_that_the_root_had_at_the_time() {
-    let mut forge = Forge::new();
-    let terms = Terms {
-        version: 2,
-        needs_approval: vec!["read_*".into()],
-        ..forge.terms.clone()
-    };
-    forge
-        .submit(&forge.root, Action::PutTerms(vec![terms]))
-        .unwrap();
+    let mut forge = needing_approval();
     let [second, third] = ["second", "third"].map(|name| forge.next_root_key(name));
     forge
         .submit(&forge.root, Action::RotateKey(second.key()))
@@ -87,4 +92,23 @@ fn an_approval_counts_only_by_the_key_that_the_root_had_at_the_time() {
         findings,
         [7, 11, 19].map(|seq| (seq, FindingKind::AllowedWithoutApproval))
     );
+}
+
+#[test]
+fn naming_an_old_block_brings_no_replaced_key_back() {
+    for (seconds, findings) in [(30, 0), (61, 1)] {
+        let mut forge = needing_approval();
+        let before = forge.store.tip().height;
+        let next = forge.next_root_key("next");
+        forge
+            .submit(&forge.root, Action::RotateKey(next.key()))
+            .unwrap();
+        forge.pass_time(std::time::Duration::from_secs(seconds));
+        let stolen = std::mem::replace(&mut forge.root, next);
+        record_granted_call(&mut forge, &stolen);
+        // It is the height of the replacement itself that the entries name, where the old key still counts.
+        assert_eq!(forge.log[0].entry.height, before.plus(1));
+        forge.commit_log();
+        assert_eq!(forge.verify(&forge.pack()).findings.len(), findings);
+    }
 }

@@ -69,3 +69,33 @@ fn a_pack_can_leave_out_neither_the_pool_nor_a_member() {
         assert_has(forge.judge(&pack), "Failed");
     }
 }
+
+#[test]
+fn joining_a_pool_later_does_not_excuse_a_call_outside_the_terms() {
+    let mut forge = Forge::new();
+    forge
+        .join_pool(&forge.other_node, &forge.other_root, forge.other_node.did())
+        .unwrap();
+    let terms = tenzro_runtime::Terms {
+        version: 2,
+        nodes: vec!["pool:main".parse().unwrap()],
+        ..forge.terms.clone()
+    };
+    forge
+        .submit(&forge.root, tenzro_runtime::Action::PutTerms(vec![terms]))
+        .unwrap();
+    forge.epoch(1);
+    forge.pass_time(std::time::Duration::from_secs(61));
+    forge
+        .join_pool(&forge.node, &forge.other_root, forge.node.did())
+        .unwrap();
+    forge.epoch(1);
+    let findings = json!(forge.verify(&forge.pack()).findings);
+    let [finding] = &findings.as_array().unwrap()[..] else {
+        panic!("{findings}")
+    };
+    assert_eq!(
+        json!([finding["kind"], finding["seq"]]),
+        json!(["allowed_outside_terms", 0])
+    );
+}

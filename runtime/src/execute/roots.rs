@@ -152,6 +152,9 @@ pub(super) fn drop_passkey(
     held.filter(|_| has_another)
         .ok_or(TransactionError::DropPasskey)?
         .dropped = Some(context.height);
+    if context.require_version_2().is_ok() {
+        record.key_endings.push(context.moment());
+    }
     state.put(keys::Root { root }, record);
     Ok(())
 }
@@ -176,6 +179,7 @@ pub(super) fn rotate_key(
         key: key.clone(),
         added: context.height,
     });
+    record.key_endings.push(context.moment());
     state.put(keys::Root { root }, record);
     Ok(())
 }

@@ -21,6 +21,13 @@ pub struct Root {
         skip_serializing_if = "Vec::is_empty"
     )]
     pub keys: Vec<HeldKey>,
+    /// The blocks that replaced a key or dropped a passkey, oldest first. Protocol version 1 notes none.
+    #[serde(
+        default,
+        deserialize_with = "sparse::present",
+        skip_serializing_if = "Vec::is_empty"
+    )]
+    pub key_endings: Vec<Moment>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Encode, Decode, Serialize, Deserialize)]

@@ -1,4 +1,4 @@
-//! A root in SCALE. One that has never replaced its key has the bytes of format 1.
+//! A root in SCALE. One with no `keys` and no `key_endings` has the bytes of format 1.
 
 use parity_scale_codec::{Decode, Encode, EncodeLike, Error, Input, Output};
 use tenzro_primitives::sparse::FORMAT_2_MARK;
@@ -15,10 +15,17 @@ impl EncodeLike for Root {}
 
 impl Encode for Root {
     fn encode_to<T: Output + ?Sized>(&self, output: &mut T) {
-        if self.keys.is_empty() {
+        if self.keys.is_empty() && self.key_endings.is_empty() {
             (&self.passkeys, &self.revoked).encode_to(output);
         } else {
-            (FORMAT_2_MARK, &self.passkeys, &self.revoked, &self.keys).encode_to(output);
+            (
+                FORMAT_2_MARK,
+                &self.passkeys,
+                &self.revoked,
+                &self.keys,
+                &self.key_endings,
+            )
+                .encode_to(output);
         }
     }
 }
@@ -28,11 +35,12 @@ impl Decode for Root {
     fn decode<I: Input>(input: &mut I) -> Result<Self, Error> {
         let first = input.read_byte()?;
         if first == FORMAT_2_MARK {
-            let (passkeys, revoked, keys) = Decode::decode(input)?;
+            let (passkeys, revoked, keys, key_endings) = Decode::decode(input)?;
             return Ok(Self {
                 passkeys,
                 revoked,
                 keys,
+                key_endings,
             });
         }
         let (passkeys, revoked) = Decode::decode(&mut Rewound {
@@ -42,7 +50,7 @@ impl Decode for Root {
         Ok(Self {
             passkeys,
             revoked,
-            keys: Vec::new(),
+            ..Self::default()
         })
     }
 }

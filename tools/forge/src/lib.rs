@@ -79,6 +79,7 @@ impl Forge {
             (1..=4)
                 .map(|seed| SecretKey::generate([seed; 32]))
                 .collect(),
+            SecretKey::generate([9; 32]),
             edit,
         )
     }
@@ -93,14 +94,18 @@ impl Forge {
             )
             .unwrap()
         });
-        Self::in_directory(directory, self.validators.clone(), |genesis| {
-            genesis.rules.fee_per_byte = self.get(keys::Rules {}).fee_per_byte
-        })
+        Self::in_directory(
+            directory,
+            self.validators.clone(),
+            self.session_key.clone(),
+            |genesis| genesis.rules.fee_per_byte = self.get(keys::Rules {}).fee_per_byte,
+        )
     }
 
     fn in_directory(
         directory: TempDir,
         validators: Vec<SecretKey>,
+        session_key: SecretKey,
         edit: impl FnOnce(&mut Genesis),
     ) -> Self {
         let [root, node, other_node, other_root] =
@@ -144,7 +149,7 @@ impl Forge {
         let forge = Self {
             store: Arc::new(Store::open(&directory.path().join("db"), &genesis).unwrap()),
             clock: Arc::new(Ticks(0.into())),
-            session_key: SecretKey::generate([9; 32]),
+            session_key,
             log: Vec::new(),
             generation: 0,
             validators,

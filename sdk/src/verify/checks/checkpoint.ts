@@ -1,13 +1,9 @@
 import { ensure, ensureNoFork } from "../errors.js";
+import { isSame, nodeContinues, rootContinues } from "./continuity.js";
 import { type Head, scopeRoot } from "./head.js";
 import { comparePayments } from "./payments.js";
 import { SessionComparison } from "./session-comparison.js";
-import type { ProvenSession, Subject } from "./subjects.js";
-
-/** Values that were read have their members in one order and one spelling. */
-function isSame(one: unknown, other: unknown): boolean {
-  return JSON.stringify(one) === JSON.stringify(other);
-}
+import type { Subject } from "./subjects.js";
 
 function startsWith<T>(items: T[], first: T[]): boolean {
   return isSame(items.slice(0, first.length), first);
@@ -33,17 +29,21 @@ function compareChains({ chain: pack }: Head, { chain: checkpoint }: Head): void
   ensureNoFork(pack.handovers.length >= checkpoint.handovers.length, "the pack has fewer hand-overs");
 }
 
-function compareSubject(now: Subject, earlier: Subject, height: number): SessionComparison[] {
+function compareSubject(now: Subject, earlier: Subject, height: number): void {
   const sessionsOf = ({ sessions }: Subject) => sessions.map(({ id }) => id);
   ensureNoFork(startsWith(now.versions, earlier.versions), `the Terms of ${now.did} differ`);
   ensureNoFork(startsWith(now.halts, earlier.halts), `the halts of ${now.did} differ`);
   ensureNoFork(startsWith(sessionsOf(now), sessionsOf(earlier)), `the sessions of ${now.did} differ`);
   const added = [...now.versions.slice(earlier.versions.length), ...now.halts.slice(earlier.halts.length).map(({ at }) => at)];
   ensureNoFork(added.every((each) => each.height > height), `the checkpoint lacks Terms or a halt that ${now.did} had by then`);
-  for (const [root, { revoked }] of earlier.roots) {
-    ensureNoFork(revoked === null || isSame(revoked, now.roots.get(root)?.revoked), `the revocation of ${root} differs`);
+  for (const [did, was] of earlier.roots) {
+    const is = now.roots.get(did);
+    ensureNoFork(is !== undefined && rootContinues(did, was, is, height), `the keys or the revocation of ${did} differ`);
   }
-  return earlier.sessions.map(({ id, head }, index) => new SessionComparison(id, head, (now.sessions[index] as ProvenSession).head));
+  for (const { did, since, proven } of earlier.nodes) {
+    const is = now.nodes.find((node) => node.did === did);
+    ensureNoFork(is?.since === since && nodeContinues(proven, is.proven, height), `the past of the node ${did} differs`);
+  }
 }
 
 /** Compares the heads, and returns the comparisons that the pack's log has to finish. A subject whose payments cannot be compared goes into `uncompared`. */
@@ -64,9 +64,9 @@ export function compareWithCheckpoint(pack: Head, checkpoint: Head, uncompared: 
   return pack.subjects.flatMap((subject) => {
     const earlier = inCheckpoint.get(subject.did);
     if (earlier !== undefined && !comparePayments(subject, earlier, checkpoint)) uncompared.add(subject.did);
-    if (earlier !== undefined) return compareSubject(subject, earlier, height);
-    const existed = (subject.versions[0]?.height ?? Infinity) <= height;
-    ensureNoFork(!existed || !isUnder(subject, scopeRoot(checkpoint)), `the checkpoint lacks the agent ${subject.did}`);
-    return [];
+    if (earlier !== undefined) compareSubject(subject, earlier, height);
+    else if (!isUnder(subject, scopeRoot(checkpoint))) return [];
+    else ensureNoFork((subject.versions[0]?.height ?? Infinity) > height, `the checkpoint lacks the agent ${subject.did}`);
+    return subject.sessions.map(({ id, head }, index) => new SessionComparison(id, earlier?.sessions[index]?.head ?? null, head, checkpoint.closedThrough));
   });
 }

@@ -2,7 +2,7 @@ import { ensureNoFork } from "../errors.js";
 import { endOf, type Line } from "../types/pack.js";
 import type { Values } from "../types/state.js";
 
-/** Compares a session of the pack with its head in a checkpoint. */
+/** Compares a session of the pack with its head in a checkpoint, which is null if the session came later. */
 export class SessionComparison {
   readonly #hasSameHead: boolean;
   #hasLine = false;
@@ -10,18 +10,22 @@ export class SessionComparison {
 
   constructor(
     readonly session: string,
-    private readonly earlier: Values["head"],
+    private readonly earlier: Values["head"] | null,
     head: Values["head"],
+    private readonly closedThrough: number,
   ) {
-    this.#hasSameHead = head.size === earlier.size && this.#agrees(head);
-    ensureNoFork(this.#hasSameHead || head.size > earlier.size, `the head of session ${session} does not follow the checkpoint's`);
+    this.#hasSameHead = head.size === earlier?.size && this.#agrees(head);
+    ensureNoFork(earlier === null || this.#hasSameHead || head.size > earlier.size, `the head of session ${session} does not follow the checkpoint's`);
   }
 
   get isCompared(): boolean {
-    return this.#hasMet || (this.#hasSameHead && !this.#hasLine);
+    return this.earlier === null || this.#hasMet || (this.#hasSameHead && !this.#hasLine);
   }
 
   see(line: Line, role: "early" | "late" | "line"): void {
+    const isNew = line.first >= (this.earlier?.size ?? 0);
+    ensureNoFork(!isNew || line.first_time > this.closedThrough, "the line adds entries to a period that the checkpoint has closed");
+    if (this.earlier === null) return;
     const { size, last_time } = this.earlier;
     const end = endOf(line);
     ensureNoFork(line.first >= size || end <= size, "the line crosses the checkpoint's head");
@@ -32,6 +36,6 @@ export class SessionComparison {
   }
 
   #agrees({ root, last_time }: { root: string; last_time: number }): boolean {
-    return root === this.earlier.root && last_time === this.earlier.last_time;
+    return root === this.earlier?.root && last_time === this.earlier.last_time;
   }
 }

@@ -24,7 +24,7 @@ export interface Subject {
   halts: Values["halt"][];
   nodes: { did: string; since: number; proven: ProvenNode | null }[];
   /** The pools that some version names, each with its members. */
-  pools: Map<string, string[]>;
+  pools: Map<string, Values["pool"]["members"]>;
   sessions: ProvenSession[];
   payments: Payments;
 }
@@ -50,10 +50,10 @@ function readSession(state: State, subject: string, index: number): ProvenSessio
 /** A pool stands for its members, each from when it was in the pool and the pool was named. */
 function readNodes(state: State, named: Values["lists"]["nodes"]): Pick<Subject, "nodes" | "pools"> {
   const earliest = new Map<string, number>();
-  const pools = new Map<string, string[]>();
+  const pools = new Map<string, Values["pool"]["members"]>();
   for (const entry of named) {
     const pool = isPool(entry.node) ? state.readOrNull("pool", { pool: entry.node }) : null;
-    if (pool) pools.set(entry.node, pool.members.map(({ node }) => node));
+    if (pool) pools.set(entry.node, pool.members);
     for (const { node, since } of pool?.members ?? [entry]) {
       earliest.set(node, Math.min(earliest.get(node) ?? Infinity, Math.max(since, entry.since)));
     }

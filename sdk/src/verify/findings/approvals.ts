@@ -54,7 +54,7 @@ export class Approvals {
       this.#recent.add(held);
     } else if (event.kind === "approval") {
       const held = this.#remembered.get(event.content.ruling.held);
-      if (held?.stage !== "waiting" || !this.#isSignedAt(event.content, height)) return;
+      if (held?.stage !== "waiting" || !this.#isSignedAt(event.content, height, time)) return;
       held.stage = "ruled";
       held.approval = event.content;
       held.ruled = { approver: event.content.ruling.approver, granted: event.content.ruling.granted, time };
@@ -88,14 +88,14 @@ export class Approvals {
     return (
       granted &&
       (terms.approvers.length > 0 ? terms.approvers : [terms.root_did]).includes(approver) &&
-      hasAuthorityAt(this.subject, approval, height) &&
+      hasAuthorityAt(this.subject, approval, height, moment) &&
       moment < Math.min(expires_at, held.time + day)
     );
   }
 
-  #isSignedAt(approval: Approval, height: number): boolean {
+  #isSignedAt(approval: Approval, height: number, time: number): boolean {
     return (
-      hasAuthorityAt(this.subject, approval, height) &&
+      hasAuthorityAt(this.subject, approval, height, time) &&
       rootSignatureHolds(approval.signature, statement(this.anchor, "ruling", Ruling, approval.ruling))
     );
   }

@@ -1,5 +1,6 @@
 import type { Subject } from "../checks/subjects.js";
 import { digestOf } from "../encoding/hashes.js";
+import { minute } from "../encoding/time.js";
 import type { Approval } from "../types/event.js";
 import { MachineKey, Passkey } from "../types/keys.js";
 import type { Values } from "../types/state.js";
@@ -18,8 +19,11 @@ function isApproversKey({ ruling, signature }: Approval, { passkeys, revoked, ke
   );
 }
 
-/** Whether the approval's key spoke for its approver at the height or the one before. */
-export function hasAuthorityAt(subject: Subject, approval: Approval, height: number): boolean {
+/** Whether the approval's key spoke for its approver at the height or the one before. A block well before `time` binds at any height. */
+export function hasAuthorityAt(subject: Subject, approval: Approval, height: number, time: number): boolean {
   const root = subject.roots.get(approval.ruling.approver);
-  return root !== undefined && [height, Math.max(height - 1, 0)].some((each) => isApproversKey(approval, root, each));
+  if (root === undefined) return false;
+  const endings = [...(root.key_endings ?? []), ...(root.revoked === null ? [] : [root.revoked])];
+  const lowest = Math.max(0, ...endings.filter((block) => time > block.time + minute).map((block) => block.height));
+  return [height, height - 1].some((each) => isApproversKey(approval, root, Math.max(each, lowest)));
 }

@@ -77,7 +77,8 @@ export class SessionFindings {
     if (version === undefined || !wasRun(call)) return;
 
     const { node } = entry.session;
-    const isNode = (name: string): boolean => name === node || this.subject.pools.get(name)?.includes(node) === true;
+    const wasMember = (pool: string): boolean => (this.subject.pools.get(pool) ?? []).some((member) => member.node === node && member.since <= moment + minute);
+    const isNode = (name: string): boolean => name === node || wasMember(name);
     if (isOutsideTerms(version.terms, call, isNode, moment)) yield "allowed_outside_terms";
     if (moment > (versions[index + 1]?.time ?? Infinity) + minute) yield "stale_decision";
     if (isHalted(this.subject, version.terms, call, moment)) yield "allowed_after_halt";

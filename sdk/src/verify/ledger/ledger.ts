@@ -54,7 +54,7 @@ export class Ledger implements Observer {
   #noteReply({ hash, sessionId, seq, context }: SignedEntry): void {
     this.hasModelCalls = true;
     if (this.unlistedCalls > 0) return;
-    this.replies.set(hash, { session: sessionId, seq, line: this.#line, asks: (context.asks ?? []).map((ask) => ask.arguments) });
+    this.replies.set(hash, { session: sessionId, seq, line: this.#line, asks: context.asks ?? [] });
   }
 
   #list({ did, versions }: Subject, entry: SignedEntry, call: Call, findings: FindingKind[]): ListedCall | null {

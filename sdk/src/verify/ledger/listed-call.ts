@@ -11,16 +11,16 @@ export interface Place {
   line: { isProven: boolean };
 }
 
-/** A model's reply, with the commitments to the arguments of the calls that it asked for. */
+/** A model's reply, with the calls that it asked for. */
 export interface Reply extends Place {
-  asks: string[];
+  asks: NonNullable<Context["asks"]>;
 }
 
 /** What a report shows of one call. */
 export interface ListedCall extends Place {
   time: number;
   agent: { did: string; name: string | null };
-  call: Pick<Call, "upstream" | "tool" | "surface" | "outcome" | "completion" | "policy" | "approval" | "arguments_digest">;
+  call: Pick<Call, "upstream" | "tool" | "surface" | "outcome" | "completion" | "policy" | "approval" | "arguments_digest" | "inputs_digest">;
   termsVersion: number;
   context: Pick<Context, "run" | "asked_by" | "model_id" | "input_tokens" | "output_tokens">;
   person: Person | "hidden" | null;
@@ -29,8 +29,8 @@ export interface ListedCall extends Place {
   findings: FindingKind[];
 }
 
-export function listedPartOf({ upstream, tool, surface, outcome, completion, policy, approval, arguments_digest }: Call): ListedCall["call"] {
-  return { upstream, tool, surface, outcome, completion, policy, approval, arguments_digest };
+export function listedPartOf({ upstream, tool, surface, outcome, completion, policy, approval, arguments_digest, inputs_digest }: Call): ListedCall["call"] {
+  return { upstream, tool, surface, outcome, completion, policy, approval, arguments_digest, inputs_digest };
 }
 
 export function listedContextOf({ run, asked_by, model_id, input_tokens, output_tokens }: Context): ListedCall["context"] {

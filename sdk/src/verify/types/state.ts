@@ -58,14 +58,20 @@ export const TermsRecord = struct({ terms: Terms, approval_digest: digest, heigh
 const FirstRoot = struct({ passkeys: list(struct({ passkey: Passkey, added: u64, dropped: optional(u64) })), revoked: optional(Moment) });
 const RootKeys = list(struct({ key: MachineKey, added: u64 }));
 
-/** Only a root that has replaced its key file has `keys`. */
-type Root = Value<typeof FirstRoot> & { keys?: Value<typeof RootKeys> };
+const KeyEndings = list(Moment);
+
+/** Only a root that has replaced its key file has `keys`. It has `key_endings` then too, and once it has dropped a passkey. */
+type Root = Value<typeof FirstRoot> & { keys?: Value<typeof RootKeys>; key_endings?: Value<typeof KeyEndings> };
 const Root: Codec<Root> = {
   read(json) {
-    const [more, first] = split(asObject(json), ["keys"]);
-    return { ...FirstRoot.read(first), ...sparse({ keys: RootKeys }).read(more) };
+    const [more, first] = split(asObject(json), ["keys", "key_endings"]);
+    return { ...FirstRoot.read(first), ...sparse({ keys: RootKeys, key_endings: KeyEndings }).read(more) };
   },
-  write: (root) => (root.keys === undefined ? FirstRoot.write(root) : extended(FirstRoot.write(root), RootKeys.write(root.keys))),
+  write(root) {
+    const { keys = [], key_endings = [] } = root;
+    if (keys.length + key_endings.length === 0) return FirstRoot.write(root);
+    return extended(FirstRoot.write(root), RootKeys.write(keys) + KeyEndings.write(key_endings));
+  },
 };
 
 const Node = struct({

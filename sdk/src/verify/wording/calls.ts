@@ -23,10 +23,11 @@ function placeOf({ session, seq }: Place): string {
   return `entry ${seq} of ${short(session)}`;
 }
 
-function* outcomeNotes({ call: { outcome, completion, surface }, line, findings }: ListedCall): Generator<Note> {
+function* outcomeNotes({ call: { outcome, completion, surface, inputs_digest }, line, findings }: ListedCall): Generator<Note> {
   yield plain("reason" in outcome ? `refused (${outcome.reason}): ${literal(outcome.rule)}` : outcome.status);
   if (completion !== null) yield plain(`ended: ${completion}`);
   if (surface === "client") yield plain(outcome.status === "allowed" || completion !== null ? "result reported by the client" : "a tool that the client runs");
+  if (surface === "client" && inputs_digest !== null) yield warning("the client ran it with other arguments than were allowed");
   if (!line.isProven) yield warning("not proven: only its node's word");
   for (const kind of findings) yield warning(`finding: ${kind}`);
 }
@@ -58,7 +59,9 @@ function* causeNotes({ call, context: { asked_by } }: ListedCall, { replies, has
     yield plain(`names the model reply ${short(asked_by)}, which is not in this ${unlistedCalls === 0 ? "pack" : "list"}`);
   } else {
     yield plain(`asked for by the model reply in ${placeOf(reply)}${reply.line.isProven ? "" : ", which is not proven"}`);
-    if (!reply.asks.includes(call.arguments_digest)) yield warning("its arguments differ from those in that reply");
+    const asked = reply.asks.find((ask) => ask.arguments === call.arguments_digest);
+    if (asked === undefined) yield warning("its arguments differ from those in that reply");
+    else if (asked.tool !== call.tool) yield plain(`that reply names the tool ${literal(asked.tool)}`);
   }
 }
 
