@@ -28,7 +28,7 @@ pub struct Options {
     /// The witness policy for that file [default: over half of the witnesses in the node's settings, if it has any]
     #[arg(long, value_name = "FILE", requires = "out")]
     witness_policy: Option<PathBuf>,
-    /// Print the key of the chain's log of blocks instead, which a witness has to be given
+    /// Print only the key of the chain's log of blocks, which a witness has to be given
     #[arg(long, conflicts_with = "out")]
     log_key: bool,
 }
@@ -55,7 +55,7 @@ impl Options {
             return globals.print(&serde_json::json!({"log_key": key}), &key);
         }
         let Some(out) = &self.out else {
-            return globals.print(&kept.anchor(), anchor_flags(&kept.anchor()));
+            return globals.print(&kept, anchor_flags(&kept.anchor()));
         };
         kept.witness_policy = match (&self.witness_policy, data_dir) {
             (Some(path), _) => Some(read_policy(path)?),

@@ -53,6 +53,11 @@ pub(crate) trait Invocation: Send {
     /// What the entry says of an outcome.
     fn ending(&self, outcome: &Self::Outcome) -> Ending;
 
+    /// Whether it asks a model for embeddings, which only its span says.
+    fn is_embedding(&self) -> bool {
+        false
+    }
+
     /// What the entry of a model call says beside that.
     fn model_reply(&self) -> Option<ModelReply> {
         None
@@ -106,7 +111,7 @@ impl Pipeline {
         place: &Place,
         invocation: &mut I,
     ) -> Result<Recorded<I::Outcome>, ErrorReply> {
-        let mut observed = Observed::now();
+        let mut observed = Observed::now(invocation.is_embedding());
         let mut decision = self.decide(caller, invocation, None, &mut observed).await;
         if let Ok(Decision::Stopped {
             reference: Some(reference),

@@ -135,7 +135,7 @@ impl ClientCalls {
         tokio::spawn(call.carry_out(caller, place));
         let answer = answer
             .await
-            .map_err(|_| ErrorReply::internal("the node is stopping; the call is not allowed"))?;
+            .map_err(|_| not_completed("the node is stopping; the call is not allowed"))?;
         on_leaving.disarm();
         Ok(answer?)
     }
@@ -245,7 +245,7 @@ impl ClientCall {
                 if let Some(written) = reported.written {
                     _ = written.send(entry);
                 }
-                Err(ErrorReply::internal(
+                Err(not_completed(
                     "the call was cancelled before it began; do not run it",
                 ))
             }
@@ -336,6 +336,10 @@ impl From<ErrorReply> for ClientCallError {
             message: error.message(),
         }
     }
+}
+
+fn not_completed(cause: &str) -> ErrorReply {
+    ErrorReply::new(axum::http::StatusCode::SERVICE_UNAVAILABLE, -32000, cause)
 }
 
 fn unrecordable(member: &str, error: impl std::fmt::Display) -> ErrorReply {

@@ -86,7 +86,7 @@ impl Models {
         if head.method == Method::GET && api::is_list_of_models(&rest) {
             return self.list(provider, &caller, &rest, &head).await;
         }
-        let api = Api::at(&rest).filter(|_| head.method == Method::POST).ok_or_else(|| Failure::new(StatusCode::NOT_FOUND, "the node relays only chat completions, completions, responses, embeddings, messages and the list of models"))?;
+        let api = Api::at(&rest).filter(|_| head.method == Method::POST).ok_or_else(|| Failure::new(StatusCode::NOT_FOUND, "the node relays only chat completions, completions, responses, embeddings, messages and the list of models; any other part of the path belongs in its setting `url`"))?;
 
         let body = read_body(body, Some(&caller)).await?;
         let place = self

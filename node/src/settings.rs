@@ -95,7 +95,10 @@ pub struct Settings {
     #[serde(with = "humantime_serde")]
     pub replica_grace: Duration,
     /// With a replica, older entries and blocks leave the disk.
-    #[serde(with = "humantime_serde")]
+    #[serde(
+        deserialize_with = "humantime_serde::deserialize",
+        serialize_with = "write_days"
+    )]
     pub keep_local: Duration,
     pub pool: Option<Pool>,
     pub tls: Option<TlsFiles>,
@@ -392,6 +395,11 @@ pub fn socket_address(text: &str) -> Result<SocketAddr, &'static str> {
         .replace("localhost:", "127.0.0.1:")
         .parse()
         .map_err(|_| "write an IP address and a port, as in 127.0.0.1:8545")
+}
+
+/// The library would write 90 days as two months and a remainder in seconds.
+fn write_days<S: serde::Serializer>(span: &Duration, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_str(&format_args!("{}d", span.as_secs().div_ceil(24 * 3600)))
 }
 
 fn read_address<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<SocketAddr, D::Error> {

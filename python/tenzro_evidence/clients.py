@@ -73,7 +73,7 @@ class Client(_Connection):
                 try:
                     result = function(*positional, **named)
                 except Exception as error:
-                    self._report(guarded, messages.ending(call, error))
+                    self._report(guarded, messages.failure(call, error))
                     raise
                 self._report(guarded, messages.ending(call, result))
                 return result
@@ -124,7 +124,7 @@ class AsyncClient(_Connection):
                 try:
                     result: R = await function(*positional, **named)
                 except Exception as error:
-                    await self._report(guarded, messages.ending(call, error))
+                    await self._report(guarded, messages.failure(call, error))
                     raise
                 await self._report(guarded, messages.ending(call, result))
                 return result

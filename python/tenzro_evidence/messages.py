@@ -73,8 +73,12 @@ def ending(call: str, result: object) -> Json:
     try:
         json.dumps(result, default=_plain, allow_nan=False)
     except (TypeError, ValueError):
-        return {"call": call, "result": repr(result), "is_error": isinstance(result, Exception)}
+        return {"call": call, "result": repr(result)}
     return {"call": call, "result": result}
+
+
+def failure(call: str, error: Exception) -> Json:
+    return {"call": call, "result": repr(error), "is_error": True}
 
 
 def _plain(value: Any) -> object:

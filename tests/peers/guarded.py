@@ -16,10 +16,17 @@ class Payee:
     name: str
 
 
+@dataclasses.dataclass
+class DeclinedError(ValueError):
+    """It has JSON, as a result does."""
+
+    reason: str
+
+
 def work(payee, amount=1, context=None, **more):
     ran.append(amount)
     if amount == 0:
-        raise ValueError("nothing to pay")
+        raise DeclinedError("nothing to pay")
     return object() if more else {"paid": amount}
 
 

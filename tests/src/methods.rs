@@ -74,7 +74,7 @@ async fn each_item_is_answered_in_order_and_one_that_does_not_hold_leaves_the_ot
 
     let proof: AnswerProof =
         serde_json::from_value(answer.as_object_mut().unwrap().remove("proof").unwrap()).unwrap();
-    let anchor = serde_json::from_value(node.json("genesis anchor")).unwrap();
+    let anchor = node.genesis().anchor();
     let asked: Vec<Item> = serde_json::from_value(items.clone()).unwrap();
     let verify =
         |proof: AnswerProof, asked: &[Item]| proof.verify(&anchor, asked, Default::default());

@@ -213,9 +213,7 @@ async fn a_pass_holds_only_for_its_node_its_right_and_its_time() {
 
     let node = Node::dev();
     let root = SoftwareKey::load(&node.path("data/keys/root.key")).unwrap();
-    let chain = serde_json::from_value::<tenzro_genesis::Anchor>(node.json("genesis anchor"))
-        .unwrap()
-        .chain();
+    let chain = node.genesis().anchor().chain();
     let now = Timestamp::from(std::time::SystemTime::now());
     let good = || Pass {
         holder: root.did(),

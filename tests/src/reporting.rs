@@ -5,7 +5,7 @@ use std::{fs, os::unix::fs::PermissionsExt, process::Command};
 use serde_json::{Value, json};
 
 use crate::harness::{
-    Node, Process, Receiver, assert_has, entry_of, free_ports, http, peer, python, until,
+    Model, Node, Process, Receiver, assert_has, entry_of, free_ports, http, peer, python, until,
 };
 
 const TRACE: &str = "0af7651916cd43dd8448eb211c80319c";
@@ -88,6 +88,29 @@ async fn a_collector_that_starts_late_gets_each_call_under_the_callers_trace_and
         json!([TRACE, entry_of(&reply["result"])["hash"]])
     );
     assert!(!json!(spans).to_string().contains("zeppelin"));
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn the_span_of_a_model_call_is_named_by_its_operation() {
+    let receiver = Receiver::start().await;
+    let node = Node::init("");
+    let model = Model::start(&node, "echo", json!({}));
+    node.stand_before(&model.url);
+    node.configure(&format!("otlp = '{}'", receiver.url));
+    let node = node.started();
+    let agent = node.agent("clerk", "*");
+    let request =
+        json!({"model": "scripted", "input": "a", "messages": [{"role": "user", "content": "a"}]});
+    for (route, name) in [
+        ("chat/completions", "chat scripted"),
+        ("embeddings", "embeddings scripted"),
+    ] {
+        node.ask_model(&agent, route, &request).await;
+        until(name, async || {
+            json!(receiver.posts()).to_string().contains(name)
+        })
+        .await;
+    }
 }
 
 #[tokio::test(flavor = "multi_thread")]

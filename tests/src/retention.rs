@@ -54,6 +54,18 @@ pub fn prune(node: &Node, days: u64) -> Value {
 }
 
 #[tokio::test]
+async fn entries_that_the_siem_has_not_taken_are_not_pruned() {
+    let (mut node, _) = old_node(&["busy"]).await;
+    let siem = Receiver::start().await;
+    siem.set_down(true);
+    node.configure(&format!("siem = '{}'", siem.url));
+    node.restart();
+    let command = format!("db prune --before {} --archive archive", days_ago(183));
+    assert_has(node.error(&command), "the SIEM has not taken these entries");
+    assert_eq!(node.json(&format!("{command} --dry-run"))["entries"], 6);
+}
+
+#[tokio::test]
 async fn old_entries_go_into_verified_packs_and_later_ones_still_verify() {
     let (mut node, dids) = old_node(&["busy", "dormant"]).await;
     let agent = node.with_token(dids[0].clone());

@@ -22,7 +22,7 @@ struct Witness {
 }
 
 fn log_key(node: &Node) -> String {
-    node.json("genesis anchor --log-key")["log_key"]
+    node.json("genesis anchor")["log_key"]
         .as_str()
         .unwrap()
         .into()

@@ -141,6 +141,7 @@ impl SignedHead {
                 signature,
             ),
         };
+        // A witness names only the second, and may have signed at its very end.
         holds.then(|| Timestamp::from_millis(seconds * 1000 + 999).min(Timestamp::MAX))
     }
 }

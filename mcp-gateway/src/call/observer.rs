@@ -25,13 +25,15 @@ pub(crate) struct Observer {
 pub(crate) struct Observed {
     arrived: Instant,
     pub(super) parent: Option<String>,
+    is_embedding: bool,
 }
 
 impl Observed {
-    pub(super) fn now() -> Self {
+    pub(super) fn now(is_embedding: bool) -> Self {
         Self {
             arrived: Instant::now(),
             parent: None,
+            is_embedding,
         }
     }
 }
@@ -58,6 +60,7 @@ impl Observer {
             spans.add(Span {
                 entry: Box::new(signed.clone()),
                 parent: observed.parent,
+                is_embedding: observed.is_embedding,
                 address: caller.address().map(|address| address.to_string()),
                 started: SystemTime::now() - duration,
                 duration,

@@ -292,6 +292,10 @@ impl Invocation for ModelCall {
         Ending::new(ended.completion, ended.digest)
     }
 
+    fn is_embedding(&self) -> bool {
+        self.request.api == Api::Embeddings
+    }
+
     fn model_reply(&self) -> Option<ModelReply> {
         let reading = &self.reading;
         Some(ModelReply {

@@ -34,7 +34,9 @@ pub enum RecorderError {
     Hindered(String),
     #[error("the recorder has stopped")]
     Stopped,
-    #[error("the recorder is starting")]
+    #[error(
+        "the recorder is starting; in a network it waits until it has caught up with its peers"
+    )]
     Starting,
     #[error("the node has no identity, so it records nothing")]
     NoIdentity,

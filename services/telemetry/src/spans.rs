@@ -28,6 +28,8 @@ pub struct Span {
     /// The caller's `traceparent`, which is well formed.
     pub parent: Option<String>,
     pub address: Option<String>,
+    /// Whether a model call asks for embeddings, which its entry does not say.
+    pub is_embedding: bool,
     pub started: SystemTime,
     pub duration: Duration,
 }
@@ -107,7 +109,7 @@ impl Span {
             .parent
             .iter()
             .flat_map(|parent| parent.split('-').skip(1));
-        let (name, of_kind) = name_and_attributes(call, &self.entry);
+        let (name, of_kind) = name_and_attributes(call, self);
         let nanoseconds = |time: SystemTime| {
             time.duration_since(UNIX_EPOCH)
                 .unwrap_or_default()
@@ -155,7 +157,7 @@ impl Span {
 
 type Attributes = Vec<(&'static str, Value)>;
 
-fn name_and_attributes(call: &ToolCall, signed: &SignedEntry) -> (String, Attributes) {
+fn name_and_attributes(call: &ToolCall, span: &Span) -> (String, Attributes) {
     let tool = call.tool.as_str();
     let of_tool = [
         ("gen_ai.operation.name", json!("execute_tool")),
@@ -163,7 +165,7 @@ fn name_and_attributes(call: &ToolCall, signed: &SignedEntry) -> (String, Attrib
     ];
     let method = |name: &str| ("mcp.method.name", json!(name));
     match (call.surface, tool.strip_prefix(PROMPT_PREFIX)) {
-        (Surface::Llm, _) => of_model(call, signed),
+        (Surface::Llm, _) => of_model(call, span),
         (Surface::Client, _) => (format!("execute_tool {tool}"), of_tool.into()),
         (Surface::A2a, _) => (
             format!("invoke_agent {}", call.upstream),
@@ -195,20 +197,25 @@ fn other_method(tool: &str) -> Option<&'static str> {
     }
 }
 
-fn of_model(call: &ToolCall, signed: &SignedEntry) -> (String, Attributes) {
-    let context = signed.entry.context.clone().unwrap_or_default();
+fn of_model(call: &ToolCall, span: &Span) -> (String, Attributes) {
+    let operation = if span.is_embedding {
+        "embeddings"
+    } else {
+        "chat"
+    };
+    let context = span.entry.entry.context.clone().unwrap_or_default();
     let model = call
         .tool
         .strip_prefix(tenzro_runtime::MODEL_PREFIX)
         .unwrap_or(&call.tool);
     let attributes = vec![
-        ("gen_ai.operation.name", json!("chat")),
+        ("gen_ai.operation.name", json!(operation)),
         ("gen_ai.provider.name", json!(call.upstream)),
         ("gen_ai.request.model", json!(model)),
         ("gen_ai.usage.input_tokens", json!(context.input_tokens)),
         ("gen_ai.usage.output_tokens", json!(context.output_tokens)),
     ];
-    (format!("chat {model}"), attributes)
+    (format!("{operation} {model}"), attributes)
 }
 
 fn error_type(call: &ToolCall) -> Option<&'static str> {
