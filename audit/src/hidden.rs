@@ -97,8 +97,9 @@ impl Person {
 
 impl Salt {
     /// That of a call which a model's reply asks for, from the salt of the reply.
-    pub fn of_ask(self, place: usize) -> Self {
-        let digest = Digest::of(&("tenzro/ask/1", self, place as u32).encode());
+    /// A disclosure shows this salt, so the node mixes in a `secret`.
+    pub fn of_ask(self, secret: &[u8; 32], place: usize) -> Self {
+        let digest = Digest::of(&("tenzro/ask/1", secret, self, place as u32).encode());
         Self(std::array::from_fn(|index| digest.as_bytes()[index]))
     }
 

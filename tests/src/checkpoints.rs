@@ -293,6 +293,27 @@ fn keys_and_nodes_that_change_after_a_checkpoint_are_no_fork() {
     assert_has(against(&forge, &forge.pack(), &kept), "Verified");
 }
 
+#[test]
+fn a_pool_that_is_founded_after_a_checkpoint_is_no_fork() {
+    let mut forge = Forge::new();
+    // Only a validator of format 1 takes Terms that name a pool before it is there.
+    let key = keys::Lists {
+        subject: forge.terms.agent_did(),
+    };
+    let mut lists = forge.get(key);
+    lists.nodes.push(tenzro_runtime::state::NamedNode {
+        node: "pool:main".parse().unwrap(),
+        since: forge.store.tip().time,
+    });
+    forge.overrule([key.entry(lists)]);
+    let kept = checkpoint(&forge);
+    forge
+        .join_pool(&forge.node, &forge.other_root, forge.node.did())
+        .unwrap();
+    forge.epoch(1);
+    assert_has(against(&forge, &forge.pack(), &kept), "Verified");
+}
+
 fn new_passkey() -> Passkey {
     Passkey::of_public_key(
         "example.org".into(),

@@ -366,3 +366,32 @@ async fn an_erasure_leaves_no_opening_in_any_file_and_no_restore_brings_one_back
         [&Value::Null, &entries[1]["arguments_digest"]]
     );
 }
+
+#[tokio::test]
+async fn an_approved_call_is_erased_with_its_held_one_and_a_damaged_list_erases_nothing() {
+    let mut node = Node::dev();
+    let agent = node.agent("a", "* --needs-approval echo");
+    let (mcp, arguments) = (node.mcp(&agent), json!({"pin": PIN}));
+    let held = mcp.held("echo", &arguments).await;
+    node.json(&format!("approval grant {held} --yes"));
+    mcp.call("echo", arguments).await;
+    let ran = node.calls(&agent).await.pop().unwrap();
+    let erased = node.json(&format!(
+        "db erase --agent {} --seq {} --yes",
+        agent.did, ran["seq"]
+    ));
+    assert_eq!(erased["entries"], 2);
+    assert!(!is_under(
+        &node.path("data"),
+        &bytes_of(&ran["salts"]["arguments"])
+    ));
+
+    node.terminate();
+    let list = fs::read_to_string(node.path("data/erasures.json")).unwrap();
+    fs::write(
+        node.path("data/erasures.json"),
+        list.replace("[1,2]", "[1,3]"),
+    )
+    .unwrap();
+    assert_has(node.refusal(), "its checksum does not fit");
+}

@@ -279,9 +279,11 @@ fn compare_keys(earlier: &Proven, old: &Subject, pack: &Proven, new: &Subject) -
             format!("it has other keys or another revocation of {root} than the pack"),
         ));
     }
+    // A pool that nobody has founded yet is listed like a node, until its members take its place.
     let other_node = old
         .nodes
         .iter()
+        .filter(|named| !named.node.is_pool())
         .find(|named| !new.nodes.contains(named) || !node_continues(named.node, earlier, pack));
     other_node.map_or(Ok(()), |named| {
         Err(fork(

@@ -101,6 +101,13 @@ impl Options {
                 path.display()
             ))
         }));
+        let snapshots = data_dir
+            .snapshots()
+            .read_dir()
+            .into_iter()
+            .flatten()
+            .flatten();
+        lines.extend(snapshots.map(|snapshot| printable(&format!("{} is left from a backup or a check, and may hold the contents. If none is running, delete it or restart the node.", snapshot.path().display()))));
         globals.print(&erased, lines.join("\n"))
     }
 }

@@ -127,7 +127,11 @@ impl Asks {
     pub(crate) fn note(&self, seat: Seat, reply: &SignedEntry, asked: &[Asked]) {
         if let Some(asks) = &mut *self.of(seat).asks.lock() {
             asks.retain(|ask| ask.reply != reply.hash);
-            for (ask, asked) in asks_of(reply).into_iter().zip(asked).rev() {
+            for (ask, asked) in asks_of(&self.setup.people_secret, reply)
+                .into_iter()
+                .zip(asked)
+                .rev()
+            {
                 asks.push_front(Ask {
                     id: asked.id.clone(),
                     ..ask
@@ -172,7 +176,7 @@ impl Asks {
             asks.iter_mut()
                 .filter(|ask| ask.call.is(call))
                 .for_each(|ask| ask.is_answered = true);
-            asks_of(&signed)
+            asks_of(&self.setup.people_secret, &signed)
                 .into_iter()
                 .rev()
                 .for_each(|ask| asks.push_front(ask));
@@ -239,18 +243,22 @@ impl Drop for Expected {
 }
 
 /// Puts what a reply asks for into its entry.
-pub(crate) fn commit_to(asked: &[Asked], particulars: &mut Particulars) -> Result<(), AccessError> {
+pub(crate) fn commit_to(
+    secret: &[u8; 32],
+    asked: &[Asked],
+    particulars: &mut Particulars,
+) -> Result<(), AccessError> {
     let salt = Salt(tenzro_identity::random_array().map_err(|_| AccessError::Secret)?);
     let hide = |(place, asked): (usize, &Asked)| AskedCall {
         tool: asked.tool.clone(),
-        arguments: salt.of_ask(place).commit_to(asked.arguments_digest),
+        arguments: salt.of_ask(secret, place).commit_to(asked.arguments_digest),
     };
     particulars.salts.insert(Part::Result, salt);
     particulars.context.asks = asked.iter().enumerate().map(hide).collect();
     Ok(())
 }
 
-fn asks_of(reply: &SignedEntry) -> Vec<Ask> {
+fn asks_of(secret: &[u8; 32], reply: &SignedEntry) -> Vec<Ask> {
     let Some((context, result)) = reply
         .entry
         .context
@@ -264,7 +272,7 @@ fn asks_of(reply: &SignedEntry) -> Vec<Ask> {
         time: reply.entry.time,
         id: None,
         call: call.clone(),
-        salt: result.salt.of_ask(place),
+        salt: result.salt.of_ask(secret, place),
         is_answered: false,
     };
     context.asks.iter().enumerate().map(ask).collect()

@@ -292,7 +292,7 @@ impl Decider {
             particulars.context.input_tokens = reply.input_tokens;
             particulars.context.output_tokens = reply.output_tokens;
             particulars.context.finish_reason = reply.finish_reason;
-            crate::asks::commit_to(&reply.asks, particulars)?;
+            crate::asks::commit_to(&self.setup.people_secret, &reply.asks, particulars)?;
         }
         let entry = self.setup.recorder.finish(open.recording, ending).await?;
         entry

@@ -25,7 +25,7 @@ pub struct Setup {
     pub recorder: Arc<Recorder>,
     /// What the node's tokens are signed with.
     pub secret: [u8; 32],
-    /// It hides addresses in Terms, and seals the ids of clients. Unlike `secret`, it outlives a restore.
+    /// It hides addresses in Terms and the calls that a model asks for, and seals the ids of clients. Unlike `secret`, it outlives a restore.
     pub people_secret: [u8; 32],
     pub sign_in: SignInSettings,
     /// The roots whose agents the node serves, or none for any. Anyone on the chain can name a node

@@ -1,12 +1,12 @@
 //! Chooses the entries whose contents are to be erased, and erases them.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, HashSet},
     ops::Range,
     path::{Path, PathBuf},
 };
 
-use tenzro_audit::{Session, SessionId};
+use tenzro_audit::{Outcome, Part, Session, SessionId};
 use tenzro_primitives::{Did, Timestamp};
 use tenzro_store::{Store, StoreError, StoredOpenings};
 
@@ -42,6 +42,7 @@ impl Erasure {
             {
                 continue;
             }
+            let mut shared_salts = HashSet::new();
             let last = choice.seqs.iter().max().copied().unwrap_or(u64::MAX);
             for row in store
                 .contents
@@ -49,8 +50,23 @@ impl Erasure {
             {
                 match row? {
                     row if row.seq > last => break,
-                    row if choice.takes(&row) => erasure.add(agent, id, row.seq),
+                    row if choice.takes(&row) => {
+                        erasure.add(agent, id, row.seq);
+                        if is_of_an_approval(store, id, row.seq)? {
+                            shared_salts.extend(salt_of_arguments(&row));
+                        }
+                    }
                     _ => {}
+                }
+            }
+            if !shared_salts.is_empty() {
+                for row in store.contents.openings(id, 0)? {
+                    let row = row?;
+                    if !choice.takes(&row)
+                        && salt_of_arguments(&row).is_some_and(|salt| shared_salts.contains(&salt))
+                    {
+                        erasure.add(agent, id, row.seq);
+                    }
                 }
             }
         }
@@ -67,8 +83,10 @@ impl Erasure {
     /// `directory` is the node's data directory. Returns the backups that could not be told.
     pub fn carry_out(self, store: &Store, directory: &Path) -> Result<Vec<PathBuf>, ExportError> {
         let ledger = ErasureLedger::add_to(directory, self.ranges.into())?;
+        // The backups come first, since after a crash the node finishes only its own part.
+        let unreached = ErasureLedger::note_in_backups(directory);
         ledger.apply(store)?;
-        ErasureLedger::note_in_backups(directory)
+        unreached
     }
 
     fn add(&mut self, agent: Did, session: SessionId, seq: u64) {
@@ -91,6 +109,17 @@ impl Choice {
                 .as_ref()
                 .is_none_or(|subject| row.is_for(subject))
     }
+}
+
+/// A held call and the call that runs by its approval have the same opening, so neither is erased without the other.
+fn is_of_an_approval(store: &Store, session: SessionId, seq: u64) -> Result<bool, StoreError> {
+    let signed = store.log.entry(session, seq)?;
+    let call = signed.as_ref().and_then(|signed| signed.entry.event.call());
+    Ok(call.is_some_and(|call| call.outcome == Outcome::HELD || call.approval.is_some()))
+}
+
+fn salt_of_arguments(row: &StoredOpenings) -> Option<[u8; 16]> {
+    Some(row.openings.get(&Part::Arguments)?.salt.0)
 }
 
 /// Also once all of its entries are pruned.

@@ -13,6 +13,7 @@ use parking_lot::Mutex;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use tenzro_audit::SessionId;
 use tenzro_evidence::files;
+use tenzro_primitives::Digest;
 use tenzro_store::{Store, StoreError};
 
 use crate::ExportError;
@@ -47,6 +48,8 @@ struct Places {
 #[derive(Serialize, Deserialize)]
 struct Versioned<T> {
     version: u32,
+    /// Of the content. A flipped bit in a range would erase other entries for good.
+    checksum: Digest,
     #[serde(flatten)]
     content: T,
 }
@@ -147,7 +150,7 @@ impl From<BTreeMap<SessionId, Vec<Range<u64>>>> for ErasureLedger {
 }
 
 /// A file that is not there says nothing.
-fn read<T: DeserializeOwned + Default>(file: &Path) -> Result<T, ExportError> {
+fn read<T: DeserializeOwned + Serialize + Default>(file: &Path) -> Result<T, ExportError> {
     let text = match files::read_text(file) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(T::default()),
         text => text.map_err(about(file))?,
@@ -155,8 +158,14 @@ fn read<T: DeserializeOwned + Default>(file: &Path) -> Result<T, ExportError> {
     match serde_json::from_str(&text).map_err(about(file))? {
         Versioned {
             version: VERSION,
+            checksum,
             content,
-        } => Ok(content),
+        } if checksum == checksum_of(&content) => Ok(content),
+        Versioned {
+            version: VERSION, ..
+        } => Err(about(file)(
+            "it is damaged, since its checksum does not fit",
+        )),
         Versioned { version, .. } => Err(about(file)(format!(
             "its version {version} is newer than this program"
         ))),
@@ -166,6 +175,7 @@ fn read<T: DeserializeOwned + Default>(file: &Path) -> Result<T, ExportError> {
 fn write(file: &Path, content: &impl Serialize) -> Result<(), ExportError> {
     let text = serde_json::to_vec(&Versioned {
         version: VERSION,
+        checksum: checksum_of(content),
         content,
     })
     .map_err(about(file))?;
@@ -173,6 +183,10 @@ fn write(file: &Path, content: &impl Serialize) -> Result<(), ExportError> {
     fs::write(&staged, text)
         .and_then(|()| files::publish(staged, file))
         .map_err(about(file))
+}
+
+fn checksum_of(content: &impl Serialize) -> Digest {
+    Digest::of(tenzro_primitives::Json::of(content).get().as_bytes())
 }
 
 fn about<E: std::fmt::Display>(file: &Path) -> impl Fn(E) -> ExportError {

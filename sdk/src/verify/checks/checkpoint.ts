@@ -1,3 +1,4 @@
+import { isPool } from "../encoding/scalars.js";
 import { ensure, ensureNoFork } from "../errors.js";
 import { isSame, nodeContinues, rootContinues } from "./continuity.js";
 import { type Head, scopeRoot } from "./head.js";
@@ -40,7 +41,7 @@ function compareSubject(now: Subject, earlier: Subject, height: number): void {
     const is = now.roots.get(did);
     ensureNoFork(is !== undefined && rootContinues(did, was, is, height), `the keys or the revocation of ${did} differ`);
   }
-  for (const { did, since, proven } of earlier.nodes) {
+  for (const { did, since, proven } of earlier.nodes.filter((node) => !isPool(node.did))) {
     const is = now.nodes.find((node) => node.did === did);
     ensureNoFork(is?.since === since && nodeContinues(proven, is.proven, height), `the past of the node ${did} differs`);
   }
