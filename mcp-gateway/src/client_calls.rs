@@ -1,9 +1,6 @@
 //! Calls that an agent's client runs itself. It asks first, and reports afterwards.
 
-use std::{
-    collections::{HashMap, VecDeque},
-    sync::Arc,
-};
+use std::{collections::HashMap, sync::Arc};
 
 use parking_lot::Mutex;
 use tenzro_access::{Call, Caller, Cause, Definition, MAX_RUN_BYTES, Mandate, Seat};
@@ -58,8 +55,8 @@ pub struct ClientCallError {
 
 type Written = Result<Option<SignedEntry>, ErrorReply>;
 
-/// The calls that wait for their reports, the oldest of one name first.
-type Open = HashMap<(Seat, String), VecDeque<oneshot::Sender<Reported>>>;
+/// The calls that wait for their reports, the oldest of one name first. A report goes to the latest, since an earlier one may have been abandoned.
+type Open = HashMap<(Seat, String), Vec<oneshot::Sender<Reported>>>;
 
 pub struct ClientCalls {
     shared: Shared,
@@ -179,7 +176,7 @@ impl ClientCalls {
             .open
             .lock()
             .get_mut(&(caller.seat(), report.call))
-            .and_then(VecDeque::pop_front);
+            .and_then(Vec::pop);
         let reported = Reported {
             ending,
             result,
@@ -286,7 +283,7 @@ impl Invocation for ClientCall {
             .lock()
             .entry(self.key.clone())
             .or_default()
-            .push_back(reporter);
+            .push(reporter);
         self.is_told_to_run = self
             .begun
             .take()

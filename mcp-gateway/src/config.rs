@@ -81,6 +81,8 @@ pub enum ConfigError {
         "it needs one list of servers: \"mcpServers\", \"servers\", \"mcp.servers\", or Codex's [mcp_servers]"
     )]
     NoServers,
+    #[error("it needs one list of servers, and has several")]
+    SeveralLists,
     #[error("it has more than {MAX_SERVERS} servers")]
     TooMany,
     #[error("rename the server {0:?}: the node keeps that name for itself")]

@@ -122,7 +122,7 @@ impl Models {
             .map_err(|_| Failure::new(StatusCode::SERVICE_UNAVAILABLE, "the node is stopping"))
     }
 
-    /// It sends nothing of the agent's to a model, and so has no entry.
+    /// It runs no model and passes on no more than a page's place, and so has no entry.
     async fn list(
         &self,
         provider: &Provider,

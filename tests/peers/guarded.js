@@ -16,4 +16,6 @@ await assert.rejects(node.guard("pay", work)({ amount: 0 }), RangeError);
 await assert.rejects(node.guard("wipe", work)({ amount: 2 }), CallStopped);
 await assert.rejects(node.guard("payout", work, { wait: false })({ amount: 3 }), (error) => error.reference.length === 64);
 await assert.rejects(new TenzroClient({ endpoint: "http://127.0.0.1:0" }).guard("pay", work)({ amount: 4 }), RpcError);
+for (const amount of [new Set([5]), new Map(), Infinity]) await assert.rejects(node.guard("pay", work)({ amount }), /"amount" has no JSON/);
+assert.throws(() => node.guard("pay", async function* () { yield 1; }), /generator/);
 assert.deepEqual(ran, [1, 0]);

@@ -79,6 +79,10 @@ class Handler(BaseHTTPRequestHandler):
             self.answer(307, headers={"Location": f"http://localhost:{self.server.server_port}/plain/mcp"})
         elif oddity == "bad-key":
             self.answer(401, json.dumps({"error": f"Invalid API key {self.headers['X-Key']}"}))
+        elif oddity == "sticky" and self.headers["Mcp-Session-Id"] and self.headers["Cookie"] != "replica=2":
+            self.answer(404, "Another replica has that session", "text/plain")
+        elif oddity == "removed" and runs[oddity]:
+            self.answer(404, "No such route", "text/plain")
         elif oddity == "scope" and is_call:
             self.answer(403, headers={"WWW-Authenticate": 'Bearer error="insufficient_scope", scope="files:write"'})
         elif oddity == "unavailable" and is_call and not message["params"]["arguments"].get("recovered"):
@@ -103,14 +107,16 @@ class Handler(BaseHTTPRequestHandler):
         if message.get("method") == "initialize" and not session:
             session = str(uuid.uuid4())
             sessions[oddity].add(session)
-        if session not in sessions[oddity]:
+        if session not in sessions[oddity] and oddity != "removed":
             return self.forget(oddity, message)
         if "id" not in message or "method" not in message:
             return self.answer(202)
         return self.deliver(oddity, session, message["method"], reply_to(oddity, message))
 
     def deliver(self, oddity, session, method, reply):
-        headers = {"Mcp-Session-Id": session}
+        headers = {} if oddity == "removed" else {"Mcp-Session-Id": session}
+        if oddity == "sticky":
+            headers["Set-Cookie"] = "replica=2; Path=/; HttpOnly"
         if oddity == "legacy" or (oddity == "reply-elsewhere" and method == "tools/call"):
             streams[session].put(reply)
             self.answer(202, "Accepted", "text/plain")

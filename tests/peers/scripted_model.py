@@ -3,7 +3,8 @@
 It speaks chat completions, Responses, embeddings and Messages, and Gemini's streams. Its argument is a JSON file with the end
 of the tool's name and the arguments, as `{tool, arguments}`. It notes each request in `model-seen` beside that file.
 
-The model's id picks a fault: a status such as `429`, `broken`, `stalled`, or `pausing`, which waits for a file named `go`.
+The model's id picks a fault: a status such as `429`, `broken`, `stalled`, `unpaid`, which fails a stream of
+Responses, or `pausing`, which waits for a file named `go`.
 """
 
 import json
@@ -135,6 +136,9 @@ class Handler(BaseHTTPRequestHandler):
         self.send_response(200)
         self.send_header("Content-Type", "text/event-stream")
         self.end_headers()
+        if model == "unpaid":
+            failed = {"type": "response.failed", "response": {"status": "failed"}}
+            events = [{"type": "error", "error": {"code": "insufficient_quota"}}, failed]
         for event in events[:-1]:
             self.send_event(event)
         while model == "stalled" or (model == "pausing" and not SCRIPT.with_name("go").exists()):

@@ -338,3 +338,41 @@ fn a_hook_decides_a_tool_unless_it_is_sure_that_its_server_leads_to_the_node() {
         assert_eq!(fire(&node, "BeforeTool", &event).status.code(), Some(code));
     }
 }
+
+#[test]
+fn a_settings_file_with_no_servers_casts_no_doubt_on_the_gateway() {
+    let node = Node::dev();
+    node.agent("coder", "client/Read");
+    fs::create_dir(node.path(".gemini")).unwrap();
+    fs::write(node.path(".gemini/settings.json"), r#"{"hooks": {}}"#).unwrap();
+    node.json("hooks install gemini-cli --settings settings.json --agent coder --gateway files");
+    let event = json!({"tool_name": "mcp_files_delete", "tool_input": {}, "mcp_context": {"server_name": "files"}});
+    assert_eq!(fire(&node, "BeforeTool", &event).status.code(), Some(0));
+}
+
+#[tokio::test]
+async fn a_result_goes_to_the_latest_of_equal_calls_and_not_to_one_that_was_abandoned() {
+    let node = Node::dev();
+    let agent = node.agent("a", TERMS);
+    let mut begun = Value::Null;
+    for run in ["abandoned", "repeated"] {
+        begun = ask(
+            &node,
+            &agent,
+            "tenzro_beginCall",
+            json!({"tool": "pay", "id": "same", "run": run}),
+        )
+        .await;
+    }
+    ask(
+        &node,
+        &agent,
+        "tenzro_endCall",
+        json!({"call": begun["call"], "result": 1}),
+    )
+    .await;
+    assert_eq!(
+        column(&node.calls(&agent).await, "/run"),
+        json!(["repeated"])
+    );
+}

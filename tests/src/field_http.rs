@@ -109,6 +109,7 @@ async fn what_an_official_client_can_use_directly_it_can_use_through_the_node() 
         "id-as-text",
         "reply-elsewhere",
         "resumed",
+        "sticky",
     ];
     let odd = Odd::serving(&oddities);
     let calls = json!([{"name": "echo", "arguments": {"text": "café"}}]);
@@ -122,6 +123,18 @@ async fn what_an_official_client_can_use_directly_it_can_use_through_the_node() 
         assert_eq!(essence(&through), essence(&direct), "{oddity}");
         assert_eq!(odd.control("runs", oddity).await, runs + 1, "{oddity}");
     }
+}
+
+#[tokio::test]
+async fn a_server_without_sessions_whose_route_has_gone_is_shown_as_down() {
+    let odd = Odd::serving(&["removed"]);
+    assert_has(odd.echo("removed").await, "hi");
+    assert_has(odd.echo("removed").await, "404");
+    until("health says so", async || {
+        odd.health("removed").await.to_string().contains("404")
+    })
+    .await;
+    assert_eq!(odd.control("runs", "removed").await, 1);
 }
 
 #[tokio::test]

@@ -232,10 +232,52 @@ async fn each_failure_leaves_one_true_entry_and_no_request_is_repeated() {
 }
 
 #[tokio::test]
+async fn a_failed_response_arrives_whole_and_no_status_invites_a_repeat() {
+    let (node, _model) = scene();
+    let agent = node.agent("a", "*");
+    let unpaid = json!({"model": "unpaid", "stream": true, "input": []});
+    let stream = node
+        .ask_model(&agent, "responses", &unpaid)
+        .await
+        .text()
+        .await
+        .unwrap();
+    assert_has(&stream, "insufficient_quota");
+    assert_has(&stream, "event: response.failed");
+    let entry = node.calls(&agent).await.remove(0);
+    assert_eq!(
+        json!([entry["completion"], entry["finish_reason"]]),
+        json!(["error", "failed"])
+    );
+    assert_eq!(
+        node.ask_model(&agent, "chat/completions", &chat("421", false))
+            .await
+            .status(),
+        502
+    );
+}
+
+#[tokio::test]
+async fn the_list_of_models_carries_no_message_to_the_provider() {
+    let (node, _model) = scene();
+    let agent = node.agent("a", "*");
+    for (query, is_refused) in [("limit=5", false), ("note=hello", true)] {
+        let request = http().get(format!("{}/llm/openai/models?{query}", node.url));
+        let reply = request.bearer_auth(&agent.token).send().await.unwrap();
+        assert_eq!(reply.status() == 400, is_refused);
+    }
+}
+
+#[tokio::test]
 async fn no_other_route_member_or_spelling_gets_past_the_terms() {
     let (node, _model) = scene();
     let agent = node.applied("a", "models = ['scripted']");
     for (route, body, status) in [
+        (
+            "chat/completions?%6Dodel=dear",
+            chat("scripted", false),
+            400,
+        ),
         ("batches", json!({"model": "scripted"}), 404),
         (
             "deployments/dear/chat/completions",

@@ -154,12 +154,13 @@ async fn an_editors_file_keeps_its_project_and_the_node_does_not_wrap_itself() {
 #[tokio::test]
 async fn a_server_for_the_open_project_is_not_given_the_home_directory() {
     let (node, _) = desktop();
-    let servers = json!({"mcpServers": {
+    let mut servers = json!({"mcpServers": {
         "project": filesystem_server("${workspaceFolder}".as_ref()),
         "relative": filesystem_server(".".as_ref()),
-        "fixed": filesystem_server(&node.path("work")),
+        "bare": {"command": "uvx", "args": ["mcp-server-sqlite", "--db-path", "data/app.db"]},
+    "fixed": filesystem_server(&node.path("work")),
     }});
-    let wrap = |file: &str| {
+    let wrap = |file: &str, servers: &Value| {
         fs::create_dir_all(node.path(file).parent().unwrap()).unwrap();
         fs::write(node.path(file), servers.to_string()).unwrap();
         let output = node
@@ -170,8 +171,11 @@ async fn a_server_for_the_open_project_is_not_given_the_home_directory() {
             .unwrap();
         serde_json::from_slice::<Value>(&output.stdout).unwrap()
     };
+    fs::create_dir_all(node.path("dotfiles/.cursor")).unwrap();
+    std::os::unix::fs::symlink("dotfiles/.cursor", node.path(".cursor")).unwrap();
     for file in [".cursor/mcp.json", ".config/Code/User/mcp.json"] {
-        let outcome = wrap(file);
+        let outcome = wrap(file, &servers);
+        assert_has(&outcome["left"]["bare"], "project that the client has open");
         assert_eq!(
             outcome["wrapped"]
                 .as_object()
@@ -189,7 +193,11 @@ async fn a_server_for_the_open_project_is_not_given_the_home_directory() {
             "project that the client has open",
         );
     }
-    assert_eq!(wrap("work/.cursor/mcp.json")["left"], json!({}));
+    servers["mcpServers"]
+        .as_object_mut()
+        .unwrap()
+        .remove("bare");
+    assert_eq!(wrap("work/.cursor/mcp.json", &servers)["left"], json!({}));
     let roots = node
         .mcp(&node.agent("a", "*"))
         .at("project")

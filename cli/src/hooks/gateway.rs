@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use reqwest::Url;
-use tenzro_mcp_gateway::Listed;
+use tenzro_mcp_gateway::{ConfigError, Listed};
 use tenzro_primitives::is_this_machine;
 
 use super::application::Application;
@@ -35,7 +35,12 @@ pub(super) fn leads_to_node(
     );
     let files = paths
         .filter(|path| path.exists())
-        .map(|path| client_file::read(&path, &path));
+        .map(|path| client_file::read(&path, &path))
+        .filter(|file| {
+            !file
+                .as_ref()
+                .is_err_and(|error| error.downcast_ref() == Some(&ConfigError::NoServers))
+        });
     let Ok(files) = files.collect::<Result<Vec<_>, _>>() else {
         return false;
     };

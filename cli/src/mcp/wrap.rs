@@ -44,7 +44,7 @@ type Left = BTreeMap<String, String>;
 impl Options {
     pub async fn run(self, globals: &Globals) -> Result<()> {
         let wrapping = Wrapping::of(&self.config, &globals.data_dir()?)?;
-        let file = client_file::read(&wrapping.config, &wrapping.config)?;
+        let file = client_file::read(&wrapping.config, &wrapping.clients_path)?;
         let remote = Remote::connect(globals).await?;
         ensure!(
             globals
@@ -150,7 +150,7 @@ impl Options {
         record.written = Some(Digest::of(text.as_bytes()));
         wrapping.save(&record)?;
         ensure!(
-            client_file::read(&wrapping.config, &wrapping.config)?.text == file.text,
+            client_file::read(&wrapping.config, &wrapping.clients_path)?.text == file.text,
             "the file changed meanwhile; close the client, and try again"
         );
         client_file::replace(&wrapping.config, text.as_bytes())?;

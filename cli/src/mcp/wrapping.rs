@@ -22,6 +22,8 @@ pub const VERSION: u32 = 1;
 
 pub struct Wrapping {
     pub config: PathBuf,
+    /// Where the client finds that file. It may be a link, and says whose file it is.
+    pub clients_path: PathBuf,
     pub id: String,
     pub backup: PathBuf,
     record: PathBuf,
@@ -41,6 +43,7 @@ pub struct Record {
 
 impl Wrapping {
     pub fn of(config: &Path, data_dir: &DataDir) -> Result<Self> {
+        let typed = std::path::absolute(config)?;
         let config = config
             .canonicalize()
             .with_context(|| format!("cannot read {}", config.display()))?;
@@ -48,7 +51,11 @@ impl Wrapping {
             const_hex::encode(&Digest::of(config.as_os_str().as_encoded_bytes()).as_bytes()[..6]);
         let [backup, record] = ["backup", "json"]
             .map(|extension| data_dir.wrapped().join(format!("{id}.{extension}")));
+        let is_plain = typed
+            .components()
+            .all(|part| part != std::path::Component::ParentDir);
         Ok(Self {
+            clients_path: if is_plain { typed } else { config.clone() },
             config,
             id,
             backup,
@@ -120,7 +127,7 @@ impl Wrapping {
         if record.written == Some(Digest::of(&fs::read(&self.config)?)) {
             return Ok(fs::read(&self.backup)?);
         }
-        let before = client_file::read(&self.backup, &self.config)?;
+        let before = client_file::read(&self.backup, &self.clients_path)?;
         let agent = json!(record.agent_did);
         let original = |server: &Listed| {
             let arguments = server
@@ -136,7 +143,7 @@ impl Wrapping {
             let original = before.servers.iter().find(|old| old.label() == *label)?;
             Some(Replacement::Original(&before, original))
         };
-        Ok(client_file::read(&self.config, &self.config)?
+        Ok(client_file::read(&self.config, &self.clients_path)?
             .edited(original)?
             .into_bytes())
     }

@@ -68,6 +68,12 @@ pub(super) fn resolve(
     })
 }
 
+/// They tell a bare path, such as `server.py` or `data/app.db`, from the name of a package or a host.
+const FILE_EXTENSIONS: [&str; 16] = [
+    "cjs", "csv", "db", "duckdb", "env", "jar", "js", "json", "mjs", "py", "sh", "sqlite", "toml",
+    "ts", "yaml", "yml",
+];
+
 /// Whether it has a path that starts from the project.
 pub(super) fn needs_project(entry: &Map<String, Value>) -> bool {
     let text_of = |member| entry.get(member).and_then(Value::as_str);
@@ -87,11 +93,12 @@ pub(super) fn needs_project(entry: &Map<String, Value>) -> bool {
         .filter_map(Value::as_str)
         .chain(text_of("command"));
     let is_relative = |word: &str| {
-        let first = word
-            .rsplit('=')
-            .next()
-            .and_then(|path| path.split('/').next());
-        matches!(first, Some("." | ".."))
+        let path = word.rsplit('=').next().unwrap_or(word);
+        let is_file = path.rsplit_once('.').is_some_and(|(_, extension)| {
+            FILE_EXTENSIONS.contains(&extension.to_ascii_lowercase().as_str())
+        });
+        let is_bare = !is_whole(path) && !path.starts_with('@') && !path.contains(':');
+        matches!(path.split('/').next(), Some("." | "..")) || (is_file && is_bare)
     };
     text_of("cwd").map_or_else(|| words.any(is_relative), |directory| !is_whole(directory))
 }

@@ -28,7 +28,7 @@ pub(super) fn read(text: &str) -> Result<Contents, ConfigError> {
     places.retain(|place| at(&whole, place).is_object());
     let has_list = !places.is_empty();
     if places.len() > 1 {
-        return Err(ConfigError::NoServers);
+        return Err(ConfigError::SeveralLists);
     }
     let projects = whole[PROJECTS].as_object().into_iter().flatten();
     let projects = projects.filter(|(_, project)| project["mcpServers"].is_object());

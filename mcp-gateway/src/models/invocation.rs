@@ -33,6 +33,7 @@ use crate::{
 
 /// A slow caller holds the provider back, and fills no memory.
 const MAX_UNSENT_EVENTS: usize = 4;
+const FAILURE_PATIENCE: std::time::Duration = std::time::Duration::from_secs(2);
 
 pub(super) struct ModelCall {
     shared: Shared,
@@ -193,6 +194,10 @@ impl ModelCall {
             let room = out.reserve().await.ok()?;
             let is_shown = event.data.is_none_or(|data| self.read_event(&data));
             if self.reading.is_closed {
+                let failure = self
+                    .failure_after_error(&mut events)
+                    .await
+                    .unwrap_or_default();
                 let completion = if self.reading.has_failed {
                     Completion::Error
                 } else {
@@ -200,13 +205,30 @@ impl ModelCall {
                 };
                 return Some(Ok(self.ended(
                     completion,
-                    Rest::LastEvent([event.bytes, events.finish()].concat().into()),
+                    Rest::LastEvent([event.bytes, failure, events.finish()].concat().into()),
                 )));
             }
             if is_shown {
                 room.send(event.bytes);
             }
         }
+    }
+
+    /// In a stream of Responses, `response.failed` follows an `error`. Some clients act only on that.
+    async fn failure_after_error(&mut self, events: &mut RawEvents) -> Option<Bytes> {
+        let reading = &self.reading;
+        if self.request.api != Api::Responses
+            || !reading.has_failed
+            || reading.finish_reason.is_some()
+        {
+            return None;
+        }
+        let event = tokio::time::timeout(FAILURE_PATIENCE, events.next())
+            .await
+            .ok()?
+            .ok()??;
+        self.read_event(&event.data?);
+        Some(event.bytes)
     }
 
     /// Says whether the caller gets it.

@@ -36,6 +36,17 @@ const FORWARDED: [&str; 11] = [
     "originator",
     "trace",
 ];
+/// All of a query that goes with a request for the list of models, which has no entry.
+const PAGING: [&str; 7] = [
+    "after",
+    "after_id",
+    "before_id",
+    "limit",
+    "beta",
+    "api-version",
+    "client_version",
+];
+const MAX_PAGING_BYTES: usize = 256;
 /// Of the provider's: those of one connection, and those that tell of the operator's account.
 const WITHHELD: [&str; 13] = [
     "connection",
@@ -90,7 +101,9 @@ impl Provider {
     ) -> Result<Outbound, Failure> {
         let mut url = self.url.clone();
         url.set_path(&format!("{}/{rest}", self.url.path().trim_end_matches('/')));
-        let query = [self.url.query(), head.uri.query()]
+        let is_recorded = method != Method::GET;
+        let callers_query = passing_query(head, is_recorded)?;
+        let query = [self.url.query(), callers_query.as_deref()]
             .into_iter()
             .flatten()
             .collect::<Vec<_>>()
@@ -104,6 +117,7 @@ impl Provider {
                 .any(|start| name.as_str().starts_with(start))
         });
         let forwarded: HeaderMap = forwarded
+            .filter(|(name, _)| is_recorded || *name == ANTHROPIC_VERSION)
             .map(|(name, value)| (name.clone(), value.clone()))
             .collect();
         pool::set_all(&mut request, &forwarded);
@@ -174,6 +188,30 @@ pub(super) struct Outbound {
     pub(super) cause: tenzro_access::Cause,
 }
 
+fn passing_query(head: &Parts, is_recorded: bool) -> Result<Option<String>, Failure> {
+    let Some(query) = head.uri.query() else {
+        return Ok(None);
+    };
+    let axum::extract::Query::<Vec<(String, String)>>(pairs) =
+        axum::extract::Query::try_from_uri(&head.uri)
+            .map_err(|error| Failure::new(http::StatusCode::BAD_REQUEST, error))?;
+    let mut names = pairs.iter().map(|(name, _)| name);
+    let problem = if is_recorded {
+        // Some proxies would run that model in place of the body's, on which the node decides.
+        names
+            .any(|name| name.eq_ignore_ascii_case("model"))
+            .then_some("name the model in the body, and not in the query")
+    } else {
+        let only_pages =
+            query.len() <= MAX_PAGING_BYTES && names.all(|name| PAGING.contains(&name.as_str()));
+        (!only_pages).then_some("the query of the list of models can only page through it")
+    };
+    match problem {
+        Some(problem) => Err(Failure::new(http::StatusCode::BAD_REQUEST, problem)),
+        None => Ok(Some(query.into())),
+    }
+}
+
 /// Some providers quote the key in an error.
 pub(super) async fn read_whole(
     reply: web::Response,
@@ -181,7 +219,11 @@ pub(super) async fn read_whole(
     allowance: &Allowance,
 ) -> Result<http::Response<Vec<u8>>, UpstreamError> {
     let mut whole = http::Response::new(Vec::new());
-    *whole.status_mut() = reply.status();
+    *whole.status_mut() = match reply.status() {
+        // It tells a client, and a member of a pool, to send the request again.
+        http::StatusCode::MISDIRECTED_REQUEST => http::StatusCode::BAD_GATEWAY,
+        status => status,
+    };
     *whole.headers_mut() = reply.headers().clone();
     *whole.body_mut() = web::body(reply, MAX_REPLY_BYTES, Some(allowance)).await?;
     if !whole.status().is_success() && !key.is_empty() {

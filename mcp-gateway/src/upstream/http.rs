@@ -178,6 +178,7 @@ impl Http {
             .filter(|_| request.method == "initialize")
         {
             _ = self.wire.session.set(session.clone());
+            self.wire.keep_cookies(response.headers());
         }
         let comes_elsewhere = self.wire.is_legacy() || response.status() == StatusCode::ACCEPTED;
         let reply = match expected {

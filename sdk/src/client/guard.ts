@@ -21,6 +21,13 @@ function warn(error: unknown): void {
   console.warn("The node has not recorded a tool's result:", error);
 }
 
+/** JSON would hide these, and the node would decide on something else than the tool gets. */
+function refuseLoss(name: string, value: unknown): unknown {
+  const isLost = value instanceof Map || value instanceof Set || (typeof value === "number" && !Number.isFinite(value));
+  if (isLost) throw new TypeError(`the argument ${JSON.stringify(name)} has no JSON; pass an object, an array or a finite number`);
+  return value;
+}
+
 /** `work` runs only once the node has allowed it. Its first argument is what the node decides on. */
 export function guard<Arguments, Rest extends unknown[], Result>(
   connection: Connection,
@@ -28,7 +35,9 @@ export function guard<Arguments, Rest extends unknown[], Result>(
   work: (given: Arguments, ...rest: Rest) => Result,
   { run, wait = true, onUnrecorded = warn }: GuardOptions,
 ): (given: Arguments, ...rest: Rest) => Promise<Awaited<Result>> {
+  if (work.constructor.name.endsWith("GeneratorFunction")) throw new TypeError("a generator works after it has returned, so it cannot be guarded");
   return async (given, ...rest): Promise<Awaited<Result>> => {
+    JSON.stringify(given, refuseLoss);
     const { call, outcome, message, reference } = await connection.call<Begun>("tenzro_beginCall", { tool, arguments: given, run: typeof run === "function" ? run() : run, wait });
     if (outcome.status !== "allowed") throw new CallStopped(message ?? outcome.status, outcome, reference);
 

@@ -56,8 +56,12 @@ impl Card {
             return None;
         }
         let preferred = json!({"url": card["url"], "transport": card["preferredTransport"].as_str().unwrap_or("JSONRPC")});
+        // The JSON-RPC of 0.2 is that of 0.3.
+        let version = card["protocolVersion"]
+            .as_str()
+            .filter(|version| !version.starts_with("0.2."));
         for old in [preferred].into_iter().chain(additional) {
-            offered.push(json!({"url": old["url"], "protocolBinding": old["transport"], "protocolVersion": card["protocolVersion"].as_str().unwrap_or("0.3")}));
+            offered.push(json!({"url": old["url"], "protocolBinding": old["transport"], "protocolVersion": version.unwrap_or("0.3")}));
         }
         let url_of = |interface: &Value| source.join(interface["url"].as_str()?).ok();
         let interfaces: Vec<_> = [Version::V1, Version::V03]
@@ -192,6 +196,14 @@ impl Card {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_card_of_version_0_2_is_read_and_one_of_an_unknown_version_is_not() {
+        let source = "https://agent.example".parse().unwrap();
+        let read = |version| Card::read(&json!({"url": "/", "protocolVersion": version}), &source);
+        assert!(read("0.2.6").is_some());
+        assert!(read("0.1.0").is_none());
+    }
 
     #[test]
     fn a_card_with_too_many_interfaces_is_refused() {

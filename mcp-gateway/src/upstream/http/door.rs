@@ -6,6 +6,7 @@ use tokio::time::timeout;
 
 use super::{Answered, Http};
 use crate::{
+    protocol::primitive::Primitive,
     upstream::request::Outgoing,
     wire::{
         error::UpstreamError, message::Reply, quoting, rejection::Rejection, web,
@@ -14,6 +15,13 @@ use crate::{
 };
 
 const FORGOTTEN: &str = "it has forgotten its session";
+/// What a URL answers once its server has gone, or has been replaced by one of another revision.
+const OF_ANOTHER_SERVER: [StatusCode; 4] = [
+    StatusCode::BAD_REQUEST,
+    StatusCode::NOT_FOUND,
+    StatusCode::METHOD_NOT_ALLOWED,
+    StatusCode::GONE,
+];
 
 impl Http {
     pub(super) async fn rejected(
@@ -31,6 +39,8 @@ impl Http {
         if !rejection.may_be_at_the_door(has_session) {
             if has_session && !web::is_transient(rejection.status) {
                 self.check_session(probe, token).await;
+            } else if is_call && OF_ANOTHER_SERVER.contains(&rejection.status) {
+                self.check_still_there(probe, token).await;
             }
             return rejection.into_reply(&secrets);
         }
@@ -56,6 +66,20 @@ impl Http {
         };
         if is_forgotten {
             self.close(UpstreamError::NotSent(FORGOTTEN.into()));
+        }
+    }
+
+    /// The same without a session. A later call then asks anew which revision the server speaks.
+    async fn check_still_there(&self, probe: Outgoing<'_>, token: Option<String>) {
+        if Primitive::listed_by(probe.request.method) == Some(Primitive::Tools)
+            && let Some(Answered::Rejected(rejection)) =
+                self.ask_again(probe, token.as_deref()).await
+            && OF_ANOTHER_SERVER.contains(&rejection.status)
+        {
+            self.close(UpstreamError::NotSent(format!(
+                "it answers its requests with HTTP {}",
+                rejection.status
+            )));
         }
     }
 

@@ -3,8 +3,8 @@
 use std::sync::{Arc, OnceLock};
 
 use axum::http::{
-    HeaderValue, Method, StatusCode, Uri,
-    header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE},
+    HeaderMap, HeaderValue, Method, StatusCode, Uri,
+    header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, COOKIE, SET_COOKIE},
 };
 use tokio::time::timeout;
 
@@ -35,6 +35,8 @@ pub(super) struct Wire {
     /// What `initialize` agreed on.
     pub(super) version: OnceLock<&'static str>,
     pub(super) session: OnceLock<HeaderValue>,
+    /// Those that came with the session.
+    cookies: OnceLock<HeaderValue>,
     /// Where a server of HTTP+SSE takes this session's messages.
     pub(super) legacy_url: OnceLock<Uri>,
 }
@@ -55,8 +57,26 @@ impl Wire {
             endpoint: endpoint.clone(),
             version: OnceLock::new(),
             session: OnceLock::new(),
+            cookies: OnceLock::new(),
             legacy_url: OnceLock::new(),
         })
+    }
+
+    /// A balancer finds the replica that has the session by its cookie.
+    pub(super) fn keep_cookies(&self, headers: &HeaderMap) {
+        let given = headers.get_all(SET_COOKIE).iter();
+        let set = given.filter_map(|cookie| cookie.to_str().ok()?.split(';').next());
+        let configured = self
+            .endpoint
+            .headers
+            .get(COOKIE)
+            .and_then(|cookies| cookies.to_str().ok());
+        let all: Vec<&str> = configured.into_iter().chain(set).collect();
+        if let Ok(cookies) = HeaderValue::try_from(all.join("; "))
+            && !all.is_empty()
+        {
+            _ = self.cookies.set(cookies);
+        }
     }
 
     pub(super) fn is_legacy(&self) -> bool {
@@ -153,6 +173,9 @@ impl Wire {
             request
                 .headers_mut()
                 .insert(VERSION_HEADER, HeaderValue::from_static(version));
+        }
+        if let Some(cookies) = self.cookies.get() {
+            request.headers_mut().insert(COOKIE, cookies.clone());
         }
         if let Some(session) = self.session.get() {
             request
