@@ -35,6 +35,8 @@ async fn a_lost_disk_loses_no_committed_entry_and_no_order_and_makes_no_fork() {
     let store = Minio::start().await;
     let mut node = replicated(&store, "").started();
     let [kept, stopped, revoked] = ["kept", "stopped", "revoked"].map(|name| node.agent(name, "*"));
+    let limited = node.applied("limited", "allow = ['*']\ncalls_per_hour = 1");
+    node.mcp(&limited).call("echo", json!({})).await;
     let api = node.api();
     for text in ["erased", "plain-to-see"] {
         node.mcp(&kept).call("echo", json!({"text": text})).await;
@@ -70,6 +72,10 @@ async fn a_lost_disk_loses_no_committed_entry_and_no_order_and_makes_no_fork() {
         "refused halt stopped"
     );
     assert_eq!(node.mcp(&revoked).status_of("echo", json!({})).await, 401);
+    assert_eq!(
+        node.mcp(&limited).outcome("echo", &json!({})).await,
+        "refused terms calls_per_hour"
+    );
     assert_has(node.json("db holds"), "dispute");
     assert_eq!(
         Api {
@@ -206,6 +212,33 @@ async fn while_the_store_is_down_calls_go_on_for_the_grace_and_nothing_is_commit
     })
     .await;
     node.terminate();
+    creating.wait().unwrap();
+}
+
+#[tokio::test]
+async fn a_validator_without_its_peers_shows_no_block_and_confirms_no_revocation_that_the_store_lacks()
+ {
+    let mut store = Minio::start().await;
+    let network = format!("network = {{listen = '127.0.0.1:{}'}}", free_ports(1));
+    let node = replicated(&store, &network).started();
+    let agent = node.agent("a", "*");
+    node.verified(&agent);
+    store.kill();
+    let height = node.height().await;
+    let mut creating = node
+        .command(&[])
+        .args("agent create late --allow * --force".split(' '))
+        .spawn()
+        .unwrap();
+    for _attempt in 0..2 {
+        let revoking = http()
+            .post(format!("{}/oauth/revoke", node.url))
+            .header("content-type", "application/x-www-form-urlencoded")
+            .body(format!("token={}", agent.token));
+        assert!(revoking.send().await.unwrap().status().is_server_error());
+    }
+    assert_eq!(node.height().await, height);
+    store.resume().await;
     creating.wait().unwrap();
 }
 

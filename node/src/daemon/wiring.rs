@@ -89,11 +89,7 @@ pub async fn start(
             .as_ref()
             .map(|network| network.peers(data_dir))
             .transpose()?,
-        before_showing: company
-            .replica
-            .clone()
-            .filter(|_| settings.network.is_none())
-            .map(wait_for),
+        before_showing: company.replica.clone().map(wait_for),
     })
     .await?;
     let chain = Arc::new(chain);
@@ -355,7 +351,7 @@ async fn keep_current(store: Arc<Store>, chain: Arc<Chain>, clock: Arc<dyn Clock
     }
 }
 
-/// A lone node shows no block that the loss of its disk could take back. Once it is fenced, it shows none at all.
+/// A node shows no block that the loss of its disk could take back. Once it is fenced, it shows none at all.
 fn wait_for(replica: Arc<tenzro_replica::Replica>) -> Box<dyn Fn() + Send + Sync> {
     let runtime = tokio::runtime::Handle::current();
     Box::new(move || {

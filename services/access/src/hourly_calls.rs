@@ -101,35 +101,37 @@ impl HourlyCalls {
         )?)
     }
 
-    /// The count comes from the log, so a restart does not reset it.
+    /// The count comes from the log, so neither a restart nor a restore resets it.
     fn logged_calls(
         &self,
         agent: Did,
         since: Timestamp,
     ) -> Result<VecDeque<Timestamp>, AccessError> {
         let store = &self.setup.store;
-        let session = self.setup.recorder.session(agent).id();
         let mut times = Vec::new();
-        let mut next = store.log.last_entry(session)?;
-        while let Some(entry) = next
-            .map(|signed| signed.entry)
-            .filter(|entry| entry.time > since)
-        {
-            times.extend(
-                entry
-                    .event
-                    .call()
-                    .filter(|call| {
-                        call.outcome.is_allowed() && call.tool != tenzro_runtime::A2A_RESULT
-                    })
-                    .map(|call| call.decided_at),
-            );
-            next = entry
-                .seq
-                .checked_sub(1)
-                .map(|seq| store.log.entry(session, seq))
-                .transpose()?
-                .flatten();
+        for session in store.lineage.sessions_here(agent, self.setup.node)? {
+            let session = session.id();
+            let mut next = store.log.last_entry(session)?;
+            while let Some(entry) = next
+                .map(|signed| signed.entry)
+                .filter(|entry| entry.time > since)
+            {
+                times.extend(
+                    entry
+                        .event
+                        .call()
+                        .filter(|call| {
+                            call.outcome.is_allowed() && call.tool != tenzro_runtime::A2A_RESULT
+                        })
+                        .map(|call| call.decided_at),
+                );
+                next = entry
+                    .seq
+                    .checked_sub(1)
+                    .map(|seq| store.log.entry(session, seq))
+                    .transpose()?
+                    .flatten();
+            }
         }
         times.sort();
         Ok(times.into())

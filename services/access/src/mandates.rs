@@ -242,11 +242,7 @@ impl Mandates {
         in_person: Option<&Person>,
     ) -> Result<(), AccessError> {
         self.tenancy.terms(agent)?;
-        self.setup
-            .store
-            .agents
-            .edit(agent, |local| local.is_stopped = is_stopped)?;
-        self.setup.store.agents.stops().send_replace(());
+        self.setup.store.agents.set_stopped(agent, is_stopped)?;
         if !is_stopped {
             self.setup.store.lineage.confirm(agent)?;
         }

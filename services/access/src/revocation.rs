@@ -50,9 +50,10 @@ impl Revocations {
                 TokenAction::Revoked { token_id, by }
             }
             None => {
-                store
-                    .agents
-                    .edit(agent, |local| local.token_generation += 1)?;
+                let lowest = self.lowest_new_generation();
+                store.agents.edit(agent, |local| {
+                    local.token_generation = lowest.max(local.token_generation + 1)
+                })?;
                 TokenAction::RevokedAll { by }
             }
         };
@@ -67,6 +68,8 @@ impl Revocations {
         let claims = match self.tokens.live_claims(token) {
             Ok(claims) => claims,
             Err(error @ AccessError::Storage(_)) => return Err(error),
+            // It may be the repeat of a revocation that did not reach the replica.
+            Err(AccessError::Revoked) => return self.setup.secure().await,
             Err(_) => return Ok(()),
         };
         self.setup
@@ -85,6 +88,16 @@ impl Revocations {
             )
             .await?;
         self.setup.secure().await
+    }
+
+    /// A member of a pool may not have heard of the last revocation yet, so it goes by the time in seconds.
+    fn lowest_new_generation(&self) -> u32 {
+        let seconds = self.setup.now().as_millis() / 1000;
+        self.setup
+            .pool
+            .as_ref()
+            .and(seconds.try_into().ok())
+            .unwrap_or(0)
     }
 
     fn has_issued(&self, agent: Did, id: Digest) -> Result<bool, AccessError> {

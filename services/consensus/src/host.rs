@@ -305,7 +305,12 @@ impl Host {
         };
         let blocks = &self.setup.store.blocks;
         blocks.write_unshown(&decided, &effects)?;
-        self.setup.before_showing.iter().for_each(|wait| wait());
+        // Without a peer, this node has decided by itself, and its disk has the only copy.
+        if let Some(wait) = &self.setup.before_showing
+            && self.pace.peers() == 0
+        {
+            wait();
+        }
         self.mempool
             .settle(applied, || blocks.show(&decided, &effects));
         self.pace.set_owed(false);

@@ -53,7 +53,7 @@ pub struct Setup {
     pub wal_path: PathBuf,
     /// Without them the node opens no port, and has to be a quorum by itself.
     pub peers: Option<Peers>,
-    /// It is called once a block is stored, and the block is shown only when it has returned.
+    /// It is called once a block is stored that no other node has, and the block is shown only when it has returned.
     pub before_showing: Option<Box<dyn Fn() + Send + Sync>>,
 }
 

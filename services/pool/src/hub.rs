@@ -2,11 +2,15 @@
 //!
 //! Each object under `facts/` is a list of facts. Any member may join some of them into one, since their order does not matter.
 
-use std::{collections::HashSet, sync::Arc, time::Duration};
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+    time::Duration,
+};
 
 use axum::Router;
 use parity_scale_codec::{Decode, Encode};
-use tenzro_primitives::{Digest, Height};
+use tenzro_primitives::{Did, Digest, Height};
 use tenzro_replica::Bucket;
 use tenzro_store::{Fact, Store};
 use tokio::{sync::Mutex, task::block_in_place, time::timeout};
@@ -26,6 +30,8 @@ pub struct Hub {
     objects: Bucket,
     /// The latest block that the others were told of. It is locked while they are told.
     told: Mutex<Height>,
+    /// What each member has not acknowledged. It may be cut off from the object store too.
+    missed: Mutex<HashMap<Did, Vec<Fact>>>,
     /// The objects whose facts this member has. It is locked while the store is read or written.
     merged: Mutex<HashSet<String>>,
 }
@@ -51,6 +57,7 @@ impl Hub {
             store: setup.store.clone(),
             objects: setup.bucket.within("facts"),
             told: Mutex::default(),
+            missed: Mutex::default(),
             merged: Mutex::default(),
         });
         hub.read().await?;
@@ -60,6 +67,7 @@ impl Hub {
             .set_url(setup.node, setup.url.as_str().trim_end_matches('/'))?;
         hub.write().await?;
         tokio::spawn(hub.clone().keep_telling());
+        tokio::spawn(hub.clone().keep_retelling());
         tokio::spawn(hub.clone().keep_storing());
         Ok(hub)
     }
@@ -118,8 +126,43 @@ impl Hub {
         }
         // What is too much for one message reaches them through the store.
         let facts = facts.into_iter().rev().take(MAX_FACTS_AT_ONCE).collect();
-        self.members.ask_all(&News { facts, height }).await;
+        let news = News { facts, height };
+        let answers = self.members.answers(&news).await;
         *told = height.max(*told);
+        for member in self.members.others() {
+            if answers.iter().all(|(answered, ())| *answered != member) {
+                self.note_missed(member, news.facts.clone()).await;
+            }
+        }
+    }
+
+    async fn note_missed(&self, member: Did, facts: Vec<Fact>) {
+        let mut missed = self.missed.lock().await;
+        let waiting = missed.entry(member).or_default();
+        waiting.extend(facts);
+        if waiting.len() > MAX_FACTS_AT_ONCE {
+            *waiting = Fact::latest_of(std::mem::take(waiting));
+            // Stops sort last, and so are kept.
+            waiting.drain(..waiting.len().saturating_sub(MAX_FACTS_AT_ONCE));
+        }
+    }
+
+    async fn keep_retelling(self: Arc<Self>) {
+        loop {
+            tokio::time::sleep(LOOK_EVERY).await;
+            for member in self.members.answering() {
+                let Some(facts) = self.missed.lock().await.remove(&member) else {
+                    continue;
+                };
+                let news = News {
+                    facts,
+                    height: Height::GENESIS,
+                };
+                if self.members.ask(member, &news).await.is_err() {
+                    self.note_missed(member, news.facts).await;
+                }
+            }
+        }
     }
 
     async fn keep_telling(self: Arc<Self>) {

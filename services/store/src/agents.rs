@@ -67,11 +67,28 @@ impl Agents {
         agent: Did,
         edit: impl FnOnce(&mut LocalAgent),
     ) -> Result<LocalAgent, StoreError> {
+        self.edit_in(self.database.batch(), agent, edit)
+    }
+
+    /// It is news to a pool even if it changes nothing here, since an older order may still be on its way.
+    pub fn set_stopped(&self, agent: Did, is_stopped: bool) -> Result<(), StoreError> {
+        let mut batch = self.database.batch();
+        batch.share(Topic::Stop(agent), None);
+        self.edit_in(batch, agent, |local| local.is_stopped = is_stopped)?;
+        self.stops.send_replace(());
+        Ok(())
+    }
+
+    fn edit_in(
+        &self,
+        mut batch: Batch<'_>,
+        agent: Did,
+        edit: impl FnOnce(&mut LocalAgent),
+    ) -> Result<LocalAgent, StoreError> {
         let _editing = self.editing.lock();
         let before = self.get(agent)?;
         let mut local = before.unwrap_or_default();
         edit(&mut local);
-        let mut batch = self.database.batch();
         batch.put(Column::Agents, &agent.encode(), &(agent, local))?;
         local.stage_sharing(&mut batch, agent, before);
         let written = batch.sync();

@@ -255,15 +255,15 @@ impl SignIns {
             return Ok(());
         };
         let _turn = self.turns.take(voucher.sign_in).await;
-        match self
+        if let Some(row) = self
             .setup
             .store
             .people
             .sign_in(voucher.person, voucher.sign_in)?
         {
-            Some(row) => self.end(voucher.person, &row),
-            None => Ok(()),
+            self.end(voucher.person, &row)?;
         }
+        self.setup.secure().await
     }
 
     fn open(&self, presented: &Presented) -> Result<Voucher, SignInError> {
