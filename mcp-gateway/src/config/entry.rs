@@ -97,10 +97,29 @@ pub(super) fn needs_project(entry: &Map<String, Value>) -> bool {
         let is_file = path.rsplit_once('.').is_some_and(|(_, extension)| {
             FILE_EXTENSIONS.contains(&extension.to_ascii_lowercase().as_str())
         });
-        let is_bare = !is_whole(path) && !path.starts_with('@') && !path.contains(':');
-        matches!(path.split('/').next(), Some("." | "..")) || (is_file && is_bare)
+        let is_bare = !is_whole(path) && !path.starts_with('@') && !path.contains([':', ' ']);
+        matches!(path.split('/').next(), Some("." | ".."))
+            || (is_file && is_bare && !chooses_own_directory(entry))
     };
     text_of("cwd").map_or_else(|| words.any(is_relative), |directory| !is_whole(directory))
+}
+
+/// Whether its program finds bare paths elsewhere than in the directory where it is started.
+fn chooses_own_directory(entry: &Map<String, Value>) -> bool {
+    let program = entry
+        .get("command")
+        .and_then(Value::as_str)
+        .unwrap_or_default();
+    let arguments = entry
+        .get("args")
+        .and_then(Value::as_array)
+        .into_iter()
+        .flatten();
+    let mut options = arguments.filter_map(|argument| argument.as_str()?.split('=').next());
+    matches!(
+        program.rsplit('/').next(),
+        Some("docker" | "podman" | "ssh")
+    ) || options.any(|option| matches!(option, "--directory" | "--cwd" | "-C"))
 }
 
 pub(super) fn web_url(text: &str) -> Result<Url, &'static str> {
@@ -325,4 +344,39 @@ fn header((name, value): (String, String)) -> Result<(HeaderName, HeaderValue), 
     };
     value.set_sensitive(true);
     Ok((parsed, value))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_bare_path_needs_the_project_unless_the_program_goes_elsewhere_first() {
+        for (command, arguments, expected) in [
+            ("python", json!(["server.py"]), true),
+            ("uvx", json!(["sqlite", "--db-path=data/app.db"]), true),
+            ("uv", json!(["--directory", ".", "run", "weather.py"]), true),
+            (
+                "uv",
+                json!(["--directory", "/srv/weather", "run", "weather.py"]),
+                false,
+            ),
+            ("docker", json!(["run", "image", "server.py"]), false),
+            ("sh", json!(["-c", "exec python /opt/server.py"]), false),
+            (
+                "npx",
+                json!(["@scope/server.js", "https://example.org/api.json"]),
+                false,
+            ),
+        ] {
+            let entry = json!({"command": command, "args": arguments});
+            assert_eq!(
+                needs_project(entry.as_object().unwrap()),
+                expected,
+                "{entry}"
+            );
+        }
+    }
 }

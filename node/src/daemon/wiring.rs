@@ -351,13 +351,20 @@ async fn keep_current(store: Arc<Store>, chain: Arc<Chain>, clock: Arc<dyn Clock
     }
 }
 
-/// A node shows no block that the loss of its disk could take back. Once it is fenced, it shows none at all.
-fn wait_for(replica: Arc<tenzro_replica::Replica>) -> Box<dyn Fn() + Send + Sync> {
+/// A node shows no block that the loss of its disk could take back. Without a peer, one that is fenced shows none at all.
+fn wait_for(replica: Arc<tenzro_replica::Replica>) -> tenzro_consensus::WaitForCopy {
+    const LOOK_FOR_PEERS_EVERY: Duration = Duration::from_millis(250);
     let runtime = tokio::runtime::Handle::current();
-    Box::new(move || {
+    Box::new(move |has_peer| {
+        let peer_comes = async {
+            while !has_peer() {
+                tokio::time::sleep(LOOK_FOR_PEERS_EVERY).await;
+            }
+        };
         runtime.block_on(async {
-            if replica.caught_up().await.is_err() {
-                std::future::pending().await
+            tokio::select! {
+                Ok(()) = replica.caught_up() => {}
+                () = peer_comes => {}
             }
         })
     })

@@ -109,7 +109,10 @@ impl HourlyCalls {
     ) -> Result<VecDeque<Timestamp>, AccessError> {
         let store = &self.setup.store;
         let mut times = Vec::new();
-        for session in store.lineage.sessions_here(agent, self.setup.node)? {
+        let mut sessions = store.lineage.sessions_here(agent, self.setup.node)?;
+        // Those of a member that was closed out here are counted with the rest of the pool.
+        sessions.retain(|session| session.node == self.setup.node);
+        for session in sessions {
             let session = session.id();
             let mut next = store.log.last_entry(session)?;
             while let Some(entry) = next

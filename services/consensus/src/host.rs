@@ -309,7 +309,7 @@ impl Host {
         if let Some(wait) = &self.setup.before_showing
             && self.pace.peers() == 0
         {
-            wait();
+            wait(&|| self.pace.peers() > 0);
         }
         self.mempool
             .settle(applied, || blocks.show(&decided, &effects));

@@ -54,8 +54,11 @@ pub struct Setup {
     /// Without them the node opens no port, and has to be a quorum by itself.
     pub peers: Option<Peers>,
     /// It is called once a block is stored that no other node has, and the block is shown only when it has returned.
-    pub before_showing: Option<Box<dyn Fn() + Send + Sync>>,
+    pub before_showing: Option<WaitForCopy>,
 }
+
+/// It returns once a copy of the node's blocks is safe, or once its argument says that a peer has come.
+pub type WaitForCopy = Box<dyn Fn(&dyn Fn() -> bool) + Send + Sync>;
 
 /// A handle on the running chain.
 pub struct Chain {

@@ -113,8 +113,11 @@ impl Choice {
 
 /// A held call and the call that runs by its approval have the same opening, so neither is erased without the other.
 fn is_of_an_approval(store: &Store, session: SessionId, seq: u64) -> Result<bool, StoreError> {
-    let signed = store.log.entry(session, seq)?;
-    let call = signed.as_ref().and_then(|signed| signed.entry.event.call());
+    // One that is pruned may have been.
+    let Some(signed) = store.log.entry(session, seq)? else {
+        return Ok(true);
+    };
+    let call = signed.entry.event.call();
     Ok(call.is_some_and(|call| call.outcome == Outcome::HELD || call.approval.is_some()))
 }
 
