@@ -152,10 +152,20 @@ impl Lineage {
 
     /// A subject's sessions on this node, and on its earlier identities, that have entries here. The current one is last, and always there.
     pub fn sessions_here(&self, subject: Did, node: Did) -> Result<Vec<Session>, StoreError> {
+        self.sessions_among(subject, node, &self.log.pending_sessions()?)
+    }
+
+    /// The same for one of many subjects. Reading the `pending` sessions takes time with every agent that has ever called.
+    pub fn sessions_among(
+        &self,
+        subject: Did,
+        node: Did,
+        pending: &[Session],
+    ) -> Result<Vec<Session>, StoreError> {
         let current = self.session(subject, node);
         let committed = self.states.latest().sessions(subject)?;
         let mut sessions = Vec::new();
-        for session in committed.into_iter().chain(self.log.pending_sessions()?) {
+        for session in committed.into_iter().chain(pending.iter().copied()) {
             let is_new =
                 session.subject == subject && session != current && !sessions.contains(&session);
             if is_new && self.log.stored_size(session.id())? > 0 {

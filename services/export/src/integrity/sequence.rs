@@ -74,8 +74,9 @@ pub(crate) fn sequences(
 ) -> Result<(Vec<Sequence>, u64), StateError> {
     let mut found = Vec::new();
     let mut elsewhere = 0;
+    let pending = store.log.pending_sessions().map_err(storage)?;
     for subject in subjects(state, logs)? {
-        for session in sessions(store, state, node, subject)? {
+        for session in sessions(store, state, node, subject, &pending)? {
             match Sequence::read(store, state, node, session)? {
                 Some(sequence) if sequence.seqs.end + sequence.lost > 0 => found.push(sequence),
                 Some(_) => {}
@@ -92,11 +93,12 @@ fn sessions(
     state: &impl State,
     node: Did,
     subject: Did,
+    pending: &[Session],
 ) -> Result<Vec<Session>, StateError> {
     let mut sessions = state.sessions(subject)?;
     for session in store
         .lineage
-        .sessions_here(subject, node)
+        .sessions_among(subject, node, pending)
         .map_err(storage)?
     {
         if !sessions.contains(&session) {
@@ -139,8 +141,12 @@ fn accounted_gap(
         .log
         .entry(signed.entry.session.id(), signed.entry.seq)
         .is_ok_and(|stored| stored.as_ref() == Some(&signed));
-    let is_in_admin_log =
-        is_in_place && sessions(store, state, node, tenant)?.contains(&signed.entry.session);
+    let is_among = |pending: &[Session]| {
+        sessions(store, state, node, tenant, pending)
+            .map(|known| known.contains(&signed.entry.session))
+    };
+    let is_in_admin_log = is_in_place
+        && (is_among(&[])? || is_among(&store.log.pending_sessions().map_err(storage)?)?);
     let is_marked_so = Mark::of(&signed) == Some(mark);
     let authentic = check_signature(&store.chain(), state, signed)
         .ok()
