@@ -33,7 +33,8 @@ impl Script {
         let notes = directory.join("notes");
         let mcp_config = directory.join("mcp.json");
         fs::create_dir(&notes)?;
-        let server = json!({"command": std::env::current_exe()?, "args": ["demo-server", notes]});
+        // It is this very program, and the demo has to run where there is no sandbox, as in a container.
+        let server = json!({"command": std::env::current_exe()?, "args": ["demo-server", notes], "sandbox": false});
         fs::write(
             &mcp_config,
             json!({"mcpServers": {"notes": server}}).to_string(),
