@@ -110,6 +110,25 @@ async fn a_lone_node_is_backed_up_under_load_and_no_restore_signs_a_seq_again() 
     }
 }
 
+#[tokio::test]
+async fn a_commit_that_was_signed_before_a_restore_is_the_nodes_own_when_it_lands_after_it() {
+    let mut node = Node::init("").started();
+    let did = node.did().parse().unwrap();
+    node.kill();
+    let store = node.store();
+    let signed = store.lineage.commits_signed(did).unwrap() + 1;
+    let mut batch = store.log.batch();
+    batch.put_commits_signed(did, signed).unwrap();
+    batch.sync().unwrap();
+    drop(store);
+
+    node.json("db restore --in-place");
+    let store = node.store();
+    let restore = store.lineage.restore().unwrap().unwrap();
+    store.lineage.restore_has_synced(restore, did).unwrap();
+    assert_eq!(store.lineage.commits_signed(did).unwrap(), signed);
+}
+
 #[test]
 fn a_backup_that_has_changed_is_not_restored_and_leaves_nothing() {
     let mut node = Node::init("").started();

@@ -98,9 +98,11 @@ impl Lineage {
                 batch.delete(Column::Pending, &session.id().encode())?;
             }
         }
-        let commits = state
+        let on_chain = state
             .get(keys::Node { node })?
             .map_or(0, |record| record.commits);
+        // One that is signed and not on chain can still land, from a stored proposal or from a peer.
+        let commits = on_chain.max(self.commits_signed(node)?);
         batch.put(Column::Meta, &commits_key(node), &(node, commits))?;
         batch.put(
             Column::Meta,
