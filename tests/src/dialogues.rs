@@ -211,10 +211,29 @@ async fn a_clients_roots_widen_a_server_only_if_its_operator_says_so() {
         );
         assert_has(text_of(&result("all__get-roots-list", mode)), "scratch");
     }
-    until("the roots apply", async || {
-        text_of(&result("trusting__list_allowed_directories", "legacy")).ends_with("/tmp")
-    })
-    .await;
+
+    // The server starts, and asks, while no client has a stream open. Each client that comes later is asked too.
+    let mcp = node.mcp(&node.agent("b", "*"));
+    let allowed = async |session: &str| {
+        let params = json!({"name": "trusting__list_allowed_directories"});
+        let mut reply = mcp.in_session(session, "tools/call", params).await;
+        text_of(&reply.next().await["result"]).to_owned()
+    };
+    for project in [tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap()] {
+        let project = project.path().to_str().unwrap();
+        let session = mcp.session(json!({"roots": {}})).await;
+        assert!(!allowed(&session).await.contains(project));
+        let mut stream = mcp.listen(&session).await;
+        let ask = stream.next().await;
+        assert_eq!(ask["method"], "roots/list");
+        let roots = json!({"roots": [{"uri": format!("file://{project}")}]});
+        let answer = mcp.request(json!({"jsonrpc": "2.0", "id": ask["id"], "result": roots}));
+        assert_eq!(answer.send().await.unwrap().status(), 202);
+        until("the roots apply", async || {
+            allowed(&session).await.ends_with(project)
+        })
+        .await;
+    }
 }
 
 #[tokio::test]

@@ -90,6 +90,14 @@ impl Catalog {
             .collect()
     }
 
+    /// Has the caller's servers ask for its roots again.
+    pub(crate) fn roots_changed(&self, visit: &Visit) {
+        let Some(caller) = &visit.caller else { return };
+        for upstream in self.reachable(visit) {
+            upstream.roots_changed(caller.seat());
+        }
+    }
+
     /// Those of the endpoint's only server. No pin covers them, so an agent with pins gets none.
     pub(crate) async fn instructions(&self, visit: &Visit) -> Option<String> {
         let is_alone = visit.surface == Surface::Mcp

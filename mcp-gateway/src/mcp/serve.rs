@@ -155,13 +155,7 @@ impl Methods {
                             .iter()
                             .for_each(|places| places.cancel(key))
                     }),
-                Note::ROOTS_CHANGED => self
-                    .catalog
-                    .reachable(&visit)
-                    .iter()
-                    .filter(|upstream| upstream.site.server.roots == Some(true))
-                    .filter_map(|upstream| upstream.lane(&visit).ok())
-                    .for_each(|lane| lane.roots_changed()),
+                Note::ROOTS_CHANGED => self.catalog.roots_changed(&visit),
                 method if method.starts_with("notifications/") => {}
                 _ => {
                     return respond(

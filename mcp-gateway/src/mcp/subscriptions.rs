@@ -79,17 +79,19 @@ impl Subscriptions {
         let (backchannel, events) =
             Backchannel::open(Allowance::of(&self.catalog.access, caller.seat()));
         let interests = self.sessions.open(&visit)?;
-        self.open_stream(
-            Listener {
-                visit,
-                backchannel,
-                interests,
-                lists: Note::LIST_CHANGES.into(),
-                subscription: None,
-            },
-            events,
-            place,
-        )
+        let listener = Listener {
+            visit: visit.clone(),
+            backchannel,
+            interests,
+            lists: Note::LIST_CHANGES.into(),
+            subscription: None,
+        };
+        let dialogue = self.open_stream(listener, events, place)?;
+        // A server asks once, at its start. Nobody may have been there to answer, or an earlier client with other roots.
+        if visit.capabilities.contains_key("roots") {
+            self.catalog.roots_changed(&visit);
+        }
+        Ok(dialogue)
     }
 
     pub(crate) async fn listen(

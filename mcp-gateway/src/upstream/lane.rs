@@ -157,11 +157,13 @@ impl Lane {
         self.connection().await.ok()?.instructions.clone()
     }
 
-    /// Only if the operator lets the server have roots outside a call.
-    pub(crate) fn roots_changed(&self) {
-        if let Some(connection) = self.live().filter(|connection| {
-            connection.era == Era::Handshake && self.board.takes_roots_unasked()
-        }) {
+    /// A server that is starting may have asked already, so it is told once it is up.
+    pub(super) async fn roots_changed(self: Arc<Self>) {
+        let _no_attempt_under_way = self.attempts.lock().await;
+        if let Some(connection) = self
+            .live()
+            .filter(|connection| connection.era == Era::Handshake)
+        {
             connection.notify(&Note::new(Note::ROOTS_CHANGED, Object::default()));
         }
     }

@@ -6,7 +6,7 @@ use std::{
 };
 
 use parking_lot::Mutex;
-use tenzro_access::Caller;
+use tenzro_access::{Caller, Seat};
 
 use super::{
     account::Account,
@@ -73,6 +73,15 @@ impl Upstream {
             ..self.profile(visit)
         };
         self.lanes.lock().of(caller.seat(), profile)
+    }
+
+    /// It starts no lane, and tells none unless the operator lets the server have roots outside a call.
+    pub(crate) fn roots_changed(&self, seat: Seat) {
+        for lane in self.lanes.lock().all() {
+            if lane.owner() == Some(seat) && lane.board.takes_roots_unasked() {
+                tokio::spawn(lane.clone().roots_changed());
+            }
+        }
     }
 
     pub(crate) async fn stop(&self) {

@@ -115,7 +115,7 @@ impl Switchboard {
     }
 
     pub(super) fn takes_roots_unasked(&self) -> bool {
-        self.site.server.roots == Some(true)
+        self.site.server.roots == Some(true) && self.profile.capabilities.contains_key("roots")
     }
 
     /// `backchannel` is that of the call on whose own stream the notification came.
