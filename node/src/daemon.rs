@@ -17,6 +17,7 @@ mod health;
 mod http;
 mod last_commit;
 mod listener;
+mod logging;
 mod metrics;
 mod node;
 mod policy_file;
@@ -34,20 +35,20 @@ mod watch;
 mod wiring;
 mod witnesses;
 
-use std::{io::IsTerminal, net::SocketAddr, path::PathBuf, sync::Arc};
+use std::{net::SocketAddr, path::PathBuf, sync::Arc};
 
 use anyhow::{Context, Result};
 use clap::{ArgGroup, Args};
 pub use http::parse_origins;
 pub use listener::max_connections;
 pub use listener::serve as serve_connections;
+pub use logging::start_logging;
 use tenzro_cli::{
     data_dir::DataDir, globals::Globals, new_chain::ChainOptions, signals::stop_signal,
 };
 use tenzro_identity::Location;
 pub use tls::load as load_tls;
 use tokio::net::TcpListener;
-use tracing_subscriber::EnvFilter;
 pub use upstream_files::UpstreamFiles;
 
 use crate::settings::{LogFormat, Records, Settings, socket_address};
@@ -321,21 +322,5 @@ impl NodeOptions {
             settings.tpm_intermediates.push(std::path::absolute(path)?);
         }
         Ok(())
-    }
-}
-
-/// `TENZRO_LOG` can raise the level, but not for the libraries that would log what a request holds.
-pub fn start_logging(format: LogFormat) {
-    let wanted = std::env::var("TENZRO_LOG").unwrap_or_else(|_| {
-        "warn,tenzro=info,arc_malachitebft_discovery::handlers::close=error".into()
-    });
-    let logger = tracing_subscriber::fmt()
-        .with_env_filter(EnvFilter::new(format!(
-            "{wanted},jsonrpsee=warn,hyper=warn,h2=warn,reqwest=warn,axum=warn,rmcp=off"
-        )))
-        .with_writer(std::io::stderr);
-    match format {
-        LogFormat::Text => logger.with_ansi(std::io::stderr().is_terminal()).init(),
-        LogFormat::Json => logger.json().flatten_event(true).init(),
     }
 }

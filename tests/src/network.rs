@@ -152,6 +152,16 @@ async fn a_gateway_syncs_from_genesis_across_changes_of_the_rules_and_records_on
 }
 
 #[tokio::test]
+async fn a_validator_that_waits_for_its_first_peer_logs_no_error() {
+    let (nodes, _) = network(1, "").await;
+    let agent = nodes[0].agent("a", "*");
+    nodes[0].mcp(&agent).call("echo", json!({})).await;
+    nodes[0].verified(&agent);
+    let log = nodes[0].log();
+    assert!(log.contains("INFO") && !log.contains("ERROR"), "{log}");
+}
+
+#[tokio::test]
 async fn every_node_stops_at_a_protocol_version_that_it_does_not_know() {
     let (mut nodes, _) = network(2, "").await;
     assert_has(
