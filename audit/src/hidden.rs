@@ -256,3 +256,17 @@ impl SignedEntry {
             .map(|(part, _)| *part)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_salt_of_an_ask_does_not_follow_from_the_disclosed_salt_of_its_reply() {
+        let disclosed = Salt([1; _]);
+        let own = disclosed.of_ask(&[2; 32], 0);
+        assert!(own == disclosed.of_ask(&[2; 32], 0));
+        assert!(own != disclosed.of_ask(&[3; 32], 0));
+        assert!(own != disclosed.of_ask(&[2; 32], 1));
+    }
+}
