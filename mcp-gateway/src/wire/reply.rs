@@ -1,7 +1,5 @@
 //! Reads a caller's request, and writes a reply in one piece.
 
-use std::time::Duration;
-
 use axum::{
     body::{Body, Bytes},
     http::{StatusCode, header},
@@ -19,26 +17,16 @@ use super::{
 /// Room for sixteen hybrid items many times over.
 const MAX_ANONYMOUS_BYTES: usize = 1 << 20;
 
-const BODY_TIMEOUT: Duration = Duration::from_secs(60);
-
+/// The listener has read the body already, within its sender's share and in time. Only this route's limit is left to check.
 pub(crate) async fn read_body(body: Body, caller: Option<&Caller>) -> Result<Bytes, ErrorReply> {
     let limit = caller.map_or(MAX_ANONYMOUS_BYTES, |_| MAX_MESSAGE_BYTES);
-    match tokio::time::timeout(BODY_TIMEOUT, axum::body::to_bytes(body, limit)).await {
-        Ok(Ok(bytes)) => Ok(bytes),
-        Ok(Err(_)) => Err(ErrorReply::new(
+    axum::body::to_bytes(body, limit).await.map_err(|_| {
+        ErrorReply::new(
             StatusCode::PAYLOAD_TOO_LARGE,
             -32005,
-            format!(
-                "the body is cut short, or over the limit of {} MiB",
-                limit >> 20
-            ),
-        )),
-        Err(_) => Err(ErrorReply::new(
-            StatusCode::REQUEST_TIMEOUT,
-            -32005,
-            "the body took over a minute",
-        )),
-    }
+            format!("the body is over the limit of {} MiB", limit >> 20),
+        )
+    })
 }
 
 pub(crate) fn respond(id: &Json, answer: Answer) -> Response {
