@@ -11,8 +11,9 @@ use tenzro_primitives::Digest;
 
 use crate::harness::*;
 
+/// No epoch ends during a test, so the syncs are those of the calls. A failed write of the chain would end the node.
 fn under_strace(injection: &str) -> Node {
-    let mut node = Node::new();
+    let mut node = Node::init("--epoch 1h");
     let strace = format!(
         "strace -f --seccomp-bpf -o syncs -e trace=fdatasync -e inject=fdatasync:{injection}"
     );
