@@ -7,7 +7,7 @@ use tenzro_primitives::Did;
 use tenzro_runtime::state::{State, keys};
 use tenzro_store::Store;
 
-use crate::{ExportError, Window, pack::line_holding};
+use crate::{ExportError, Window, lines::line_holding};
 
 /// For a tenant's agents, or for one of them.
 pub fn gaps_under(

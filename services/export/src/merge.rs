@@ -14,7 +14,7 @@ use tenzro_evidence::{ReadError, Subjects, read_head, read_log, read_state};
 use tenzro_primitives::Digest;
 use tenzro_runtime::state::ProvenState;
 
-use crate::pack::{LOG_END, LOG_START, write_head, write_witness};
+use crate::pack_text::{LOG_END, LOG_START, write_head, write_witness};
 
 /// As much of a pack's record as says where it belongs.
 #[derive(Deserialize)]

@@ -1,28 +1,23 @@
-//! Writes a pack, one record a line, without holding its log in memory.
+//! Chooses what a pack holds, and writes it without holding its log in memory.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    io,
-    io::Write,
-};
+use std::{collections::BTreeSet, io::Write};
 
-use rayon::prelude::*;
 use tenzro_audit::{Part, Session, SignedEntry};
 use tenzro_evidence::{
     CHECKPOINT_FORMAT, Cosigned, EdgeRecord, FORMAT, Head, LineRecord, Period, Record, Scope,
     Subjects, Target, VERSION,
 };
-use tenzro_primitives::{Did, Digest, Height};
-use tenzro_runtime::state::{Prover, Recording, StateError, StateKey, Witness, keys};
+use tenzro_primitives::Height;
+use tenzro_runtime::state::{Prover, Recording, StateError, StateKey, keys};
 use tenzro_store::{Mark, Store, StoreError, StoredLine};
 
-use crate::ExportError;
+use crate::{
+    ExportError,
+    lines::{first_line, line_holding},
+    pack_text::{LogWriter, write_head, write_witness},
+};
 
-/// How many records are turned into text at once, on all cores.
-const BATCH_RECORDS: usize = 512;
 const ELSEWHERE: &str = "another node has entries of its period";
-pub(crate) const LOG_START: &[u8] = b"],\"log\":[";
-pub(crate) const LOG_END: &[u8] = b"\n]}\n";
 
 /// A pack as of one block. Calls that are recorded meanwhile do not touch it.
 pub struct Export {
@@ -58,14 +53,6 @@ struct Span {
     first: u64,
     end: u64,
     size: u64,
-}
-
-struct LogWriter<'a, W> {
-    output: &'a mut W,
-    batch: Vec<Record>,
-    has_any: bool,
-    /// Those that the calls so far name, each with a node that has its text.
-    policies: BTreeMap<Digest, Did>,
 }
 
 impl Export {
@@ -183,13 +170,7 @@ impl Export {
 
     pub fn write(&self, store: &Store, output: &mut impl Write) -> Result<(), ExportError> {
         write_with_state(store, &self.head, &self.keys, output)?;
-        output.write_all(LOG_START)?;
-        let mut log = LogWriter {
-            output,
-            batch: Vec::new(),
-            has_any: false,
-            policies: BTreeMap::new(),
-        };
+        let mut log = LogWriter::start(output)?;
         for span in &self.spans {
             let edge = |seq| {
                 Ok::<_, ExportError>(Record::Edge(Box::new(
@@ -207,7 +188,8 @@ impl Export {
         self.gaps
             .iter()
             .try_for_each(|signed| log.push(Record::Gap(Box::new(signed.clone()))))?;
-        for (policy, node) in std::mem::take(&mut log.policies)
+        for (policy, node) in log
+            .take_policies()
             .into_iter()
             .filter(|_| self.shows_policies)
         {
@@ -218,9 +200,7 @@ impl Export {
         self.cosigned
             .iter()
             .try_for_each(|cosigned| log.push(Record::Cosigned(cosigned.clone().into())))?;
-        log.flush()?;
-        output.write_all(LOG_END)?;
-        Ok(output.flush()?)
+        Ok(log.finish()?)
     }
 
     /// Another node's session has no entries here, and so stays out.
@@ -414,24 +394,6 @@ fn write_with_state(
     Ok(())
 }
 
-/// Up to the first witness.
-pub(crate) fn write_head(head: &Head, output: &mut impl Write) -> io::Result<()> {
-    let mut text = serde_json::to_vec(head)?;
-    // The lists go inside the head's closing brace.
-    text.pop();
-    output.write_all(&text)?;
-    output.write_all(b",\"state\":[")
-}
-
-pub(crate) fn write_witness(
-    witness: &Witness,
-    is_first: bool,
-    output: &mut impl Write,
-) -> io::Result<()> {
-    output.write_all(if is_first { b"" } else { b"," })?;
-    output.write_all(&serde_json::to_vec(witness)?)
-}
-
 fn head_of(
     store: &Store,
     scope: Scope,
@@ -454,74 +416,4 @@ fn head_of(
         chain: store.blocks.chain_proof(height)?,
     };
     Ok((head, recording.into_keys(), subjects))
-}
-
-/// Where the first line starts that `holds` is true of, or else `size`. It is true of all later lines too.
-pub(crate) fn first_line(
-    store: &Store,
-    session: &Session,
-    size: u64,
-    holds: impl Fn(&tenzro_audit::Line) -> bool,
-) -> Result<u64, StoreError> {
-    let mut low = 0;
-    let mut high = size;
-    while low < high {
-        let line = line_holding(store, session, low.midpoint(high))?.line;
-        (low, high) = if holds(&line) {
-            (low, line.first)
-        } else {
-            (line.end(), high)
-        };
-    }
-    Ok(low)
-}
-
-pub(crate) fn line_holding(
-    store: &Store,
-    session: &Session,
-    seq: u64,
-) -> Result<StoredLine, StoreError> {
-    store
-        .blocks
-        .line_holding(session.id(), seq)?
-        .ok_or_else(|| {
-            StoreError::Damaged(format!(
-                "the line of entry {seq} of session {}",
-                session.id()
-            ))
-        })
-}
-
-impl<W: Write> LogWriter<'_, W> {
-    fn push(&mut self, record: Record) -> io::Result<()> {
-        if let Record::Entry(signed) = &record {
-            let policy = signed.entry.event.call().and_then(|call| call.policy);
-            self.policies
-                .extend(policy.map(|policy| (policy, signed.entry.session.node)));
-        }
-        self.batch.push(record);
-        if self.batch.len() < BATCH_RECORDS {
-            Ok(())
-        } else {
-            self.flush()
-        }
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        let texts: Vec<Vec<u8>> = self
-            .batch
-            .par_drain(..)
-            .map(|record| serde_json::to_vec(&record))
-            .collect::<Result<_, _>>()?;
-        for text in texts {
-            self.output
-                .write_all(if std::mem::replace(&mut self.has_any, true) {
-                    b",\n"
-                } else {
-                    b"\n"
-                })?;
-            self.output.write_all(&text)?;
-        }
-        Ok(())
-    }
 }

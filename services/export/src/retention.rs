@@ -9,7 +9,7 @@ use tenzro_store::Store;
 
 use crate::{
     ExportError,
-    pack::{first_line, line_holding},
+    lines::{first_line, line_holding},
 };
 
 /// Over half a year, whichever months it has.

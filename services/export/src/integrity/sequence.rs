@@ -8,9 +8,10 @@ use tenzro_runtime::{
     check::{check_line, check_signature},
     state::{State, StateError, keys},
 };
-use tenzro_store::{Mark, Store, StoreError, StoredLine};
+use tenzro_store::{Mark, Store, StoredLine};
 
 use super::Log;
+use crate::lines::line_holding;
 
 pub(crate) struct Sequence {
     pub(crate) session: Session,
@@ -163,13 +164,7 @@ fn last_line_before(
     session: Session,
     size: u64,
 ) -> Result<Option<TreeHead>, StateError> {
-    let holding = |seq| {
-        store
-            .blocks
-            .line_holding(session.id(), seq)
-            .map_err(storage)?
-            .ok_or_else(|| storage(StoreError::Damaged(format!("the line of entry {seq}"))))
-    };
+    let holding = |seq| line_holding(store, &session, seq).map_err(storage);
     let Some(last) = holding(size)?.line.first.checked_sub(1) else {
         return Ok(None);
     };
