@@ -1,12 +1,12 @@
 // Three people sign in to the console at the provider, each with another role.
-// Arguments: the node's URL, `tenzro`, and a token of Alice's. The environment points `tenzro` at the node.
+// Arguments: the node's URL, a token of Alice's, and `tenzro`. The environment points `tenzro` at the node.
 import assert from "node:assert/strict";
 import { writeFileSync } from "node:fs";
 import { launch, logIn } from "./company_browser.js";
 import { nodeAt } from "./console_node.js";
 import { person } from "./console_person.js";
 
-const [rpc, tenzro, alice] = process.argv.slice(2);
+const [rpc, alice, tenzro] = process.argv.slice(2);
 const node = nodeAt(rpc, tenzro);
 const browser = await launch();
 const sections = (who) => who.page.getByRole("navigation", { name: "Main" }).getByRole("link").evaluateAll((links) => links.map((link) => link.hash.slice(2)));

@@ -538,31 +538,3 @@ async fn a_providers_grant_gets_its_client_a_token_without_a_browser() {
     );
     company.node.verified(&agent);
 }
-
-#[tokio::test]
-async fn the_console_gives_each_group_its_role_and_a_ruling_still_takes_a_passkey() {
-    let (company, agent) = Company::with_desk("");
-    let node = &company.node;
-    let alice = company.sign_in("u-alice").await;
-    let output = Command::new("node")
-        .args([&peer("company_console.js"), &node.url])
-        .arg(binary("tenzro"))
-        .arg(alice.text("access_token"))
-        .current_dir(node.path(""))
-        .env("TENZRO_DATA_DIR", node.path("data"))
-        .env("TENZRO_RPC", &node.url)
-        .output()
-        .unwrap();
-    assert!(
-        output.status.success(),
-        "{}",
-        String::from_utf8_lossy(&output.stderr)
-    );
-    assert_eq!(node.verified(&agent)["findings"], json!([]));
-    let log = node.log_of(&agent).await;
-    let stop = log
-        .iter()
-        .find(|entry| entry["detail"]["stopped"].is_object())
-        .unwrap();
-    assert_eq!(stop["person"]["subject"], "u-olga");
-}

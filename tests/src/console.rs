@@ -2,7 +2,9 @@
 
 use std::process::Command;
 
-use crate::harness::{Node, Process, binary, free_ports, outside, peer};
+use serde_json::json;
+
+use crate::harness::{Company, Node, Process, binary, free_ports, outside, peer};
 
 /// The script also gets the two programs, and its environment points `tenzro` at the node.
 fn play(node: &Node, script: &str, arguments: &[&str]) {
@@ -65,4 +67,23 @@ fn an_incident_is_handled_in_chromium_on_a_phone_behind_a_proxy() {
 #[test]
 fn an_incident_is_handled_in_firefox_on_a_phone_behind_a_proxy() {
     on_a_phone_behind_a_proxy("firefox");
+}
+
+#[tokio::test]
+async fn the_console_gives_each_group_its_role_and_a_ruling_still_takes_a_passkey() {
+    let (company, agent) = Company::with_desk("");
+    let node = &company.node;
+    let alice = company.sign_in("u-alice").await;
+    play(
+        node,
+        "company_console.js",
+        &[&node.url, alice.text("access_token")],
+    );
+    assert_eq!(node.verified(&agent)["findings"], json!([]));
+    let log = node.log_of(&agent).await;
+    let stop = log
+        .iter()
+        .find(|entry| entry["detail"]["stopped"].is_object())
+        .unwrap();
+    assert_eq!(stop["person"]["subject"], "u-olga");
 }
