@@ -211,6 +211,10 @@ async fn a_clients_roots_widen_a_server_only_if_its_operator_says_so() {
         );
         assert_has(text_of(&result("all__get-roots-list", mode)), "scratch");
     }
+    until("the roots apply", async || {
+        text_of(&result("trusting__list_allowed_directories", "legacy")).ends_with("/tmp")
+    })
+    .await;
 
     // The server starts, and asks, while no client has a stream open. Each client that comes later is asked too.
     let mcp = node.mcp(&node.agent("b", "*"));
